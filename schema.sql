@@ -1,0 +1,75 @@
+-- The schema of each SQLite file in data_dir. The binary runs the section that
+-- starts with a file's name when it makes that file, and keeps the schema's
+-- version in PRAGMA user_version. docs/storage.md explains the packed columns.
+
+-- database: index
+-- USDC transfers on Base. All of it can be fetched again.
+
+-- Counters: 'version' rises with every commit; 'first_block' is set if the chain
+-- starts inside the span that was asked for; 'dropped' counts transfers removed
+-- since unused addresses were last swept.
+CREATE TABLE counters (
+    name  TEXT PRIMARY KEY,
+    value INTEGER NOT NULL
+) WITHOUT ROWID;
+
+-- Each address is stored once; everything else names it by id.
+CREATE TABLE addresses (
+    id      INTEGER PRIMARY KEY AUTOINCREMENT,
+    address BLOB NOT NULL UNIQUE
+);
+
+-- Every transfer in chain order, a few blocks to a row: block hash, then log
+-- index, transaction hash, sender, recipient, value and whether it was authorized.
+CREATE TABLE blocks (
+    to_block   INTEGER PRIMARY KEY,
+    from_block INTEGER NOT NULL,
+    transfers  INTEGER NOT NULL,
+    packed     BLOB NOT NULL
+);
+
+-- The time of every block that was read, as runs of a steady pace:
+-- time + (block - from_block + phase) / step_blocks * step_seconds.
+CREATE TABLE clock (
+    from_block   INTEGER PRIMARY KEY,
+    to_block     INTEGER NOT NULL,
+    time         INTEGER NOT NULL,
+    step_blocks  INTEGER NOT NULL,
+    step_seconds INTEGER NOT NULL,
+    phase        INTEGER NOT NULL
+);
+CREATE INDEX clock_by_time ON clock (time);
+
+-- A segment is the transfers of adjacent blocks, sorted by address. It is written
+-- once, and later merged with its neighbours into a larger one.
+CREATE TABLE segments (
+    id INTEGER PRIMARY KEY AUTOINCREMENT
+);
+
+-- A segment's bytes. The key is (segment << 34) | (part << 32) | number.
+CREATE TABLE pages (
+    key    INTEGER PRIMARY KEY,
+    packed BLOB NOT NULL
+);
+
+-- Coverage: the blocks that were read, and the segment that answers for them.
+-- Spans never overlap. A reorg or pruning trims them and leaves segments as they are.
+CREATE TABLE spans (
+    from_block INTEGER PRIMARY KEY,
+    to_block   INTEGER NOT NULL,
+    segment    INTEGER NOT NULL,
+    transfers  INTEGER NOT NULL
+);
+
+-- Blocks that came back empty with no later log in the same answer to prove that
+-- the node had them. They are read again until one does.
+CREATE TABLE unproven (
+    from_block INTEGER PRIMARY KEY,
+    to_block   INTEGER NOT NULL
+);
+
+-- What the indexer last saw and did, as JSON, so that `status` needs no RPC.
+CREATE TABLE activity (
+    id    INTEGER PRIMARY KEY CHECK (id = 1),
+    state TEXT NOT NULL
+);

@@ -1,0 +1,97 @@
+//! USDC amounts.
+
+use std::fmt;
+use std::iter::Sum;
+use std::ops::{Add, AddAssign};
+
+use serde::{Deserialize, Serialize};
+
+const UNITS_PER_USDC: u128 = 1_000_000;
+
+/// An exact amount in atomic units, a million to the USDC. In JSON it is a decimal string.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    utoipa::ToSchema,
+)]
+#[serde(into = "String", try_from = "String")]
+#[schema(value_type = String, pattern = "^[0-9]+$")]
+pub struct Units(pub u128);
+
+impl Units {
+    /// Anyone can forge a smaller transfer in another's name, or send one for next to nothing.
+    pub const SMALLEST_REAL: Self = Self(100);
+
+    /// Far above USDC's supply, and low enough that billions of them sum exactly.
+    pub const LARGEST_TRANSFER: Self = Self((1 << 88) - 1);
+
+    pub fn is_real(self) -> bool {
+        self >= Self::SMALLEST_REAL
+    }
+
+    /// The `usdc` number of the hosted format: for display, never for sums.
+    pub fn approximate_usdc(self) -> f64 {
+        self.0 as f64 / UNITS_PER_USDC as f64
+    }
+}
+
+impl Add for Units {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self(self.0.saturating_add(other.0))
+    }
+}
+
+impl AddAssign for Units {
+    fn add_assign(&mut self, other: Self) {
+        *self = *self + other;
+    }
+}
+
+impl Sum for Units {
+    fn sum<I: Iterator<Item = Self>>(amounts: I) -> Self {
+        amounts.fold(Self(0), Add::add)
+    }
+}
+
+impl From<Units> for String {
+    fn from(units: Units) -> Self {
+        units.0.to_string()
+    }
+}
+
+impl TryFrom<String> for Units {
+    type Error = std::num::ParseIntError;
+
+    fn try_from(digits: String) -> Result<Self, Self::Error> {
+        digits.parse().map(Self)
+    }
+}
+
+/// Exact USDC, such as `0.005` or `12`.
+impl fmt::Display for Units {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let text = format!("{}.{:06}", self.0 / UNITS_PER_USDC, self.0 % UNITS_PER_USDC);
+        out.pad(text.trim_end_matches('0').trim_end_matches('.'))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn amounts_print_exactly() {
+        let shown = [0, 5_000, 10_000_000, (1 << 64) + 1].map(|units| Units(units).to_string());
+        assert_eq!(shown, ["0", "0.005", "10", "18446744073709.551617"]);
+    }
+}

@@ -1,0 +1,63 @@
+//! The parts of a block header that coldread reads.
+
+use std::fmt;
+
+use alloy::primitives::B256;
+use serde::de::{Error, Visitor};
+use serde::{Deserialize, Deserializer};
+
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq)]
+#[serde(rename_all = "camelCase")]
+pub struct Header {
+    #[serde(deserialize_with = "quantity")]
+    pub number: u64,
+    pub hash: B256,
+    #[serde(default)]
+    pub parent_hash: Option<B256>,
+    #[serde(deserialize_with = "quantity")]
+    pub timestamp: u64,
+}
+
+fn quantity<'de, D: Deserializer<'de>>(input: D) -> Result<u64, D::Error> {
+    Quantity::deserialize(input).map(|quantity| quantity.0)
+}
+
+/// A block number, time or index: hex by the standard, a plain number from some providers.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Quantity(pub u64);
+
+impl Quantity {
+    /// No real one comes near this, and below it sums and products cannot overflow.
+    pub const LARGEST: u64 = (1 << 40) - 1;
+}
+
+impl<'de> Deserialize<'de> for Quantity {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        input.deserialize_any(QuantityVisitor)
+    }
+}
+
+struct QuantityVisitor;
+
+impl Visitor<'_> for QuantityVisitor {
+    type Value = Quantity;
+
+    fn expecting(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str("a hex quantity")
+    }
+
+    fn visit_u64<E: Error>(self, number: u64) -> Result<Quantity, E> {
+        if number > Quantity::LARGEST {
+            return Err(E::custom("a quantity is too large"));
+        }
+        Ok(Quantity(number))
+    }
+
+    fn visit_str<E: Error>(self, text: &str) -> Result<Quantity, E> {
+        let digits = text.strip_prefix("0x");
+        match digits.map(|digits| u64::from_str_radix(digits, 16)) {
+            Some(Ok(number)) => self.visit_u64(number),
+            _ => Err(E::custom("a quantity is not hex")),
+        }
+    }
+}

@@ -1,0 +1,177 @@
+//! One JSON-RPC endpoint: its chain is checked once, and its batch limit is learnt.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
+
+use futures_util::{StreamExt, TryStreamExt, stream};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+use tokio::sync::OnceCell;
+
+use super::fault::{Fault, Refusal};
+use super::wire::{self, Answer, Call};
+use crate::chain::Quantity;
+use crate::config::SecretUrl;
+use crate::net::{HttpError, OperatorClient, Patience, Reply};
+use crate::text::clean;
+
+const MAX_ANSWER_BYTES: usize = 32 << 20;
+const WIDEST_BATCH: usize = 50;
+const BATCHES_AT_ONCE: usize = 4;
+
+/// Shows the endpoint's host, and never the rest of its URL.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{host}: {message}")]
+pub struct RpcError {
+    pub host: String,
+    pub fault: Fault,
+    pub message: String,
+    /// How long the provider asked us to wait.
+    pub retry_after: Option<Duration>,
+}
+
+pub struct Endpoint {
+    url: SecretUrl,
+    chain_id: u64,
+    client: OperatorClient,
+    patience: Patience,
+    served_chain: OnceCell<u64>,
+    batch_limit: AtomicUsize,
+}
+
+impl Endpoint {
+    pub fn new(url: SecretUrl, chain_id: u64, client: OperatorClient, silence: Duration) -> Self {
+        Self {
+            url,
+            chain_id,
+            client,
+            patience: Patience {
+                silence,
+                max_bytes: MAX_ANSWER_BYTES,
+            },
+            served_chain: OnceCell::new(),
+            batch_limit: AtomicUsize::new(WIDEST_BATCH),
+        }
+    }
+
+    pub fn host(&self) -> String {
+        self.url.to_string()
+    }
+
+    /// Sends one call and leaves its answer unparsed, for [`Self::read`].
+    pub async fn send(&self, call: &Call) -> Result<Reply, RpcError> {
+        self.check_chain().await?;
+        self.post(call.message(0)).await
+    }
+
+    pub fn read<'a, T: Deserialize<'a>>(&self, reply: &'a Reply) -> Result<T, RpcError> {
+        let answer: Answer<T> = self.parse(reply)?;
+        let result = answer.into_result(reply.status);
+        result.map_err(|refusal| self.refused(&refusal, reply))
+    }
+
+    /// Makes calls of one kind in as few requests as the endpoint takes. Any failure fails all.
+    pub async fn batch<T: DeserializeOwned>(&self, calls: &[Call]) -> Result<Vec<T>, RpcError> {
+        self.check_chain().await?;
+        loop {
+            let size = self.batch_limit.load(Ordering::Relaxed).min(calls.len());
+            let requests: Vec<_> = calls
+                .chunks(size.max(1))
+                .map(|calls| self.one_batch(calls))
+                .collect();
+            let answers = stream::iter(requests).buffered(BATCHES_AT_ONCE);
+            match answers.try_concat().await {
+                Err(error) if size > 1 && refuses_batch(&error.fault) => {
+                    self.batch_limit.fetch_min(size / 2, Ordering::Relaxed);
+                }
+                outcome => return outcome,
+            }
+        }
+    }
+
+    async fn one_batch<T: DeserializeOwned>(&self, calls: &[Call]) -> Result<Vec<T>, RpcError> {
+        if let [call] = calls {
+            let reply = self.post(call.message(0)).await?;
+            return Ok(vec![self.read(&reply)?]);
+        }
+        let messages = calls.iter().enumerate().map(|(id, call)| call.message(id));
+        let reply = self.post(messages.collect()).await?;
+        let mut answers: Vec<Answer<T>> = self.parse(&reply)?;
+        answers.sort_by_key(|answer| answer.id.as_u64());
+        let ids = answers.iter().map(|answer| answer.id.as_u64());
+        let whole = ids.eq((0..calls.len() as u64).map(Some));
+        let results = answers.into_iter().map(|a| a.into_result(reply.status));
+        match results.collect() {
+            Err(refusal) => Err(self.refused(&refusal, &reply)),
+            Ok(_) if !whole => Err(self.error(Fault::BatchTooLarge, "a batch came back short")),
+            Ok(results) => Ok(results),
+        }
+    }
+
+    async fn check_chain(&self) -> Result<(), RpcError> {
+        let ask = || async {
+            let call = Call::new("eth_chainId", json!([]));
+            let reply = self.post(call.message(0)).await?;
+            self.read(&reply).map(|Quantity(id)| id)
+        };
+        let served = *self.served_chain.get_or_try_init(ask).await?;
+        if served != self.chain_id {
+            let wanted = self.chain_id;
+            let message =
+                format!("serves chain {served}, not {wanted}; remove it from rpc.{wanted}");
+            return Err(self.error(Fault::WrongChain, &message));
+        }
+        Ok(())
+    }
+
+    async fn post(&self, message: Value) -> Result<Reply, RpcError> {
+        let body = message.to_string();
+        let reply = self.client.post_json(&self.url, body, self.patience).await;
+        reply.map_err(|error| {
+            let fault = match error {
+                HttpError::Connect(_) => Fault::Unavailable,
+                HttpError::Timeout => Fault::Timeout,
+                HttpError::TooLarge(_) => Fault::TooWide { hint: None },
+                HttpError::Broken(_) => Fault::Transient,
+            };
+            self.error(fault, &error.to_string())
+        })
+    }
+
+    fn parse<'a, T: Deserialize<'a>>(&self, reply: &'a Reply) -> Result<T, RpcError> {
+        // Checking the whole body once is cheaper than checking each string in it.
+        let parsed = match std::str::from_utf8(&reply.body) {
+            Ok(text) => serde_json::from_str(text),
+            Err(_) => serde_json::from_slice(&reply.body),
+        };
+        parsed.map_err(|cause| {
+            let refusal = wire::unexpected(reply.status, &reply.body, &cause);
+            self.refused(&refusal, reply)
+        })
+    }
+
+    fn refused(&self, refusal: &Refusal, reply: &Reply) -> RpcError {
+        RpcError {
+            retry_after: reply.retry_after.or_else(|| refusal.wait()),
+            ..self.error(refusal.fault(), &refusal.text())
+        }
+    }
+
+    pub fn error(&self, fault: Fault, message: &str) -> RpcError {
+        RpcError {
+            host: self.host(),
+            fault,
+            message: clean(&self.url.scrub(message), 240),
+            retry_after: None,
+        }
+    }
+}
+
+/// Providers word this in too many ways to list, so an unknown refusal counts too.
+fn refuses_batch(fault: &Fault) -> bool {
+    matches!(
+        fault,
+        Fault::BatchTooLarge | Fault::TooWide { .. } | Fault::Unknown
+    )
+}

@@ -1,0 +1,155 @@
+//! JSON-RPC endpoints of one chain, with failover between them.
+
+mod backoff;
+mod endpoint;
+mod fault;
+mod wire;
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use serde::de::DeserializeOwned;
+use serde_json::json;
+
+pub use backoff::Backoff;
+pub use endpoint::{Endpoint, RpcError};
+pub use fault::Fault;
+pub use wire::Call;
+
+use super::Header;
+use crate::config::Endpoints;
+use crate::net::OperatorClient;
+use crate::sync::Lock;
+
+pub struct Rpc {
+    members: Vec<Member>,
+}
+
+struct Member {
+    endpoint: Arc<Endpoint>,
+    health: Mutex<Health>,
+}
+
+struct Health {
+    backoff: Backoff,
+    last_error: Option<RpcError>,
+}
+
+/// Why each endpoint failed, in order.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{}", .0.iter().map(RpcError::to_string).collect::<Vec<_>>().join("; "))]
+pub struct AllFailed(pub Vec<RpcError>);
+
+impl AllFailed {
+    pub fn all(&self, fault: &Fault) -> bool {
+        self.0.iter().all(|error| error.fault == *fault)
+    }
+}
+
+impl Rpc {
+    /// `silence` is how long an endpoint may send nothing before the next is tried.
+    pub fn new(
+        chain_id: u64,
+        urls: &Endpoints,
+        client: &OperatorClient,
+        silence: Duration,
+    ) -> Self {
+        let members = urls.0.iter().map(|url| Member {
+            endpoint: Endpoint::new(url.clone(), chain_id, client.clone(), silence).into(),
+            health: Mutex::new(Health {
+                backoff: Backoff::new(Duration::from_millis(200), Duration::from_secs(15)),
+                last_error: None,
+            }),
+        });
+        Self {
+            members: members.collect(),
+        }
+    }
+
+    pub fn endpoints(&self) -> impl Iterator<Item = &Arc<Endpoint>> {
+        self.members.iter().map(|member| &member.endpoint)
+    }
+
+    /// Asks each endpoint that is not backing off, in order, until one answers.
+    /// A revert is an answer: it ends the search, as the last error.
+    pub async fn first_answer<T, F>(&self, ask: impl Fn(Arc<Endpoint>) -> F) -> Result<T, AllFailed>
+    where
+        F: Future<Output = Result<T, RpcError>>,
+    {
+        let mut errors = Vec::new();
+        for member in &self.members {
+            if let Some(error) = member.resting() {
+                errors.push(error);
+                continue;
+            }
+            match ask(member.endpoint.clone()).await {
+                Ok(answer) => {
+                    member.health.locked().backoff.succeed();
+                    return Ok(answer);
+                }
+                Err(error) => {
+                    let reverted = matches!(error.fault, Fault::Reverted(_));
+                    member.note(&error);
+                    errors.push(error);
+                    if reverted {
+                        break;
+                    }
+                }
+            }
+        }
+        Err(AllFailed(errors))
+    }
+
+    pub async fn call<T: DeserializeOwned>(&self, call: &Call) -> Result<T, AllFailed> {
+        self.first_answer(|endpoint| async move { endpoint.read(&endpoint.send(call).await?) })
+            .await
+    }
+
+    pub async fn latest(&self) -> Result<Header, AllFailed> {
+        let call = Call::new("eth_getBlockByNumber", json!(["latest", false]));
+        self.call(&call).await
+    }
+
+    /// The headers of `blocks`, in the same order, all from one endpoint.
+    pub async fn headers(&self, blocks: &[u64]) -> Result<Vec<Header>, AllFailed> {
+        let calls: Vec<Call> = blocks.iter().copied().map(Call::header).collect();
+        let calls = &calls;
+        self.first_answer(|endpoint| async move {
+            let found: Vec<Option<Header>> = endpoint.batch(calls).await?;
+            let check = |(header, &block): (Option<Header>, &u64)| {
+                let lacking = || endpoint.error(Fault::Behind, &format!("has no block {block}"));
+                header.filter(|h| h.number == block).ok_or_else(lacking)
+            };
+            found.into_iter().zip(blocks).map(check).collect()
+        })
+        .await
+    }
+}
+
+impl Member {
+    fn resting(&self) -> Option<RpcError> {
+        let health = self.health.locked();
+        let error = health.last_error.as_ref();
+        error.filter(|_| health.backoff.is_waiting()).cloned()
+    }
+
+    fn note(&self, error: &RpcError) {
+        // These are about one request, and say nothing of the endpoint's health.
+        if matches!(
+            error.fault,
+            Fault::Reverted(_) | Fault::Behind | Fault::Pruned
+        ) {
+            return;
+        }
+        let mut health = self.health.locked();
+        if health
+            .last_error
+            .as_ref()
+            .is_none_or(|last| last.fault != error.fault)
+        {
+            tracing::warn!(%error, "an RPC endpoint failed");
+        }
+        health.backoff.fail(error.retry_after);
+        health.last_error = Some(error.clone());
+    }
+}

@@ -1,0 +1,74 @@
+//! Settings: one file, environment overrides, and checks at start.
+
+mod load;
+mod sections;
+#[cfg(test)]
+mod tests;
+mod values;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+
+pub use load::{ConfigError, load};
+pub use sections::{Api, Indexer, Outbound, Payers};
+pub use values::{ChainId, Endpoints, Retain, SecretUrl, Span};
+
+#[derive(Clone, Debug, Deserialize, PartialEq)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    pub data_dir: PathBuf,
+    pub rpc: BTreeMap<ChainId, Endpoints>,
+    pub indexer: Indexer,
+    pub payers: Payers,
+    pub api: Api,
+    pub outbound: Outbound,
+}
+
+const DEFAULT_RPC: [(u64, &[&str]); 3] = [
+    (
+        8453,
+        &[
+            "https://base-rpc.publicnode.com",
+            "https://base.gateway.tenderly.co",
+            "https://mainnet.base.org",
+        ],
+    ),
+    (1, &["https://ethereum-rpc.publicnode.com"]),
+    (42161, &["https://arbitrum-one-rpc.publicnode.com"]),
+];
+
+impl Default for Config {
+    fn default() -> Self {
+        let rpc = DEFAULT_RPC.iter().map(|(chain, urls)| {
+            let urls = urls.iter().filter_map(|url| url.parse().ok()).collect();
+            (ChainId(*chain), Endpoints(urls))
+        });
+        Self {
+            data_dir: "data".into(),
+            rpc: rpc.collect(),
+            indexer: Indexer::default(),
+            payers: Payers::default(),
+            api: Api::default(),
+            outbound: Outbound::default(),
+        }
+    }
+}
+
+impl Config {
+    /// Makes each relative path relative to `folder`, where the settings file is.
+    fn rebase_paths(&mut self, folder: &Path) {
+        self.data_dir = folder.join(&self.data_dir);
+        if let Some(file) = &mut self.outbound.ca_file {
+            *file = folder.join(&*file);
+        }
+    }
+
+    /// Rules that a value's type cannot state. The message starts with the key.
+    fn check(&self) -> Result<(), String> {
+        self.indexer.check()?;
+        self.payers.check()?;
+        self.api.check()
+    }
+}

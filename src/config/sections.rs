@@ -1,0 +1,158 @@
+//! The tables of the settings file, with their defaults and rules.
+
+use std::collections::BTreeMap;
+use std::net::{Ipv4Addr, SocketAddr};
+use std::path::PathBuf;
+
+use alloy::primitives::{Address, address};
+use serde::Deserialize;
+use url::Url;
+
+use super::values::{Network, Retain, Span, Tokens, addresses};
+
+#[derive(Clone, Debug, Deserialize, PartialEq)]
+#[serde(default, deny_unknown_fields)]
+pub struct Indexer {
+    pub chunk_blocks: u64,
+    pub backfill: Span,
+    pub retain: Retain,
+    pub poll: Span,
+    pub requests_in_flight: usize,
+    pub request_timeout: Span,
+    pub min_free_mib: u64,
+    pub scope: Scope,
+    #[serde(deserialize_with = "addresses")]
+    pub watch: Vec<Address>,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq)]
+#[serde(rename_all = "snake_case")]
+pub enum Scope {
+    All,
+}
+
+impl Default for Indexer {
+    fn default() -> Self {
+        Self {
+            chunk_blocks: 10_000,
+            backfill: Span::from_secs(28 * 3600),
+            retain: Retain::For(Span::from_secs(40 * 86_400)),
+            poll: Span::from_secs(2),
+            requests_in_flight: 4,
+            request_timeout: Span::from_secs(10),
+            min_free_mib: 512,
+            scope: Scope::All,
+            watch: Vec::new(),
+        }
+    }
+}
+
+impl Indexer {
+    pub(super) fn check(&self) -> Result<(), String> {
+        let keeps_backfill = match self.retain {
+            Retain::For(retain) => retain >= self.backfill,
+            Retain::Forever => true,
+        };
+        require(
+            (1..=10_000).contains(&self.chunk_blocks),
+            "indexer.chunk_blocks must be 1 to 10000",
+        )?;
+        require(
+            (1..=16).contains(&self.requests_in_flight),
+            "indexer.requests_in_flight must be 1 to 16",
+        )?;
+        require(!self.poll.0.is_zero(), "indexer.poll must be above zero")?;
+        require(
+            !self.request_timeout.0.is_zero(),
+            "indexer.request_timeout must be above zero",
+        )?;
+        require(
+            keeps_backfill,
+            "indexer.retain must be at least indexer.backfill, or \"forever\"",
+        )
+    }
+}
+
+#[derive(Clone, Debug, Deserialize, PartialEq)]
+#[serde(default, deny_unknown_fields)]
+pub struct Payers {
+    pub window: Span,
+    pub max_lag: Span,
+    #[serde(deserialize_with = "addresses")]
+    pub known_sweepers: Vec<Address>,
+}
+
+impl Default for Payers {
+    fn default() -> Self {
+        Self {
+            window: Span::from_secs(100_000),
+            max_lag: Span::from_secs(600),
+            known_sweepers: vec![
+                address!("0xa1d1c0cf717402ff3651aa4873ccf96410b01978"),
+                address!("0x7722dfae6bbed2fd02dc07455c2f5bf14be25e4a"),
+            ],
+        }
+    }
+}
+
+impl Payers {
+    pub(super) fn check(&self) -> Result<(), String> {
+        require(
+            self.window.seconds() >= 1,
+            "payers.window must be at least 1s",
+        )
+    }
+}
+
+#[derive(Clone, Debug, Deserialize, PartialEq)]
+#[serde(default, deny_unknown_fields)]
+pub struct Api {
+    pub listen: SocketAddr,
+    pub checks_per_minute: u32,
+    pub queries_per_minute: u32,
+    pub tokens: Tokens,
+    pub public: bool,
+    pub trusted_proxies: Vec<Network>,
+    pub public_url: Option<Url>,
+}
+
+impl Default for Api {
+    fn default() -> Self {
+        Self {
+            listen: (Ipv4Addr::LOCALHOST, 8402).into(),
+            checks_per_minute: 12,
+            queries_per_minute: 600,
+            tokens: Tokens::default(),
+            public: true,
+            trusted_proxies: Vec::new(),
+            public_url: None,
+        }
+    }
+}
+
+impl Api {
+    pub(super) fn check(&self) -> Result<(), String> {
+        let is_web = |url: &Url| matches!(url.scheme(), "http" | "https");
+        require(
+            self.public || !self.tokens.is_empty(),
+            "api.public = false needs at least one entry in api.tokens",
+        )?;
+        require(
+            self.public_url.as_ref().is_none_or(is_web),
+            "api.public_url must start with http:// or https://",
+        )
+    }
+}
+
+#[derive(Clone, Debug, Default, Deserialize, PartialEq)]
+#[serde(default, deny_unknown_fields)]
+pub struct Outbound {
+    pub ca_file: Option<PathBuf>,
+    pub dns_servers: Vec<SocketAddr>,
+    /// `host:port` to the address that is dialled in its place.
+    pub connect_to: BTreeMap<String, SocketAddr>,
+}
+
+fn require(holds: bool, rule: &str) -> Result<(), String> {
+    if holds { Ok(()) } else { Err(rule.to_owned()) }
+}

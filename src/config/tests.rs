@@ -1,0 +1,70 @@
+use super::load::{SHIPPED, parse};
+use super::*;
+
+fn with_env(source: &str, env: &[(&str, &str)]) -> Result<Config, String> {
+    parse(source, env.iter().map(|&(k, v)| (k.into(), v.into())))
+}
+
+#[test]
+fn the_shipped_file_equals_the_defaults() {
+    assert_eq!(with_env(SHIPPED, &[]), Ok(Config::default()));
+    assert_eq!(with_env("", &[]), Ok(Config::default()));
+}
+
+#[test]
+fn an_own_rpc_table_replaces_every_default_chain() {
+    let config = with_env("[rpc]\n8453 = 'http://127.0.0.1:1'", &[]).unwrap();
+    assert_eq!(config.rpc.keys().collect::<Vec<_>>(), [&ChainId(8453)]);
+}
+
+#[test]
+fn the_environment_overrides_each_kind_of_value() {
+    let env = [
+        ("COLDREAD_DATA_DIR", "2026"),
+        ("COLDREAD_API__LISTEN", "127.0.0.1:9"),
+        ("COLDREAD_API__QUERIES_PER_MINUTE", "5"),
+        ("COLDREAD_API__TOKENS", "first, 22"),
+        ("COLDREAD_RPC__8453", "['http://a.test', 'http://b.test']"),
+        ("COLDREAD_UNRELATED", "x"),
+    ];
+    let config = with_env("[api]\nqueries_per_minute = 1", &env).unwrap();
+    assert_eq!(config.data_dir, Path::new("2026"));
+    assert_eq!(config.api.listen.port(), 9);
+    assert_eq!(config.api.queries_per_minute, 5);
+    assert!(config.api.tokens.accepts("22") && !config.api.tokens.accepts("2"));
+    assert_eq!(config.rpc[&ChainId(8453)].0.len(), 2);
+    assert!(config.rpc.contains_key(&ChainId(1)));
+}
+
+#[test]
+fn a_bad_setting_is_refused_by_name() {
+    for (source, named) in [
+        ("[indexer]\nbakfill = '1h'", "bakfill"),
+        ("[indexer]\npoll = '2'", "indexer.poll"),
+        ("[indexer]\nretain = '1h'", "indexer.retain"),
+        ("[indexer]\nchunk_blocks = 10001", "indexer.chunk_blocks"),
+        ("[payers]\nknown_sweepers = ['0x12']", "known_sweepers"),
+        ("[rpc]\nbase = ['http://a.test']", "chain id"),
+        ("[rpc]\n8453 = []", "rpc.8453"),
+        ("[api]\npublic = false", "api.tokens"),
+        ("\n\n[api", "line 3"),
+    ] {
+        let error = with_env(source, &[]).unwrap_err();
+        assert!(error.contains(named), "{source}: {error}");
+    }
+}
+
+#[test]
+fn errors_and_debug_output_never_show_a_key() {
+    for source in [
+        "[rpc]\n8453 = [https://node.test/SECRETKEY]",
+        "[rpc]\n8453 = ['wss://node.test/SECRETKEY']",
+        "[rpc]\n8453 = [['https://node.test/SECRETKEY']]",
+        "[rpc]\n8453 = ['https://node.test/SECRETKEY']",
+        "rpc = 'https://node.test/SECRETKEY'",
+        "[api]\ntokens = 'SECRETKEY'",
+    ] {
+        let shown = format!("{:?}", with_env(source, &[]));
+        assert!(!shown.contains("SECRETKEY"), "{shown}");
+    }
+}

@@ -1,0 +1,222 @@
+//! Kinds of value that settings hold. Those that can carry a secret never print it.
+
+use std::fmt;
+use std::net::IpAddr;
+use std::str::FromStr;
+use std::time::Duration;
+
+use alloy::primitives::Address;
+use ipnet::IpNet;
+use serde::de::Error as _;
+use serde::{Deserialize, Deserializer};
+use sha2::{Digest, Sha256};
+use subtle::{Choice, ConstantTimeEq};
+use url::Url;
+
+use crate::text::parse_address;
+
+/// Reads a type from a settings string through its `FromStr`.
+macro_rules! deserialize_from_str {
+    ($($name:ty),*) => {$(
+        impl<'de> Deserialize<'de> for $name {
+            fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+                String::deserialize(input)?.parse().map_err(D::Error::custom)
+            }
+        }
+    )*};
+}
+
+deserialize_from_str!(Span, Retain, ChainId, Network, SecretUrl);
+
+/// A duration such as `200ms`, `90s`, `28h` or `30d`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Span(pub Duration);
+
+impl Span {
+    /// A century. The cap keeps all arithmetic on times far from overflow.
+    const LONGEST: Duration = Duration::from_secs(36_500 * 86_400);
+
+    pub const fn from_secs(seconds: u64) -> Self {
+        Self(Duration::from_secs(seconds))
+    }
+
+    pub fn seconds(self) -> u64 {
+        self.0.as_secs()
+    }
+}
+
+impl FromStr for Span {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        match humantime::parse_duration(text.trim()) {
+            Ok(duration) if duration <= Self::LONGEST => Ok(Self(duration)),
+            Ok(_) => Err("a duration can be 36500d at most"),
+            Err(_) => Err("expected a duration with its unit, such as 90s, 28h or 30d"),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Retain {
+    For(Span),
+    Forever,
+}
+
+impl FromStr for Retain {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        if text.trim().eq_ignore_ascii_case("forever") {
+            return Ok(Self::Forever);
+        }
+        let span = text.parse().map(Self::For);
+        span.map_err(|_| "expected a duration such as 40d, or \"forever\"")
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct ChainId(pub u64);
+
+impl FromStr for ChainId {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let id = text.parse().map(Self);
+        id.map_err(|_| "expected a chain id such as 8453")
+    }
+}
+
+/// One IP address, or a network in CIDR form.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Network(pub IpNet);
+
+impl FromStr for Network {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let single = || text.parse::<IpAddr>().map(IpNet::from);
+        let network = text.parse().or_else(|_| single()).map(Self);
+        network.map_err(|_| "expected an IP address or a network such as 10.0.0.0/8")
+    }
+}
+
+/// A URL that may hold a key. It prints as its host alone.
+#[derive(Clone, PartialEq)]
+pub struct SecretUrl(Url);
+
+impl SecretUrl {
+    pub fn expose(&self) -> &Url {
+        &self.0
+    }
+
+    /// Masks the URL's private parts in `text`, since servers echo them in errors.
+    pub fn scrub(&self, text: &str) -> String {
+        const SHORTEST_SECRET: usize = 6;
+        let url = &self.0;
+        let credentials = [url.username(), url.password().unwrap_or_default()];
+        let query = url.query().unwrap_or_default().split(['&', '=']);
+        let parts = url.path().split('/').chain(query).chain(credentials);
+        parts
+            .filter(|part| part.len() >= SHORTEST_SECRET)
+            .fold(text.to_owned(), |text, part| text.replace(part, "***"))
+    }
+}
+
+impl FromStr for SecretUrl {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        match Url::parse(text.trim()) {
+            Ok(url) if matches!(url.scheme(), "http" | "https") => Ok(Self(url)),
+            _ => Err("expected a URL that starts with http:// or https://"),
+        }
+    }
+}
+
+impl fmt::Display for SecretUrl {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str(self.0.host_str().unwrap_or_default())?;
+        match self.0.port() {
+            Some(port) => write!(out, ":{port}"),
+            None => Ok(()),
+        }
+    }
+}
+
+impl fmt::Debug for SecretUrl {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        fmt::Display::fmt(self, out)
+    }
+}
+
+/// One chain's endpoints, in order of preference.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Endpoints(pub Vec<SecretUrl>);
+
+impl<'de> Deserialize<'de> for Endpoints {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        let texts = secret_list(input)?;
+        if texts.is_empty() {
+            return Err(D::Error::custom("list at least one endpoint"));
+        }
+        let urls: Result<_, _> = texts.iter().map(|text| text.parse()).collect();
+        urls.map(Self).map_err(D::Error::custom)
+    }
+}
+
+/// Bearer tokens, kept as hashes so that comparing them takes constant time.
+#[derive(Clone, Default, PartialEq)]
+pub struct Tokens(Vec<[u8; 32]>);
+
+impl Tokens {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn accepts(&self, token: &str) -> bool {
+        let offered = Sha256::digest(token);
+        let mut found = Choice::from(0);
+        for known in &self.0 {
+            found |= known.as_slice().ct_eq(offered.as_slice());
+        }
+        found.into()
+    }
+}
+
+impl fmt::Debug for Tokens {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "{} tokens", self.0.len())
+    }
+}
+
+impl<'de> Deserialize<'de> for Tokens {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        let texts = secret_list(input)?;
+        if texts.iter().any(|token| token.trim().is_empty()) {
+            return Err(D::Error::custom("a token cannot be empty"));
+        }
+        let hashes = texts.iter().map(|text| Sha256::digest(text.trim()).into());
+        Ok(Self(hashes.collect()))
+    }
+}
+
+/// One string or a list of them. Unlike serde's own errors, this one never quotes the value.
+fn secret_list<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<String>, D::Error> {
+    #[derive(Deserialize)]
+    #[serde(untagged, expecting = "expected a list of strings")]
+    enum List {
+        One(String),
+        Many(Vec<String>),
+    }
+    Ok(match List::deserialize(input)? {
+        List::One(text) => vec![text],
+        List::Many(texts) => texts,
+    })
+}
+
+pub fn addresses<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<Address>, D::Error> {
+    let texts = Vec::<String>::deserialize(input)?;
+    let parsed: Result<_, _> = texts.iter().map(|text| parse_address(text)).collect();
+    parsed.map_err(D::Error::custom)
+}

@@ -1,0 +1,84 @@
+//! Opens the SQLite files. `schema.sql` holds one section for each.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use rusqlite::{Connection, TransactionBehavior};
+
+const SCHEMA: &str = include_str!("../schema.sql");
+const SECTION_MARK: &str = "-- database: ";
+const BUSY_TIMEOUT: Duration = Duration::from_secs(20);
+
+pub struct Database {
+    /// The file's stem, and its section in `schema.sql`.
+    pub name: &'static str,
+    pub version: u32,
+    /// Whether every commit must survive a power cut. False for data that can be fetched again.
+    pub durable: bool,
+}
+
+impl Database {
+    pub fn path(&self, data_dir: &Path) -> PathBuf {
+        data_dir.join(format!("{}.sqlite", self.name))
+    }
+
+    /// Opens the file, first making it and its tables if need be.
+    pub fn open(&self, data_dir: &Path) -> Result<Connection> {
+        let path = self.path(data_dir);
+        self.open_at(data_dir, &path)
+            .with_context(|| format!("cannot open {}", path.display()))
+    }
+
+    fn open_at(&self, data_dir: &Path, path: &Path) -> Result<Connection> {
+        std::fs::create_dir_all(data_dir)?;
+        let mut connection = Connection::open(path)?;
+        connection.busy_timeout(BUSY_TIMEOUT)?;
+        let synchronous = if self.durable { "FULL" } else { "NORMAL" };
+        if stored_version(&connection)? == 0 {
+            // Switching to WAL does not wait for other connections, so first users take turns.
+            let turn = lock_file(data_dir, "migrate")?;
+            turn.lock()?;
+            self.create_tables(&mut connection)?;
+        }
+        connection.pragma_update(None, "synchronous", synchronous)?;
+        let found = stored_version(&connection)?;
+        if found != self.version {
+            bail!(
+                "it has schema version {found}, and this coldread reads version {}; \
+                 run the release that wrote it, or a newer one",
+                self.version
+            );
+        }
+        Ok(connection)
+    }
+
+    fn create_tables(&self, connection: &mut Connection) -> Result<()> {
+        connection.pragma_update(None, "journal_mode", "WAL")?;
+        let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        if stored_version(&transaction)? == 0 {
+            transaction.execute_batch(self.schema()?)?;
+            transaction.pragma_update(None, "user_version", self.version)?;
+        }
+        Ok(transaction.commit()?)
+    }
+
+    fn schema(&self) -> Result<&'static str> {
+        SCHEMA
+            .split(SECTION_MARK)
+            .find_map(|section| section.strip_prefix(self.name))
+            .with_context(|| format!("schema.sql has no section for {}", self.name))
+    }
+}
+
+fn stored_version(connection: &Connection) -> rusqlite::Result<u32> {
+    connection.pragma_query_value(None, "user_version", |row| row.get(0))
+}
+
+/// Opens `NAME.lock` in the data folder, unlocked. A lock on it ends with the file or the process.
+pub fn lock_file(data_dir: &Path, name: &str) -> Result<std::fs::File> {
+    let path = data_dir.join(format!("{name}.lock"));
+    std::fs::create_dir_all(data_dir)
+        .and_then(|()| std::fs::File::create(&path))
+        .with_context(|| format!("cannot write {}", path.display()))
+}

@@ -1,0 +1,117 @@
+//! HTTP to URLs that the operator set. These may be private hosts, so there is no guard.
+
+use std::error::Error;
+use std::time::Duration;
+
+use anyhow::Context;
+use chrono::{DateTime, Utc};
+use reqwest::header::{CONTENT_TYPE, HeaderMap, RETRY_AFTER};
+use tokio::time::timeout;
+
+use crate::config::SecretUrl;
+
+/// A slow download may take this many silences in all.
+const SILENCES_PER_REQUEST: u32 = 12;
+
+#[derive(Clone)]
+pub struct OperatorClient(reqwest::Client);
+
+/// How much to wait for, and for how long.
+#[derive(Clone, Copy)]
+pub struct Patience {
+    /// The longest wait for the next byte.
+    pub silence: Duration,
+    /// Counted after decompression.
+    pub max_bytes: usize,
+}
+
+pub struct Reply {
+    pub status: u16,
+    pub retry_after: Option<Duration>,
+    pub body: Vec<u8>,
+}
+
+/// None of these holds the URL.
+#[derive(Debug, thiserror::Error)]
+pub enum HttpError {
+    #[error("cannot connect: {0}")]
+    Connect(String),
+    #[error("no answer in time")]
+    Timeout,
+    #[error("the answer is over {0} bytes")]
+    TooLarge(usize),
+    #[error("the answer broke off: {0}")]
+    Broken(String),
+}
+
+impl OperatorClient {
+    pub fn new() -> anyhow::Result<Self> {
+        let builder = super::client_builder().connect_timeout(Duration::from_secs(5));
+        let client = builder.build().context("cannot set up HTTPS")?;
+        Ok(Self(client))
+    }
+
+    pub async fn post_json(
+        &self,
+        url: &SecretUrl,
+        body: String,
+        patience: Patience,
+    ) -> Result<Reply, HttpError> {
+        let request = self.0.post(url.expose().clone());
+        let request = request.header(CONTENT_TYPE, "application/json").body(body);
+        let whole = patience.silence * SILENCES_PER_REQUEST;
+        within(whole, exchange(request, patience)).await?
+    }
+}
+
+async fn exchange(
+    request: reqwest::RequestBuilder,
+    patience: Patience,
+) -> Result<Reply, HttpError> {
+    let mut response = within(patience.silence, request.send()).await??;
+    let expected = response.content_length().unwrap_or(0);
+    if expected > patience.max_bytes as u64 {
+        return Err(HttpError::TooLarge(patience.max_bytes));
+    }
+    let mut body = Vec::with_capacity(expected as usize);
+    while let Some(piece) = within(patience.silence, response.chunk()).await?? {
+        if body.len() + piece.len() > patience.max_bytes {
+            return Err(HttpError::TooLarge(patience.max_bytes));
+        }
+        body.extend_from_slice(&piece);
+    }
+    Ok(Reply {
+        status: response.status().as_u16(),
+        retry_after: retry_after(response.headers()),
+        body,
+    })
+}
+
+async fn within<T>(limit: Duration, work: impl Future<Output = T>) -> Result<T, HttpError> {
+    timeout(limit, work).await.map_err(|_| HttpError::Timeout)
+}
+
+/// The header holds either seconds or a date.
+fn retry_after(headers: &HeaderMap) -> Option<Duration> {
+    let text = headers.get(RETRY_AFTER)?.to_str().ok()?.trim();
+    if let Ok(seconds) = text.parse() {
+        return Duration::try_from_secs_f64(seconds).ok();
+    }
+    let date = DateTime::parse_from_rfc2822(text).ok()?;
+    (date.to_utc() - Utc::now()).to_std().ok()
+}
+
+impl From<reqwest::Error> for HttpError {
+    fn from(error: reqwest::Error) -> Self {
+        let error = error.without_url();
+        let mut cause: &dyn Error = &error;
+        while let Some(deeper) = cause.source() {
+            cause = deeper;
+        }
+        if error.is_connect() {
+            Self::Connect(cause.to_string())
+        } else {
+            Self::Broken(cause.to_string())
+        }
+    }
+}

@@ -1,0 +1,93 @@
+//! Text that people and other programs wrote: reading it, and making it safe to show.
+
+use std::fs::File;
+use std::io::{self, ErrorKind, Read};
+use std::path::Path;
+
+use alloy::primitives::Address;
+
+/// Cuts foreign text to `max_chars` and drops what could steer a terminal or hide from a reader.
+pub fn clean(text: &str, max_chars: usize) -> String {
+    let mut kept = text.chars().filter_map(|c| match c {
+        '\n' | '\r' | '\t' | '\u{2028}' | '\u{2029}' => Some(' '),
+        _ if c.is_control() || is_invisible(c) => None,
+        _ => Some(c),
+    });
+    let mut cleaned: String = kept.by_ref().take(max_chars).collect();
+    if kept.next().is_some() {
+        cleaned.pop();
+        cleaned.push('…');
+    }
+    cleaned
+}
+
+/// Bidi controls, zero-width characters and Unicode tags.
+fn is_invisible(c: char) -> bool {
+    matches!(c,
+        '\u{ad}' | '\u{61c}' | '\u{180e}' | '\u{feff}'
+        | '\u{200b}'..='\u{200f}'
+        | '\u{202a}'..='\u{202e}'
+        | '\u{2060}'..='\u{206f}'
+        | '\u{e0000}'..='\u{e01ef}')
+}
+
+/// Reads `0x` and 40 hex digits, in any letter case.
+pub fn parse_address(text: &str) -> Result<Address, String> {
+    let text = text.trim();
+    let digits = text.strip_prefix("0x").or_else(|| text.strip_prefix("0X"));
+    digits
+        .filter(|digits| digits.len() == 40)
+        .and_then(|digits| digits.parse().ok())
+        .ok_or_else(|| {
+            let shown = clean(text, 50);
+            format!("\"{shown}\" is not an address (0x and 40 hex digits)")
+        })
+}
+
+/// Reads a text file as editors save it: UTF-8 or UTF-16, with or without a byte order mark.
+pub fn read_file(path: &Path, max_bytes: u64) -> io::Result<String> {
+    let mut bytes = Vec::new();
+    let mut file = File::open(path)?.take(max_bytes + 1);
+    if file.read_to_end(&mut bytes)? as u64 > max_bytes {
+        let cause = format!("the file is over the limit of {max_bytes} bytes");
+        return Err(io::Error::new(ErrorKind::InvalidData, cause));
+    }
+    let cause = "the file is not UTF-8 text; save it as UTF-8";
+    decode(&bytes).ok_or_else(|| io::Error::new(ErrorKind::InvalidData, cause))
+}
+
+pub fn decode(bytes: &[u8]) -> Option<String> {
+    match bytes {
+        [0xff, 0xfe, rest @ ..] => decode_utf16(rest, u16::from_le_bytes),
+        [0xfe, 0xff, rest @ ..] => decode_utf16(rest, u16::from_be_bytes),
+        [0xef, 0xbb, 0xbf, rest @ ..] | rest => String::from_utf8(rest.to_vec()).ok(),
+    }
+}
+
+fn decode_utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Option<String> {
+    let (pairs, []) = bytes.as_chunks() else {
+        return None;
+    };
+    let chars = char::decode_utf16(pairs.iter().copied().map(unit));
+    chars.collect::<Result<_, _>>().ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn foreign_text_loses_escapes_and_is_cut() {
+        assert_eq!(clean("a\u{1b}[31m\u{202e}b\nc", 20), "a[31mb c");
+        assert_eq!(clean("abcdef", 4), "abc…");
+        assert_eq!(clean("abcd", 4), "abcd");
+    }
+
+    #[test]
+    fn byte_order_marks_are_understood() {
+        assert_eq!(decode(b"\xef\xbb\xbfa").as_deref(), Some("a"));
+        assert_eq!(decode(b"\xff\xfea\0").as_deref(), Some("a"));
+        assert_eq!(decode(b"\xfe\xff\0a").as_deref(), Some("a"));
+        assert_eq!(decode(b"caf\xe9"), None);
+    }
+}
