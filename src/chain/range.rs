@@ -110,6 +110,16 @@ impl RangeSet {
         self.0 = self.0.iter().flat_map(|old| old.without(cut)).collect();
     }
 
+    pub fn overlap(&self, other: &Self) -> Self {
+        let shared = |&own: &BlockRange| {
+            let start = other.0.partition_point(|range| range.to < own.from);
+            other.0[start..]
+                .iter()
+                .map_while(move |range| range.overlap(own))
+        };
+        Self(self.0.iter().flat_map(shared).collect())
+    }
+
     /// The parts of `wanted` that this set lacks.
     pub fn gaps_in(&self, wanted: BlockRange) -> Self {
         let mut gaps = Self(vec![wanted]);

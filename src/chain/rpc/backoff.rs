@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use tokio::time::Instant;
+use std::time::Instant;
 
 /// A provider's own wait is honoured up to this, so that a wild one cannot stop us for good.
 const LONGEST_ASKED_WAIT: Duration = Duration::from_secs(3600);

@@ -9,7 +9,6 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use serde::de::DeserializeOwned;
-use serde_json::json;
 
 pub use backoff::Backoff;
 pub use endpoint::{Endpoint, RpcError};
@@ -43,6 +42,12 @@ pub struct AllFailed(pub Vec<RpcError>);
 impl AllFailed {
     pub fn all(&self, fault: &Fault) -> bool {
         self.0.iter().all(|error| error.fault == *fault)
+    }
+
+    /// Whether some endpoint is working, and only lacks the block.
+    pub fn are_about_the_block(&self) -> bool {
+        let mut faults = self.0.iter().map(|error| &error.fault);
+        faults.any(|fault| matches!(fault, Fault::Behind | Fault::Pruned))
     }
 }
 
@@ -103,11 +108,6 @@ impl Rpc {
     pub async fn call<T: DeserializeOwned>(&self, call: &Call) -> Result<T, AllFailed> {
         self.first_answer(|endpoint| async move { endpoint.read(&endpoint.send(call).await?) })
             .await
-    }
-
-    pub async fn latest(&self) -> Result<Header, AllFailed> {
-        let call = Call::new("eth_getBlockByNumber", json!(["latest", false]));
-        self.call(&call).await
     }
 
     /// The headers of `blocks`, in the same order, all from one endpoint.

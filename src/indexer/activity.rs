@@ -1,0 +1,110 @@
+//! What the indexer last saw and did. It is saved in the index, so `status` needs no RPC.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use tokio::time::Instant;
+use utoipa::ToSchema;
+
+use crate::chain::BlockRange;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Activity {
+    pub head_block: Option<u64>,
+    pub backfill: Option<Backfill>,
+    pub refused: Vec<RefusedRange>,
+    pub endpoints: Vec<EndpointState>,
+    /// Why indexing is not going on, if it is not.
+    pub problem: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Backfill {
+    /// The oldest block that the settings ask for.
+    pub from_block: u64,
+    pub blocks_wanted: u64,
+    pub blocks_left: u64,
+    pub blocks_per_second: u64,
+    /// `null` while nothing is being served.
+    pub seconds_left: Option<u64>,
+}
+
+/// Blocks that an endpoint would not serve. They are tried again, ever less often.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct RefusedRange {
+    #[serde(flatten)]
+    pub range: BlockRange,
+    pub host: String,
+    pub reason: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct EndpointState {
+    pub host: String,
+    /// The widest log request that it is sent now.
+    pub blocks_per_request: u64,
+    /// Its last error, while it is failing.
+    pub error: Option<String>,
+}
+
+/// The rate of indexing over the last half minute.
+pub struct Meter {
+    started: Instant,
+    recent: VecDeque<(Instant, u64)>,
+}
+
+impl Meter {
+    const SPAN: Duration = Duration::from_secs(30);
+
+    pub fn new() -> Self {
+        Self {
+            started: Instant::now(),
+            recent: VecDeque::new(),
+        }
+    }
+
+    pub fn record(&mut self, blocks: u64) {
+        self.recent.retain(|(at, _)| at.elapsed() < Self::SPAN);
+        self.recent.push_back((Instant::now(), blocks));
+    }
+
+    pub fn backfill(&self, wanted: BlockRange, blocks_left: u64) -> Backfill {
+        let recent = self
+            .recent
+            .iter()
+            .filter(|(at, _)| at.elapsed() < Self::SPAN);
+        let blocks: u64 = recent.map(|(_, blocks)| blocks).sum();
+        let rate = blocks as f64 / self.started.elapsed().min(Self::SPAN).as_secs_f64();
+        Backfill {
+            from_block: wanted.from,
+            blocks_wanted: wanted.blocks(),
+            blocks_left,
+            blocks_per_second: rate as u64,
+            seconds_left: match blocks_left {
+                0 => Some(0),
+                _ => (blocks > 0).then(|| (blocks_left as f64 / rate).ceil() as u64),
+            },
+        }
+    }
+}
+
+impl std::fmt::Display for Backfill {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let done = self.blocks_wanted.saturating_sub(self.blocks_left);
+        let percent = done * 100 / self.blocks_wanted.max(1);
+        write!(out, "{percent}% read, {} blocks to go", self.blocks_left)?;
+        match self.seconds_left {
+            Some(seconds) => {
+                let left = humantime::format_duration(Duration::from_secs(seconds));
+                write!(
+                    out,
+                    " at {} a second, about {left} left",
+                    self.blocks_per_second
+                )
+            }
+            None => write!(out, ", time left unknown"),
+        }
+    }
+}

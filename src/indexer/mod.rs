@@ -1,0 +1,24 @@
+//! Follows Base, backfills its USDC transfers, and keeps them in the store.
+//! `docs/indexing.md` explains how it behaves.
+
+mod activity;
+mod audit;
+mod block_times;
+mod decode;
+mod fetch;
+mod head;
+mod refusals;
+mod run;
+mod sources;
+mod start;
+mod status;
+pub mod store;
+pub mod timeline;
+mod transfer;
+mod width;
+mod writing;
+
+pub use activity::{Activity, Backfill};
+pub use run::{Goal, Indexer};
+pub use status::Status;
+pub use transfer::{Position, Stretch};

@@ -1,0 +1,176 @@
+//! The indexer's loop. It alone decides; fetches, head checks and writes run beside it.
+
+mod follow;
+mod jobs;
+mod progress;
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use tokio::sync::watch;
+use tokio::task::JoinSet;
+use tokio::time::{Instant, MissedTickBehavior};
+use tokio_util::sync::CancellationToken;
+
+use self::follow::Follower;
+use self::jobs::Fetched;
+use super::activity::{Activity, Meter};
+use super::audit::Audit;
+use super::sources::{Assignment, Sources};
+use super::store::{Index, Writer};
+use super::writing::{Floor, Report, Task, Writing};
+use crate::chain::rpc::{Backoff, Rpc};
+use crate::chain::{BlockRange, RangeSet};
+use crate::config;
+
+/// How often waits that have run out are noticed.
+const TICK: Duration = Duration::from_millis(50);
+const POLLS_BETWEEN_AUDITS: u32 = 5;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Goal {
+    /// Go on until stopped.
+    Follow,
+    /// Read up to the head that was seen first, then end.
+    CatchUp,
+}
+
+pub struct Indexer {
+    settings: config::Indexer,
+    goal: Goal,
+    rpc: Arc<Rpc>,
+    index: Arc<Index>,
+    floor: Floor,
+    follower: Follower,
+    sources: Sources,
+    audit: Audit,
+    /// As of the writer's last report.
+    coverage: RangeSet,
+    unproven: RangeSet,
+    jobs: JoinSet<Fetched>,
+    claims: Vec<Assignment>,
+    /// Holds back all jobs while no endpoint serves headers.
+    header_trouble: Backoff,
+    writing: Writing,
+    /// One entry for each task that the writer has not reported, with a commit's range.
+    unwritten: VecDeque<Option<BlockRange>>,
+    progress: progress::Progress,
+}
+
+impl Indexer {
+    /// Takes the index's lock, and fails at once if another process holds it.
+    pub fn new(
+        settings: &config::Indexer,
+        goal: Goal,
+        rpc: Arc<Rpc>,
+        index: Arc<Index>,
+    ) -> Result<Self> {
+        let writer = Writer::open(index.clone())?;
+        let (coverage, unproven) = writer.coverage()?;
+        let floor = Floor {
+            folder: index.data_dir().to_owned(),
+            mib: settings.min_free_mib,
+        };
+        Ok(Self {
+            settings: settings.clone(),
+            goal,
+            follower: Follower::new(),
+            sources: Sources::new(&rpc, settings.chunk_blocks),
+            audit: Audit::new(settings.poll.0 * POLLS_BETWEEN_AUDITS),
+            coverage,
+            unproven,
+            jobs: JoinSet::new(),
+            claims: Vec::new(),
+            header_trouble: Backoff::new(Duration::from_millis(100), Duration::from_secs(5)),
+            writing: Writing::start(writer, floor.clone())?,
+            unwritten: VecDeque::new(),
+            progress: progress::Progress {
+                activity: watch::Sender::default(),
+                saved: (Activity::default(), Instant::now()),
+                meter: Meter::new(),
+                last_served: Instant::now(),
+                last_error: None,
+                write_error: None,
+                rechecking: false,
+            },
+            floor,
+            rpc,
+            index,
+        })
+    }
+
+    pub fn activity(&self) -> watch::Receiver<Activity> {
+        self.progress.activity.subscribe()
+    }
+
+    /// Ends when the goal is reached or `stop` fires, or with the reason that it cannot go on.
+    pub async fn run(mut self, stop: CancellationToken) -> Result<()> {
+        let outcome = stop.run_until_cancelled(self.work()).await;
+        self.save_last_activity(outcome.as_ref().and_then(|outcome| outcome.as_ref().err()));
+        let reached_goal = matches!(outcome, Some(Ok(())));
+        self.jobs.abort_all();
+        self.writing.finish(!reached_goal).await;
+        outcome.unwrap_or(Ok(()))
+    }
+
+    async fn work(&mut self) -> Result<()> {
+        let mut tick = tokio::time::interval(TICK.min(self.settings.poll.0));
+        tick.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        loop {
+            self.look_if_due();
+            self.audit.advance(&self.unproven);
+            let paused = self.floor.reached();
+            if paused.is_none() {
+                self.start_jobs();
+            }
+            self.publish_activity(paused);
+            if self.goal == Goal::CatchUp && self.has_caught_up()? {
+                return Ok(());
+            }
+            tokio::select! {
+                Some(news) = self.follower.looking.join_next() => {
+                    self.on_news(news.context("the head check stopped")?)?;
+                }
+                Some(fetched) = self.jobs.join_next() => {
+                    self.on_fetched(fetched.context("a fetch stopped")?)?;
+                }
+                report = self.writing.reports.recv() => self.on_report(report)?,
+                _ = tick.tick() => {}
+            }
+        }
+    }
+
+    fn write(&mut self, task: Task) {
+        self.unwritten.push_back(match &task {
+            Task::Commit(chunk) => Some(chunk.range),
+            _ => None,
+        });
+        self.writing.send(task);
+    }
+
+    fn on_report(&mut self, report: Option<Report>) -> Result<()> {
+        match report {
+            Some(Report::Done {
+                tasks,
+                coverage,
+                unproven,
+            }) => {
+                self.unwritten.drain(..tasks);
+                (self.coverage, self.unproven) = (coverage, unproven);
+                self.progress.write_error = None;
+            }
+            Some(Report::Stuck(error)) => self.progress.write_error = Some(error),
+            Some(Report::Failed(error)) => return Err(error.into()),
+            None => bail!("the index writer stopped"),
+        }
+        Ok(())
+    }
+
+    /// The wanted blocks that are not stored yet.
+    fn missing(&self) -> RangeSet {
+        let gaps = self.wanted().map(|wanted| self.coverage.gaps_in(wanted));
+        gaps.unwrap_or_default()
+    }
+}

@@ -1,0 +1,53 @@
+//! The state of the index, as `GET /v1/status` gives it.
+
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::activity::{Activity, Backfill, EndpointState, RefusedRange};
+use super::store::{Snapshot, StoreError};
+use crate::chain::{BlockRange, clock};
+
+#[derive(Debug, Serialize, ToSchema)]
+#[schema(as = IndexStatus)]
+pub struct Status {
+    /// The newest block that an endpoint last reported.
+    pub head_block: Option<u64>,
+    pub indexed_block: Option<u64>,
+    /// How far the time of `indexed_block` is behind now.
+    pub lag_seconds: Option<u64>,
+    pub coverage: Vec<BlockRange>,
+    /// Read as empty, with no later log yet to prove it. These blocks are read again.
+    pub unproven: Vec<BlockRange>,
+    pub transfers: u64,
+    pub disk_bytes: u64,
+    pub backfill: Option<Backfill>,
+    pub refused: Vec<RefusedRange>,
+    pub endpoints: Vec<EndpointState>,
+    /// Why indexing is not going on, if it is not.
+    pub problem: Option<String>,
+}
+
+impl Status {
+    pub fn read(index: &Snapshot, now: u64) -> Result<Self, StoreError> {
+        let saved = index.activity()?.unwrap_or_default();
+        let activity: Activity = serde_json::from_str(&saved).unwrap_or_default();
+        let indexed_block = index.coverage().newest();
+        let indexed_time = match indexed_block {
+            Some(block) => clock::time_of(&index.times(BlockRange::single(block))?, block),
+            None => None,
+        };
+        Ok(Self {
+            head_block: activity.head_block.max(indexed_block),
+            indexed_block,
+            lag_seconds: indexed_time.map(|time| now.saturating_sub(time)),
+            coverage: index.coverage().ranges().to_vec(),
+            unproven: index.unproven()?.ranges().to_vec(),
+            transfers: index.transfers(),
+            disk_bytes: index.disk_bytes()?,
+            backfill: activity.backfill,
+            refused: activity.refused,
+            endpoints: activity.endpoints,
+            problem: activity.problem,
+        })
+    }
+}

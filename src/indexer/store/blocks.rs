@@ -1,0 +1,163 @@
+//! The `blocks` table: every transfer in chain order, with block and transaction hashes.
+
+use alloy::primitives::B256;
+use rusqlite::Connection;
+
+use super::packing::{Pack, Unpack};
+use super::{Result, Wallet};
+use crate::chain::BlockRange;
+use crate::indexer::transfer::{BlockId, Position, Transfer};
+
+/// Finding one transaction hash decodes one row, so rows stay small.
+const ROW_BYTES: usize = 12_000;
+const AUTHORIZED: u64 = 1;
+const SAME_TX: u64 = 2;
+
+pub struct Block {
+    pub id: BlockId,
+    pub transfers: Vec<Transfer<Wallet>>,
+}
+
+/// Both lists ascend, and every transfer lies in one of the blocks.
+pub fn insert(db: &Connection, ids: &[BlockId], mut transfers: &[Transfer<Wallet>]) -> Result<()> {
+    let mut insert = db.prepare_cached("INSERT INTO blocks VALUES (?, ?, ?, ?)")?;
+    let mut packed = Vec::new();
+    let (mut row_start, mut row_transfers) = (None, 0);
+    for (place, id) in (1..).zip(ids) {
+        let first = *row_start.get_or_insert(id.number);
+        let in_block = |transfer: &&Transfer<Wallet>| transfer.position.block() == id.number;
+        let (own, later) = transfers.split_at(transfers.iter().take_while(in_block).count());
+        transfers = later;
+        row_transfers += own.len();
+        packed.put(id.number - first);
+        packed.extend_from_slice(id.hash.as_slice());
+        pack_transfers(&mut packed, own);
+        if packed.len() >= ROW_BYTES || place == ids.len() {
+            insert.execute((id.number, first, row_transfers, &packed))?;
+            packed.clear();
+            (row_start, row_transfers) = (None, 0);
+        }
+    }
+    Ok(())
+}
+
+fn pack_transfers(packed: &mut Vec<u8>, transfers: &[Transfer<Wallet>]) {
+    packed.put(transfers.len() as u64);
+    let mut last_tx = None;
+    for transfer in transfers {
+        let same_tx = last_tx.replace(&transfer.tx) == Some(&transfer.tx);
+        let flags = u64::from(transfer.authorized) * AUTHORIZED + u64::from(same_tx) * SAME_TX;
+        packed.put(transfer.position.log_index() << 2 | flags);
+        if !same_tx {
+            packed.extend_from_slice(transfer.tx.as_slice());
+        }
+        packed.put(transfer.from.0.into());
+        packed.put(transfer.to.0.into());
+        packed.put_units(transfer.units);
+    }
+}
+
+fn unpack_row(first: u64, packed: &[u8]) -> Result<Vec<Block>> {
+    let mut bytes = Unpack(packed);
+    let mut blocks = Vec::new();
+    while !bytes.is_empty() {
+        let number = first + bytes.number()?;
+        let hash = bytes.hash()?;
+        let mut transfers = Vec::new();
+        let mut tx = B256::ZERO;
+        for _ in 0..bytes.number()? {
+            let head = bytes.number()?;
+            if head & SAME_TX == 0 {
+                tx = bytes.hash()?;
+            }
+            transfers.push(Transfer {
+                position: Position::new(number, head >> 2),
+                tx,
+                from: Wallet(bytes.number()? as u32),
+                to: Wallet(bytes.number()? as u32),
+                units: bytes.units()?,
+                authorized: head & AUTHORIZED != 0,
+            });
+        }
+        let id = BlockId { number, hash };
+        blocks.push(Block { id, transfers });
+    }
+    Ok(blocks)
+}
+
+fn read_row(db: &Connection, sql: &str, block: u64) -> Result<Vec<Block>> {
+    let mut select = db.prepare_cached(sql)?;
+    let mut rows = select.query([block])?;
+    let Some(row) = rows.next()? else {
+        return Ok(Vec::new());
+    };
+    unpack_row(row.get(0)?, &row.get::<_, Vec<u8>>(1)?)
+}
+
+/// The row that holds `block`, or else the next one.
+fn row_from(db: &Connection, block: u64) -> Result<Vec<Block>> {
+    let sql = "SELECT from_block, packed FROM blocks WHERE to_block >= ? ORDER BY to_block LIMIT 1";
+    read_row(db, sql, block)
+}
+
+/// The oldest stored block that is `block` or later.
+pub fn first_from(db: &Connection, block: u64) -> Result<Option<Block>> {
+    let row = row_from(db, block)?;
+    Ok(row.into_iter().find(|found| found.id.number >= block))
+}
+
+/// The newest stored block that is `block` or earlier.
+pub fn last_up_to(db: &Connection, block: u64) -> Result<Option<BlockId>> {
+    let row = row_from(db, block)?;
+    if let Some(found) = row.iter().rfind(|found| found.id.number <= block) {
+        return Ok(Some(found.id));
+    }
+    let sql = "SELECT from_block, packed FROM blocks WHERE to_block < ?
+               ORDER BY to_block DESC LIMIT 1";
+    Ok(read_row(db, sql, block)?.last().map(|found| found.id))
+}
+
+/// Removes the blocks in `range`, and says how many transfers they held.
+pub fn delete(db: &Connection, range: BlockRange) -> Result<u64> {
+    let mut removed = 0;
+    for edge in [range.from, range.to] {
+        removed += trim_row(db, edge, range)?;
+    }
+    let sql = "DELETE FROM blocks WHERE to_block BETWEEN ? AND ? RETURNING transfers";
+    let mut delete = db.prepare_cached(sql)?;
+    for count in delete.query_map((range.from, range.to), |row| row.get::<_, u64>(0))? {
+        removed += count?;
+    }
+    Ok(removed)
+}
+
+/// Writes the row at `edge` again without the blocks in `cut`.
+fn trim_row(db: &Connection, edge: u64, cut: BlockRange) -> Result<u64> {
+    let row = row_from(db, edge)?;
+    let (Some(first), Some(last)) = (row.first(), row.last()) else {
+        return Ok(0);
+    };
+    if first.id.number > cut.to {
+        return Ok(0);
+    }
+    db.execute("DELETE FROM blocks WHERE to_block = ?", [last.id.number])?;
+    let mut removed = 0;
+    let side = |block: &Block| (block.id.number >= cut.from, block.id.number > cut.to);
+    for part in row.chunk_by(|a, b| side(a) == side(b)) {
+        let ids: Vec<_> = part.iter().map(|block| block.id).collect();
+        let transfers: Vec<_> = part.iter().flat_map(|b| &b.transfers).copied().collect();
+        if ids.iter().any(|id| cut.contains(id.number)) {
+            removed += transfers.len() as u64;
+        } else {
+            insert(db, &ids, &transfers)?;
+        }
+    }
+    Ok(removed)
+}
+
+/// How many transfers lie in `range`, whose ends must not cut through a row.
+pub fn count(db: &Connection, range: BlockRange) -> Result<u64> {
+    let sql = "SELECT coalesce(sum(transfers), 0) FROM blocks WHERE to_block BETWEEN ? AND ?";
+    let mut select = db.prepare_cached(sql)?;
+    Ok(select.query_row((range.from, range.to), |row| row.get(0))?)
+}

@@ -1,0 +1,161 @@
+//! The shared handle on the index: it lends snapshots, and keeps what they have in common.
+
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, OnceLock};
+
+use foldhash::HashMap;
+use rusqlite::Connection;
+
+use super::counters::Counter;
+use super::segment::Filter;
+use super::spans::{self, Span};
+use super::{DATABASE, Result, Snapshot, StoreError};
+use crate::chain::RangeSet;
+use crate::sync::Lock;
+
+const IDLE_CONNECTIONS: usize = 8;
+const READER_CACHE_KIB: i64 = 2 << 10;
+/// Filters are kept for the newest spans up to this many transfers: 45 days of Base, in 35 MB.
+const FILTERED_TRANSFERS: u64 = 216_000_000;
+
+pub struct Index {
+    data_dir: PathBuf,
+    idle: Mutex<Vec<Connection>>,
+    layout: Mutex<Arc<Layout>>,
+    /// Rises before and after each commit of this process, so it is odd during one.
+    generation: AtomicU64,
+}
+
+/// The spans at one version of the index.
+#[derive(Default)]
+pub(super) struct Layout {
+    version: u64,
+    pub spans: Vec<FilteredSpan>,
+    pub coverage: RangeSet,
+}
+
+pub(super) struct FilteredSpan {
+    pub span: Span,
+    /// Loaded when first needed, and handed on from layout to layout.
+    pub filter: Option<Arc<OnceLock<Filter>>>,
+}
+
+/// Stops a long read or merge from another thread.
+#[derive(Clone, Default)]
+pub struct Interrupt(Arc<AtomicBool>);
+
+impl Interrupt {
+    pub fn raise(&self) {
+        self.0.store(true, Ordering::Relaxed);
+    }
+
+    #[inline]
+    pub fn check(&self) -> Result<()> {
+        match self.0.load(Ordering::Relaxed) {
+            true => Err(StoreError::Interrupted),
+            false => Ok(()),
+        }
+    }
+}
+
+impl Index {
+    pub fn open(data_dir: &Path) -> Result<Arc<Self>> {
+        Ok(Arc::new(Self {
+            data_dir: data_dir.to_owned(),
+            idle: Mutex::new(vec![connect(data_dir)?]),
+            layout: Mutex::default(),
+            generation: AtomicU64::new(0),
+        }))
+    }
+
+    pub fn data_dir(&self) -> &Path {
+        &self.data_dir
+    }
+
+    /// Runs `ask` on one unchanging view of the index. It blocks: keep it off the async threads.
+    pub fn read<T, E: From<StoreError>>(
+        &self,
+        interrupt: &Interrupt,
+        ask: impl FnOnce(&Snapshot) -> std::result::Result<T, E>,
+    ) -> std::result::Result<T, E> {
+        let idle = self.idle.locked().pop();
+        let db = idle.map_or_else(|| connect(&self.data_dir), Ok)?;
+        run(&db, "BEGIN")?;
+        let layout = self.layout(&db)?;
+        let answer = ask(&Snapshot::new(&db, &layout, interrupt));
+        run(&db, "ROLLBACK")?;
+        let mut idle = self.idle.locked();
+        if idle.len() < IDLE_CONNECTIONS {
+            idle.push(db);
+        }
+        answer
+    }
+
+    /// As [`Self::read`], on a blocking thread.
+    pub async fn read_async<T: Send + 'static>(
+        self: &Arc<Self>,
+        ask: impl FnOnce(&Snapshot) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let index = self.clone();
+        let task = tokio::task::spawn_blocking(move || index.read(&Interrupt::default(), ask));
+        task.await.unwrap_or(Err(StoreError::Interrupted))
+    }
+
+    /// A number that stays the same only while this process changes nothing. `None` mid-commit.
+    pub fn generation(&self) -> Option<u64> {
+        Some(self.generation.load(Ordering::SeqCst)).filter(|number| number.is_multiple_of(2))
+    }
+
+    pub(super) fn publish<T>(&self, commit: impl FnOnce() -> T) -> T {
+        self.generation.fetch_add(1, Ordering::SeqCst);
+        let outcome = commit();
+        self.generation.fetch_add(1, Ordering::SeqCst);
+        outcome
+    }
+
+    fn layout(&self, db: &Connection) -> Result<Arc<Layout>> {
+        let version = Counter::Version.get(db)?;
+        let known = self.layout.locked().clone();
+        if known.version == version {
+            return Ok(known);
+        }
+        let layout = Arc::new(known.next(version, spans::all(db)?));
+        *self.layout.locked() = layout.clone();
+        Ok(layout)
+    }
+}
+
+impl Layout {
+    fn next(&self, version: u64, spans: Vec<Span>) -> Self {
+        let loaded = self.spans.iter();
+        let loaded: HashMap<_, _> = loaded
+            .filter_map(|old| Some((old.span.segment, old.filter.clone()?)))
+            .collect();
+        let coverage = spans.iter().map(|span| span.blocks).collect();
+        let mut newer: u64 = spans.iter().map(|span| span.transfers).sum();
+        let spans = spans.into_iter().map(|span| {
+            newer -= span.transfers;
+            let filter = || loaded.get(&span.segment).cloned().unwrap_or_default();
+            let filter = (newer < FILTERED_TRANSFERS).then(filter);
+            FilteredSpan { span, filter }
+        });
+        Self {
+            version,
+            spans: spans.collect(),
+            coverage,
+        }
+    }
+}
+
+fn connect(data_dir: &Path) -> Result<Connection> {
+    let db = DATABASE.open(data_dir).map_err(StoreError::Open)?;
+    db.pragma_update(None, "cache_size", -READER_CACHE_KIB)?;
+    db.set_prepared_statement_cache_capacity(32);
+    Ok(db)
+}
+
+fn run(db: &Connection, sql: &str) -> Result<()> {
+    db.prepare_cached(sql)?.execute([])?;
+    Ok(())
+}

@@ -1,0 +1,183 @@
+//! The questions that one unchanging view of the index answers.
+
+use std::cell::RefCell;
+use std::ops::ControlFlow;
+
+use alloy::primitives::{Address, B256};
+use rusqlite::{Connection, OptionalExtension};
+
+use super::counters::Counter;
+use super::reader::{FilteredSpan, Layout};
+use super::segment::{Filter, List, Pages};
+use super::{Direction, Flows, Interrupt, Kind, Result, StoreError, Wallet};
+use super::{addresses, blocks, times, unproven};
+use crate::chain::clock::Run;
+use crate::chain::{BlockRange, RangeSet};
+use crate::indexer::transfer::{BlockId, Position, Stretch};
+
+pub struct Snapshot<'a> {
+    db: &'a Connection,
+    layout: &'a Layout,
+    interrupt: &'a Interrupt,
+    /// For each span, the page that was read last in each direction.
+    pages: RefCell<Vec<[Pages; 2]>>,
+}
+
+impl<'a> Snapshot<'a> {
+    pub(super) fn new(db: &'a Connection, layout: &'a Layout, interrupt: &'a Interrupt) -> Self {
+        let pages = layout.spans.iter().map(|entry| {
+            [Direction::Sent, Direction::Received].map(|way| Pages::new(entry.span.segment, way))
+        });
+        Self {
+            db,
+            layout,
+            interrupt,
+            pages: RefCell::new(pages.collect()),
+        }
+    }
+
+    pub fn coverage(&self) -> &'a RangeSet {
+        &self.layout.coverage
+    }
+
+    pub fn unproven(&self) -> Result<RangeSet> {
+        unproven::all(self.db)
+    }
+
+    pub fn transfers(&self) -> u64 {
+        let spans = self.layout.spans.iter();
+        spans.map(|entry| entry.span.transfers).sum()
+    }
+
+    pub fn disk_bytes(&self) -> Result<u64> {
+        let sql = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size";
+        Ok(self.db.query_row(sql, [], |row| row.get(0))?)
+    }
+
+    /// The chain's first block: zero, unless the indexer has found that it starts later.
+    pub fn first_block(&self) -> Result<u64> {
+        Counter::FirstBlock.get(self.db)
+    }
+
+    pub fn activity(&self) -> Result<Option<String>> {
+        let mut select = self.db.prepare_cached("SELECT state FROM activity")?;
+        Ok(select.query_row([], |row| row.get(0)).optional()?)
+    }
+
+    pub fn wallet_of(&self, address: Address) -> Result<Option<Wallet>> {
+        addresses::wallet_of(self.db, address)
+    }
+
+    pub fn address_of(&self, wallet: Wallet) -> Result<Address> {
+        addresses::address_of(self.db, wallet)
+    }
+
+    /// The times of the blocks of `range` that were read.
+    pub fn times(&self, range: BlockRange) -> Result<Vec<Run>> {
+        times::overlapping(self.db, range)
+    }
+
+    /// The last run that starts at or before `time`, and the one after it.
+    pub fn runs_around(&self, time: u64) -> Result<(Option<Run>, Option<Run>)> {
+        let before = times::last_started_by(self.db, time)?;
+        let next = before.map_or(0, |run| run.blocks.to + 1);
+        Ok((before, times::first_from(self.db, next)?))
+    }
+
+    /// The newest block up to `block` whose hash is stored.
+    pub fn last_hash_up_to(&self, block: u64) -> Result<Option<BlockId>> {
+        blocks::last_up_to(self.db, block)
+    }
+
+    /// The oldest block from `block` on whose hash is stored, and whether it has a transfer.
+    pub fn first_hash_from(&self, block: u64) -> Result<Option<(BlockId, bool)>> {
+        let found = blocks::first_from(self.db, block)?;
+        Ok(found.map(|block| (block.id, !block.transfers.is_empty())))
+    }
+
+    pub fn transaction_at(&self, position: Position) -> Result<B256> {
+        let block = blocks::first_from(self.db, position.block())?;
+        let mut transfers = block.iter().flat_map(|block| &block.transfers);
+        let transfer = transfers.find(|transfer| transfer.position == position);
+        transfer.map(|found| found.tx).ok_or(StoreError::Damaged)
+    }
+
+    /// What `wallets` together sent to, or got from, each peer.
+    pub fn flows(&self, wallets: &[Wallet], way: Direction, stretch: Stretch) -> Result<Flows<'a>> {
+        let mut flows = Flows::new(self.db, self.interrupt);
+        for &wallet in wallets {
+            for index in self.spans_over(stretch) {
+                if let Some((list, part)) = self.list(index, wallet, way, stretch)? {
+                    flows.add(list, part);
+                }
+            }
+        }
+        Ok(flows)
+    }
+
+    /// Visits the recipients of `sender`'s transfers until `visit` breaks, reading no further
+    /// than that. One may come more than once. Senders are quickest in ascending order.
+    #[inline]
+    pub fn each_recipient(
+        &self,
+        sender: Wallet,
+        stretch: Stretch,
+        mut visit: impl FnMut(Wallet, Kind) -> ControlFlow<()>,
+    ) -> Result<()> {
+        self.interrupt.check()?;
+        for index in self.spans_over(stretch) {
+            let Some((mut list, part)) = self.list(index, sender, Direction::Sent, stretch)? else {
+                continue;
+            };
+            while list.advance(self.db)? {
+                if list.reaches(self.db, part)?
+                    && visit(list.group.peer, list.group.kind).is_break()
+                {
+                    return Ok(());
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn spans_over(&self, stretch: Stretch) -> std::ops::Range<usize> {
+        let spans = &self.layout.spans;
+        let start = spans.partition_point(|entry| entry.span.blocks.to < stretch.start.block());
+        let end = spans.partition_point(|entry| entry.span.blocks.from <= stretch.end.block());
+        start..end
+    }
+
+    #[inline]
+    fn list(
+        &self,
+        index: usize,
+        wallet: Wallet,
+        way: Direction,
+        stretch: Stretch,
+    ) -> Result<Option<(List, Stretch)>> {
+        let entry = &self.layout.spans[index];
+        let Some(part) = stretch.overlap(entry.span.blocks.into()) else {
+            return Ok(None);
+        };
+        if !self.may_hold(entry, wallet)? {
+            return Ok(None);
+        }
+        let pages = &mut self.pages.borrow_mut()[index][way as usize];
+        Ok(pages.list_of(self.db, wallet)?.map(|list| (list, part)))
+    }
+
+    #[inline]
+    fn may_hold(&self, entry: &FilteredSpan, wallet: Wallet) -> Result<bool> {
+        let Some(slot) = &entry.filter else {
+            return Ok(true);
+        };
+        let filter = match slot.get() {
+            Some(filter) => filter,
+            None => {
+                let filter = Filter::read(self.db, entry.span.segment)?;
+                slot.get_or_init(|| filter)
+            }
+        };
+        Ok(filter.may_hold(wallet))
+    }
+}

@@ -1,0 +1,58 @@
+//! The `spans` table: which blocks were read, and which segment answers for them.
+
+use rusqlite::Connection;
+
+use super::Result;
+use super::segment::SegmentId;
+use crate::chain::BlockRange;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Span {
+    pub blocks: BlockRange,
+    pub segment: SegmentId,
+    pub transfers: u64,
+}
+
+/// Ascending.
+pub fn all(db: &Connection) -> Result<Vec<Span>> {
+    let mut select = db.prepare_cached("SELECT * FROM spans ORDER BY from_block")?;
+    let spans = select.query_map([], |row| {
+        Ok(Span {
+            blocks: BlockRange {
+                from: row.get(0)?,
+                to: row.get(1)?,
+            },
+            segment: SegmentId(row.get(2)?),
+            transfers: row.get(3)?,
+        })
+    })?;
+    Ok(spans.collect::<rusqlite::Result<_>>()?)
+}
+
+pub fn insert(db: &Connection, span: Span) -> Result<()> {
+    let mut insert = db.prepare_cached("INSERT INTO spans VALUES (?, ?, ?, ?)")?;
+    insert.execute((
+        span.blocks.from,
+        span.blocks.to,
+        span.segment.0,
+        span.transfers,
+    ))?;
+    Ok(())
+}
+
+/// Puts `new` in the place of `old`, and drops the segments that no span names any more.
+pub fn replace(db: &Connection, old: &[Span], new: &[Span]) -> Result<()> {
+    for span in old {
+        db.execute("DELETE FROM spans WHERE from_block = ?", [span.blocks.from])?;
+    }
+    for &span in new {
+        insert(db, span)?;
+    }
+    let live = all(db)?;
+    for span in old {
+        if live.iter().all(|other| other.segment != span.segment) {
+            span.segment.delete(db)?;
+        }
+    }
+    Ok(())
+}

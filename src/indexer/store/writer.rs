@@ -1,0 +1,204 @@
+//! Every change to the index. Each one is a single transaction, so a kill loses no half of one.
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::bail;
+use rusqlite::{Connection, TransactionBehavior};
+
+use super::addresses::{self, Interner, WalletSet};
+use super::counters::Counter;
+use super::segment::{each_member, write_transfers};
+use super::spans::{self, Span};
+use super::{DATABASE, Index, Interrupt, Result, blocks, compact, times, unproven};
+use crate::chain::{BlockRange, RangeSet};
+use crate::db::lock_file;
+use crate::indexer::transfer::{Chunk, Transfer};
+
+const CACHE_KIB: i64 = 24 << 10;
+const CHECKPOINT_PAGES: u64 = 16_384;
+/// Past this, the writer waits for readers so that the write-ahead log can start over.
+const LARGEST_WAL_BYTES: u64 = 256 << 20;
+
+pub struct Writer {
+    db: Connection,
+    index: Arc<Index>,
+    interner: Interner,
+    wal: PathBuf,
+    _only_writer: File,
+}
+
+impl Writer {
+    /// Fails at once if another process is writing this index.
+    pub fn open(index: Arc<Index>) -> anyhow::Result<Self> {
+        let data_dir: &Path = index.data_dir();
+        let lock = lock_file(data_dir, "indexer")?;
+        if lock.try_lock().is_err() {
+            let folder = data_dir.display();
+            bail!(
+                "another coldread is already indexing {folder}; stop it, or set another data_dir"
+            );
+        }
+        let db = DATABASE.open(data_dir)?;
+        db.pragma_update(None, "cache_size", -CACHE_KIB)?;
+        db.pragma_update(None, "wal_autocheckpoint", CHECKPOINT_PAGES)?;
+        db.pragma_update(None, "journal_size_limit", LARGEST_WAL_BYTES / 2)?;
+        db.set_prepared_statement_cache_capacity(32);
+        Ok(Self {
+            db,
+            wal: DATABASE.path(data_dir).with_extension("sqlite-wal"),
+            index,
+            interner: Interner::default(),
+            _only_writer: lock,
+        })
+    }
+
+    /// Stores chunks in place of whatever their ranges held.
+    pub fn commit(&mut self, chunks: &[Chunk]) -> Result<()> {
+        self.change(|db, interner| {
+            let mut each = chunks.iter();
+            each.try_for_each(|chunk| insert_chunk(db, interner, chunk))
+        })
+    }
+
+    /// Removes a range, so that it counts as unread.
+    pub fn forget(&mut self, range: BlockRange) -> Result<()> {
+        self.change(|db, _| forget(db, range))
+    }
+
+    /// Accepts that an empty range really is empty.
+    pub fn settle(&mut self, range: BlockRange) -> Result<()> {
+        self.change(|db, _| unproven::update(db, |set| set.remove(range)))
+    }
+
+    pub fn set_first_block(&mut self, block: u64) -> Result<()> {
+        self.change(|db, _| Counter::FirstBlock.set(db, block))
+    }
+
+    pub fn save_activity(&mut self, state: &str) -> Result<()> {
+        self.db
+            .execute("REPLACE INTO activity VALUES (1, ?)", [state])?;
+        Ok(())
+    }
+
+    /// Does one merge or sweep, if one is due, and says whether it did.
+    pub fn tidy(&mut self, interrupt: &Interrupt) -> Result<bool> {
+        let spans = spans::all(&self.db)?;
+        if compact::due(&spans).is_some() {
+            self.change(|db, _| {
+                let spans = spans::all(db)?;
+                compact::merge(db, compact::due(&spans).unwrap_or_default(), interrupt)
+            })?;
+            return Ok(true);
+        }
+        // Sweeping reads the whole dictionary, so it waits until a fair share has been dropped.
+        let stored: u64 = spans.iter().map(|span| span.transfers).sum();
+        let sweep_is_due = Counter::Dropped.get(&self.db)? > stored / 16 + 1000;
+        if sweep_is_due {
+            self.interner = Interner::default();
+            self.change(|db, _| sweep_addresses(db))?;
+        }
+        Ok(sweep_is_due)
+    }
+
+    /// What has been read, and the part of it that is empty without proof.
+    pub fn coverage(&self) -> Result<(RangeSet, RangeSet)> {
+        let read = spans::all(&self.db)?.into_iter().map(|span| span.blocks);
+        Ok((read.collect(), unproven::all(&self.db)?))
+    }
+
+    fn change(
+        &mut self,
+        apply: impl FnOnce(&Connection, &mut Interner) -> Result<()>,
+    ) -> Result<()> {
+        let outcome = self.transact(apply);
+        if outcome.is_err() {
+            // It may remember ids that the rollback took back.
+            self.interner = Interner::default();
+        }
+        let wal_bytes = self.wal.metadata().map_or(0, |wal| wal.len());
+        if wal_bytes > LARGEST_WAL_BYTES {
+            self.db.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")?;
+        }
+        outcome
+    }
+
+    fn transact(
+        &mut self,
+        apply: impl FnOnce(&Connection, &mut Interner) -> Result<()>,
+    ) -> Result<()> {
+        let transaction = self
+            .db
+            .transaction_with_behavior(TransactionBehavior::Immediate)?;
+        apply(&transaction, &mut self.interner)?;
+        Counter::Version.add(&transaction, 1)?;
+        Ok(self.index.publish(|| transaction.commit())?)
+    }
+}
+
+fn insert_chunk(db: &Connection, interner: &mut Interner, chunk: &Chunk) -> Result<()> {
+    forget(db, chunk.range)?;
+    let mut transfers = Vec::with_capacity(chunk.transfers.len());
+    for transfer in &chunk.transfers {
+        transfers.push(Transfer {
+            position: transfer.position,
+            tx: transfer.tx,
+            from: interner.intern(db, transfer.from)?,
+            to: interner.intern(db, transfer.to)?,
+            units: transfer.units,
+            authorized: transfer.authorized,
+        });
+    }
+    blocks::insert(db, &chunk.blocks, &transfers)?;
+    for &run in &chunk.times {
+        times::insert(db, run)?;
+    }
+    if !chunk.proven {
+        unproven::update(db, |set| set.insert(chunk.range))?;
+    }
+    let span = Span {
+        blocks: chunk.range,
+        segment: write_transfers(db, chunk.range.from, &transfers)?,
+        transfers: transfers.len() as u64,
+    };
+    spans::insert(db, span)
+}
+
+fn forget(db: &Connection, cut: BlockRange) -> Result<()> {
+    for span in spans::all(db)? {
+        let Some(lost) = span.blocks.overlap(cut) else {
+            continue;
+        };
+        let removed = blocks::delete(db, lost)?;
+        let mut rest: Vec<Span> = Vec::new();
+        let mut left = span.transfers.saturating_sub(removed);
+        let parts: Vec<_> = span.blocks.without(cut).collect();
+        for (place, &blocks) in (1..).zip(&parts) {
+            let transfers = match place == parts.len() {
+                true => left,
+                false => blocks::count(db, blocks)?,
+            };
+            left = left.saturating_sub(transfers);
+            rest.push(Span {
+                blocks,
+                transfers,
+                ..span
+            });
+        }
+        spans::replace(db, &[span], &rest)?;
+        times::delete(db, lost)?;
+        unproven::update(db, |set| set.remove(lost))?;
+        Counter::Dropped.add(db, removed)?;
+    }
+    Ok(())
+}
+
+fn sweep_addresses(db: &Connection) -> Result<()> {
+    let mut in_use = WalletSet::default();
+    for span in spans::all(db)? {
+        each_member(db, span.segment, |wallet| in_use.insert(wallet))?;
+    }
+    addresses::sweep(db, &in_use)?;
+    Counter::Dropped.set(db, 0)
+}

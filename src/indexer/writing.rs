@@ -1,0 +1,192 @@
+//! The thread that owns the writer. It takes tasks in order, and tidies the store between them.
+
+use std::path::PathBuf;
+use std::sync::mpsc;
+use std::thread::JoinHandle;
+use std::time::Duration;
+
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
+
+use super::store::{Interrupt, StoreError, Writer};
+use super::transfer::Chunk;
+use crate::chain::{BlockRange, RangeSet};
+
+const RETRY_PAUSE: Duration = Duration::from_secs(1);
+
+pub enum Task {
+    Commit(Chunk),
+    Forget(BlockRange),
+    Settle(BlockRange),
+    SetFirstBlock(u64),
+    SaveActivity(String),
+    /// Changes nothing. Its report shows what other processes have changed.
+    Refresh,
+}
+
+pub enum Report {
+    /// The oldest `tasks` are done.
+    Done {
+        tasks: usize,
+        coverage: RangeSet,
+        unproven: RangeSet,
+    },
+    /// A write failed and is being tried again.
+    Stuck(String),
+    Failed(StoreError),
+}
+
+pub struct Writing {
+    tasks: mpsc::Sender<Task>,
+    pub reports: UnboundedReceiver<Report>,
+    interrupt: Interrupt,
+    thread: JoinHandle<()>,
+}
+
+/// The free space below which only changes that free or keep space are made.
+#[derive(Clone)]
+pub struct Floor {
+    pub folder: PathBuf,
+    pub mib: u64,
+}
+
+impl Floor {
+    /// Says why indexing must pause, if it must.
+    pub fn reached(&self) -> Option<String> {
+        let disk = rustix::fs::statvfs(&self.folder).ok()?;
+        let free = disk.f_bavail.saturating_mul(disk.f_frsize) >> 20;
+        (free < self.mib).then(|| {
+            format!(
+                "indexing is paused: the disk has less than {} MiB free (indexer.min_free_mib); \
+                 free some space or shorten indexer.retain",
+                self.mib
+            )
+        })
+    }
+}
+
+impl Writing {
+    pub fn start(writer: Writer, floor: Floor) -> std::io::Result<Self> {
+        let (tasks, inbox) = mpsc::channel();
+        let (outbox, reports) = unbounded_channel();
+        let interrupt = Interrupt::default();
+        let mut worker = Worker {
+            writer,
+            floor,
+            outbox,
+            interrupt: interrupt.clone(),
+        };
+        let thread = std::thread::Builder::new().name("index-writer".into());
+        let thread = thread.spawn(move || {
+            if let Err(error) = worker.run(&inbox) {
+                let _ = worker.outbox.send(Report::Failed(error));
+            }
+        })?;
+        Ok(Self {
+            tasks,
+            reports,
+            interrupt,
+            thread,
+        })
+    }
+
+    /// If the thread has ended, `reports` says so.
+    pub fn send(&self, task: Task) {
+        let _ = self.tasks.send(task);
+    }
+
+    /// Waits for the tasks that were sent. `hurry` gives up a merge or a write that is stuck.
+    pub async fn finish(self, hurry: bool) {
+        if hurry {
+            self.interrupt.raise();
+        }
+        drop(self.tasks);
+        let _ = tokio::task::spawn_blocking(|| self.thread.join()).await;
+    }
+}
+
+struct Worker {
+    writer: Writer,
+    floor: Floor,
+    outbox: UnboundedSender<Report>,
+    interrupt: Interrupt,
+}
+
+impl Worker {
+    fn run(&mut self, inbox: &mpsc::Receiver<Task>) -> Result<(), StoreError> {
+        while let Ok(first) = inbox.recv() {
+            let batch: Vec<Task> = [first].into_iter().chain(inbox.try_iter()).collect();
+            let tasks = batch.len();
+            let changes_spans = |task: &Task| matches!(task, Task::Commit(_) | Task::Forget(_));
+            let untidy = batch.iter().any(changes_spans);
+            self.apply(batch)?;
+            let (coverage, unproven) = self.writer.coverage()?;
+            let _ = self.outbox.send(Report::Done {
+                tasks,
+                coverage,
+                unproven,
+            });
+            if untidy {
+                self.tidy()?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Chunks that are waiting together share one transaction.
+    fn apply(&mut self, batch: Vec<Task>) -> Result<(), StoreError> {
+        let mut chunks = Vec::new();
+        for task in batch {
+            match task {
+                Task::Commit(chunk) => chunks.push(chunk),
+                Task::Forget(range) => {
+                    self.commit(&mut chunks)?;
+                    self.persist(|writer| writer.forget(range))?;
+                }
+                Task::Settle(range) => self.persist(|writer| writer.settle(range))?,
+                Task::SetFirstBlock(block) => {
+                    self.persist(|writer| writer.set_first_block(block))?
+                }
+                Task::SaveActivity(state) => self.persist(|writer| writer.save_activity(&state))?,
+                Task::Refresh => {}
+            }
+        }
+        self.commit(&mut chunks)
+    }
+
+    fn commit(&mut self, chunks: &mut Vec<Chunk>) -> Result<(), StoreError> {
+        if !chunks.is_empty() {
+            self.persist(|writer| writer.commit(chunks))?;
+            chunks.clear();
+        }
+        Ok(())
+    }
+
+    /// Order matters after a reorg, so a failed write is repeated and never skipped.
+    fn persist(
+        &mut self,
+        write: impl Fn(&mut Writer) -> Result<(), StoreError>,
+    ) -> Result<(), StoreError> {
+        loop {
+            match write(&mut self.writer) {
+                Err(error) if error.is_passing() => {
+                    let _ = self.outbox.send(Report::Stuck(error.to_string()));
+                    self.interrupt.check()?;
+                    std::thread::sleep(RETRY_PAUSE);
+                }
+                outcome => return outcome,
+            }
+        }
+    }
+
+    fn tidy(&mut self) -> Result<(), StoreError> {
+        while self.floor.reached().is_none() {
+            match self.writer.tidy(&self.interrupt) {
+                Ok(true) => {}
+                Ok(false) | Err(StoreError::Interrupted) => break,
+                Err(error) if error.is_passing() => break,
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(())
+    }
+}
