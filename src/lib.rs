@@ -1,14 +1,20 @@
 //! coldread tells a buyer, before paying an x402 endpoint, what the evidence says.
+//!
+//! Its interface is the command line and the HTTP API; this library only backs the binary.
 
+mod api;
 mod chain;
+mod cli;
 mod config;
+mod daemon;
 mod db;
+mod indexer;
 mod limits;
 mod net;
+mod payers;
+#[doc(hidden)]
+pub mod sim;
 mod sync;
 mod text;
 
-/// Runs the command line and gives its exit code.
-pub fn run() -> std::process::ExitCode {
-    std::process::ExitCode::SUCCESS
-}
+pub use cli::run;

@@ -16,7 +16,7 @@ pub(super) const SHIPPED: &str = include_str!("../../config.toml");
 
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
-pub struct ConfigError(String);
+pub struct ConfigError(pub String);
 
 /// Loads `file`, else `./config.toml` if there is one, else the defaults.
 pub fn load(file: Option<&Path>) -> Result<Config, ConfigError> {
@@ -26,6 +26,15 @@ pub fn load(file: Option<&Path>) -> Result<Config, ConfigError> {
     let Some(file) = file.or(fallback) else {
         return parse("", env).map_err(|cause| ConfigError(format!("settings: {cause}")));
     };
+    read(file, env)
+}
+
+/// Loads `file` with no override from the environment.
+pub fn load_file_alone(file: &Path) -> Result<Config, ConfigError> {
+    read(file, std::iter::empty())
+}
+
+fn read(file: &Path, env: impl Iterator<Item = (String, String)>) -> Result<Config, ConfigError> {
     let failed = |cause| ConfigError(format!("settings in {}: {cause}", file.display()));
     let source =
         text::read_file(file, MAX_FILE_BYTES).map_err(|error| failed(error.to_string()))?;

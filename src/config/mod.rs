@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
-pub use load::{ConfigError, load};
+pub use load::{ConfigError, load, load_file_alone};
 pub use sections::{Api, Indexer, Outbound, Payers};
 pub use values::{ChainId, Endpoints, Retain, SecretUrl, Span};
 

@@ -1,0 +1,64 @@
+//! The operations that HTTP, MCP and pages share, each under its limits.
+
+use std::net::IpAddr;
+use std::sync::{Arc, OnceLock};
+
+use super::caller::Caller;
+use super::error::ApiError;
+use crate::chain;
+use crate::config::Config;
+use crate::indexer::Status;
+use crate::indexer::store::Index;
+use crate::limits::RateLimit;
+use crate::payers::{Answer, Lane, Payers, PayersAnswer, Query, QueryError};
+
+pub struct App {
+    pub config: Config,
+    index: Arc<Index>,
+    payers: Arc<Payers>,
+    queries: RateLimit<IpAddr>,
+    /// Set if the indexer's task has ended, with the reason.
+    pub indexer_death: OnceLock<String>,
+}
+
+impl App {
+    pub fn new(config: Config, index: Arc<Index>) -> Self {
+        Self {
+            payers: Arc::new(Payers::new(index.clone(), &config.payers)),
+            queries: RateLimit::per_minute(config.api.queries_per_minute),
+            indexer_death: OnceLock::new(),
+            index,
+            config,
+        }
+    }
+
+    pub async fn payers(
+        &self,
+        caller: Caller,
+        query: Query,
+    ) -> Result<Arc<Answer<PayersAnswer>>, ApiError> {
+        caller.admit(&self.queries)?;
+        Ok(self.payers.summary(query, Lane::Queries).await?)
+    }
+
+    pub async fn status(&self) -> Result<Status, ApiError> {
+        let status = self
+            .index
+            .read_async(|index| Status::read(index, chain::now()));
+        let mut status = status.await.map_err(QueryError::from)?;
+        status.problem = self.indexer_death.get().cloned().or(status.problem);
+        Ok(status)
+    }
+
+    /// Why default answers are not whole yet, if they are not.
+    pub async fn unreadiness(&self) -> Result<Option<String>, ApiError> {
+        if let Some(death) = self.indexer_death.get() {
+            return Ok(Some(death.clone()));
+        }
+        match self.payers.default_window().await {
+            Ok(window) => Ok(window.shortfall()),
+            Err(QueryError::NotReady(_)) => Ok(Some("no block has been indexed yet".into())),
+            Err(error) => Err(error.into()),
+        }
+    }
+}

@@ -1,0 +1,69 @@
+//! `coldread demo`: the real daemon, over real JSON-RPC, on a simulated chain.
+
+use std::net::SocketAddr;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::output::{facts, print};
+use crate::chain;
+use crate::config::{self, Config};
+use crate::daemon::{self, Daemon};
+use crate::sim::{self, Node, market};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Where to listen [default: api.listen]
+    #[arg(long, value_name = "ADDRESS:PORT")]
+    listen: Option<SocketAddr>,
+}
+
+/// Of the user's own settings only `api.listen` is used.
+pub async fn run(args: Args, own: Config) -> Result<()> {
+    let stop = daemon::stop_signal()?;
+    let folder = tempfile::Builder::new()
+        .prefix("coldread-demo-")
+        .tempdir()?;
+    let chain = Arc::new(market::chain(chain::now()));
+    let node = Node::start(chain.clone())?;
+    let file = folder.path().join("config.toml");
+    std::fs::write(&file, settings(&node))?;
+    let mut config = config::load_file_alone(&file)?;
+    config.api.listen = args.listen.unwrap_or(own.api.listen);
+
+    let daemon = Daemon::start(config).await?;
+    print(&tour(daemon.address()?, &file))?;
+    tokio::spawn(keep_time(chain));
+    daemon.run(stop).await
+}
+
+fn settings(node: &Node) -> String {
+    let (url, days) = (node.url(), market::DAYS);
+    format!("[rpc]\n8453 = [\"{url}\"]\n\n[indexer]\nbackfill = \"{days}d\"\n")
+}
+
+async fn keep_time(chain: Arc<sim::Scripted>) {
+    loop {
+        tokio::time::sleep(Duration::from_secs(1)).await;
+        market::carry_on(&chain, chain::now());
+    }
+}
+
+fn tour(address: SocketAddr, file: &Path) -> String {
+    let sellers = market::SELLERS.iter();
+    let sellers = sellers.map(|seller| (seller.about, format!("{:#x}", seller.address())));
+    let (sellers, file) = (facts(sellers), file.display());
+    let first = market::SELLERS[0].address();
+    format!(
+        "coldread demo: all data is simulated, and nothing leaves this machine.\n\n\
+         {sellers}\n\
+         Try, in another terminal:\n  \
+         curl http://{address}/ready\n  \
+         curl http://{address}/v1/payers/{first:#x}\n  \
+         coldread --config {file} status\n  \
+         coldread --config {file} payers {first:#x}\n\n\
+         Ctrl-C stops the demo and deletes its folder."
+    )
+}

@@ -1,0 +1,93 @@
+//! `coldread payers`
+
+use anyhow::Result;
+
+use super::output::{Format, facts, name_of, table, utc};
+use crate::config::Config;
+use crate::indexer::store::Index;
+use crate::payers::{Lane, Payers, RawQuery, Summary, Window};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Up to 8, with commas between them
+    #[arg(value_name = "ADDRESS")]
+    pub addresses: String,
+    #[command(flatten)]
+    pub options: RawQuery,
+}
+
+pub async fn run(args: Args, config: &Config, format: Format) -> Result<()> {
+    let query = args.options.about(&args.addresses)?;
+    let payers = Payers::new(Index::open(&config.data_dir)?, &config.payers);
+    let answer = payers.summary(query, Lane::Queries).await?;
+    format.print(&answer.value, |answer| render(&answer.summary))
+}
+
+/// The lines that say what an answer is about, and whether all of it was read.
+pub fn heading(
+    subjects: &[alloy::primitives::Address],
+    window: &Window,
+) -> Vec<(&'static str, String)> {
+    let mut rows: Vec<_> = subjects
+        .iter()
+        .map(|a| ("Address", format!("{a:#x}")))
+        .collect();
+    let hours = window.approx_hours.0;
+    rows.push(("Window", format!("{hours} h, blocks {}", window.range())));
+    rows.push(match window.shortfall() {
+        None => ("Status", "ok: every block was read".to_owned()),
+        Some(why) => ("Status", format!("partial: {why}")),
+    });
+    rows
+}
+
+fn render(summary: &Summary) -> String {
+    let (inbound, repeats) = (&summary.inbound, &summary.repeats);
+    let mut rows = heading(&summary.pay_to, &summary.window);
+    rows.push((
+        "Inbound",
+        format!(
+            "{} USDC in {} transfers from {} payers",
+            inbound.amount.units, inbound.amount.transfers, inbound.distinct_payers
+        ),
+    ));
+    rows.push((
+        "Repeats",
+        format!(
+            "{} returned after 1 h and {} paid in one burst, of {} real outside payers",
+            repeats.returned_after_1h, repeats.burst_only, repeats.payers
+        ),
+    ));
+    let mut text = facts(rows);
+    if !summary.payers.is_empty() {
+        let headings = [
+            "PAYER",
+            "PATTERN",
+            "LABEL",
+            ">REAL",
+            ">ALL",
+            ">USDC",
+            "LAST SEEN (UTC)",
+        ];
+        let rows = summary.payers.iter().map(|payer| {
+            [
+                format!("{:#x}", payer.address),
+                name_of(payer.pattern),
+                name_of(payer.label),
+                payer.real_transfers.to_string(),
+                payer.amount.transfers.to_string(),
+                payer.amount.units.to_string(),
+                utc(payer.last_seen),
+            ]
+        });
+        text += &format!("\n{}", table(headings, rows));
+    }
+    text + &more_rows(summary.payers_truncated)
+}
+
+pub fn more_rows(count: u64) -> String {
+    match count {
+        0 => String::new(),
+        _ => format!("and {count} more; see --limit and --offset\n"),
+    }
+}

@@ -1,0 +1,54 @@
+//! `coldread status`
+
+use anyhow::Result;
+use indicatif::{HumanBytes, HumanCount};
+
+use super::output::{Format, facts};
+use crate::chain;
+use crate::config::Config;
+use crate::indexer::Status;
+use crate::indexer::store::Index;
+
+pub async fn run(config: &Config, format: Format) -> Result<()> {
+    let index = Index::open(&config.data_dir)?;
+    let status = index.read_async(|index| Status::read(index, chain::now()));
+    format.print(&status.await?, render)
+}
+
+fn render(status: &Status) -> String {
+    let or_unknown = |number: Option<u64>| number.map_or("unknown".into(), |n| n.to_string());
+    let indexed = match status.indexed_block.zip(status.lag_seconds) {
+        Some((block, lag)) => format!("{block}, {lag} s behind now"),
+        None => "nothing yet; run `coldread sync` or `coldread serve`".to_owned(),
+    };
+    let stored = format!(
+        "{} in {}",
+        HumanCount(status.transfers),
+        HumanBytes(status.disk_bytes)
+    );
+    let mut rows = vec![
+        ("Head block", or_unknown(status.head_block)),
+        ("Indexed block", indexed),
+        ("Transfers", stored),
+    ];
+    rows.extend(
+        status
+            .coverage
+            .iter()
+            .map(|range| ("Coverage", range.to_string())),
+    );
+    if let Some(backfill) = status.backfill.filter(|backfill| backfill.blocks_left > 0) {
+        rows.push(("Backfill", backfill.to_string()));
+    }
+    for refused in &status.refused {
+        let text = format!("{} by {}: {}", refused.range, refused.host, refused.reason);
+        rows.push(("Refused", text));
+    }
+    for endpoint in &status.endpoints {
+        let working = || format!("up to {} blocks a request", endpoint.blocks_per_request);
+        let state = endpoint.error.clone().unwrap_or_else(working);
+        rows.push(("Endpoint", format!("{}: {state}", endpoint.host)));
+    }
+    rows.extend(status.problem.clone().map(|problem| ("Problem", problem)));
+    facts(rows)
+}

@@ -1,0 +1,88 @@
+//! Builds the daemon's parts, watches over them, and shuts them down.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use tokio::net::TcpListener;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
+
+use crate::api::{self, App};
+use crate::chain::BASE;
+use crate::chain::rpc::Rpc;
+use crate::config::{ChainId, Config, ConfigError};
+use crate::indexer::store::Index;
+use crate::indexer::{Goal, Indexer};
+use crate::net::OperatorClient;
+
+pub struct Daemon {
+    app: Arc<App>,
+    indexer: Indexer,
+    listener: TcpListener,
+}
+
+impl Daemon {
+    /// Does all that can fail at start: locks, databases and the listening socket.
+    pub async fn start(config: Config) -> Result<Self> {
+        let index = Index::open(&config.data_dir)?;
+        let indexer = indexer(&config, Goal::Follow, index.clone())?;
+        let listen = config.api.listen;
+        let listener = TcpListener::bind(listen).await;
+        let listener =
+            listener.with_context(|| format!("cannot listen on {listen} (api.listen)"))?;
+        Ok(Self {
+            app: Arc::new(App::new(config, index)),
+            indexer,
+            listener,
+        })
+    }
+
+    pub fn address(&self) -> Result<SocketAddr> {
+        Ok(self.listener.local_addr()?)
+    }
+
+    pub async fn run(self, stop: CancellationToken) -> Result<()> {
+        tracing::info!("listening on http://{}", self.address()?);
+        let indexing = tokio::spawn(self.indexer.run(stop.clone()));
+        // Reads go on without the indexer, and `/ready` says that it is gone.
+        let watching = async {
+            if let Err(error) = indexing.await.context("it crashed").flatten() {
+                let death = format!("the indexer has stopped: {error:#}");
+                tracing::error!("{death}");
+                let _ = self.app.indexer_death.set(death);
+            }
+        };
+        let serving = api::serve(self.listener, api::router(self.app.clone()), stop);
+        tokio::join!(watching, serving);
+        Ok(())
+    }
+}
+
+pub fn indexer(config: &Config, goal: Goal, index: Arc<Index>) -> Result<Indexer> {
+    let urls = config.rpc.get(&ChainId(BASE)).ok_or_else(|| {
+        ConfigError(format!(
+            "settings: rpc.{BASE} is missing; indexing needs a Base endpoint"
+        ))
+    })?;
+    let silence = config.indexer.request_timeout.0;
+    let rpc = Rpc::new(BASE, urls, &OperatorClient::new()?, silence);
+    Indexer::new(&config.indexer, goal, Arc::new(rpc), index)
+}
+
+/// Fires on SIGINT or SIGTERM.
+pub fn stop_signal() -> Result<CancellationToken> {
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut terminate = signal(SignalKind::terminate())?;
+    let stop = CancellationToken::new();
+    let guard = stop.clone().drop_guard();
+    tokio::spawn(async move {
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+        }
+        tracing::info!("stopping");
+        drop(guard);
+    });
+    Ok(stop)
+}

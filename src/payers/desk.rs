@@ -1,0 +1,210 @@
+//! Runs queries off the async threads, a few at a time. Identical ones share one computation,
+//! which stops when its last caller leaves.
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use axum::body::Bytes;
+use foldhash::HashMap;
+use futures_util::FutureExt;
+use futures_util::future::{BoxFuture, Shared, WeakShared};
+use serde::Serialize;
+use tokio::sync::Semaphore;
+use tokio::time::timeout;
+
+use super::{Context, Query, QueryError};
+use crate::indexer::store::{Index, Interrupt};
+use crate::sync::Lock;
+use crate::{chain, config};
+
+const WORKERS_PER_LANE: usize = 2;
+const LONGEST_QUEUE_WAIT: Duration = Duration::from_secs(3);
+/// Also bounds how long a reader can keep the write-ahead log from starting over.
+const LONGEST_QUERY: Duration = Duration::from_secs(15);
+const CACHE_BYTES: usize = 6 << 20;
+
+/// Each lane has workers of its own, so that a burst of queries cannot hold up a check.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Lane {
+    Queries,
+    Checks,
+}
+
+/// A value, and its JSON as every way in gives it.
+#[derive(Debug)]
+pub struct Answer<T> {
+    pub value: T,
+    pub json: Bytes,
+}
+
+pub struct Workers {
+    index: Arc<Index>,
+    settings: config::Payers,
+    lanes: [Arc<Semaphore>; 2],
+}
+
+struct InterruptOnDrop(Interrupt);
+
+impl Drop for InterruptOnDrop {
+    fn drop(&mut self) {
+        self.0.raise();
+    }
+}
+
+pub trait Work<T>: FnOnce(&Context) -> Result<T, QueryError> + Send + 'static {}
+impl<T, F: FnOnce(&Context) -> Result<T, QueryError> + Send + 'static> Work<T> for F {}
+
+impl Workers {
+    pub fn new(index: Arc<Index>, settings: config::Payers) -> Self {
+        Self {
+            index,
+            settings,
+            lanes: [(); 2].map(|()| Semaphore::new(WORKERS_PER_LANE).into()),
+        }
+    }
+
+    /// Waits briefly for a worker of `lane`.
+    pub async fn run<T: Send + 'static>(
+        self: &Arc<Self>,
+        lane: Lane,
+        work: impl Work<T>,
+    ) -> Result<T, QueryError> {
+        let turn = self.lanes[lane as usize].clone().acquire_owned();
+        let Ok(Ok(turn)) = timeout(LONGEST_QUEUE_WAIT, turn).await else {
+            return Err(QueryError::Busy);
+        };
+        self.run_now(move |context: &Context| {
+            let _turn = turn;
+            work(context)
+        })
+        .await
+    }
+
+    /// For work that is known to be slight.
+    pub async fn run_now<T: Send + 'static>(
+        self: &Arc<Self>,
+        work: impl Work<T>,
+    ) -> Result<T, QueryError> {
+        let guard = InterruptOnDrop(Interrupt::default());
+        let (workers, interrupt) = (self.clone(), guard.0.clone());
+        let task = tokio::task::spawn_blocking(move || {
+            workers.index.read(&interrupt, |index| {
+                work(&Context {
+                    index,
+                    settings: &workers.settings,
+                    now: chain::now(),
+                })
+            })
+        });
+        match timeout(LONGEST_QUERY, task).await {
+            Ok(Ok(outcome)) => outcome,
+            Ok(Err(_)) => Err(QueryError::Busy),
+            Err(_) => Err(QueryError::TooSlow),
+        }
+    }
+}
+
+type Outcome<T> = Result<Arc<Answer<T>>, QueryError>;
+type Computation<T> = BoxFuture<'static, Outcome<T>>;
+
+/// Answers one kind of query.
+pub struct Desk<T> {
+    workers: Arc<Workers>,
+    compute: fn(&Context, &Query) -> Result<T, QueryError>,
+    recent: Mutex<Recent<T>>,
+}
+
+/// What holds for one generation of the index. Answers also hold only for one second,
+/// since they state their lag, and another process may change the index.
+struct Recent<T> {
+    generation: u64,
+    running: HashMap<(Query, Lane), WeakShared<Computation<T>>>,
+    second: u64,
+    answers: HashMap<Query, Arc<Answer<T>>>,
+    bytes: usize,
+}
+
+impl<T: Serialize + Send + Sync + 'static> Desk<T> {
+    pub fn new(
+        workers: Arc<Workers>,
+        compute: fn(&Context, &Query) -> Result<T, QueryError>,
+    ) -> Self {
+        let recent = Recent {
+            generation: 0,
+            running: HashMap::default(),
+            second: 0,
+            answers: HashMap::default(),
+            bytes: 0,
+        };
+        Self {
+            workers,
+            compute,
+            recent: Mutex::new(recent),
+        }
+    }
+
+    pub async fn ask(&self, query: Query, lane: Lane) -> Outcome<T> {
+        let Some(generation) = self.workers.index.generation() else {
+            return self.computation(query, lane).await;
+        };
+        let moment = (generation, chain::now());
+        let computation = {
+            let mut recent = self.recent.locked();
+            recent.move_to(moment);
+            if let Some(answer) = recent.answers.get(&query) {
+                return Ok(answer.clone());
+            }
+            recent.join_or_start((query.clone(), lane), || {
+                self.computation(query.clone(), lane)
+            })
+        };
+        let answer = computation.await?;
+        self.recent.locked().keep(moment, query, &answer);
+        Ok(answer)
+    }
+
+    fn computation(&self, query: Query, lane: Lane) -> Computation<T> {
+        let (workers, compute) = (self.workers.clone(), self.compute);
+        let work = move |context: &Context| {
+            let value = compute(context, &query)?;
+            let json = serde_json::to_vec(&value).unwrap_or_default().into();
+            Ok(Arc::new(Answer { value, json }))
+        };
+        async move { workers.run(lane, work).await }.boxed()
+    }
+}
+
+impl<T: Send + Sync + 'static> Recent<T> {
+    fn move_to(&mut self, (generation, second): (u64, u64)) {
+        if (generation, second) == (self.generation, self.second) {
+            return;
+        }
+        let same_index = generation == self.generation;
+        self.running
+            .retain(|_, work| same_index && work.upgrade().is_some());
+        self.answers.clear();
+        (self.generation, self.second, self.bytes) = (generation, second, 0);
+    }
+
+    fn join_or_start(
+        &mut self,
+        key: (Query, Lane),
+        start: impl FnOnce() -> Computation<T>,
+    ) -> Shared<Computation<T>> {
+        if let Some(running) = self.running.get(&key).and_then(WeakShared::upgrade) {
+            return running;
+        }
+        let started = start().shared();
+        self.running
+            .extend(started.downgrade().map(|weak| (key, weak)));
+        started
+    }
+
+    fn keep(&mut self, moment: (u64, u64), query: Query, answer: &Arc<Answer<T>>) {
+        let fits = self.bytes + answer.json.len() <= CACHE_BYTES;
+        if fits && moment == (self.generation, self.second) {
+            self.bytes += answer.json.len();
+            self.answers.insert(query, answer.clone());
+        }
+    }
+}

@@ -1,0 +1,102 @@
+//! Who paid an address, and how. `docs/payers.md` states the rules.
+
+mod desk;
+mod number;
+mod query;
+mod ranking;
+mod reach;
+pub mod summary;
+mod window;
+
+use std::sync::Arc;
+
+use chrono::{DateTime, SecondsFormat};
+use serde::Serialize;
+use utoipa::ToSchema;
+
+pub use desk::{Answer, Lane};
+pub use query::{BadInput, Query, RawQuery};
+pub use summary::Summary;
+pub use window::{Completeness, Window};
+
+use self::desk::{Desk, Workers};
+use crate::config;
+use crate::indexer::store::{Index, Snapshot, StoreError};
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum QueryError {
+    #[error(transparent)]
+    BadInput(#[from] BadInput),
+    #[error("{0}")]
+    NotReady(String),
+    #[error("too many costly queries are running; try again shortly")]
+    Busy,
+    #[error("the query took too long; ask for a shorter window")]
+    TooSlow,
+    #[error(transparent)]
+    Store(Arc<StoreError>),
+}
+
+impl From<StoreError> for QueryError {
+    fn from(error: StoreError) -> Self {
+        Self::Store(Arc::new(error))
+    }
+}
+
+/// What the rules need besides the index.
+pub struct Context<'a> {
+    pub index: &'a Snapshot<'a>,
+    pub settings: &'a config::Payers,
+    pub now: u64,
+}
+
+impl Context<'_> {
+    fn timestamp(&self) -> String {
+        let time = DateTime::from_timestamp(self.now.cast_signed(), 0).unwrap_or_default();
+        time.to_rfc3339_opts(SecondsFormat::Millis, true)
+    }
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct PayersAnswer {
+    pub computed_at: String,
+    pub summary: Summary,
+}
+
+/// Answers questions about addresses, each from one snapshot and off the async threads.
+pub struct Payers {
+    workers: Arc<Workers>,
+    summaries: Desk<PayersAnswer>,
+}
+
+impl Payers {
+    pub fn new(index: Arc<Index>, settings: &config::Payers) -> Self {
+        let workers = Arc::new(Workers::new(index, settings.clone()));
+        Self {
+            summaries: Desk::new(workers.clone(), |context, query| {
+                Ok(PayersAnswer {
+                    computed_at: context.timestamp(),
+                    summary: summary::compute(context, query)?,
+                })
+            }),
+            workers,
+        }
+    }
+
+    pub async fn summary(
+        &self,
+        query: Query,
+        lane: Lane,
+    ) -> Result<Arc<Answer<PayersAnswer>>, QueryError> {
+        self.summaries.ask(query, lane).await
+    }
+
+    /// The default window as it stands now.
+    pub async fn default_window(&self) -> Result<Window, QueryError> {
+        let read = |context: &Context| {
+            let end = window::end(context, None)?;
+            Window::read(context, end, context.settings.window.seconds())
+        };
+        self.workers.run_now(read).await
+    }
+}

@@ -1,0 +1,143 @@
+//! The blocks that an answer is about, and which of them were not read.
+
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::number::Number;
+use super::{Context, QueryError};
+use crate::chain::BlockRange;
+use crate::chain::clock::{self, Run};
+use crate::indexer::store::StoreError;
+use crate::indexer::timeline::{self, Moment};
+use crate::indexer::{Position, Stretch};
+
+/// `ok` only if every block of the window was read, and its end is recent or was pinned.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Completeness {
+    Ok,
+    Partial,
+}
+
+#[derive(Clone, Debug, Serialize, ToSchema)]
+pub struct Window {
+    /// An estimate if the window starts in blocks that were not read.
+    pub from_block: u64,
+    pub to_block: u64,
+    pub blocks: u64,
+    pub seconds: u64,
+    pub approx_hours: Number,
+    /// The share of its blocks that were read: 1 only if all were.
+    pub coverage: Number,
+    pub gaps: Vec<BlockRange>,
+    /// The number of gaps.
+    pub failed_chunks: usize,
+    /// How far the time of `to_block` is behind now.
+    pub lag_seconds: u64,
+    pub rpc: &'static str,
+    #[serde(skip)]
+    pub is_stale: bool,
+}
+
+#[derive(Clone, Copy)]
+pub struct End {
+    pub at: Moment,
+    pub pinned: bool,
+}
+
+/// The block that a window ends at: the one that the caller pinned, or the newest.
+pub fn end(context: &Context, pinned: Option<u64>) -> Result<End, QueryError> {
+    let Some(block) = pinned.or(context.index.coverage().newest()) else {
+        let detail = "the index is empty; run `coldread sync` or `coldread serve` first";
+        return Err(QueryError::NotReady(detail.into()));
+    };
+    let times = context.index.times(BlockRange::single(block))?;
+    let unread = || QueryError::NotReady(format!("to_block {block} has not been read"));
+    let time = clock::time_of(&times, block).ok_or_else(unread)?;
+    Ok(End {
+        at: Moment { block, time },
+        pinned: pinned.is_some(),
+    })
+}
+
+/// The first block of the `seconds` that end at `end`.
+pub fn first_block(context: &Context, end: Moment, seconds: u64) -> Result<u64, StoreError> {
+    let block = match end.time.checked_sub(seconds) {
+        Some(time) => timeline::first_block_after(context.index, time, end)?.block(),
+        None => context.index.first_block()?,
+    };
+    Ok(block.min(end.block))
+}
+
+impl Window {
+    pub fn read(context: &Context, end: End, seconds: u64) -> Result<Self, QueryError> {
+        let range = BlockRange {
+            from: first_block(context, end.at, seconds)?,
+            to: end.at.block,
+        };
+        let gaps = context.index.coverage().gaps_in(range);
+        let lag_seconds = context.now.saturating_sub(end.at.time);
+        Ok(Self {
+            from_block: range.from,
+            to_block: range.to,
+            blocks: range.blocks(),
+            seconds,
+            approx_hours: Number::rounded(seconds, 3600, 1),
+            coverage: Number::share(range.blocks() - gaps.blocks(), range.blocks()),
+            failed_chunks: gaps.ranges().len(),
+            gaps: gaps.ranges().to_vec(),
+            lag_seconds,
+            rpc: "local",
+            is_stale: !end.pinned && lag_seconds > context.settings.max_lag.seconds(),
+        })
+    }
+
+    pub fn range(&self) -> BlockRange {
+        BlockRange {
+            from: self.from_block,
+            to: self.to_block,
+        }
+    }
+
+    pub fn stretch(&self) -> Stretch {
+        self.range().into()
+    }
+
+    pub fn status(&self) -> Completeness {
+        match self.shortfall() {
+            None => Completeness::Ok,
+            Some(_) => Completeness::Partial,
+        }
+    }
+
+    /// Why the window is partial, if it is.
+    pub fn shortfall(&self) -> Option<String> {
+        let unread: u64 = self.gaps.iter().map(|gap| gap.blocks()).sum();
+        let gaps = format!(
+            "{unread} of the window's {} blocks have not been read",
+            self.blocks
+        );
+        let lag = format!("the newest indexed block is {} s old", self.lag_seconds);
+        match (unread > 0, self.is_stale) {
+            (true, true) => Some(format!("{gaps}, and {lag}")),
+            (true, false) => Some(gaps),
+            (false, true) => Some(lag),
+            (false, false) => None,
+        }
+    }
+}
+
+/// The times of the blocks of a window that were read.
+pub struct Clock(Vec<Run>);
+
+impl Clock {
+    pub fn of(context: &Context, window: &Window) -> Result<Self, StoreError> {
+        context.index.times(window.range()).map(Self)
+    }
+
+    /// The first and last times of some stored transfers.
+    pub fn span(&self, first: Position, last: Position) -> Result<(u64, u64), StoreError> {
+        let time = |position: Position| clock::time_of(&self.0, position.block());
+        time(first).zip(time(last)).ok_or(StoreError::Damaged)
+    }
+}

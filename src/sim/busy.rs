@@ -1,0 +1,146 @@
+//! The benchmark chain: as busy as Base, and computed block by block so that it needs no memory.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use alloy::primitives::{Address, B256};
+use fastrand::Rng;
+
+use super::chain::{Chain, Logged, Transfer, base_time, block_hash, noise};
+
+const ADDRESSES_A_DAY: f64 = 400_000.0;
+/// A quarter of the addresses are new each day, so each lasts four.
+const ADDRESS_DAYS: u64 = 4;
+const MONTH: u64 = 30 * Busy::BLOCKS_A_DAY;
+const PAIR_TRANSFERS_A_MONTH: u64 = 4_410_000;
+const PAYMENTS_A_SELLER: u64 = 10;
+const BUYERS_A_SELLER: u64 = 5;
+
+/// Eleven transfers a block, 5% of them authorized and 3.4% of no value, between addresses of
+/// Zipf popularity. Among them are one very busy pair, and sellers with ten payments a month.
+pub struct Busy {
+    /// Days are counted back from this block.
+    end: u64,
+    head: AtomicU64,
+}
+
+impl Busy {
+    pub const TRANSFERS_A_BLOCK: u64 = 11;
+    pub const BLOCKS_A_DAY: u64 = 432_000;
+    pub const SMALL_SELLERS: u64 = 1000;
+
+    pub fn ending_at(end: u64) -> Self {
+        Self {
+            end,
+            head: AtomicU64::new(end),
+        }
+    }
+
+    pub fn set_head(&self, block: u64) {
+        self.head.store(block, Ordering::Relaxed);
+    }
+
+    /// The address with this rank of popularity in `block`. The first keeps its place for the last four days.
+    pub fn ranked(&self, rank: u64, block: u64) -> Address {
+        let days_ago = self.end.saturating_sub(block) / Self::BLOCKS_A_DAY;
+        let generation = (days_ago + (rank - 1) % ADDRESS_DAYS) / ADDRESS_DAYS;
+        noise(rank << 20 | generation).into()
+    }
+
+    /// The payer and the seller of the very busy pair.
+    pub fn pair() -> (Address, Address) {
+        (noise(1 << 60).into(), noise(2 << 60).into())
+    }
+
+    pub fn small_seller(number: u64) -> Address {
+        noise(3 << 60 | number).into()
+    }
+
+    fn anyone(&self, random: &mut Rng, block: u64) -> Address {
+        self.ranked(ADDRESSES_A_DAY.powf(random.f64()) as u64, block)
+    }
+
+    fn ordinary(&self, random: &mut Rng, block: u64) -> Transfer {
+        let is_zero = random.u32(..1000) < 34;
+        Transfer {
+            from: self.anyone(random, block),
+            to: self.anyone(random, block),
+            units: if is_zero {
+                0
+            } else {
+                10f64.powf(random.f64() * 8.0 + 3.0) as u128
+            },
+            authorized: random.u32(..100) < 5,
+        }
+    }
+
+    /// The transfers that take the first places of a block. A buyer is funded just before it pays.
+    fn planted(&self, random: &mut Rng, block: u64) -> Vec<Transfer> {
+        let mut planted = Vec::new();
+        let (payer, seller) = Self::pair();
+        if random.u64(..MONTH) < PAIR_TRANSFERS_A_MONTH {
+            planted.push(Transfer::authorized(payer, seller, 1000));
+        }
+        if block.is_multiple_of(Self::BLOCKS_A_DAY / 4) {
+            planted.push(Transfer::plain(
+                self.anyone(random, block),
+                payer,
+                50_000_000_000,
+            ));
+        }
+        let spacing = MONTH / (Self::SMALL_SELLERS * PAYMENTS_A_SELLER);
+        if block.is_multiple_of(spacing) {
+            let turn = block / spacing;
+            let buyer = noise(4 << 60 | (turn % (Self::SMALL_SELLERS * BUYERS_A_SELLER))).into();
+            let seller = Self::small_seller(turn % Self::SMALL_SELLERS);
+            planted.push(Transfer::plain(
+                self.anyone(random, block),
+                buyer,
+                5_000_000,
+            ));
+            planted.push(Transfer::authorized(buyer, seller, 10_000));
+        }
+        planted
+    }
+}
+
+impl Chain for Busy {
+    fn first(&self) -> u64 {
+        0
+    }
+
+    fn head(&self) -> u64 {
+        self.head.load(Ordering::Relaxed)
+    }
+
+    fn time(&self, block: u64) -> u64 {
+        base_time(block)
+    }
+
+    fn hash(&self, block: u64) -> B256 {
+        block_hash(block, 0)
+    }
+
+    fn each_transfer(&self, from: u64, to: u64, visit: &mut dyn FnMut(&Logged, B256)) {
+        for block in from..=to.min(self.head()) {
+            let (hash, time) = (self.hash(block), self.time(block));
+            let mut random = Rng::with_seed(u64::from_le_bytes(noise(!block)));
+            let mut planted = self.planted(&mut random, block).into_iter();
+            let mut log_index = 0;
+            for _ in 0..Self::TRANSFERS_A_BLOCK {
+                let transfer = planted
+                    .next()
+                    .unwrap_or_else(|| self.ordinary(&mut random, block));
+                // Other contracts' logs lie between USDC's.
+                log_index += random.u64(2..12);
+                let logged = Logged {
+                    block,
+                    time,
+                    log_index,
+                    tx: noise(random.u64(..)).into(),
+                    transfer,
+                };
+                visit(&logged, hash);
+            }
+        }
+    }
+}

@@ -1,0 +1,118 @@
+//! The ways in which a simulated node can be difficult. By default it is not.
+
+use std::collections::VecDeque;
+use std::ops::RangeInclusive;
+use std::time::Duration;
+
+use serde_json::json;
+
+#[derive(Default)]
+pub struct Faults {
+    pub chain_id: Option<u64>,
+    pub delay: Duration,
+    pub gzip: bool,
+    /// The most blocks of one log request, and the answer to more.
+    pub range_cap: Option<(u64, Canned)>,
+    /// The most logs of one answer. The refusal suggests a range that fits.
+    pub result_cap: Option<usize>,
+    /// The most calls of one batch, and the answer to more.
+    pub batch_cap: Option<(usize, Canned)>,
+    /// Log requests wider than this are never answered.
+    pub hangs_over: Option<u64>,
+    /// Log requests wider than this get no logs and no error.
+    pub empty_over: Option<u64>,
+    /// The answer to any log request that touches these blocks.
+    pub refuses: Option<(RangeInclusive<u64>, Canned)>,
+    /// Answers for the next log requests, one each.
+    pub next_log_answers: VecDeque<Canned>,
+    /// Logs come from a backend that has no block after this one, and says nothing of it.
+    pub logs_stop_at: Option<u64>,
+    pub by_hash: ByHash,
+    pub log_times: LogTimes,
+    /// Logs come shuffled, and some twice.
+    pub scrambles: bool,
+    /// The share of requests that get a passing error, a cut body, or logs from a lagging backend.
+    pub flakiness: f64,
+    /// Runs once, between making the next log answer and sending it.
+    pub during_next_logs: Option<Box<dyn FnOnce() + Send>>,
+}
+
+/// What a log request by hash gets for a block that the backend lacks.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum ByHash {
+    #[default]
+    Fails,
+    AnswersEmpty,
+    Unsupported,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum LogTimes {
+    #[default]
+    Present,
+    Absent,
+    Zero,
+}
+
+/// A whole HTTP answer.
+#[derive(Clone, Debug)]
+pub struct Canned {
+    pub status: u16,
+    pub body: String,
+    pub retry_after: Option<u64>,
+}
+
+impl Canned {
+    pub fn text(status: u16, body: impl Into<String>) -> Self {
+        Self {
+            status,
+            body: body.into(),
+            retry_after: None,
+        }
+    }
+
+    pub fn error(status: u16, code: i64, message: &str) -> Self {
+        let error = json!({"code": code, "message": message});
+        Self::text(
+            status,
+            json!({"jsonrpc": "2.0", "id": 0, "error": error}).to_string(),
+        )
+    }
+
+    pub(super) fn passing_trouble(random: &mut fastrand::Rng) -> Self {
+        match random.u8(..5) {
+            0 => Self::error(429, -32016, "slow down"),
+            1 => Self::error(200, -32000, "something odd happened"),
+            2 => Self::text(502, "<html><title>Bad gateway</title></html>"),
+            3 => Self::text(200, r#"{"jsonrpc":"2.0","id":0,"result":[{"address":"0x83"#),
+            _ => Self::text(503, r#"{"error":"no backend is up"}"#),
+        }
+    }
+}
+
+impl Faults {
+    /// The default endpoints as reported: a cap on results and no old blocks; a narrow range
+    /// but all history; and no logs at all. `oldest` is the first one's oldest block.
+    pub fn like_the_defaults(oldest: u64) -> [Self; 3] {
+        let archive = Canned::error(403, -32602, "Archive data needs a personal token");
+        let narrow = Canned::error(200, -32602, "invalid params: range is over 1000 blocks");
+        let limited = Canned::error(429, -32011, "request limit reached");
+        let batch = Canned::error(200, -32014, "a batch may hold 10 calls");
+        [
+            Self {
+                result_cap: Some(20_000),
+                refuses: Some((0..=oldest.saturating_sub(1), archive)),
+                ..Self::default()
+            },
+            Self {
+                range_cap: Some((1000, narrow)),
+                ..Self::default()
+            },
+            Self {
+                refuses: Some((0..=u64::MAX, limited)),
+                batch_cap: Some((10, batch)),
+                ..Self::default()
+            },
+        ]
+    }
+}

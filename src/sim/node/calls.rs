@@ -1,0 +1,176 @@
+//! The JSON-RPC methods of the simulated node.
+
+use alloy::primitives::B256;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::Shared;
+use crate::chain::{AUTHORIZATION_TOPIC, BASE, Quantity};
+use crate::sim::faults::{ByHash, Canned};
+use crate::sim::render::{self, Logs};
+use crate::sync::Lock;
+
+pub enum Outcome {
+    /// A body, in pieces so that a large one is not copied.
+    Json(Vec<Vec<u8>>),
+    Canned(Canned),
+    Hang,
+}
+
+/// `Err` answers the whole HTTP request.
+type Pieces = Result<Vec<Vec<u8>>, Outcome>;
+
+pub fn answer(node: &Shared, request: &[u8]) -> Outcome {
+    let pieces = match serde_json::from_slice(request) {
+        _ if node.flakes() => Err(Outcome::Canned(Canned::passing_trouble(
+            &mut node.random.locked(),
+        ))),
+        Ok(Value::Array(calls)) => batch(node, &calls),
+        Ok(call) => one(node, &call),
+        Err(_) => refuse(-32700, "not JSON"),
+    };
+    pieces.map_or_else(|other| other, Outcome::Json)
+}
+
+fn refuse<T>(code: i64, message: &str) -> Result<T, Outcome> {
+    Err(Outcome::Canned(Canned::error(200, code, message)))
+}
+
+fn batch(node: &Shared, calls: &[Value]) -> Pieces {
+    if let Some((most, refusal)) = &node.faults.locked().batch_cap
+        && calls.len() > *most
+    {
+        return Err(Outcome::Canned(refusal.clone()));
+    }
+    let mut answers = Vec::new();
+    for call in calls {
+        answers.push(one(node, call)?.concat());
+    }
+    // A batch may be answered in any order.
+    answers.reverse();
+    Ok(vec![[b"[", &answers.join(&b',')[..], b"]"].concat()])
+}
+
+fn one(node: &Shared, call: &Value) -> Pieces {
+    let opening = format!(r#"{{"jsonrpc":"2.0","id":{},"result":"#, call["id"]);
+    let first_param = &call["params"][0];
+    let result = match call["method"].as_str().unwrap_or_default() {
+        "eth_chainId" => json!(format!(
+            "{:#x}",
+            node.faults.locked().chain_id.unwrap_or(BASE)
+        )),
+        "eth_blockNumber" => json!(format!("{:#x}", node.chain.head())),
+        "eth_getBlockByNumber" => node.header(first_param),
+        "eth_getLogs" => {
+            let items = node.logs(first_param)?.into_items();
+            return Ok(vec![format!("{opening}[").into(), items, b"]}".into()]);
+        }
+        _ => return refuse(-32601, "no such method"),
+    };
+    Ok(vec![format!("{opening}{result}}}").into()])
+}
+
+impl Shared {
+    fn flakes(&self) -> bool {
+        let flakiness = self.faults.locked().flakiness;
+        self.random.locked().f64() < flakiness
+    }
+
+    fn block_number(&self, tag: &Value) -> u64 {
+        match Quantity::deserialize(tag) {
+            Ok(Quantity(number)) => number,
+            Err(_) if tag == "earliest" => self.chain.first(),
+            Err(_) => self.chain.head(),
+        }
+    }
+
+    fn header(&self, tag: &Value) -> Value {
+        self.traffic.locked().headers += 1;
+        let block = self.block_number(tag);
+        match (self.chain.first()..=self.chain.head()).contains(&block) {
+            true => render::header(&*self.chain, block),
+            false => Value::Null,
+        }
+    }
+
+    fn logs(&self, filter: &Value) -> Result<Logs, Outcome> {
+        let lag = if self.flakes() {
+            self.random.locked().u64(1..40)
+        } else {
+            0
+        };
+        let stop_at = self.faults.locked().logs_stop_at.unwrap_or(u64::MAX);
+        let newest = stop_at.min(self.chain.head().saturating_sub(lag));
+        let (from, to) = match B256::deserialize(&filter["blockHash"]) {
+            Ok(hash) => self.by_hash(hash, newest)?,
+            Err(_) => self.admit(
+                self.block_number(&filter["fromBlock"]),
+                self.block_number(&filter["toBlock"]),
+            )?,
+        };
+        let (times, cap, scrambles) = {
+            let faults = self.faults.locked();
+            (
+                faults.log_times,
+                faults.result_cap.unwrap_or(usize::MAX),
+                faults.scrambles,
+            )
+        };
+        let topics = filter["topics"].to_string();
+        let mut logs = Logs::new(times, topics.contains(&AUTHORIZATION_TOPIC.to_string()));
+        let mut fits_to = from;
+        self.chain
+            .each_transfer(from, to.min(newest), &mut |logged, hash| {
+                if logs.count() <= cap {
+                    fits_to = logged.block.saturating_sub(1).max(from);
+                    logs.add(logged, hash);
+                }
+            });
+        if logs.count() > cap {
+            let hint = format!("retry with the range {from}-{fits_to}");
+            return refuse(-32602, &format!("more than {cap} results, {hint}"));
+        }
+        if scrambles {
+            logs.scramble(&mut self.random.locked());
+        }
+        self.traffic.locked().logs_sent += logs.count() as u64;
+        let hook = self.faults.locked().during_next_logs.take();
+        if let Some(hook) = hook {
+            hook();
+        }
+        Ok(logs)
+    }
+
+    /// The range to answer with. It is empty where the node is to say nothing.
+    fn by_hash(&self, hash: B256, newest: u64) -> Result<(u64, u64), Outcome> {
+        let block = u64::from_be_bytes(hash.0.last_chunk().copied().unwrap_or_default());
+        let is_known = block <= newest && self.chain.hash(block) == hash;
+        match self.faults.locked().by_hash {
+            ByHash::Unsupported => refuse(-32602, "invalid params"),
+            _ if is_known => Ok((block, block)),
+            ByHash::Fails => refuse(-32000, "unknown block"),
+            ByHash::AnswersEmpty => Ok((1, 0)),
+        }
+    }
+
+    fn admit(&self, from: u64, to: u64) -> Result<(u64, u64), Outcome> {
+        let width = to.saturating_sub(from) + 1;
+        self.traffic
+            .locked()
+            .log_requests
+            .push((std::time::Instant::now(), width));
+        let mut faults = self.faults.locked();
+        if let Some(canned) = faults.next_log_answers.pop_front() {
+            return Err(Outcome::Canned(canned));
+        }
+        match (&faults.refuses, &faults.range_cap) {
+            (Some((blocks, refusal)), _) if from <= *blocks.end() && *blocks.start() <= to => {
+                Err(Outcome::Canned(refusal.clone()))
+            }
+            (_, Some((most, refusal))) if width > *most => Err(Outcome::Canned(refusal.clone())),
+            _ if faults.hangs_over.is_some_and(|most| width > most) => Err(Outcome::Hang),
+            _ if faults.empty_over.is_some_and(|most| width > most) => Ok((1, 0)),
+            _ => Ok((from, to)),
+        }
+    }
+}

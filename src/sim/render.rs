@@ -1,0 +1,127 @@
+//! Writes logs and headers as a node does. Logs are written by hand, so that the node is not
+//! what a benchmark measures.
+
+use std::io::Write;
+
+use alloy::hex;
+use alloy::primitives::{Address, B256, U256};
+use serde_json::{Value, json};
+
+use super::chain::{Chain, Logged};
+use super::faults::LogTimes;
+use crate::chain::{AUTHORIZATION_TOPIC, BASE_USDC, TRANSFER_TOPIC};
+
+/// A JSON array that is being written.
+pub struct Logs {
+    text: Vec<u8>,
+    /// Where each log starts in `text`.
+    starts: Vec<usize>,
+    times: LogTimes,
+    wants_authorizations: bool,
+}
+
+impl Logs {
+    pub fn new(times: LogTimes, wants_authorizations: bool) -> Self {
+        Self {
+            text: Vec::new(),
+            starts: Vec::new(),
+            times,
+            wants_authorizations,
+        }
+    }
+
+    pub fn count(&self) -> usize {
+        self.starts.len()
+    }
+
+    pub fn add(&mut self, logged: &Logged, block_hash: B256) {
+        let transfer = logged.transfer;
+        let (from, to) = (transfer.from.into_word(), transfer.to.into_word());
+        if transfer.authorized && self.wants_authorizations {
+            let topics = [AUTHORIZATION_TOPIC, from, logged.tx];
+            self.log(logged, block_hash, logged.log_index - 1, topics, &[]);
+        }
+        let value = U256::from(transfer.units).to_be_bytes::<32>();
+        self.log(
+            logged,
+            block_hash,
+            logged.log_index,
+            [TRANSFER_TOPIC, from, to],
+            &value,
+        );
+    }
+
+    fn log(&mut self, logged: &Logged, hash: B256, index: u64, topics: [B256; 3], data: &[u8]) {
+        self.starts.push(self.text.len());
+        self.hex(r#"{"address":"0x"#, BASE_USDC.as_slice());
+        self.hex(r#"","topics":["0x"#, topics[0].as_slice());
+        self.hex(r#"","0x"#, topics[1].as_slice());
+        self.hex(r#"","0x"#, topics[2].as_slice());
+        self.hex(r#""],"data":"0x"#, data);
+        self.hex(r#"","blockHash":"0x"#, hash.as_slice());
+        self.hex(r#"","transactionHash":"0x"#, logged.tx.as_slice());
+        self.number(r#"","blockNumber":"0x"#, logged.block);
+        match self.times {
+            LogTimes::Present => self.number(r#"","blockTimestamp":"0x"#, logged.time),
+            LogTimes::Zero => self.number(r#"","blockTimestamp":"0x"#, 0),
+            LogTimes::Absent => {}
+        }
+        self.number(r#"","transactionIndex":"0x"#, logged.log_index);
+        self.number(r#"","logIndex":"0x"#, index);
+        self.text.extend_from_slice(br#"","removed":false},"#);
+    }
+
+    fn hex(&mut self, before: &str, bytes: &[u8]) {
+        let mut digits = [0; 64];
+        let digits = &mut digits[..bytes.len() * 2];
+        let _ = hex::encode_to_slice(bytes, digits);
+        self.text.extend_from_slice(before.as_bytes());
+        self.text.extend_from_slice(digits);
+    }
+
+    fn number(&mut self, before: &str, number: u64) {
+        self.text.extend_from_slice(before.as_bytes());
+        let _ = write!(self.text, "{number:x}");
+    }
+
+    pub fn scramble(&mut self, random: &mut fastrand::Rng) {
+        let ends = self.starts.iter().skip(1).copied().chain([self.text.len()]);
+        let places = self.starts.iter().zip(ends);
+        let mut logs: Vec<&[u8]> = places.map(|(&start, end)| &self.text[start..end]).collect();
+        logs.extend_from_within(..logs.len() / 3);
+        random.shuffle(&mut logs);
+        self.text = logs.concat();
+    }
+
+    /// The array's items, without its brackets.
+    pub fn into_items(mut self) -> Vec<u8> {
+        self.text.pop();
+        self.text
+    }
+}
+
+/// With the fields that other indexers insist on.
+pub fn header(chain: &dyn Chain, block: u64) -> Value {
+    let parent = match block == chain.first() {
+        true => B256::ZERO,
+        false => chain.hash(block - 1),
+    };
+    json!({
+        "number": format!("{block:#x}"),
+        "hash": chain.hash(block),
+        "parentHash": parent,
+        "timestamp": format!("{:#x}", chain.time(block)),
+        "miner": Address::ZERO,
+        "sha3Uncles": B256::ZERO,
+        "stateRoot": B256::ZERO,
+        "transactionsRoot": B256::ZERO,
+        "receiptsRoot": B256::ZERO,
+        "difficulty": "0x0",
+        "gasLimit": "0x0",
+        "gasUsed": "0x0",
+        "size": "0x0",
+        "extraData": "0x",
+        "transactions": [],
+        "uncles": [],
+    })
+}

@@ -1,0 +1,157 @@
+//! A chain whose transfers, pace and reorgs are given by hand.
+
+use std::collections::BTreeMap;
+use std::sync::Mutex;
+
+use alloy::primitives::B256;
+
+use super::chain::{Chain, Logged, Transfer, base_block_at, base_time, block_hash, noise};
+use crate::chain::clock::Run;
+use crate::sync::Lock;
+
+pub struct Scripted(Mutex<State>);
+
+struct State {
+    first: u64,
+    head: u64,
+    transfers: BTreeMap<u64, Vec<Logged>>,
+    /// The pace from each block on. Before the first entry, it is Base's.
+    paces: BTreeMap<u64, Run>,
+    /// The fork that each block on belongs to.
+    forks: BTreeMap<u64, u64>,
+    /// Rises with every transaction and fork, so that no hash comes twice.
+    serial: u64,
+}
+
+impl Scripted {
+    /// A chain from block 0 on Base's schedule, whose head has the time `now`.
+    pub fn base(now: u64) -> Self {
+        Self::with(0, base_block_at(now))
+    }
+
+    /// A chain of one block, that goes on with `blocks` every `seconds`.
+    pub fn starting(first: u64, time: u64, blocks: u64, seconds: u64) -> Self {
+        let chain = Self::with(first, first);
+        let pace = Run::steady(first, u64::MAX, time, blocks, seconds);
+        chain.0.locked().paces.insert(first, pace);
+        chain
+    }
+
+    fn with(first: u64, head: u64) -> Self {
+        Self(Mutex::new(State {
+            first,
+            head,
+            transfers: BTreeMap::new(),
+            paces: BTreeMap::new(),
+            forks: BTreeMap::new(),
+            serial: 0,
+        }))
+    }
+
+    /// Adds a transaction to `block`, which no indexer may have read yet.
+    pub fn put(&self, block: u64, transfers: &[Transfer]) {
+        self.0.locked().put(block, transfers);
+    }
+
+    /// Mines one block that holds these transactions.
+    pub fn mine(&self, transactions: &[&[Transfer]]) -> u64 {
+        let mut state = self.0.locked();
+        state.head += 1;
+        let block = state.head;
+        for transfers in transactions {
+            state.put(block, transfers);
+        }
+        block
+    }
+
+    /// Mines up to `block`, with whatever was put there.
+    pub fn mine_to(&self, block: u64) {
+        let mut state = self.0.locked();
+        state.head = state.head.max(block);
+    }
+
+    /// The next block comes `jump` seconds after the head; then `blocks` come every `seconds`.
+    pub fn change_pace(&self, jump: u64, blocks: u64, seconds: u64) {
+        let mut state = self.0.locked();
+        let (next, time) = (state.head + 1, state.time(state.head) + jump);
+        state
+            .paces
+            .insert(next, Run::steady(next, u64::MAX, time, blocks, seconds));
+    }
+
+    /// Replaces the newest `depth` blocks with `length` empty ones, after adding `transfers` to the first.
+    pub fn reorg(&self, depth: u64, length: u64, transfers: &[Transfer]) {
+        let mut state = self.0.locked();
+        let first_new = state.head + 1 - depth.min(state.head - state.first);
+        state.transfers.split_off(&first_new);
+        state.paces.split_off(&first_new);
+        state.forks.split_off(&first_new);
+        state.serial += 1;
+        let fork = state.serial;
+        state.forks.insert(first_new, fork);
+        state.head = first_new + length - 1;
+        state.put(first_new, transfers);
+    }
+
+    /// Every transfer up to the head, in order.
+    pub fn transfers(&self) -> Vec<Logged> {
+        let mut all = Vec::new();
+        self.each_transfer(0, u64::MAX, &mut |logged, _| all.push(*logged));
+        all
+    }
+}
+
+impl State {
+    fn time(&self, block: u64) -> u64 {
+        let pace = self.paces.range(..=block).next_back();
+        pace.map_or_else(|| base_time(block), |(_, run)| run.time_of(block))
+    }
+
+    fn hash(&self, block: u64) -> B256 {
+        let fork = self.forks.range(..=block).next_back();
+        block_hash(block, fork.map_or(0, |(_, fork)| *fork))
+    }
+
+    fn put(&mut self, block: u64, transfers: &[Transfer]) {
+        self.serial += 1;
+        let (time, tx) = (self.time(block), noise(!self.serial).into());
+        let logs = self.transfers.entry(block).or_default();
+        for &transfer in transfers {
+            let next = logs.last().map_or(0, |last| last.log_index + 1);
+            logs.push(Logged {
+                block,
+                time,
+                log_index: next + u64::from(transfer.authorized),
+                tx,
+                transfer,
+            });
+        }
+    }
+}
+
+impl Chain for Scripted {
+    fn first(&self) -> u64 {
+        self.0.locked().first
+    }
+
+    fn head(&self) -> u64 {
+        self.0.locked().head
+    }
+
+    fn time(&self, block: u64) -> u64 {
+        self.0.locked().time(block)
+    }
+
+    fn hash(&self, block: u64) -> B256 {
+        self.0.locked().hash(block)
+    }
+
+    fn each_transfer(&self, from: u64, to: u64, visit: &mut dyn FnMut(&Logged, B256)) {
+        let state = self.0.locked();
+        let mined = state.transfers.range(from..);
+        for (&block, logs) in mined.take_while(|(block, _)| **block <= to.min(state.head)) {
+            let hash = state.hash(block);
+            logs.iter().for_each(|logged| visit(logged, hash));
+        }
+    }
+}
