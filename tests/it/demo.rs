@@ -1,0 +1,36 @@
+//! `coldread demo`
+
+use std::collections::BTreeSet;
+use std::io::Read;
+use std::process::Stdio;
+
+use coldread::sim::wallet;
+
+use crate::harness::{Install, Server};
+
+#[test]
+fn the_demo_shows_each_pattern_and_label_and_cleans_up() {
+    let install = Install::new(&["http://127.0.0.1:1".into()], "");
+    let scratch = tempfile::tempdir().unwrap();
+    let mut command = install.command(&["demo"]);
+    command.env("TMPDIR", scratch.path()).stdout(Stdio::piped());
+    let mut server = Server::start(command);
+    server.wait_for("/ready", |ready| ready["ready"] == true);
+
+    let summary = server.get(&format!("/v1/payers/{}", wallet("mixed"))).json["summary"].take();
+    let rows = summary["payers"].as_array().unwrap();
+    let distinct = |field| {
+        rows.iter()
+            .map(|row| row[field].to_string())
+            .collect::<BTreeSet<_>>()
+    };
+    assert_eq!((distinct("pattern").len(), distinct("label").len()), (4, 5));
+
+    let mut stdout = server.child.stdout.take().unwrap();
+    assert_eq!(server.terminate(), Some(0));
+    let mut tour = String::new();
+    stdout.read_to_string(&mut tour).unwrap();
+    assert!(tour.contains("simulated") && tour.contains(&format!("{:#x}", wallet("mixed"))));
+    assert_eq!(std::fs::read_dir(scratch.path()).unwrap().count(), 0);
+    assert!(!install.path().join("data").exists());
+}

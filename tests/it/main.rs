@@ -1,0 +1,12 @@
+//! Tests through the built binary. Those in `outside` need the tools that `.ci/run` installs.
+
+mod api;
+mod demo;
+mod harness;
+mod model;
+mod outside;
+mod payers;
+mod property;
+mod providers;
+mod recovery;
+mod settings;
