@@ -32,7 +32,7 @@ impl Daemon {
         let listener =
             listener.with_context(|| format!("cannot listen on {listen} (api.listen)"))?;
         Ok(Self {
-            app: Arc::new(App::new(config, index)),
+            app: Arc::new(App::new(config, index)?),
             indexer,
             listener,
         })

@@ -8,10 +8,12 @@ mod cli;
 mod config;
 mod daemon;
 mod db;
+mod gate;
 mod indexer;
 mod limits;
 mod net;
 mod payers;
+mod quotes;
 #[doc(hidden)]
 pub mod sim;
 mod sync;

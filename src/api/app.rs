@@ -15,21 +15,23 @@ use crate::payers::{Answer, Lane, Payers, PayersAnswer, Query, QueryError};
 pub struct App {
     pub config: Config,
     index: Arc<Index>,
-    payers: Arc<Payers>,
+    pub payers: Arc<Payers>,
+    pub trade: super::trade::Trade,
     queries: RateLimit<IpAddr>,
     /// Set if the indexer's task has ended, with the reason.
     pub indexer_death: OnceLock<String>,
 }
 
 impl App {
-    pub fn new(config: Config, index: Arc<Index>) -> Self {
-        Self {
+    pub fn new(config: Config, index: Arc<Index>) -> anyhow::Result<Self> {
+        Ok(Self {
+            trade: super::trade::Trade::new(&config)?,
             payers: Arc::new(Payers::new(index.clone(), &config.payers)),
             queries: RateLimit::per_minute(config.api.queries_per_minute),
             indexer_death: OnceLock::new(),
             index,
             config,
-        }
+        })
     }
 
     pub async fn payers(

@@ -5,6 +5,7 @@ mod caller;
 mod error;
 mod index_routes;
 mod server;
+pub mod trade;
 
 use std::sync::Arc;
 
@@ -23,6 +24,7 @@ type Routes = OpenApiRouter<Arc<App>>;
 pub fn router(app: Arc<App>) -> Router {
     let (router, _openapi) = Routes::new()
         .merge(index_routes::routes())
+        .merge(trade::routes())
         .split_for_parts();
     router
         .fallback(async || ApiError::not_found("there is no such route"))

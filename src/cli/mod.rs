@@ -5,6 +5,7 @@ mod output;
 mod payers;
 mod status;
 mod sync;
+mod trade;
 
 use std::io::IsTerminal;
 use std::path::PathBuf;
@@ -50,6 +51,8 @@ enum Command {
     Status,
     /// Show who sent USDC to an address, and in what pattern
     Payers(payers::Args),
+    #[command(flatten)]
+    Trade(trade::Command),
 }
 
 /// Runs the command line, and gives its exit code.
@@ -83,6 +86,9 @@ impl Cli {
                 Daemon::start(settings()?).await?.run(stop).await?;
             }
             Command::Demo(args) => demo::run(args, settings()?).await?,
+            Command::Trade(command) => {
+                return trade::run(command, self.config.as_deref(), format).await;
+            }
             Command::Sync => sync::run(&settings()?, format).await?,
             Command::Status => status::run(&settings()?, format).await?,
             Command::Payers(args) => payers::run(args, &settings()?, format).await?,

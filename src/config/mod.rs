@@ -4,6 +4,7 @@ mod load;
 mod sections;
 #[cfg(test)]
 mod tests;
+pub mod trade;
 mod values;
 
 use std::collections::BTreeMap;
@@ -24,6 +25,9 @@ pub struct Config {
     pub payers: Payers,
     pub api: Api,
     pub outbound: Outbound,
+    pub gate: trade::Gate,
+    pub market: trade::Market,
+    pub paywall: trade::Paywall,
 }
 
 const DEFAULT_RPC: [(u64, &[&str]); 3] = [
@@ -52,6 +56,9 @@ impl Default for Config {
             payers: Payers::default(),
             api: Api::default(),
             outbound: Outbound::default(),
+            gate: trade::Gate::default(),
+            market: trade::Market::default(),
+            paywall: trade::Paywall::default(),
         }
     }
 }
@@ -69,6 +76,7 @@ impl Config {
     fn check(&self) -> Result<(), String> {
         self.indexer.check()?;
         self.payers.check()?;
+        trade::check(self)?;
         self.api.check()
     }
 }

@@ -10,3 +10,4 @@ mod property;
 mod providers;
 mod recovery;
 mod settings;
+mod trade;

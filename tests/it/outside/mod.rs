@@ -1,6 +1,6 @@
 //! Checks against real programs and the data in `../shared`. `.ci/run` installs what they need.
 
-mod anvil;
+pub mod anvil;
 mod indexing;
 
 use std::path::{Path, PathBuf};

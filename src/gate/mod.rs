@@ -1,0 +1,1 @@
+//! The pre-signing gate.

@@ -1,0 +1,1 @@
+//! Venue quotes and their verdicts.

@@ -1,0 +1,1 @@
+//! The gate, the market checks and their paywall.
