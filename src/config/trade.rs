@@ -1,19 +1,182 @@
 //! Settings of the gate, the market checks and their paywall.
 
-use serde::Deserialize;
+use std::collections::BTreeMap;
 
+use alloy::primitives::Address;
+use alloy::primitives::utils::parse_units;
+use serde::de::Error as _;
+use serde::{Deserialize, Deserializer};
+
+use super::{ChainId, Config, SecretUrl, Span};
+use crate::text::parse_address;
+
+/// The chains whose state the gate and the market checks read.
+pub const TRADED_CHAINS: [u64; 3] = [1, 8453, 42161];
+/// No honest token has more, and amounts stay far from overflow.
+pub const MOST_DECIMALS: u8 = 36;
+
+#[derive(Clone, Debug, Deserialize, PartialEq)]
+#[serde(default, deny_unknown_fields)]
+pub struct Gate {
+    pub per_minute: u32,
+    pub in_flight: u16,
+}
+
+impl Default for Gate {
+    fn default() -> Self {
+        Self {
+            per_minute: 60,
+            in_flight: 8,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Deserialize, PartialEq)]
+#[serde(default, deny_unknown_fields)]
+pub struct Market {
+    pub per_minute: u32,
+    pub in_flight: u16,
+    #[serde(deserialize_with = "url_or_blank")]
+    pub data_url: Option<SecretUrl>,
+    pub chains: BTreeMap<ChainId, MarketChain>,
+}
+
+impl Default for Market {
+    fn default() -> Self {
+        Self {
+            per_minute: 60,
+            in_flight: 8,
+            data_url: "https://api.dexscreener.com".parse().ok(),
+            chains: BTreeMap::new(),
+        }
+    }
+}
+
+/// Changes to one chain's built-in addresses.
 #[derive(Clone, Debug, Default, Deserialize, PartialEq)]
 #[serde(default, deny_unknown_fields)]
-pub struct Gate {}
+pub struct MarketChain {
+    pub quoter: Option<Account>,
+    /// By venue name. These replace the built-in ones.
+    pub v2_routers: Option<BTreeMap<String, Account>>,
+    /// By symbol. These join the built-in ones.
+    pub tokens: BTreeMap<String, ListedToken>,
+}
 
-#[derive(Clone, Debug, Default, Deserialize, PartialEq)]
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq)]
+#[serde(deny_unknown_fields)]
+pub struct ListedToken {
+    pub address: Account,
+    pub decimals: u8,
+    /// Whether one token counts as one dollar.
+    pub stable: Option<bool>,
+}
+
+#[derive(Clone, Debug, Deserialize, PartialEq)]
 #[serde(default, deny_unknown_fields)]
-pub struct Market {}
+pub struct Paywall {
+    pub pay_to: Option<Account>,
+    pub facilitator: Option<SecretUrl>,
+    pub network: String,
+    pub replay_window: Span,
+    pub prices: Prices,
+}
 
-#[derive(Clone, Debug, Default, Deserialize, PartialEq)]
+impl Default for Paywall {
+    fn default() -> Self {
+        Self {
+            pay_to: None,
+            facilitator: None,
+            network: "eip155:8453".into(),
+            replay_window: Span::from_secs(600),
+            prices: Prices::default(),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq)]
 #[serde(default, deny_unknown_fields)]
-pub struct Paywall {}
+pub struct Prices {
+    pub verify: Price,
+    pub safety: Price,
+    pub route: Price,
+    pub quotecheck: Price,
+    pub depth: Price,
+}
 
-pub(super) fn check(_config: &super::Config) -> Result<(), String> {
+impl Default for Prices {
+    fn default() -> Self {
+        Self {
+            verify: Price(50_000),
+            safety: Price(100_000),
+            route: Price(30_000),
+            quotecheck: Price(50_000),
+            depth: Price(50_000),
+        }
+    }
+}
+
+/// Atomic units of USDC, written as whole USDC: `"0.05"`.
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq)]
+#[serde(try_from = "String")]
+pub struct Price(pub u128);
+
+impl TryFrom<String> for Price {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        let text = text.trim().trim_start_matches('$');
+        let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));
+        let is_plain = whole.len() <= 9 && fraction.len() <= 6 && !text.starts_with('-');
+        let units = is_plain.then(|| parse_units(text, 6).ok()).flatten();
+        let units = units.map(|units| units.get_absolute().saturating_to());
+        let price = units.filter(|units| *units > 0).map(Self);
+        price.ok_or("expected USDC above zero with at most 6 decimals, such as \"0.05\"")
+    }
+}
+
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq)]
+#[serde(try_from = "String")]
+pub struct Account(pub Address);
+
+impl TryFrom<String> for Account {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        parse_address(&text).map(Self)
+    }
+}
+
+fn url_or_blank<'de, D: Deserializer<'de>>(input: D) -> Result<Option<SecretUrl>, D::Error> {
+    match String::deserialize(input)?.trim() {
+        "" => Ok(None),
+        url => url.parse().map(Some).map_err(D::Error::custom),
+    }
+}
+
+pub(super) fn check(config: &Config) -> Result<(), String> {
+    for (ChainId(id), chain) in &config.market.chains {
+        if !TRADED_CHAINS.contains(id) {
+            return Err(format!(
+                "market.chains.{id}: the chain must be 1, 8453 or 42161"
+            ));
+        }
+        let mut tokens = chain.tokens.iter();
+        if let Some((symbol, _)) = tokens.find(|(_, token)| token.decimals > MOST_DECIMALS) {
+            return Err(format!(
+                "market.chains.{id}.tokens.{symbol}.decimals must be 0 to {MOST_DECIMALS}"
+            ));
+        }
+    }
+    let paywall = &config.paywall;
+    if paywall.pay_to.is_some() != paywall.facilitator.is_some() {
+        return Err("paywall.pay_to and paywall.facilitator must be set together".into());
+    }
+    if paywall.pay_to == Some(Account(Address::ZERO)) {
+        return Err("paywall.pay_to cannot be the zero address".into());
+    }
+    if !(1..=6 * 3600).contains(&paywall.replay_window.seconds()) {
+        return Err("paywall.replay_window must be 1s to 6h".into());
+    }
     Ok(())
 }
