@@ -73,3 +73,41 @@ CREATE TABLE activity (
     id    INTEGER PRIMARY KEY CHECK (id = 1),
     state TEXT NOT NULL
 );
+
+-- database: reports
+-- Signed reports. None of this can be made again, so back it up.
+
+-- The digest of every stored report, kept for ever. Rows are only ever added,
+-- and sequence rises in commit order. date is the UTC day of checked_at.
+CREATE TABLE digests (
+    sequence INTEGER PRIMARY KEY AUTOINCREMENT,
+    digest   BLOB NOT NULL UNIQUE,
+    date     TEXT NOT NULL
+);
+CREATE INDEX digests_by_date ON digests (date, digest);
+
+-- {report, digest, signature} as JSON, until reports.retain has passed.
+CREATE TABLE reports (
+    sequence   INTEGER PRIMARY KEY REFERENCES digests,
+    checked_at INTEGER NOT NULL,
+    envelope   TEXT NOT NULL
+);
+CREATE INDEX reports_by_time ON reports (checked_at);
+
+-- Counts for /v1/stats. caller is a hash under that day's salt.
+CREATE TABLE usage (
+    date      TEXT NOT NULL,
+    transport TEXT NOT NULL,
+    client    TEXT NOT NULL,
+    overall   TEXT NOT NULL,
+    caller    TEXT NOT NULL,
+    host      TEXT NOT NULL,
+    checks    INTEGER NOT NULL,
+    PRIMARY KEY (date, transport, client, overall, caller, host)
+) WITHOUT ROWID;
+
+-- A day's salt goes with the first report of a later day.
+CREATE TABLE salts (
+    date TEXT PRIMARY KEY,
+    salt TEXT NOT NULL
+) WITHOUT ROWID;

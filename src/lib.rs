@@ -10,13 +10,17 @@ mod daemon;
 mod db;
 mod gate;
 mod indexer;
+mod json;
 mod limits;
 mod net;
 mod payers;
 mod quotes;
+mod report;
 #[doc(hidden)]
 pub mod sim;
 mod sync;
 mod text;
+mod verify;
+mod x402;
 
 pub use cli::run;

@@ -1,6 +1,7 @@
 //! Settings: one file, environment overrides, and checks at start.
 
 mod load;
+mod reports;
 mod sections;
 #[cfg(test)]
 mod tests;
@@ -13,6 +14,7 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 
 pub use load::{ConfigError, load, load_file_alone};
+pub use reports::Reports;
 pub use sections::{Api, Indexer, Outbound, Payers};
 pub use values::{ChainId, Endpoints, Retain, SecretUrl, Span};
 
@@ -24,6 +26,7 @@ pub struct Config {
     pub indexer: Indexer,
     pub payers: Payers,
     pub api: Api,
+    pub reports: Reports,
     pub outbound: Outbound,
     pub gate: trade::Gate,
     pub market: trade::Market,
@@ -55,6 +58,7 @@ impl Default for Config {
             indexer: Indexer::default(),
             payers: Payers::default(),
             api: Api::default(),
+            reports: Reports::default(),
             outbound: Outbound::default(),
             gate: trade::Gate::default(),
             market: trade::Market::default(),
@@ -77,6 +81,8 @@ impl Config {
         self.indexer.check()?;
         self.payers.check()?;
         trade::check(self)?;
+        self.reports.check()?;
+        self.outbound.check()?;
         self.api.check()
     }
 }

@@ -109,6 +109,8 @@ impl Payers {
 pub struct Api {
     pub listen: SocketAddr,
     pub checks_per_minute: u32,
+    pub host_checks_per_minute: u32,
+    pub checks_in_flight: u16,
     pub queries_per_minute: u32,
     pub tokens: Tokens,
     pub public: bool,
@@ -121,6 +123,8 @@ impl Default for Api {
         Self {
             listen: (Ipv4Addr::LOCALHOST, 8402).into(),
             checks_per_minute: 12,
+            host_checks_per_minute: 60,
+            checks_in_flight: 32,
             queries_per_minute: 600,
             tokens: Tokens::default(),
             public: true,
@@ -131,6 +135,17 @@ impl Default for Api {
 }
 
 impl Api {
+    /// Where callers find the routes, without a final slash.
+    pub fn base_url(&self) -> String {
+        match &self.public_url {
+            Some(url) => url.as_str().trim_end_matches('/').to_owned(),
+            None if self.listen.ip().is_unspecified() => {
+                format!("http://localhost:{}", self.listen.port())
+            }
+            None => format!("http://{}", self.listen),
+        }
+    }
+
     pub(super) fn check(&self) -> Result<(), String> {
         let is_web = |url: &Url| matches!(url.scheme(), "http" | "https");
         require(
@@ -151,6 +166,20 @@ pub struct Outbound {
     pub dns_servers: Vec<SocketAddr>,
     /// `host:port` to the address that is dialled in its place.
     pub connect_to: BTreeMap<String, SocketAddr>,
+}
+
+impl Outbound {
+    pub(super) fn check(&self) -> Result<(), String> {
+        let is_host_and_port = |key: &String| {
+            key.rsplit_once(':').is_some_and(|(host, port)| {
+                host.is_ascii() && url::Host::parse(host).is_ok() && port.parse::<u16>().is_ok()
+            })
+        };
+        require(
+            self.connect_to.keys().all(is_host_and_port),
+            "outbound.connect_to: each key must be host:port, such as \"shop.example:443\"",
+        )
+    }
 }
 
 fn require(holds: bool, rule: &str) -> Result<(), String> {

@@ -1,7 +1,11 @@
 //! The only code that opens an outbound connection.
 
+mod guard;
 mod operator;
+#[cfg(test)]
+mod tests;
 
+pub use guard::{FetchError, Guard, Refusal, Request, Response, Session, host_of, is_within};
 pub use operator::{HttpError, OperatorClient, Patience, Reply};
 
 const USER_AGENT: &str = concat!("coldread/", env!("CARGO_PKG_VERSION"));
@@ -9,13 +13,17 @@ const USER_AGENT: &str = concat!("coldread/", env!("CARGO_PKG_VERSION"));
 /// What every client shares: no proxy from the environment, and no redirect followed unseen.
 fn client_builder() -> reqwest::ClientBuilder {
     // Fails only when a provider is installed already.
-    #[expect(
-        deprecated,
-        reason = "ring builds in seconds; the other provider takes minutes"
-    )]
-    let _ = rustls::crypto::ring::default_provider().install_default();
+    let _ = crypto_provider().install_default();
     reqwest::Client::builder()
         .user_agent(USER_AGENT)
         .no_proxy()
         .redirect(reqwest::redirect::Policy::none())
+}
+
+#[expect(
+    deprecated,
+    reason = "ring builds in seconds; the other provider takes minutes"
+)]
+pub fn crypto_provider() -> rustls::crypto::CryptoProvider {
+    rustls::crypto::ring::default_provider()
 }

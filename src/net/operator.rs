@@ -51,6 +51,11 @@ impl OperatorClient {
         Ok(Self(client))
     }
 
+    pub async fn get(&self, url: &SecretUrl, patience: Patience) -> Result<Reply, HttpError> {
+        let whole = patience.silence * SILENCES_PER_REQUEST;
+        within(whole, exchange(self.0.get(url.expose().clone()), patience)).await?
+    }
+
     pub async fn post_json(
         &self,
         url: &SecretUrl,

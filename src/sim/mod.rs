@@ -8,6 +8,7 @@ pub mod market;
 mod node;
 mod render;
 mod scripted;
+pub mod web;
 
 pub use busy::Busy;
 pub use chain::{Chain, Logged, Transfer, base_block_at, wallet};

@@ -1,0 +1,60 @@
+//! The `[reports]` table.
+
+use std::time::Duration;
+
+use serde::Deserialize;
+
+use super::values::{Retain, SecretUrl, Span};
+
+const LONGEST_DEADLINE: Duration = Duration::from_secs(120);
+
+#[derive(Clone, Debug, Deserialize, PartialEq)]
+#[serde(default, deny_unknown_fields)]
+pub struct Reports {
+    pub deadline: Span,
+    pub retain: Retain,
+    pub stored_per_day: u64,
+    pub operator: String,
+    pub own_domains: Vec<Domain>,
+    pub ipfs_gateway: SecretUrl,
+}
+
+impl Default for Reports {
+    fn default() -> Self {
+        Self {
+            deadline: Span::from_secs(20),
+            retain: Retain::For(Span::from_secs(90 * 86_400)),
+            stored_per_day: 10_000,
+            operator: "unnamed".into(),
+            own_domains: Vec::new(),
+            ipfs_gateway: "https://ipfs.io".parse().expect("a valid URL"),
+        }
+    }
+}
+
+impl Reports {
+    pub(super) fn check(&self) -> Result<(), String> {
+        if self.deadline.0.is_zero() || self.deadline.0 > LONGEST_DEADLINE {
+            return Err("reports.deadline must be above zero and at most 120s".into());
+        }
+        if self.ipfs_gateway.expose().scheme() != "https" {
+            return Err("reports.ipfs_gateway must start with https://".into());
+        }
+        Ok(())
+    }
+}
+
+/// A DNS name as URLs spell it: lowercase ASCII, without a final dot.
+#[derive(Clone, Debug, Deserialize, PartialEq)]
+#[serde(try_from = "String")]
+pub struct Domain(pub String);
+
+impl TryFrom<String> for Domain {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        let name = text.trim().trim_start_matches("*.").trim_matches('.');
+        let host = url::Host::parse(name).map_err(|_| "expected a domain such as shop.example")?;
+        Ok(Self(host.to_string()))
+    }
+}

@@ -1,0 +1,98 @@
+//! DNS for names that a stranger chose.
+
+use std::net::{IpAddr, SocketAddr};
+use std::time::Duration;
+
+use hickory_resolver::TokioResolver;
+use hickory_resolver::config::{LookupIpStrategy, NameServerConfig, ResolveHosts, ResolverConfig};
+use hickory_resolver::net::runtime::TokioRuntimeProvider;
+use hickory_resolver::proto::rr::RData;
+
+use super::{FetchError, Refusal, address};
+
+/// Holds no resolver on a system that has no DNS settings: lookups then fail,
+/// and everything that needs none still works.
+pub struct Dns(Option<TokioResolver>);
+
+impl Dns {
+    /// Asks `servers`, or the system's if there are none.
+    pub fn new(servers: &[SocketAddr]) -> Self {
+        let builder = if servers.is_empty() {
+            TokioResolver::builder_tokio()
+        } else {
+            let config =
+                ResolverConfig::from_name_servers(servers.iter().map(name_server).collect());
+            Ok(TokioResolver::builder_with_config(
+                config,
+                TokioRuntimeProvider::default(),
+            ))
+        };
+        let resolver = builder.and_then(|mut builder| {
+            let options = builder.options_mut();
+            // Both families are judged, so that neither can hide behind the other.
+            options.ip_strategy = LookupIpStrategy::Ipv4AndIpv6;
+            options.use_hosts_file = ResolveHosts::Never;
+            options.timeout = Duration::from_secs(3);
+            builder.build()
+        });
+        Self(
+            resolver
+                .inspect_err(
+                    |error| tracing::warn!(%error, "no DNS resolver; set outbound.dns_servers"),
+                )
+                .ok(),
+        )
+    }
+
+    /// The addresses of a name, if every one of them is public.
+    pub async fn public_addresses(&self, name: &str) -> Result<Vec<IpAddr>, FetchError> {
+        let addresses: Vec<IpAddr> = match self.resolver()?.lookup_ip(absolute(name)).await {
+            Ok(answer) => answer.iter().collect(),
+            Err(error) if error.is_no_records_found() => Vec::new(),
+            Err(_) => return Err(FetchError::Dns),
+        };
+        if let Some(kind) = address::first_non_public(&addresses) {
+            return Err(Refusal::Address(kind).into());
+        }
+        if addresses.is_empty() {
+            return Err(FetchError::NoSuchHost);
+        }
+        Ok(addresses)
+    }
+
+    /// The TXT records of a name, each with its pieces joined.
+    pub async fn txt(&self, name: &str) -> Result<Vec<String>, FetchError> {
+        let answer = match self.resolver()?.txt_lookup(absolute(name)).await {
+            Ok(answer) => answer,
+            Err(error) if error.is_no_records_found() => return Ok(Vec::new()),
+            Err(_) => return Err(FetchError::Dns),
+        };
+        let texts = answer
+            .answers()
+            .iter()
+            .filter_map(|record| match &record.data {
+                RData::TXT(txt) => {
+                    Some(String::from_utf8_lossy(&txt.txt_data.concat()).into_owned())
+                }
+                _ => None,
+            });
+        Ok(texts.collect())
+    }
+
+    fn resolver(&self) -> Result<&TokioResolver, FetchError> {
+        self.0.as_ref().ok_or(FetchError::Dns)
+    }
+}
+
+/// The final dot keeps the system's search domains out of it.
+fn absolute(name: &str) -> String {
+    format!("{name}.")
+}
+
+fn name_server(address: &SocketAddr) -> NameServerConfig {
+    let mut server = NameServerConfig::udp_and_tcp(address.ip());
+    for connection in &mut server.connections {
+        connection.port = address.port();
+    }
+    server
+}

@@ -1,0 +1,209 @@
+//! One request and its answer, over a connection to addresses already judged.
+
+use std::error::Error as _;
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use chrono::{DateTime, Utc};
+use reqwest::dns::{Addrs, Name, Resolve, Resolving};
+use reqwest::header::{ACCEPT, CONTENT_TYPE, HOST, HeaderMap};
+use reqwest::{Method, StatusCode};
+use tokio::time::{Instant, timeout_at};
+use url::{Position, Url};
+
+use super::FetchError;
+
+const MAX_HEADER_BYTES: usize = 128 * 1024;
+const MAX_HEADER_LINES: usize = 256;
+
+/// What to fetch, and the caps on it.
+#[derive(Clone)]
+pub struct Request {
+    pub method: Method,
+    pub url: Url,
+    pub headers: &'static [(&'static str, &'static str)],
+    pub json_body: Option<String>,
+    /// Counted after decompression.
+    pub max_bytes: usize,
+    pub max_redirects: usize,
+    pub https_only: bool,
+}
+
+impl Request {
+    /// A GET of a small file, through at most one redirect.
+    pub fn file(url: Url, max_bytes: usize) -> Self {
+        Self {
+            method: Method::GET,
+            url,
+            headers: &[],
+            json_body: None,
+            max_bytes,
+            max_redirects: 1,
+            https_only: false,
+        }
+    }
+
+    /// As [`Request::file`], for a file that vouches for something.
+    pub fn secure_file(url: Url, max_bytes: usize) -> Self {
+        Self {
+            https_only: true,
+            ..Self::file(url, max_bytes)
+        }
+    }
+}
+
+/// An answer. Its head is whole even where its body is not.
+#[derive(Clone, Debug)]
+pub struct Response {
+    /// The URL that answered, after any redirects.
+    pub url: Url,
+    pub status: StatusCode,
+    pub headers: HeaderMap,
+    pub body: Result<Vec<u8>, FetchError>,
+    pub redirects: usize,
+    pub fetched_at: DateTime<Utc>,
+}
+
+impl Response {
+    /// A header as `fetch` shows it: repeated lines are joined with commas.
+    pub fn header(&self, name: &str) -> Option<String> {
+        let lines = self.headers.get_all(name).iter();
+        let lines: Vec<_> = lines
+            .map(|line| String::from_utf8_lossy(line.as_bytes()))
+            .collect();
+        (!lines.is_empty()).then(|| lines.join(", "))
+    }
+
+    pub fn header_bytes(&self) -> usize {
+        let line_bytes = self
+            .headers
+            .iter()
+            .map(|(name, value)| name.as_str().len() + value.len());
+        line_bytes.sum()
+    }
+
+    /// Whether the host says that there is no such file.
+    pub fn is_absent(&self) -> bool {
+        matches!(self.status, StatusCode::NOT_FOUND | StatusCode::GONE)
+    }
+
+    /// The whole body of a 200.
+    pub fn file(&self) -> Result<&[u8], FetchError> {
+        if self.status != StatusCode::OK {
+            return Err(FetchError::Status(self.status.as_u16()));
+        }
+        self.body.as_deref().map_err(|error| *error)
+    }
+}
+
+/// Sends `request` to `url`, dialling only `addresses`.
+pub async fn send(
+    tls: &rustls::ClientConfig,
+    addresses: Vec<SocketAddr>,
+    url: &Url,
+    request: &Request,
+    deadline: Instant,
+) -> Result<Response, FetchError> {
+    let dialled = dialled_url(url, &addresses).ok_or(FetchError::Connect)?;
+    let mut builder = client(tls, addresses)?
+        .request(request.method.clone(), dialled)
+        .header(HOST, &url[Position::BeforeHost..Position::AfterPort])
+        .header(ACCEPT, "application/json");
+    for (name, value) in request.headers {
+        builder = builder.header(*name, *value);
+    }
+    if let Some(body) = &request.json_body {
+        builder = builder
+            .header(CONTENT_TYPE, "application/json")
+            .body(body.clone());
+    }
+
+    let answer = timeout_at(deadline, builder.send())
+        .await?
+        .map_err(classify)?;
+    let mut response = Response {
+        url: url.clone(),
+        status: answer.status(),
+        headers: answer.headers().clone(),
+        body: Err(FetchError::TimedOut),
+        redirects: 0,
+        fetched_at: Utc::now(),
+    };
+    if response.header_bytes() > MAX_HEADER_BYTES {
+        return Err(FetchError::HeadersTooLarge);
+    }
+    if let Ok(body) = timeout_at(deadline, read_body(answer, request.max_bytes)).await {
+        response.body = body;
+    }
+    Ok(response)
+}
+
+/// A client for one hop, which can reach nothing but `addresses`.
+fn client(
+    tls: &rustls::ClientConfig,
+    addresses: Vec<SocketAddr>,
+) -> Result<reqwest::Client, FetchError> {
+    crate::net::client_builder()
+        .tls_backend_preconfigured(tls.clone())
+        .dns_resolver(Arc::new(Pinned(addresses)))
+        .http1_max_headers(MAX_HEADER_LINES)
+        .build()
+        .map_err(|_| FetchError::Tls)
+}
+
+/// reqwest takes the port from the URL, and the address too if the host is one.
+fn dialled_url(url: &Url, addresses: &[SocketAddr]) -> Option<Url> {
+    let first = addresses.first()?;
+    let mut dialled = url.clone();
+    dialled.set_port(Some(first.port())).ok()?;
+    if url.domain().is_none() {
+        dialled.set_ip_host(first.ip()).ok()?;
+    }
+    Some(dialled)
+}
+
+async fn read_body(mut answer: reqwest::Response, max_bytes: usize) -> Result<Vec<u8>, FetchError> {
+    let mut body = Vec::new();
+    while let Some(chunk) = answer.chunk().await.map_err(|_| FetchError::Broken)? {
+        if body.len() + chunk.len() > max_bytes {
+            return Err(FetchError::BodyTooLarge(max_bytes / 1024));
+        }
+        body.extend_from_slice(&chunk);
+    }
+    Ok(body)
+}
+
+/// Library errors can quote the peer (a certificate's names, say), so only their kind is kept.
+fn classify(error: reqwest::Error) -> FetchError {
+    let mut cause = error.source();
+    while let Some(current) = cause {
+        if current.is::<rustls::Error>() {
+            return FetchError::Tls;
+        }
+        if current
+            .downcast_ref::<hyper::Error>()
+            .is_some_and(hyper::Error::is_parse_too_large)
+        {
+            return FetchError::HeadersTooLarge;
+        }
+        // `source` skips the error that an io::Error wraps.
+        cause = match current.downcast_ref::<std::io::Error>() {
+            Some(wrapper) => wrapper.get_ref().map(|inner| inner as _),
+            None => current.source(),
+        };
+    }
+    if error.is_connect() {
+        FetchError::Connect
+    } else {
+        FetchError::Broken
+    }
+}
+
+struct Pinned(Vec<SocketAddr>);
+
+impl Resolve for Pinned {
+    fn resolve(&self, _: Name) -> Resolving {
+        let addresses: Addrs = Box::new(self.0.clone().into_iter());
+        Box::pin(std::future::ready(Ok(addresses)))
+    }
+}

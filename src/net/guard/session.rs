@@ -1,0 +1,184 @@
+//! The fetches of one job, under one deadline and one budget of requests.
+
+use std::collections::HashMap;
+use std::net::{IpAddr, SocketAddr};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
+
+use tokio::sync::{Mutex, OnceCell};
+use tokio::time::{Instant, timeout_at};
+use url::Url;
+
+use super::{FetchError, Guard, Refusal, Request, Response, Route, exchange};
+
+const HOP_TIMEOUT: Duration = Duration::from_secs(8);
+const MAX_REQUESTS: usize = 45;
+
+type Resolution = Result<Vec<IpAddr>, FetchError>;
+
+pub struct Session<'a> {
+    guard: &'a Guard,
+    deadline: Instant,
+    hop_timeout: Duration,
+    requests: AtomicUsize,
+    /// Each name is resolved once, so a later answer cannot move it.
+    resolved: Mutex<HashMap<String, Arc<OnceCell<Resolution>>>>,
+}
+
+impl<'a> Session<'a> {
+    pub fn new(guard: &'a Guard, time: Duration) -> Self {
+        Self {
+            guard,
+            deadline: Instant::now() + time,
+            hop_timeout: HOP_TIMEOUT,
+            requests: AtomicUsize::new(0),
+            resolved: Mutex::default(),
+        }
+    }
+
+    /// A session in which one hop may take all the time.
+    pub fn patient(guard: &'a Guard, time: Duration) -> Self {
+        Self {
+            hop_timeout: time,
+            ..Self::new(guard, time)
+        }
+    }
+
+    pub fn deadline(&self) -> Instant {
+        self.deadline
+    }
+
+    pub fn requests_used(&self) -> usize {
+        self.requests.load(Ordering::Relaxed).min(MAX_REQUESTS)
+    }
+
+    /// Whether a request went unsent for want of budget.
+    pub fn overspent(&self) -> bool {
+        self.requests.load(Ordering::Relaxed) > MAX_REQUESTS
+    }
+
+    /// Fetches, following redirects with the same method and body.
+    pub async fn fetch(&self, request: &Request) -> Result<Response, FetchError> {
+        let mut url = request.url.clone();
+        for redirects in 0..=request.max_redirects {
+            let response = match self.hop(&url, request).await {
+                Err(FetchError::Refused(why)) if redirects > 0 => {
+                    return Err(FetchError::RedirectRefused(why));
+                }
+                other => other?,
+            };
+            let is_redirect = matches!(response.status.as_u16(), 301 | 302 | 303 | 307 | 308);
+            match response.header("location") {
+                Some(location) if is_redirect => {
+                    url = url.join(&location).map_err(|_| FetchError::BadRedirect)?
+                }
+                _ => {
+                    return Ok(Response {
+                        redirects,
+                        ..response
+                    });
+                }
+            }
+        }
+        Err(FetchError::TooManyRedirects)
+    }
+
+    pub async fn txt(&self, name: &str) -> Result<Vec<String>, FetchError> {
+        timeout_at(self.hop_deadline(), self.guard.dns.txt(name)).await?
+    }
+
+    async fn hop(&self, url: &Url, request: &Request) -> Result<Response, FetchError> {
+        if request.https_only && url.scheme() != "https" {
+            return Err(Refusal::NotHttps.into());
+        }
+        let deadline = self.hop_deadline();
+        let route = self.guard.route(url)?;
+        if self.requests.fetch_add(1, Ordering::Relaxed) >= MAX_REQUESTS {
+            return Err(FetchError::BudgetSpent);
+        }
+        let addresses = match route {
+            Route::Exception(address) => vec![address],
+            Route::Public { name, port } => {
+                let addresses = timeout_at(deadline, self.resolve(name)).await??;
+                addresses
+                    .into_iter()
+                    .map(|ip| SocketAddr::new(ip, port))
+                    .collect()
+            }
+        };
+        exchange::send(&self.guard.tls, addresses, url, request, deadline).await
+    }
+
+    async fn resolve(&self, name: &str) -> Resolution {
+        let cell = self
+            .resolved
+            .lock()
+            .await
+            .entry(name.to_owned())
+            .or_default()
+            .clone();
+        cell.get_or_init(|| self.guard.dns.public_addresses(name))
+            .await
+            .clone()
+    }
+
+    fn hop_deadline(&self) -> Instant {
+        self.deadline.min(Instant::now() + self.hop_timeout)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::config::Outbound;
+    use crate::sim::web::NameServer;
+
+    // These only resolve: nothing is dialled but the test's own name server.
+    async fn guard() -> (NameServer, Guard) {
+        let names = NameServer::start().await.unwrap();
+        let settings = Outbound {
+            dns_servers: vec![names.address()],
+            ..Outbound::default()
+        };
+        (names, Guard::new(&settings).unwrap())
+    }
+
+    fn ips(list: &[&str]) -> Vec<IpAddr> {
+        list.iter().map(|ip| ip.parse().unwrap()).collect()
+    }
+
+    #[tokio::test]
+    async fn a_mixed_answer_is_refused_whichever_family_is_private() {
+        let (names, guard) = guard().await;
+        names.set_addresses("a.example", &ips(&["11.0.0.1", "127.0.0.1"]));
+        names.set_addresses("b.example", &ips(&["11.0.0.1", "::1"]));
+        let session = Session::new(&guard, Duration::from_secs(60));
+        for name in ["a.example", "b.example"] {
+            assert_eq!(
+                session.resolve(name).await,
+                Err(Refusal::Address("loopback").into())
+            );
+        }
+        assert_eq!(
+            session.resolve("c.example").await,
+            Err(FetchError::NoSuchHost)
+        );
+    }
+
+    #[tokio::test]
+    async fn a_name_that_rebinds_keeps_its_judged_address_or_is_refused() {
+        let (names, guard) = guard().await;
+        names.set_addresses("a.example", &ips(&["11.0.0.1"]));
+        let first = Session::new(&guard, Duration::from_secs(60));
+        assert_eq!(first.resolve("a.example").await, Ok(ips(&["11.0.0.1"])));
+
+        names.set_addresses("a.example", &ips(&["127.0.0.1"]));
+        assert_eq!(first.resolve("a.example").await, Ok(ips(&["11.0.0.1"])));
+        let second = Session::new(&guard, Duration::from_secs(60));
+        assert_eq!(
+            second.resolve("a.example").await,
+            Err(Refusal::Address("loopback").into())
+        );
+    }
+}

@@ -1,0 +1,149 @@
+//! The unpaid requests to the checked URL, and which answer the report describes.
+
+use hyper::Method;
+use tokio::time::Instant;
+use url::Url;
+
+use super::CheckRequest;
+use crate::net::{FetchError, Refusal, Request, Response, Session};
+use crate::x402::{self, Challenge, Entry, Reading, same_account};
+
+/// One request, and what came of it.
+pub struct Probe {
+    pub method: Method,
+    pub outcome: Result<Response, FetchError>,
+    pub reading: Reading,
+    pub millis: u64,
+}
+
+impl Probe {
+    pub async fn send(session: &Session<'_>, request: Request) -> Self {
+        let started = Instant::now();
+        let outcome = session.fetch(&request).await;
+        Self {
+            method: request.method,
+            reading: outcome.as_ref().map(Reading::of).unwrap_or_default(),
+            outcome,
+            millis: started.elapsed().as_millis() as u64,
+        }
+    }
+
+    pub fn response(&self) -> Option<&Response> {
+        self.outcome.as_ref().ok()
+    }
+
+    pub fn status(&self) -> Option<u16> {
+        self.response().map(|response| response.status.as_u16())
+    }
+
+    pub fn header(&self, name: &str) -> Option<String> {
+        self.response()?.header(name)
+    }
+
+    pub fn challenge(&self) -> Option<&Challenge> {
+        self.reading.challenge.as_ref()
+    }
+
+    /// Whether the seller says that the request lacks something.
+    pub fn wants_input(&self) -> bool {
+        matches!(self.status(), Some(400 | 415 | 422))
+    }
+
+    pub fn is_declared(&self) -> bool {
+        self.challenge()
+            .is_some_and(|challenge| challenge.declares(self.method.as_str()))
+    }
+
+    /// Orders answers by how much they tell. Each field outweighs those after it.
+    fn worth(&self, has_body: bool) -> impl Ord {
+        (
+            !self.reading.entries().is_empty(),
+            self.status() == Some(402),
+            has_body && self.method == Method::POST && self.status().is_some(),
+            self.is_declared(),
+            self.wants_input(),
+            self.status().is_some_and(|status| status != 405),
+        )
+    }
+}
+
+/// The answers of the checked URL.
+pub struct Answers {
+    /// The one that lint, terms, offers and fingerprints all describe.
+    pub chosen: Probe,
+    /// The other method's, when both were tried.
+    pub other: Option<Probe>,
+}
+
+impl Answers {
+    pub async fn read(session: &Session<'_>, request: &CheckRequest) -> Result<Self, Refusal> {
+        let ask = |method| {
+            Probe::send(
+                session,
+                x402::unpaid_request(&request.url, method, request.body.as_deref()),
+            )
+        };
+        let (chosen, other) = match &request.method {
+            Some(method) => (ask(method.clone()).await, None),
+            None => {
+                let (get, post) = tokio::join!(ask(Method::GET), ask(Method::POST));
+                let has_body = request.body.is_some();
+                let post_wins = post.worth(has_body) > get.worth(has_body);
+                if post_wins {
+                    (post, Some(get))
+                } else {
+                    (get, Some(post))
+                }
+            }
+        };
+        match chosen.outcome {
+            Err(FetchError::Refused(refusal)) => Err(refusal),
+            _ => Ok(Self { chosen, other }),
+        }
+    }
+
+    /// A 402 is an answer even without terms, and so is a request for input.
+    pub fn is_reachable(&self) -> bool {
+        self.chosen.status() == Some(402) || self.chosen.wants_input()
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = &Probe> {
+        std::iter::once(&self.chosen).chain(&self.other)
+    }
+
+    pub fn by_method(&self, method: &Method) -> Option<&Probe> {
+        self.all().find(|probe| probe.method == method)
+    }
+
+    /// Asks once more, only to see whether the payTo changes.
+    pub async fn repeat(&self, session: &Session<'_>, request: &CheckRequest) -> Option<Probe> {
+        if self.chosen.reading.entries().is_empty() {
+            return None;
+        }
+        let again = x402::unpaid_request(
+            &request.url,
+            self.chosen.method.clone(),
+            request.body.as_deref(),
+        );
+        Some(Probe::send(session, again).await)
+    }
+}
+
+/// Whether the repeated request named another payTo in this entry's place.
+pub fn rotates(entry: &Entry, repeat: Option<&Probe>) -> bool {
+    let again = repeat.map_or(&[][..], |probe| probe.reading.entries());
+    let mut same_network = again
+        .iter()
+        .filter(|other| other.network() == entry.network())
+        .peekable();
+    same_network.peek().is_some()
+        && !same_network.any(|other| same_account(other.pay_to(), entry.pay_to()))
+}
+
+/// A file at the root of a URL's origin.
+pub fn site_file(url: &Url, path: &str) -> Url {
+    let mut file = url.clone();
+    file.set_path(path);
+    file.set_query(None);
+    file
+}

@@ -1,0 +1,167 @@
+//! Everything that one check reads, side by side under one deadline.
+
+use chrono::{DateTime, Utc};
+use hyper::Method;
+use tokio::time::Instant;
+
+use super::CheckRequest;
+use super::discovery::Discovery;
+use super::endpoint::{self, Answers, Probe, site_file};
+use super::identity::{Identities, Registries};
+use super::payers::{self, PayersPart};
+use crate::json;
+use crate::net::{Refusal, Request, Session};
+use crate::payers::Payers;
+use crate::x402::offers::Published;
+use crate::x402::{Challenge, Entry};
+
+const PREFLIGHT: &[(&str, &str)] = &[
+    ("origin", "https://buyer.example"),
+    ("access-control-request-method", "POST"),
+    (
+        "access-control-request-headers",
+        "content-type,payment-signature,x-payment",
+    ),
+];
+
+pub struct Evidence {
+    pub request: CheckRequest,
+    pub checked_at: DateTime<Utc>,
+    pub answers: Answers,
+    pub repeat: Option<Probe>,
+    pub site: Site,
+    pub published: Published,
+    pub identities: Identities,
+    pub requests_used: usize,
+    pub overspent: bool,
+    pub elapsed_ms: u64,
+}
+
+/// What the host serves around the endpoint.
+pub struct Site {
+    pub preflight: Probe,
+    pub discovery: Discovery,
+    pub llms_txt: Probe,
+    pub openapi: Probe,
+    /// Null unless `/openapi.json` was read and is JSON.
+    pub openapi_json: serde_json::Value,
+}
+
+impl Evidence {
+    /// Fails only if the guard refuses the checked URL itself.
+    pub async fn gather(
+        session: &Session<'_>,
+        registries: &Registries,
+        index: Option<&Payers>,
+        request: CheckRequest,
+    ) -> Result<(Self, PayersPart), Refusal> {
+        let (checked_at, started) = (Utc::now(), Instant::now());
+        let terms = async {
+            let answers = Answers::read(session, &request).await?;
+            let (repeat, published, payers) = tokio::join!(
+                answers.repeat(session, &request),
+                Published::gather(session, &request.url, answers.chosen.challenge()),
+                payers::read(
+                    index,
+                    answers.chosen.reading.entries(),
+                    None,
+                    session.deadline()
+                ),
+            );
+            // A payTo made for one request has no history, so it is left out and the rest read again.
+            let entries = answers.chosen.reading.entries();
+            let payers = match entries
+                .iter()
+                .any(|entry| endpoint::rotates(entry, repeat.as_ref()))
+            {
+                true => payers::read(index, entries, repeat.as_ref(), session.deadline()).await,
+                false => payers,
+            };
+            Ok((answers, repeat, published, payers))
+        };
+        let host = async {
+            Ok(tokio::join!(
+                Site::read(session, &request),
+                registries.read(session, &request)
+            ))
+        };
+        let ((answers, repeat, published, payers), (site, identities)) =
+            tokio::try_join!(terms, host)?;
+        let evidence = Self {
+            request,
+            checked_at,
+            answers,
+            repeat,
+            site,
+            published,
+            identities,
+            requests_used: session.requests_used(),
+            overspent: session.overspent(),
+            elapsed_ms: started.elapsed().as_millis() as u64,
+        };
+        Ok((evidence, payers))
+    }
+
+    pub fn challenge(&self) -> Option<&Challenge> {
+        self.answers.chosen.challenge()
+    }
+
+    pub fn entries(&self) -> &[Entry] {
+        self.answers.chosen.reading.entries()
+    }
+
+    pub fn pay_to_rotates(&self) -> bool {
+        self.entries()
+            .iter()
+            .any(|entry| endpoint::rotates(entry, self.repeat.as_ref()))
+    }
+}
+
+impl Site {
+    async fn read(session: &Session<'_>, request: &CheckRequest) -> Self {
+        let file = |path, max_bytes| {
+            Probe::send(
+                session,
+                Request::file(site_file(&request.url, path), max_bytes),
+            )
+        };
+        let preflight = Request {
+            method: Method::OPTIONS,
+            headers: PREFLIGHT,
+            ..Request::file(request.url.clone(), 4096)
+        };
+        let (preflight, discovery, llms_txt, openapi) = tokio::join!(
+            Probe::send(session, preflight),
+            Discovery::fetch(session, &request.url),
+            file("/llms.txt", 4096),
+            file("/openapi.json", 512 * 1024),
+        );
+        let openapi_json = openapi
+            .response()
+            .and_then(|response| json::lenient(response.file().ok()?));
+        Self {
+            preflight,
+            discovery,
+            llms_txt,
+            openapi,
+            openapi_json: openapi_json.unwrap_or_default(),
+        }
+    }
+
+    /// The OpenAPI operation for a path, which the document may give without its prefix.
+    pub fn operation(&self, path: &str, method: &Method) -> Option<&serde_json::Value> {
+        let paths = self.openapi_json["paths"].as_object()?;
+        let is_suffix =
+            |listed: &str| listed.len() > 1 && listed.starts_with('/') && path.ends_with(listed);
+        let by_suffix = || {
+            paths
+                .iter()
+                .find(|(listed, _)| is_suffix(listed))
+                .map(|(_, item)| item)
+        };
+        paths
+            .get(path)
+            .or_else(by_suffix)?
+            .get(method.as_str().to_lowercase())
+    }
+}

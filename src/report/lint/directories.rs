@@ -1,0 +1,161 @@
+//! Whether the x402 directories are likely to list the endpoint. Advice only: no signal reads it.
+
+use hyper::Method;
+use serde::Serialize;
+use serde_json::Value;
+use utoipa::ToSchema;
+
+use crate::net::{host_of, is_within};
+use crate::report::evidence::Evidence;
+use crate::x402::{Carrier, Challenge};
+
+const SOURCE: &str = "its rules as the hosted ColdRead service recorded them in October 2026";
+const TUNNELS: &[&str] = &[
+    "ngrok.io",
+    "ngrok.app",
+    "ngrok-free.app",
+    "ngrok-free.dev",
+    "trycloudflare.com",
+    "loca.lt",
+];
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct Directory {
+    directory: &'static str,
+    status: Readiness,
+    checks: Vec<DirectoryCheck>,
+    source: &'static str,
+    note: &'static str,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+#[schema(as = DirectoryStatus)]
+enum Readiness {
+    Ready,
+    NotReady,
+    NeedsPayment,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+struct DirectoryCheck {
+    /// Null if it was not tried.
+    ok: Option<bool>,
+    text: &'static str,
+}
+
+fn check(ok: impl Into<Option<bool>>, text: &'static str) -> DirectoryCheck {
+    DirectoryCheck {
+        ok: ok.into(),
+        text,
+    }
+}
+
+fn directory(
+    name: &'static str,
+    at_best: Readiness,
+    note: &'static str,
+    checks: Vec<DirectoryCheck>,
+) -> Directory {
+    let passes = checks.iter().all(|check| check.ok == Some(true));
+    let status = if passes { at_best } else { Readiness::NotReady };
+    Directory {
+        directory: name,
+        status,
+        checks,
+        source: SOURCE,
+        note,
+    }
+}
+
+pub fn assess(evidence: &Evidence, lint_errors: usize) -> Vec<Directory> {
+    let (url, challenge) = (&evidence.request.url, evidence.challenge());
+    let get_status = evidence
+        .answers
+        .by_method(&Method::GET)
+        .map(|probe| probe.status());
+    let has_terms = !evidence.entries().is_empty();
+    let is_v2 = has_terms && challenge.and_then(Challenge::version) == Some(2);
+    let bazaar = challenge.map_or(&Value::Null, |challenge| challenge.extension("bazaar"));
+    let has_input = !bazaar["info"]["input"].is_null();
+    let operation = evidence
+        .site
+        .operation(url.path(), &evidence.answers.chosen.method)
+        .unwrap_or(&Value::Null);
+    let is_listed =
+        !operation["x-payment-info"].is_null() || evidence.site.discovery.text.contains(url.path());
+    let description =
+        challenge.and_then(|challenge| challenge.raw["resource"]["description"].as_str());
+
+    vec![
+        directory(
+            "x402dash",
+            Readiness::Ready,
+            "It probes with GET, so a POST route must answer an unpaid GET with the same 402.",
+            vec![
+                check(
+                    get_status.map(|status| status == Some(402)),
+                    "an unpaid GET gets a 402",
+                ),
+                check(has_terms, "the 402 lists a way to pay"),
+            ],
+        ),
+        directory(
+            "x402scan",
+            Readiness::Ready,
+            "It looks in /openapi.json, then in /.well-known/x402.",
+            vec![
+                check(is_v2, "the terms are version 2"),
+                check(
+                    is_listed,
+                    "the route has x-payment-info in OpenAPI, or is in the discovery file",
+                ),
+                check(
+                    has_input || !operation["requestBody"].is_null(),
+                    "its input is described, in bazaar or OpenAPI",
+                ),
+            ],
+        ),
+        directory(
+            "the402",
+            Readiness::Ready,
+            "It runs a validator of its own, which may find more.",
+            vec![
+                check(is_v2, "the terms are version 2"),
+                check(lint_errors == 0, "there is no lint error"),
+                check(
+                    challenge.is_some_and(|challenge| challenge.carrier == Carrier::Header),
+                    "the terms are in the header",
+                ),
+            ],
+        ),
+        directory(
+            "Bazaar (CDP / PayAI)",
+            Readiness::NeedsPayment,
+            "A route is listed once a payment to it has settled through that facilitator.",
+            vec![
+                check(
+                    has_input && !bazaar["info"]["output"].is_null(),
+                    "the bazaar extension has an example input and output",
+                ),
+                check(
+                    !bazaar["schema"].is_null(),
+                    "the bazaar extension has a schema",
+                ),
+                check(
+                    description.is_some_and(|text| (1..=500).contains(&text.chars().count())),
+                    "the description has 1 to 500 characters",
+                ),
+                check(
+                    !TUNNELS.iter().any(|tunnel| is_within(host_of(url), tunnel)),
+                    "the host is not a tunnel",
+                ),
+                check(url.scheme() == "https", "it is served over https"),
+                check(
+                    get_status.map(|status| matches!(status, Some(402 | 405))),
+                    "a GET health probe gets 402 or 405",
+                ),
+            ],
+        ),
+    ]
+}

@@ -1,0 +1,179 @@
+//! `parts.endpoint`: would a stock x402 client be able to pay this? Pure.
+
+mod directories;
+mod entry;
+mod files;
+mod finding;
+mod http;
+mod terms;
+
+use hyper::Method;
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::discovery::PayToListing;
+use super::endpoint::Probe;
+use super::evidence::Evidence;
+use crate::x402::{Carrier, Challenge, Entry, SellerText};
+use finding::Findings;
+pub use finding::{Finding, Level};
+
+const SHOWN_FINDINGS: usize = 20;
+const SHOWN_NAMES: usize = 16;
+const MEANING: &str = "This judges the unpaid 402 and the discovery files only. It says nothing of whether a payment settles or the goods arrive.";
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct EndpointPart {
+    pub verdict: LintVerdict,
+    verdict_meaning: &'static str,
+    pub summary: Option<TermsSummary>,
+    pub probes: Probes,
+    pub counts: LintCounts,
+    /// The first 20, worst first.
+    pub findings: Vec<Finding>,
+    directories: Vec<directories::Directory>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum LintVerdict {
+    Ok,
+    Warn,
+    Fail,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct LintCounts {
+    pub error: usize,
+    pub warn: usize,
+    pub info: usize,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct TermsSummary {
+    x402_version: Option<u64>,
+    accepts: usize,
+    prices: Vec<String>,
+    extensions: Vec<SellerText>,
+    method: String,
+    challenge_in: Carrier,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct Probes {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    get: Option<ProbeResult>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    post: Option<ProbeResult>,
+    well_known_x402: Option<u16>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    well_known_pay_tos: Option<Vec<String>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub well_known_payto: Option<PayToListing>,
+    llms_txt: Option<u16>,
+    openapi_json: Option<u16>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    alt_auth: Option<Vec<SellerText>>,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+#[serde(untagged)]
+enum ProbeResult {
+    Answered {
+        status: u16,
+        ms: u64,
+        redirects: usize,
+    },
+    Failed {
+        error: String,
+        ms: u64,
+    },
+}
+
+pub fn lint(evidence: &Evidence) -> EndpointPart {
+    let mut findings = Findings::default();
+    match &evidence.answers.chosen.outcome {
+        Err(error) => {
+            findings
+                .error("X001", format!("There was no answer: {error}."))
+                .fix("Check the URL, and that the host is up and public.");
+        }
+        Ok(response) => {
+            http::lint(evidence, response, &mut findings);
+            if response.status == 402 {
+                terms::lint(evidence, response, &mut findings);
+            }
+            files::lint(evidence, &mut findings);
+        }
+    }
+    let [error, warn, info] =
+        [Level::Error, Level::Warn, Level::Info].map(|level| findings.count(level));
+    let mut findings = findings.0;
+    findings.sort_by_key(|finding| finding.severity);
+    findings.truncate(SHOWN_FINDINGS);
+    EndpointPart {
+        verdict: match (error, warn) {
+            (0, 0) => LintVerdict::Ok,
+            (0, _) => LintVerdict::Warn,
+            _ => LintVerdict::Fail,
+        },
+        verdict_meaning: MEANING,
+        summary: evidence
+            .challenge()
+            .map(|challenge| summarise(challenge, &evidence.answers.chosen.method)),
+        probes: probes(evidence),
+        counts: LintCounts { error, warn, info },
+        findings,
+        directories: directories::assess(evidence, error),
+    }
+}
+
+pub fn extension_names(challenge: &Challenge) -> Vec<SellerText> {
+    challenge
+        .extension_names()
+        .take(SHOWN_NAMES)
+        .map(|name| SellerText::cut(name, 60))
+        .collect()
+}
+
+fn summarise(challenge: &Challenge, method: &Method) -> TermsSummary {
+    let prices = challenge
+        .entries
+        .iter()
+        .filter_map(Entry::usdc_price)
+        .take(SHOWN_NAMES);
+    TermsSummary {
+        x402_version: challenge.version(),
+        accepts: challenge.entries.len(),
+        prices: prices.map(|price| format!("{price} USDC")).collect(),
+        extensions: extension_names(challenge),
+        method: method.to_string(),
+        challenge_in: challenge.carrier,
+    }
+}
+
+fn probes(evidence: &Evidence) -> Probes {
+    let result = |probe: &Probe| match &probe.outcome {
+        Ok(response) => ProbeResult::Answered {
+            status: response.status.as_u16(),
+            ms: probe.millis,
+            redirects: response.redirects,
+        },
+        Err(error) => ProbeResult::Failed {
+            error: error.to_string(),
+            ms: probe.millis,
+        },
+    };
+    let (site, entries) = (&evidence.site, evidence.entries());
+    let listing = site.discovery.listing(entries);
+    Probes {
+        get: evidence.answers.by_method(&Method::GET).map(result),
+        post: evidence.answers.by_method(&Method::POST).map(result),
+        well_known_x402: site.discovery.probe.status(),
+        well_known_pay_tos: listing.map(|_| site.discovery.shown_pay_tos(entries)),
+        well_known_payto: listing,
+        llms_txt: site.llms_txt.status(),
+        openapi_json: site.openapi.status(),
+        alt_auth: Some(files::other_ways_in(site)).filter(|names| !names.is_empty()),
+    }
+}

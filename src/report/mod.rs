@@ -1,0 +1,198 @@
+//! Trust reports: gather the evidence, judge it, sign the result and store it.
+
+mod discovery;
+mod document;
+mod endpoint;
+pub mod envelope;
+mod evidence;
+mod freshness;
+mod identity;
+pub mod keys;
+mod lint;
+mod live_challenge;
+mod payers;
+mod request;
+mod signals;
+mod store;
+pub mod terms;
+#[cfg(test)]
+mod tests;
+mod usage;
+mod wording;
+
+use std::sync::Arc;
+
+use chrono::{DateTime, SecondsFormat, Utc};
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use crate::config::{self, Config};
+use crate::net::{Guard, Refusal, Session};
+use crate::payers::Payers;
+pub use discovery::{Discovery, DiscoveryStatus};
+pub use document::{Overall, Report};
+pub use endpoint::Probe;
+pub use envelope::Envelope;
+use evidence::Evidence;
+pub use freshness::{MAX_AGE_HOURS, evm_pay_tos};
+use identity::Registries;
+use keys::{KeyFolder, Signer};
+pub use lint::Finding;
+pub use live_challenge::{LiveEntry, Sent};
+pub use request::CheckRequest;
+pub use signals::{Severity, Signal};
+use store::Saved;
+pub use store::{Lookup, Store};
+use usage::Usage;
+pub use usage::{Asker, Stats};
+
+/// Makes reports. The daemon and the `check` command each have one.
+pub struct Checker {
+    guard: Guard,
+    registries: Registries,
+    /// `None` if the index could not be opened.
+    payers: Option<Arc<Payers>>,
+    signer: Signer,
+    pub keys: KeyFolder,
+    pub store: Arc<Store>,
+    settings: config::Reports,
+    base_url: String,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum CheckError {
+    #[error("url: {0}")]
+    Refused(#[from] Refusal),
+    #[error("chain_id: this installation has no RPC endpoint for chain {0}")]
+    UnknownChain(u64),
+    #[error(transparent)]
+    Internal(#[from] anyhow::Error),
+}
+
+/// The answer to a check. Nothing beside the envelope is signed.
+#[derive(Debug, Serialize, ToSchema)]
+pub struct Checked {
+    #[serde(flatten)]
+    pub envelope: Envelope,
+    /// True only once the report is safe on disk.
+    pub stored: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stored_note: Option<&'static str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    report_url: Option<String>,
+    anchor: Anchor,
+}
+
+/// Where a report stands on its way into a timestamp.
+#[derive(Debug, Serialize, ToSchema)]
+pub struct Anchor {
+    status: &'static str,
+    how: &'static str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    note: Option<&'static str>,
+}
+
+impl Anchor {
+    pub const PENDING: Self = Self {
+        status: "pending",
+        how: "the digests of stored reports are listed by day at /v1/digests, to be timestamped",
+        note: None,
+    };
+}
+
+impl Checker {
+    /// Makes the signing key and the store if they are not there yet.
+    pub fn open(config: &Config, payers: Option<Arc<Payers>>) -> anyhow::Result<Self> {
+        let keys = KeyFolder::of(&config.data_dir);
+        Ok(Self {
+            guard: Guard::new(&config.outbound)?,
+            registries: Registries::new(config)?,
+            payers,
+            signer: keys.signer()?,
+            keys,
+            store: Arc::new(Store::open(&config.data_dir, &config.reports)?),
+            settings: config.reports.clone(),
+            base_url: config.api.base_url(),
+        })
+    }
+
+    /// Refuses what can be refused without any lookup.
+    pub fn vet(&self, request: &CheckRequest) -> Result<(), CheckError> {
+        self.guard.vet(&request.url)?;
+        match &request.agent {
+            Some(agent) if !self.registries.knows(agent.chain_id) => {
+                Err(CheckError::UnknownChain(agent.chain_id))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub async fn check(
+        &self,
+        request: CheckRequest,
+        asker: Asker,
+    ) -> Result<(Report, Checked), CheckError> {
+        self.vet(&request)?;
+        let session = Session::new(&self.guard, self.settings.deadline.0);
+        let (evidence, payers) =
+            Evidence::gather(&session, &self.registries, self.payers.as_deref(), request).await?;
+        let report = Report::judge(
+            &evidence,
+            payers,
+            &self.settings,
+            uuid::Uuid::new_v4().to_string(),
+        );
+        let envelope = Envelope::seal(&report, &self.signer, &self.base_url)?;
+
+        let (store, checked_at) = (self.store.clone(), evidence.checked_at);
+        let usage = Usage {
+            asker,
+            host: report.subject.host.clone(),
+            overall: report.overall,
+        };
+        let saving = tokio::task::spawn_blocking(move || {
+            (store.save(&envelope, checked_at, &usage), envelope)
+        });
+        let (saved, envelope) = saving.await.map_err(anyhow::Error::from)?;
+        let checked = Checked::new(envelope, saved, &self.base_url);
+        tracing::info!(
+            host = report.subject.host,
+            overall = report.overall.name(),
+            ms = evidence.elapsed_ms,
+            stored = checked.stored,
+            "checked"
+        );
+        Ok((report, checked))
+    }
+}
+
+impl Checked {
+    fn new(envelope: Envelope, saved: anyhow::Result<Saved>, base_url: &str) -> Self {
+        let stored_note = match saved {
+            Ok(Saved::Durably) => None,
+            Ok(Saved::OverDailyCap) => {
+                Some("Today's cap on stored reports is reached. Keep this copy: it still verifies.")
+            }
+            Err(error) => {
+                tracing::error!(error = format!("{error:#}"), "a report could not be stored");
+                Some("The report could not be stored. Keep this copy: it still verifies.")
+            }
+        };
+        let stored = stored_note.is_none();
+        Self {
+            report_url: stored.then(|| format!("{base_url}/v1/report/{}", envelope.digest.hex)),
+            anchor: Anchor {
+                note: (!stored).then_some("a report that is not stored is never anchored"),
+                ..Anchor::PENDING
+            },
+            envelope,
+            stored,
+            stored_note,
+        }
+    }
+}
+
+/// A time as reports write it, such as `2026-10-28T19:25:09.867Z`.
+pub fn timestamp(time: DateTime<Utc>) -> String {
+    time.to_rfc3339_opts(SecondsFormat::Millis, true)
+}

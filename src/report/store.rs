@@ -1,0 +1,144 @@
+//! Signed reports and their digests, in `reports.sqlite`. Every call here blocks.
+
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+
+use alloy::primitives::B256;
+use anyhow::Result;
+use chrono::{DateTime, NaiveDate, Utc};
+use rusqlite::{Connection, OptionalExtension, TransactionBehavior, params};
+
+use super::Envelope;
+use super::usage::{self, Stats, Usage};
+use crate::config::{self, Retain};
+use crate::db::Database;
+use crate::sync::Lock;
+
+const DATABASE: Database = Database {
+    name: "reports",
+    version: 1,
+    durable: true,
+};
+/// Each new report clears out this many expired ones, so no single write is long.
+const PRUNED_PER_WRITE: u32 = 100;
+
+pub struct Store {
+    data_dir: PathBuf,
+    writer: Mutex<Connection>,
+    retain: Retain,
+    daily_cap: u64,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Saved {
+    Durably,
+    OverDailyCap,
+}
+
+#[derive(Debug)]
+pub enum Lookup {
+    Found(Box<Envelope>),
+    /// The report is past its time; its digest was recorded on this date.
+    Expired(String),
+    Unknown,
+}
+
+impl Store {
+    pub fn open(data_dir: &Path, settings: &config::Reports) -> Result<Self> {
+        Ok(Self {
+            data_dir: data_dir.to_owned(),
+            writer: Mutex::new(DATABASE.open(data_dir)?),
+            retain: settings.retain,
+            daily_cap: settings.stored_per_day,
+        })
+    }
+
+    /// Returns only once the report is on disk.
+    pub fn save(
+        &self,
+        envelope: &Envelope,
+        checked_at: DateTime<Utc>,
+        usage: &Usage,
+    ) -> Result<Saved> {
+        let digest: B256 = envelope.digest.hex.parse()?;
+        let date = checked_at.date_naive().to_string();
+        let text = serde_json::to_string(envelope)?;
+
+        let mut writer = self.writer.locked();
+        let transaction = writer.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        if self.daily_cap > 0 {
+            let today: u64 = transaction.query_row(
+                "SELECT count(*) FROM digests WHERE date = ?",
+                [&date],
+                |row| row.get(0),
+            )?;
+            if today >= self.daily_cap {
+                return Ok(Saved::OverDailyCap);
+            }
+        }
+        transaction.execute(
+            "INSERT INTO digests (digest, date) VALUES (?, ?)",
+            params![digest.0, date],
+        )?;
+        transaction.execute(
+            "INSERT INTO reports (sequence, checked_at, envelope) VALUES (last_insert_rowid(), ?, ?)",
+            params![checked_at.timestamp(), text],
+        )?;
+        usage::count(&transaction, &date, usage)?;
+
+        let oldest_kept = self.oldest_kept(checked_at);
+        transaction.execute(
+            "DELETE FROM reports WHERE sequence IN (SELECT sequence FROM reports WHERE checked_at < ? LIMIT ?)",
+            params![oldest_kept, PRUNED_PER_WRITE],
+        )?;
+        usage::forget_before(
+            &transaction,
+            DateTime::from_timestamp(oldest_kept, 0).unwrap_or_default(),
+        )?;
+        transaction.commit()?;
+        Ok(Saved::Durably)
+    }
+
+    pub fn get(&self, digest: B256, now: DateTime<Utc>) -> Result<Lookup> {
+        let sql = "SELECT date, envelope FROM digests
+                   LEFT JOIN reports ON reports.sequence = digests.sequence AND checked_at >= ?
+                   WHERE digest = ?";
+        let read = |row: &rusqlite::Row| <(String, Option<String>)>::try_from(row);
+        Ok(
+            match self
+                .reader()?
+                .query_row(sql, params![self.oldest_kept(now), digest.0], read)
+                .optional()?
+            {
+                Some((_, Some(text))) => Lookup::Found(serde_json::from_str(&text)?),
+                Some((date, None)) => Lookup::Expired(date),
+                None => Lookup::Unknown,
+            },
+        )
+    }
+
+    /// Every digest of a UTC day, sorted, whether or not its report is still kept.
+    pub fn digests(&self, date: NaiveDate) -> Result<Vec<String>> {
+        let reader = self.reader()?;
+        let mut select = reader
+            .prepare("SELECT lower(hex(digest)) FROM digests WHERE date = ? ORDER BY digest")?;
+        let digests = select.query_map([date.to_string()], |row| row.get(0))?;
+        Ok(digests.collect::<Result<_, _>>()?)
+    }
+
+    pub fn stats(&self, now: DateTime<Utc>) -> Result<Stats> {
+        Ok(Stats::read(&mut self.reader()?, now)?)
+    }
+
+    /// A connection of its own, so that a long read never holds up a report.
+    fn reader(&self) -> Result<Connection> {
+        DATABASE.open(&self.data_dir)
+    }
+
+    fn oldest_kept(&self, now: DateTime<Utc>) -> i64 {
+        match self.retain {
+            Retain::For(span) => now.timestamp().saturating_sub_unsigned(span.seconds()),
+            Retain::Forever => 0,
+        }
+    }
+}

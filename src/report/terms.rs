@@ -1,0 +1,189 @@
+//! Payment terms in the form that is fingerprinted, and how far two sets of them differ.
+
+use alloy::primitives::{U256, U512};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use utoipa::ToSchema;
+
+use crate::json;
+use crate::x402::{Entry, SellerText};
+
+/// Some sellers shave a few units off each invoice to tell payments apart.
+pub const TOLERANCE_BPS: u64 = 100;
+
+/// Asset and payTo are lowercase, base58 too: that is the published formula.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Term {
+    scheme: String,
+    network: String,
+    asset: String,
+    pay_to: String,
+    amount: String,
+}
+
+impl Term {
+    pub fn of(entry: &Entry) -> Self {
+        let text = |value| json::scalar_text(value).unwrap_or_default();
+        Self {
+            scheme: text(entry.field("scheme")),
+            network: text(entry.field("network")),
+            asset: text(entry.field("asset")).to_lowercase(),
+            pay_to: text(entry.field("payTo")).to_lowercase(),
+            amount: text(entry.amount()),
+        }
+    }
+
+    pub fn without_payee(self) -> Self {
+        Self {
+            pay_to: String::new(),
+            ..self
+        }
+    }
+
+    /// The term as it may be shown. An honest term is unchanged.
+    pub fn cleaned(&self) -> Self {
+        let clean = |text: &str| SellerText::new(text).as_str().to_owned();
+        Self {
+            scheme: clean(&self.scheme),
+            network: clean(&self.network),
+            asset: clean(&self.asset),
+            pay_to: clean(&self.pay_to),
+            amount: clean(&self.amount),
+        }
+    }
+
+    fn payee(&self) -> Value {
+        json!({ "scheme": self.scheme, "network": self.network, "asset": self.asset, "pay_to": self.pay_to })
+    }
+}
+
+/// Terms in the order of their canonical JSON.
+pub struct Terms(pub Vec<Term>);
+
+#[derive(Debug, PartialEq)]
+pub enum Drift {
+    OtherPayees,
+    /// An amount changed that was zero, or is no number.
+    Incomparable,
+    /// The largest change of an amount, in millionths of the old one.
+    Millionths(u64),
+}
+
+impl Drift {
+    pub fn is_tolerable(&self) -> bool {
+        matches!(self, Self::Millionths(change) if *change <= TOLERANCE_BPS * 100)
+    }
+}
+
+impl Terms {
+    pub fn of(entries: &[Entry]) -> Self {
+        Self::sorted(entries.iter().map(Term::of))
+    }
+
+    pub fn sorted(terms: impl IntoIterator<Item = Term>) -> Self {
+        let mut terms: Vec<Term> = terms.into_iter().collect();
+        terms.sort_by_cached_key(|term| javascript_order(&json!(term)));
+        Self(terms)
+    }
+
+    pub fn fingerprint(&self) -> String {
+        json::sha256_hex(json::canonical(&json!(self.0)))
+    }
+
+    pub fn payee_fingerprint(&self) -> String {
+        let mut payees: Vec<Value> = self.0.iter().map(Term::payee).collect();
+        payees.sort_by_cached_key(javascript_order);
+        json::sha256_hex(json::canonical(&payees.into()))
+    }
+
+    pub fn drift_to(&self, new: &Self) -> Drift {
+        let (old, new) = (self.by_payee(), new.by_payee());
+        if !old
+            .iter()
+            .map(|term| term.payee())
+            .eq(new.iter().map(|term| term.payee()))
+        {
+            return Drift::OtherPayees;
+        }
+        let changes: Option<Vec<u64>> = old
+            .iter()
+            .zip(new)
+            .map(|(old, new)| millionths(&old.amount, &new.amount))
+            .collect();
+        changes.map_or(Drift::Incomparable, |changes| {
+            Drift::Millionths(changes.into_iter().max().unwrap_or(0))
+        })
+    }
+
+    /// One payee's amounts go by size, so that 10000 still pairs with 9999.
+    fn by_payee(&self) -> Vec<&Term> {
+        let mut terms: Vec<&Term> = self.0.iter().collect();
+        terms.sort_by_key(|term| {
+            (
+                &term.scheme,
+                &term.network,
+                &term.asset,
+                &term.pay_to,
+                term.amount.len(),
+            )
+        });
+        terms
+    }
+}
+
+/// JavaScript sorts strings by UTF-16 unit.
+fn javascript_order(value: &Value) -> Vec<u16> {
+    json::canonical(value).encode_utf16().collect()
+}
+
+fn millionths(old: &str, new: &str) -> Option<u64> {
+    if old == new {
+        return Some(0);
+    }
+    let (old, new) = (
+        Entry::whole_number(&old.into())?,
+        Entry::whole_number(&new.into())?,
+    );
+    let scaled: U512 = old.abs_diff(new).widening_mul(U256::from(1_000_000));
+    Some(scaled.checked_div(U512::from(old))?.saturating_to())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn terms(amounts: &[&str]) -> Terms {
+        Terms::sorted(amounts.iter().map(|amount| {
+            let raw = json!({
+                "scheme": "exact", "network": "eip155:8453", "amount": amount,
+                "asset": "0x833589fCD6eDb6E08f4c7C32D4f71b54bdA02913",
+                "payTo": "0x0881B857608f996e4c8dcfe09d55c6c188cf19b5",
+            });
+            Term::of(&Entry::new(raw, false))
+        }))
+    }
+
+    #[test]
+    fn the_published_fingerprint_vector_holds() {
+        let expected = "68f2d6cad32dd388ec2dafe2f76fcd76c567553bba7115fab556c7c02e3db7c3";
+        assert_eq!(terms(&["500000"]).fingerprint(), expected);
+        assert_eq!(
+            terms(&["1"]).payee_fingerprint(),
+            terms(&["2"]).payee_fingerprint()
+        );
+    }
+
+    #[test]
+    fn drift_is_exact() {
+        let drift = |old, new| terms(old).drift_to(&terms(new));
+        assert!(drift(&["10000"], &["9900"]).is_tolerable());
+        assert!(!drift(&["10000"], &["10101"]).is_tolerable());
+        assert_eq!(
+            drift(&["10000", "5000"], &["9999", "5000"]),
+            Drift::Millionths(100)
+        );
+        assert_eq!(drift(&["0"], &["1"]), Drift::Incomparable);
+        assert_eq!(drift(&["1"], &["1.0"]), Drift::Incomparable);
+        assert_eq!(drift(&["1"], &["1", "1"]), Drift::OtherPayees);
+    }
+}

@@ -1,0 +1,128 @@
+//! Whether a valid report still applies: repeats its unpaid request, and compares.
+
+mod discovery;
+mod freshness;
+
+use std::time::Duration;
+
+use chrono::Utc;
+use hyper::Method;
+use serde::Serialize;
+use serde_json::Value;
+use url::Url;
+
+use crate::net::{FetchError, Guard, Session};
+use crate::report::{Discovery, Probe, timestamp};
+use crate::x402::offers::{self, Published, SignedOffers};
+use crate::x402::unpaid_request;
+use discovery::DiscoveryNow;
+use freshness::FreshnessNow;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum State {
+    Fresh,
+    Stale,
+    Unknown,
+    Timeout,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Live {
+    live_checked_at: String,
+    pub state: State,
+    freshness: FreshnessNow,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    discovery: Option<DiscoveryNow>,
+}
+
+/// What the endpoint says now.
+struct Now {
+    answer: Probe,
+    offers: SignedOffers,
+    discovery: Discovery,
+}
+
+pub async fn compare(report: &Value, guard: &Guard, timeout: Duration) -> Live {
+    let started = Utc::now();
+    let live = |state, freshness, discovery| Live {
+        live_checked_at: timestamp(started),
+        state,
+        freshness,
+        discovery,
+    };
+    let Some(url) = report["subject"]["url"]
+        .as_str()
+        .and_then(|url| Url::parse(url).ok())
+    else {
+        return live(
+            State::Unknown,
+            FreshnessNow::incomparable("the report names no URL", None),
+            None,
+        );
+    };
+    let session = Session::patient(guard, timeout);
+    let now = read(&session, &url, &report["subject"]).await;
+    if tokio::time::Instant::now() >= session.deadline() {
+        return live(
+            State::Timeout,
+            FreshnessNow::incomparable(FetchError::TimedOut, None),
+            None,
+        );
+    }
+
+    let freshness = FreshnessNow::of(report, &now, started);
+    let discovery = DiscoveryNow::of(&report["freshness"], &now);
+    let states = [freshness.state(), discovery.state()];
+    let state = [State::Stale, State::Unknown]
+        .into_iter()
+        .find(|state| states.contains(state));
+    live(state.unwrap_or(State::Fresh), freshness, Some(discovery))
+}
+
+async fn read(session: &Session<'_>, url: &Url, subject: &Value) -> Now {
+    let method = if subject["method"] == "POST" {
+        Method::POST
+    } else {
+        Method::GET
+    };
+    let terms = async {
+        let answer = Probe::send(
+            session,
+            unpaid_request(url, method, subject["body"].as_str()),
+        )
+        .await;
+        let published = Published::gather(session, url, answer.challenge()).await;
+        // Only the signers' ids are compared, so their authority needs no chain.
+        let offers = answer.challenge().map(|challenge| {
+            offers::judge(&offers::Context {
+                challenge,
+                checked_url: url,
+                final_url: url,
+                published: &published,
+                agent_accounts: None,
+                now: Utc::now(),
+            })
+        });
+        (answer, offers.unwrap_or_default())
+    };
+    let ((answer, offers), discovery) = tokio::join!(terms, Discovery::fetch(session, url));
+    Now {
+        answer,
+        offers,
+        discovery,
+    }
+}
+
+/// The strings in a report's list, sorted; `None` if it recorded no list.
+fn recorded_set(list: &Value) -> Option<Vec<String>> {
+    let mut items: Vec<String> = list
+        .as_array()?
+        .iter()
+        .filter_map(Value::as_str)
+        .map(str::to_owned)
+        .collect();
+    items.sort();
+    items.dedup();
+    Some(items)
+}

@@ -1,0 +1,98 @@
+//! Which keys a verifier believes. The key inside an envelope is never one by itself.
+
+use anyhow::{Context, Result, ensure};
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use ed25519_dalek::VerifyingKey;
+
+use crate::json;
+use crate::report::keys::KeyFolder;
+
+const BUILT_IN: &str = include_str!("../../PUBLIC_KEY.txt");
+
+pub struct Trust {
+    /// Each key with its id. One given on the command line has none, and matches any.
+    trusted: Vec<(Option<String>, VerifyingKey)>,
+    revoked: Vec<VerifyingKey>,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Standing {
+    Trusted,
+    Revoked,
+    Unknown,
+}
+
+impl Trust {
+    /// The keys of `PUBLIC_KEY.txt`, and those of the local installation.
+    pub fn local(folder: &KeyFolder) -> Result<Self> {
+        let mut trust = Self {
+            trusted: Vec::new(),
+            revoked: Vec::new(),
+        };
+        for line in BUILT_IN
+            .lines()
+            .map(str::trim)
+            .filter(|line| !line.is_empty() && !line.starts_with('#'))
+        {
+            let (kid, key) = line
+                .split_once(' ')
+                .context("a line of PUBLIC_KEY.txt lacks its key")?;
+            trust.trusted.push((
+                Some(kid.to_owned()),
+                parse_key(key).map_err(anyhow::Error::msg)?,
+            ));
+        }
+        for record in folder.records()? {
+            let key = parse_key(&record.public_key).map_err(anyhow::Error::msg)?;
+            trust.revoked.extend(record.revoked_at.map(|_| key));
+            trust.trusted.push((Some(record.kid), key));
+        }
+        Ok(trust)
+    }
+
+    pub fn add(&mut self, key: VerifyingKey) {
+        self.trusted.push((None, key));
+    }
+
+    /// Honours the revocations in a keys file, and returns the keys that it lists. It adds none.
+    pub fn revoke_from(&mut self, keys_file: &[u8]) -> Result<Vec<VerifyingKey>> {
+        let file = json::strict(keys_file)?;
+        ensure!(file["keys"].is_array(), "it has no list of keys");
+        let mut listed = Vec::new();
+        for record in json::items(&file["keys"]) {
+            let Some(key) = record["public_key"]
+                .as_str()
+                .and_then(|key| parse_key(key).ok())
+            else {
+                continue;
+            };
+            if !record["revoked_at"].is_null() || record["status"] == "revoked" {
+                self.revoked.push(key);
+            }
+            listed.push(key);
+        }
+        Ok(listed)
+    }
+
+    pub fn standing(&self, kid: &str, key: &VerifyingKey) -> Standing {
+        let matches = |(known_kid, known): &(Option<String>, _)| {
+            known == key && known_kid.as_ref().is_none_or(|known| known == kid)
+        };
+        if self.revoked.contains(key) {
+            Standing::Revoked
+        } else if self.trusted.iter().any(matches) {
+            Standing::Trusted
+        } else {
+            Standing::Unknown
+        }
+    }
+}
+
+pub fn parse_key(text: &str) -> Result<VerifyingKey, &'static str> {
+    let bytes = URL_SAFE_NO_PAD
+        .decode(text.trim().trim_end_matches('='))
+        .ok();
+    let key = bytes.and_then(|bytes| VerifyingKey::try_from(bytes.as_slice()).ok());
+    key.ok_or("expected an Ed25519 public key: 32 bytes in base64url")
+}

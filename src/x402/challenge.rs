@@ -1,0 +1,180 @@
+//! Gets the terms out of any 402 that holds them, and notes how they were sent.
+
+use base64::Engine;
+use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
+use serde::Serialize;
+use serde_json::Value;
+
+use super::{Entry, TERMS_HEADER};
+use crate::json;
+use crate::net::Response;
+
+/// The most that the reference client takes.
+pub const MAX_ENTRIES: usize = 1024;
+
+const FORGIVING_BASE64: GeneralPurpose = GeneralPurpose::new(
+    &base64::alphabet::STANDARD,
+    GeneralPurposeConfig::new()
+        .with_decode_padding_mode(DecodePaddingMode::Indifferent)
+        .with_decode_allow_trailing_bits(true),
+);
+
+/// A `PaymentRequired` object.
+#[derive(Clone, Debug)]
+pub struct Challenge {
+    pub raw: Value,
+    pub carrier: Carrier,
+    /// The first [`MAX_ENTRIES`] of `accepts`.
+    pub entries: Vec<Entry>,
+    pub has_repeated_key: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, utoipa::ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Carrier {
+    Header,
+    Body,
+}
+
+/// How the terms header was written.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum HeaderForm {
+    Standard,
+    Unpadded,
+    UrlSafe,
+    PlainJson,
+    Repeated,
+    Unreadable,
+}
+
+/// All that one 402 says.
+#[derive(Clone, Debug, Default)]
+pub struct Reading {
+    /// The terms that count: the header's, unless only the body has any.
+    pub challenge: Option<Challenge>,
+    /// Terms that the body holds beside the header's.
+    pub body_copy: Option<Challenge>,
+    pub header_form: Option<HeaderForm>,
+}
+
+impl Reading {
+    /// Reads a 402. Any other answer says nothing.
+    pub fn of(response: &Response) -> Self {
+        if response.status != 402 {
+            return Self::default();
+        }
+        let (header_form, header) = read_header(response);
+        let body = response
+            .body
+            .as_deref()
+            .ok()
+            .and_then(|body| Challenge::parse(body, Carrier::Body));
+        let body = body.filter(|body| body.raw.get("accepts").is_some());
+        match (header, body) {
+            (Some(header), Some(body)) if header.entries.is_empty() && !body.entries.is_empty() => {
+                Self {
+                    challenge: Some(body),
+                    body_copy: None,
+                    header_form: Some(HeaderForm::Unreadable),
+                }
+            }
+            (Some(header), body_copy) => Self {
+                challenge: Some(header),
+                body_copy,
+                header_form,
+            },
+            (None, body) => Self {
+                challenge: body,
+                body_copy: None,
+                header_form,
+            },
+        }
+    }
+
+    pub fn entries(&self) -> &[Entry] {
+        self.challenge
+            .as_ref()
+            .map_or(&[], |challenge| &challenge.entries)
+    }
+}
+
+impl Challenge {
+    fn parse(bytes: &[u8], carrier: Carrier) -> Option<Self> {
+        let document = json::read(String::from_utf8_lossy(bytes).as_bytes()).ok()?;
+        let raw = Some(document.value).filter(Value::is_object)?;
+        let accepts = match &raw["accepts"] {
+            lone @ Value::Object(_) => std::slice::from_ref(lone),
+            other => json::items(other),
+        };
+        let is_v1 = match json::scalar_text(&raw["x402Version"]).as_deref() {
+            Some("1") => true,
+            Some("2") => false,
+            _ => accepts.iter().all(|entry| entry["amount"].is_null()),
+        };
+        let entries = accepts
+            .iter()
+            .take(MAX_ENTRIES)
+            .map(|entry| Entry::new(entry.clone(), is_v1))
+            .collect();
+        Some(Self {
+            raw,
+            carrier,
+            entries,
+            has_repeated_key: document.repeated_key.is_some(),
+        })
+    }
+
+    /// The version, if it is the number 1 or 2.
+    pub fn version(&self) -> Option<u64> {
+        self.raw["x402Version"]
+            .as_u64()
+            .filter(|version| matches!(version, 1 | 2))
+    }
+
+    /// What the seller says is for sale. Version 1 says it in each entry.
+    pub fn resource_url(&self) -> Option<&str> {
+        let in_entry = || self.entries.first()?.field("resource").as_str();
+        self.raw["resource"]["url"].as_str().or_else(in_entry)
+    }
+
+    /// An extension; null if missing.
+    pub fn extension(&self, name: &str) -> &Value {
+        &self.raw["extensions"][name]
+    }
+
+    pub fn extension_names(&self) -> impl Iterator<Item = &str> {
+        let extensions = self.raw["extensions"].as_object().into_iter();
+        extensions.flat_map(|object| object.keys().map(String::as_str))
+    }
+
+    /// Whether the seller's `bazaar` extension names this HTTP method.
+    pub fn declares(&self, method: &str) -> bool {
+        let declared = self.extension("bazaar")["info"]["input"]["method"].as_str();
+        declared.is_some_and(|declared| declared.eq_ignore_ascii_case(method))
+    }
+}
+
+fn read_header(response: &Response) -> (Option<HeaderForm>, Option<Challenge>) {
+    let mut lines = response.headers.get_all(TERMS_HEADER).iter();
+    let Some(first) = lines.next() else {
+        return (None, None);
+    };
+    let text = String::from_utf8_lossy(first.as_bytes());
+    let text = text.trim();
+    let (form, bytes) = if text.starts_with('{') {
+        (HeaderForm::PlainJson, Some(text.as_bytes().to_vec()))
+    } else {
+        let standard = text.replace('-', "+").replace('_', "/");
+        let form = match standard.len() % 4 {
+            _ if standard != text => HeaderForm::UrlSafe,
+            0 => HeaderForm::Standard,
+            _ => HeaderForm::Unpadded,
+        };
+        (form, FORGIVING_BASE64.decode(standard).ok())
+    };
+    match bytes.and_then(|bytes| Challenge::parse(&bytes, Carrier::Header)) {
+        None => (Some(HeaderForm::Unreadable), None),
+        terms if lines.next().is_some() => (Some(HeaderForm::Repeated), terms),
+        terms => (Some(form), terms),
+    }
+}

@@ -1,0 +1,128 @@
+//! One way to pay: an item of `accepts`, however it was written.
+
+use alloy::primitives::{Address, U256};
+use serde_json::Value;
+
+use super::network::{self, Usdc, evm_address};
+use crate::chain::Units;
+use crate::json;
+
+#[derive(Clone, Debug)]
+pub struct Entry {
+    raw: Value,
+    is_v1: bool,
+}
+
+impl Entry {
+    pub fn new(raw: Value, is_v1: bool) -> Self {
+        Self { raw, is_v1 }
+    }
+
+    pub fn is_v1(&self) -> bool {
+        self.is_v1
+    }
+
+    /// The name under which this version's clients look for the price.
+    pub fn amount_field(&self) -> &'static str {
+        if self.is_v1 {
+            "maxAmountRequired"
+        } else {
+            "amount"
+        }
+    }
+
+    /// A field as sent; null if missing.
+    pub fn field(&self, name: &str) -> &Value {
+        &self.raw[name]
+    }
+
+    /// A string field; empty if it is missing or no string.
+    pub fn text(&self, name: &str) -> &str {
+        self.raw[name].as_str().unwrap_or_default()
+    }
+
+    pub fn extra(&self, name: &str) -> Option<&str> {
+        self.raw["extra"][name]
+            .as_str()
+            .filter(|text| !text.is_empty())
+    }
+
+    pub fn scheme(&self) -> &str {
+        self.text("scheme")
+    }
+
+    /// The network, as a CAIP-2 id if its name is known.
+    pub fn network(&self) -> &str {
+        network::normalise(self.text("network"))
+    }
+
+    pub fn asset(&self) -> &str {
+        self.text("asset")
+    }
+
+    pub fn pay_to(&self) -> &str {
+        self.text("payTo")
+    }
+
+    pub fn evm_pay_to(&self) -> Option<Address> {
+        evm_address(self.pay_to())
+    }
+
+    /// The price as sent, under this version's name or else the other's.
+    pub fn amount(&self) -> &Value {
+        let fields =
+            [self.amount_field(), "amount", "maxAmountRequired"].map(|name| self.field(name));
+        fields
+            .into_iter()
+            .find(|value| !value.is_null())
+            .unwrap_or(&Value::Null)
+    }
+
+    /// The price in atomic units, if it is a whole number. It is never rescaled.
+    pub fn units(&self) -> Option<U256> {
+        Self::whole_number(self.amount())
+    }
+
+    /// A JSON integer or a string of digits.
+    pub fn whole_number(value: &Value) -> Option<U256> {
+        let digits = json::scalar_text(value)?;
+        let is_digits = !digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit());
+        is_digits
+            .then(|| U256::from_str_radix(&digits, 10).ok())
+            .flatten()
+    }
+
+    /// The asset, if it is this network's USDC.
+    pub fn usdc(&self) -> Option<&'static Usdc> {
+        let is_this = |token: &&Usdc| {
+            token.network == self.network() && same_account(token.address, self.asset())
+        };
+        network::USDC.iter().find(is_this)
+    }
+
+    /// The price, if it is in USDC.
+    pub fn usdc_price(&self) -> Option<Units> {
+        self.usdc()
+            .and(self.units())
+            .map(|units| Units(units.saturating_to()))
+    }
+
+    /// Whether the buyer's money reaches the payTo later or in bulk (Gateway,
+    /// batches, escrow), so that no USDC log shows who paid.
+    pub fn settles_indirectly(&self) -> bool {
+        let other_contract = self
+            .extra("verifyingContract")
+            .is_some_and(|contract| !same_account(contract, self.asset()));
+        matches!(
+            self.scheme(),
+            "batch-settlement" | "auth-capture" | "escrow" | "deferred"
+        ) || self.extra("paymentFlow") == Some("escrow")
+            || self.extra("name") == Some("GatewayWalletBatched")
+            || other_contract
+    }
+}
+
+/// EVM hex compares without case; everything else, such as base58, exactly.
+pub fn same_account(left: &str, right: &str) -> bool {
+    left == right || (evm_address(left).is_some() && left.eq_ignore_ascii_case(right))
+}

@@ -1,0 +1,30 @@
+//! x402 on the wire: asking for a 402, reading its terms, and checking signed offers.
+//!
+//! Nothing here pays or signs.
+
+mod challenge;
+mod entry;
+pub mod network;
+pub mod offers;
+mod seller_text;
+
+use hyper::Method;
+use url::Url;
+
+use crate::net::Request;
+pub use challenge::{Carrier, Challenge, HeaderForm, MAX_ENTRIES, Reading};
+pub use entry::{Entry, same_account};
+pub use seller_text::SellerText;
+
+pub const TERMS_HEADER: &str = "payment-required";
+
+/// The request that a buyer makes before it has paid. A POST carries `body`, or `{}`.
+pub fn unpaid_request(url: &Url, method: Method, body: Option<&str>) -> Request {
+    let json_body = (method == Method::POST).then(|| body.unwrap_or("{}").to_owned());
+    Request {
+        method,
+        json_body,
+        max_redirects: 3,
+        ..Request::file(url.clone(), 256 * 1024)
+    }
+}

@@ -1,0 +1,140 @@
+//! Networks and their USDC, by CAIP-2 id and by x402 version 1 name.
+
+pub const BASE: &str = "eip155:8453";
+const SOLANA: &str = "solana:5eykt4UsFv8P8NJdTREpY1vzqKqZKvdp";
+const SOLANA_DEVNET: &str = "solana:EtWTRABZaYq6iMfeYKouRu166VU2xqa1";
+
+const V1_NAMES: &[(&str, &str)] = &[
+    ("base", BASE),
+    ("base-sepolia", "eip155:84532"),
+    ("ethereum", "eip155:1"),
+    ("sepolia", "eip155:11155111"),
+    ("polygon", "eip155:137"),
+    ("polygon-amoy", "eip155:80002"),
+    ("avalanche", "eip155:43114"),
+    ("avalanche-fuji", "eip155:43113"),
+    ("monad", "eip155:143"),
+    ("sei", "eip155:1329"),
+    ("sei-testnet", "eip155:1328"),
+    ("celo", "eip155:42220"),
+    ("abstract", "eip155:2741"),
+    ("abstract-testnet", "eip155:11124"),
+    ("iotex", "eip155:4689"),
+    ("peaq", "eip155:3338"),
+    ("story", "eip155:1514"),
+    ("educhain", "eip155:41923"),
+    ("skale-base-sepolia", "eip155:324705682"),
+    ("megaeth", "eip155:4326"),
+    ("stable", "eip155:988"),
+    ("stable-testnet", "eip155:2201"),
+    ("flare", "eip155:14"),
+    ("solana", SOLANA),
+    ("solana-devnet", SOLANA_DEVNET),
+];
+
+const TESTNETS: &[&str] = &[
+    "eip155:84532",
+    "eip155:11155111",
+    "eip155:80002",
+    "eip155:421614",
+    "eip155:11155420",
+    "eip155:43113",
+    "eip155:1328",
+    "eip155:11124",
+    "eip155:324705682",
+    "eip155:2201",
+    SOLANA_DEVNET,
+    "solana:4uhcVJyU9pJkvQyS88uRDiswHXSCkY3z",
+];
+
+/// USDC on one network. All have 6 decimals, and EIP-712 version "2" on EVM.
+pub struct Usdc {
+    pub network: &'static str,
+    pub address: &'static str,
+    /// The token's EIP-712 domain name, where it has one and that is confirmed.
+    pub domain_name: Option<&'static str>,
+}
+
+const fn usdc(
+    network: &'static str,
+    address: &'static str,
+    domain_name: Option<&'static str>,
+) -> Usdc {
+    Usdc {
+        network,
+        address,
+        domain_name,
+    }
+}
+
+#[rustfmt::skip]
+pub const USDC: &[Usdc] = &[
+    usdc(BASE,              "0x833589fCD6eDb6E08f4c7C32D4f71b54bdA02913", Some("USD Coin")),
+    usdc("eip155:1",        "0xA0b86991c6218b36c1d19D4a2e9Eb0cE3606eB48", Some("USD Coin")),
+    usdc("eip155:10",       "0x0b2c639c533813f4aa9d7837caf62653d097ff85", Some("USD Coin")),
+    usdc("eip155:137",      "0x3c499c542cEF5E3811e1192ce70d8cC03d5c3359", Some("USD Coin")),
+    usdc("eip155:143",      "0x754704Bc059F8C67012fEd69BC8A327a5aafb603", Some("USDC")),
+    usdc("eip155:1329",     "0xe15fC38F6D8c56aF07bbCBe3BAf5708A2Bf42392", Some("USDC")),
+    usdc("eip155:42161",    "0xaf88d065e77c8cC2239327C5EDb3A432268e5831", Some("USD Coin")),
+    usdc("eip155:42220",    "0xcebA9300f2b948710d2653dD7B07f33A8B32118C", Some("USDC")),
+    usdc("eip155:43114",    "0xB97EF9Ef8734C71904D8002F8b6Bc66Dd9c48a6E", Some("USD Coin")),
+    usdc("eip155:84532",    "0x036CbD53842c5426634e7929541eC2318f3dCF7e", Some("USDC")),
+    usdc("eip155:421614",   "0x75faf114eafb1BDbe2F0316DF893fd58CE46AA4d", Some("USD Coin")),
+    usdc("eip155:11155111", "0x1c7D4B196Cb0C7B01d743Fbc6116a902379C7238", None),
+    usdc(SOLANA,            "EPjFWdd5AufqSSqeM2qN1xzybapC8G4wEGGkZwyTDt1v", None),
+    usdc(SOLANA_DEVNET,     "4zMMC9srt5Ri5X14GAgXhaHii3GnPAEERYPJgZJDncDU", None),
+];
+
+/// The CAIP-2 id of a version 1 name.
+pub fn id_of_name(name: &str) -> Option<&'static str> {
+    V1_NAMES
+        .iter()
+        .find(|(known, _)| *known == name)
+        .map(|(_, id)| *id)
+}
+
+/// The version 1 name of a CAIP-2 id.
+pub fn name_of_id(id: &str) -> Option<&'static str> {
+    V1_NAMES
+        .iter()
+        .find(|(_, known)| *known == id)
+        .map(|(name, _)| *name)
+}
+
+/// The CAIP-2 id of a known name; anything else as it is.
+pub fn normalise(network: &str) -> &str {
+    id_of_name(network).unwrap_or(network)
+}
+
+pub fn is_caip2(network: &str) -> bool {
+    let Some((namespace, reference)) = network.split_once(':') else {
+        return false;
+    };
+    let in_namespace = |byte: u8| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-');
+    let in_reference = |byte: u8| byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'_');
+    (3..=8).contains(&namespace.len())
+        && namespace.bytes().all(in_namespace)
+        && (1..=32).contains(&reference.len())
+        && reference.bytes().all(in_reference)
+}
+
+pub fn is_testnet(id: &str) -> bool {
+    TESTNETS.contains(&id)
+}
+
+pub fn is_known(id: &str) -> bool {
+    name_of_id(id).is_some() || is_testnet(id) || USDC.iter().any(|token| token.network == id)
+}
+
+/// Whether the text is 32 bytes in base58.
+pub fn is_solana_address(text: &str) -> bool {
+    text.len() <= 44
+        && bs58::decode(text)
+            .into_vec()
+            .is_ok_and(|bytes| bytes.len() == 32)
+}
+
+/// The address in `0x` and 40 hex digits of any case.
+pub fn evm_address(text: &str) -> Option<alloy::primitives::Address> {
+    text.starts_with("0x").then(|| text.parse().ok()).flatten()
+}
