@@ -24,13 +24,14 @@ pub struct Daemon {
 
 impl Daemon {
     /// Does all that can fail at start: locks, databases and the listening socket.
-    pub async fn start(config: Config) -> Result<Self> {
+    pub async fn start(mut config: Config) -> Result<Self> {
         let index = Index::open(&config.data_dir)?;
         let indexer = indexer(&config, Goal::Follow, index.clone())?;
         let listen = config.api.listen;
         let listener = TcpListener::bind(listen).await;
         let listener =
             listener.with_context(|| format!("cannot listen on {listen} (api.listen)"))?;
+        config.api.listen = listener.local_addr()?;
         Ok(Self {
             app: Arc::new(App::new(config, index)?),
             indexer,

@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use super::caller::Caller;
 use super::error::ApiError;
+use super::reports::Reports;
 use crate::chain;
 use crate::config::Config;
 use crate::indexer::Status;
@@ -18,15 +19,18 @@ pub struct App {
     pub payers: Arc<Payers>,
     pub trade: super::trade::Trade,
     queries: RateLimit<IpAddr>,
+    pub reports: Reports,
     /// Set if the indexer's task has ended, with the reason.
     pub indexer_death: OnceLock<String>,
 }
 
 impl App {
     pub fn new(config: Config, index: Arc<Index>) -> anyhow::Result<Self> {
+        let payers = Arc::new(Payers::new(index.clone(), &config.payers));
         Ok(Self {
             trade: super::trade::Trade::new(&config)?,
-            payers: Arc::new(Payers::new(index.clone(), &config.payers)),
+            reports: Reports::open(&config, payers.clone())?,
+            payers,
             queries: RateLimit::per_minute(config.api.queries_per_minute),
             indexer_death: OnceLock::new(),
             index,

@@ -1,16 +1,22 @@
 //! The HTTP API: thin handlers over the operations of [`App`].
 
+mod about_routes;
 mod app;
+mod body;
 mod caller;
 mod error;
 mod index_routes;
+mod mcp;
+mod report_routes;
+mod reports;
 mod server;
 pub mod trade;
 
 use std::sync::Arc;
 
-use axum::Router;
 use axum::http::{HeaderName, Method, header};
+use axum::routing::get;
+use axum::{Json, Router};
 use tower_http::cors::{Any, CorsLayer};
 use utoipa_axum::router::OpenApiRouter;
 
@@ -22,12 +28,16 @@ use self::error::ApiError;
 type Routes = OpenApiRouter<Arc<App>>;
 
 pub fn router(app: Arc<App>) -> Router {
-    let (router, _openapi) = Routes::new()
+    let (router, openapi) = Routes::with_openapi(about_routes::description())
         .merge(index_routes::routes())
         .merge(trade::routes())
+        .merge(report_routes::routes())
+        .merge(about_routes::routes())
         .split_for_parts();
     router
-        .fallback(async || ApiError::not_found("there is no such route"))
+        .route("/openapi.json", get(async move || Json(openapi)))
+        .route("/mcp", mcp::route(app.clone()))
+        .fallback(about_routes::no_such_route)
         .method_not_allowed_fallback(async || ApiError::method_not_allowed())
         .layer(axum::middleware::from_fn_with_state(
             app.clone(),
@@ -46,6 +56,8 @@ fn cors() -> CorsLayer {
             header::AUTHORIZATION,
             HeaderName::from_static("mcp-protocol-version"),
             HeaderName::from_static("mcp-session-id"),
+            HeaderName::from_static("mcp-method"),
+            HeaderName::from_static("mcp-name"),
         ])
         .expose_headers([header::RETRY_AFTER])
 }

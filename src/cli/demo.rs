@@ -11,6 +11,7 @@ use super::output::{facts, print};
 use crate::chain;
 use crate::config::{self, Config};
 use crate::daemon::{self, Daemon};
+use crate::sim::web::{Web, shops};
 use crate::sim::{self, Node, market};
 
 #[derive(clap::Args)]
@@ -29,7 +30,8 @@ pub async fn run(args: Args, own: Config) -> Result<()> {
     let chain = Arc::new(market::chain(chain::now()));
     let node = Node::start(chain.clone())?;
     let file = folder.path().join("config.toml");
-    std::fs::write(&file, settings(&node))?;
+    let web = shops::open().await?;
+    std::fs::write(&file, settings(&node, &web) + &web.settings(folder.path())?)?;
     let mut config = config::load_file_alone(&file)?;
     config.api.listen = args.listen.unwrap_or(own.api.listen);
 
@@ -39,9 +41,11 @@ pub async fn run(args: Args, own: Config) -> Result<()> {
     daemon.run(stop).await
 }
 
-fn settings(node: &Node) -> String {
-    let (url, days) = (node.url(), market::DAYS);
-    format!("[rpc]\n8453 = [\"{url}\"]\n\n[indexer]\nbackfill = \"{days}d\"\n")
+fn settings(node: &Node, web: &Web) -> String {
+    let (url, registry, days) = (node.url(), web.registry_url(), market::DAYS);
+    format!(
+        "[rpc]\n8453 = [\"{url}\"]\n1 = [\"{registry}\"]\n\n[indexer]\nbackfill = \"{days}d\"\n"
+    )
 }
 
 async fn keep_time(chain: Arc<sim::Scripted>) {
@@ -55,15 +59,21 @@ fn tour(address: SocketAddr, file: &Path) -> String {
     let sellers = market::SELLERS.iter();
     let sellers = sellers.map(|seller| (seller.about, format!("{:#x}", seller.address())));
     let (sellers, file) = (facts(sellers), file.display());
+    let endpoints = facts(shops::SHOPS.map(|(host, about)| (about, shops::url(host))));
+    let [good, bad, ..] = shops::SHOPS.map(|(host, _)| shops::url(host));
     let first = market::SELLERS[0].address();
     format!(
         "coldread demo: all data is simulated, and nothing leaves this machine.\n\n\
          {sellers}\n\
+         {endpoints}\n\
          Try, in another terminal:\n  \
          curl http://{address}/ready\n  \
          curl http://{address}/v1/payers/{first:#x}\n  \
          coldread --config {file} status\n  \
-         coldread --config {file} payers {first:#x}\n\n\
+         coldread --config {file} payers {first:#x}\n  \
+         coldread --config {file} check {bad}\n  \
+         curl 'http://{address}/v1/check?url={good}' > report.json\n  \
+         coldread --config {file} verify report.json --live\n\n\
          Ctrl-C stops the demo and deletes its folder."
     )
 }

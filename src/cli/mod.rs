@@ -1,11 +1,13 @@
 //! The command line: arguments in, tables or JSON out.
 
+mod check;
 mod demo;
 mod output;
 mod payers;
 mod status;
 mod sync;
 mod trade;
+mod verify;
 
 use std::io::IsTerminal;
 use std::path::PathBuf;
@@ -53,7 +55,16 @@ enum Command {
     Payers(payers::Args),
     #[command(flatten)]
     Trade(trade::Command),
+    /// Check an x402 endpoint without paying it, and sign a report
+    Check(check::Args),
+    /// Verify a signed report; always prints JSON
+    Verify(verify::Args),
 }
+
+/// Bad input, which ends in exit code 2.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+struct Usage(String);
 
 /// Runs the command line, and gives its exit code.
 pub fn run() -> ExitCode {
@@ -92,6 +103,8 @@ impl Cli {
             Command::Sync => sync::run(&settings()?, format).await?,
             Command::Status => status::run(&settings()?, format).await?,
             Command::Payers(args) => payers::run(args, &settings()?, format).await?,
+            Command::Check(args) => return check::run(args, &settings()?, format).await,
+            Command::Verify(args) => return verify::run(args, self.config.as_deref()).await,
         }
         Ok(ExitCode::SUCCESS)
     }
@@ -99,7 +112,7 @@ impl Cli {
 
 fn exit_code(error: &anyhow::Error) -> u8 {
     let bad_query = matches!(error.downcast_ref(), Some(QueryError::BadInput(_)));
-    match bad_query || error.is::<ConfigError>() || error.is::<BadInput>() {
+    match bad_query || error.is::<ConfigError>() || error.is::<BadInput>() || error.is::<Usage>() {
         true => EXIT_USAGE,
         false => EXIT_FAILURE,
     }

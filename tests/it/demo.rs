@@ -26,6 +26,18 @@ fn the_demo_shows_each_pattern_and_label_and_cleans_up() {
     };
     assert_eq!((distinct("pattern").len(), distinct("label").len()), (4, 5));
 
+    for (shop, overall) in [
+        ("honest", "no_red_flags"),
+        ("broken", "red_flags"),
+        ("copycat", "red_flags"),
+        ("rotating", "no_red_flags"),
+        ("picky", "attention"),
+        ("down", "unreachable"),
+    ] {
+        let answer = server.get(&format!("/v1/check?url=https://{shop}.example/api"));
+        assert_eq!(answer.json["report"]["overall"], overall, "{}", answer.json);
+    }
+
     let mut stdout = server.child.stdout.take().unwrap();
     assert_eq!(server.terminate(), Some(0));
     let mut tour = String::new();

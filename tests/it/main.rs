@@ -9,5 +9,6 @@ mod payers;
 mod property;
 mod providers;
 mod recovery;
+mod reports;
 mod settings;
 mod trade;

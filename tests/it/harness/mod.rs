@@ -1,6 +1,7 @@
 //! An installation in a throwaway folder, and the daemon as a child process.
 
 mod server;
+pub mod shop;
 
 use std::path::Path;
 use std::process::{Command, Output};

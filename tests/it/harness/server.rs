@@ -102,6 +102,11 @@ impl Server {
         self.request("GET", path, &[], &[])
     }
 
+    pub fn post(&self, path: &str, body: &Value) -> Reply {
+        let headers = [("content-type", "application/json")];
+        self.request("POST", path, &headers, body.to_string().as_bytes())
+    }
+
     /// Polls `path` until its JSON passes `test`.
     #[track_caller]
     pub fn wait_for(&self, path: &str, test: impl Fn(&Value) -> bool) -> Value {

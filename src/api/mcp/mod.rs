@@ -1,0 +1,217 @@
+//! MCP over stateless Streamable HTTP.
+//!
+//! rmcp speaks the protocol. This front adds what it lacks: our limits on bodies,
+//! the batches of revision 2025-03-26, and the hosted service's tolerance of plain clients.
+
+mod tools;
+
+use std::sync::{Arc, OnceLock};
+
+use axum::body::Body;
+use axum::extract::Request;
+use axum::http::request::Parts;
+use axum::http::{HeaderValue, StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use axum::routing::{MethodRouter, post};
+use axum::{Extension, Json};
+use rmcp::model::ErrorCode;
+use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
+use rmcp::transport::streamable_http_server::{StreamableHttpServerConfig, StreamableHttpService};
+use serde_json::{Value, json};
+
+use super::caller::Caller;
+use super::reports::asker;
+use super::{App, body};
+use crate::config;
+use crate::json::{self, Document};
+use crate::verify::MAX_ENVELOPE_BYTES;
+use tools::{Call, Tools};
+
+pub const TITLE: &str = "ColdRead";
+const BATCHING_REVISION: &str = "2025-03-26";
+const MAX_BATCH: usize = 3;
+/// Messages past the first three get an error each; past this, the batch gets one.
+const MAX_BATCH_ANSWERED: usize = 30;
+
+type Service = StreamableHttpService<Tools, NeverSessionManager>;
+
+pub fn route(app: Arc<App>) -> MethodRouter<Arc<App>> {
+    let settings = transport_settings(&app.config.api);
+    let service = Service::new(move || Ok(Tools(app.clone())), Arc::default(), settings);
+    post(async move |Extension(caller), request: Request| {
+        let (head, input) = request.into_parts();
+        Exchange {
+            service,
+            caller,
+            head,
+        }
+        .answer(input)
+        .await
+    })
+}
+
+/// Against DNS rebinding, only our own names may be the Host or the Origin.
+fn transport_settings(api: &config::Api) -> StreamableHttpServerConfig {
+    let mut hosts = vec!["localhost".to_owned(), "127.0.0.1".into(), "[::1]".into()];
+    hosts.extend(
+        url::Url::parse(&api.base_url())
+            .ok()
+            .and_then(|url| url.host_str().map(str::to_owned)),
+    );
+    let origins: Vec<String> = hosts
+        .iter()
+        .flat_map(|host| [format!("http://{host}:*"), format!("https://{host}:*")])
+        .collect();
+    // A proxy may pass on the address that it dialled.
+    hosts.push(api.listen.ip().to_string());
+    StreamableHttpServerConfig::default()
+        .with_legacy_session_mode(false)
+        .with_json_response(true)
+        .with_allowed_hosts(hosts)
+        .with_allowed_origins(origins)
+}
+
+/// One HTTP request to `/mcp`.
+struct Exchange {
+    service: Service,
+    caller: Caller,
+    head: Parts,
+}
+
+impl Exchange {
+    async fn answer(&self, input: Body) -> Response {
+        let bytes = match body::read(input, MAX_ENVELOPE_BYTES).await {
+            Ok(bytes) => bytes,
+            Err(error) => return refusal(error.status, ErrorCode::INVALID_REQUEST, &error.detail),
+        };
+        let Ok(Document {
+            value,
+            repeated_key,
+        }) = json::read(&bytes)
+        else {
+            return refusal(
+                StatusCode::BAD_REQUEST,
+                ErrorCode::PARSE_ERROR,
+                "the body is not JSON",
+            );
+        };
+        let takes_batches = self
+            .head
+            .headers
+            .get("mcp-protocol-version")
+            .is_none_or(|revision| revision == BATCHING_REVISION);
+        match value {
+            Value::Array(messages)
+                if takes_batches && (1..=MAX_BATCH_ANSWERED).contains(&messages.len()) =>
+            {
+                self.batch(messages, repeated_key).await
+            }
+            Value::Array(_) => refusal(
+                StatusCode::BAD_REQUEST,
+                ErrorCode::INVALID_REQUEST,
+                "a batch needs revision 2025-03-26, and 1 to 30 messages",
+            ),
+            message => self.single(message, repeated_key).await,
+        }
+    }
+
+    async fn single(&self, mut message: Value, repeated_key: Option<String>) -> Response {
+        if message["jsonrpc"] != "2.0"
+            || !["method", "result", "error"]
+                .iter()
+                .any(|key| message.get(key).is_some())
+        {
+            return Json(failure(
+                &message["id"],
+                ErrorCode::INVALID_REQUEST,
+                "this is not a JSON-RPC 2.0 message",
+            ))
+            .into_response();
+        }
+        complete_handshake(&mut message);
+        let call = Arc::new(Call {
+            caller: self.caller,
+            asker: asker("mcp", self.caller, &self.head.headers),
+            arguments: Document {
+                value: message["params"]["arguments"].clone(),
+                repeated_key,
+            },
+            retry_after: OnceLock::new(),
+        });
+        let mut head = self.head.clone();
+        head.extensions.insert(call.clone());
+        // Every answer is plain JSON, so a client need not offer to take a stream.
+        head.headers.insert(
+            header::ACCEPT,
+            HeaderValue::from_static("application/json, text/event-stream"),
+        );
+        head.headers.insert(
+            header::CONTENT_TYPE,
+            HeaderValue::from_static("application/json"),
+        );
+        head.headers.remove(header::CONTENT_LENGTH);
+
+        let request = Request::from_parts(head, Body::from(message.to_string()));
+        let mut response = self.service.handle(request).await.map(Body::new);
+        if let Some(wait) = call.retry_after.get() {
+            *response.status_mut() = StatusCode::TOO_MANY_REQUESTS;
+            response
+                .headers_mut()
+                .insert(header::RETRY_AFTER, wait.seconds().into());
+        }
+        response
+    }
+
+    async fn batch(&self, messages: Vec<Value>, repeated_key: Option<String>) -> Response {
+        let (mut replies, mut checks) = (Vec::new(), 0);
+        for (index, message) in messages.into_iter().enumerate() {
+            checks += usize::from(message["params"]["name"] == tools::CHECK);
+            let id = message.get("id").cloned();
+            let refused = |why| {
+                id.as_ref()
+                    .map(|id| failure(id, ErrorCode::INVALID_REQUEST, why))
+            };
+            if index >= MAX_BATCH || (checks > 1 && message["params"]["name"] == tools::CHECK) {
+                replies.extend(refused(
+                    "a batch runs its first 3 messages, and one check at most",
+                ));
+                continue;
+            }
+            let response = self.single(message, repeated_key.clone()).await;
+            if response.status() == StatusCode::FORBIDDEN {
+                return response;
+            }
+            let reply = axum::body::to_bytes(response.into_body(), usize::MAX)
+                .await
+                .unwrap_or_default();
+            replies
+                .extend(json::lenient(&reply).or_else(|| refused("this message is not valid MCP")));
+        }
+        match replies.is_empty() {
+            true => StatusCode::ACCEPTED.into_response(),
+            false => Json(replies).into_response(),
+        }
+    }
+}
+
+/// The hosted service takes an `initialize` that leaves out what the protocol requires.
+fn complete_handshake(message: &mut Value) {
+    if message["method"] != "initialize" {
+        return;
+    }
+    let mut params = rmcp::model::object(json!({
+        "protocolVersion": "2025-06-18",
+        "capabilities": {},
+        "clientInfo": { "name": "unnamed", "version": "0" },
+    }));
+    params.extend(message["params"].as_object().cloned().unwrap_or_default());
+    message["params"] = params.into();
+}
+
+fn failure(id: &Value, code: ErrorCode, message: &str) -> Value {
+    json!({ "jsonrpc": "2.0", "id": id, "error": { "code": code, "message": message } })
+}
+
+fn refusal(status: StatusCode, code: ErrorCode, message: &str) -> Response {
+    (status, Json(failure(&Value::Null, code, message))).into_response()
+}

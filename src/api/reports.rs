@@ -1,0 +1,181 @@
+//! The operations on reports, under the limits that HTTP and MCP share.
+
+use std::net::IpAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use alloy::primitives::B256;
+use axum::http::{HeaderMap, header};
+use chrono::{NaiveDate, Utc};
+use serde::Serialize;
+use serde_json::Value;
+use tokio::sync::Semaphore;
+use utoipa::ToSchema;
+
+use super::caller::Caller;
+use super::error::ApiError;
+use crate::config::Config;
+use crate::limits::{RateLimit, RetryAfter};
+use crate::net::host_of;
+use crate::payers::Payers;
+use crate::report::keys::KeyRecord;
+use crate::report::{
+    Anchor, Asker, CheckError, CheckRequest, Checked, Checker, Envelope, Lookup, Stats, Store,
+};
+use crate::verify::{self, Trust, Verdict};
+
+/// Most checks are over by then.
+const WAIT_FOR_A_PLACE: RetryAfter = RetryAfter(Duration::from_secs(2));
+
+pub struct Reports {
+    checker: Checker,
+    per_caller: RateLimit<IpAddr>,
+    per_host: RateLimit<String>,
+    in_flight: Semaphore,
+    /// For everything but checks.
+    lookups: RateLimit<IpAddr>,
+}
+
+/// A stored report, and its anchor as it stands now.
+#[derive(Serialize, ToSchema)]
+pub struct StoredReport {
+    #[serde(flatten)]
+    envelope: Envelope,
+    anchor: Anchor,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct DayDigests {
+    date: String,
+    digests: Vec<String>,
+}
+
+pub fn asker(transport: &'static str, caller: Caller, headers: &HeaderMap) -> Asker {
+    let user_agent = headers
+        .get(header::USER_AGENT)
+        .and_then(|value| value.to_str().ok());
+    Asker::new(
+        transport,
+        user_agent.unwrap_or_default(),
+        caller.network.to_string(),
+    )
+}
+
+impl Reports {
+    pub fn open(config: &Config, payers: Arc<Payers>) -> anyhow::Result<Self> {
+        let api = &config.api;
+        Ok(Self {
+            checker: Checker::open(config, Some(payers))?,
+            per_caller: RateLimit::per_minute(api.checks_per_minute),
+            per_host: RateLimit::per_minute(api.host_checks_per_minute),
+            in_flight: Semaphore::new(match api.checks_in_flight {
+                0 => Semaphore::MAX_PERMITS,
+                places => places.into(),
+            }),
+            lookups: RateLimit::per_minute(api.queries_per_minute),
+        })
+    }
+
+    pub async fn check(
+        &self,
+        caller: Caller,
+        asker: Asker,
+        input: &Value,
+    ) -> Result<Checked, ApiError> {
+        let request = CheckRequest::parse(input).map_err(ApiError::bad_request)?;
+        self.checker.vet(&request)?;
+        let _place = self
+            .in_flight
+            .try_acquire()
+            .map_err(|_| limited("too many checks are running", WAIT_FOR_A_PLACE))?;
+        caller.admit(&self.per_caller)?;
+        let host = host_of(&request.url).to_owned();
+        self.per_host
+            .admit(&host)
+            .map_err(|wait| limited("this host has been checked too often", wait))?;
+        let (_, checked) = self.checker.check(request, asker).await?;
+        Ok(checked)
+    }
+
+    pub async fn get(&self, caller: Caller, digest: &str) -> Result<StoredReport, ApiError> {
+        let digest: B256 = digest
+            .trim()
+            .parse()
+            .map_err(|_| ApiError::not_found("a digest is 64 hex digits"))?;
+        match self
+            .read_store(caller, move |store| store.get(digest, Utc::now()))
+            .await?
+        {
+            Lookup::Found(envelope) => Ok(StoredReport {
+                envelope: *envelope,
+                anchor: Anchor::PENDING,
+            }),
+            Lookup::Expired(date) => Err(ApiError::not_found(format!(
+                "that report, of {date}, is no longer kept; its digest is still listed"
+            ))),
+            Lookup::Unknown => Err(ApiError::not_found(
+                "no report with that digest was stored here",
+            )),
+        }
+    }
+
+    pub fn verify(&self, caller: Caller, document: &verify::Received) -> Result<Verdict, ApiError> {
+        caller.admit(&self.lookups)?;
+        Ok(document.judge(&Trust::local(&self.checker.keys).map_err(ApiError::internal)?))
+    }
+
+    pub async fn digests(&self, caller: Caller, date: &str) -> Result<DayDigests, ApiError> {
+        let day = date
+            .parse::<NaiveDate>()
+            .ok()
+            .filter(|day| date.len() == 10 && day.to_string() == date);
+        let day =
+            day.ok_or_else(|| ApiError::bad_request("date: expected a UTC day as YYYY-MM-DD"))?;
+        let digests = self
+            .read_store(caller, move |store| store.digests(day))
+            .await?;
+        Ok(DayDigests {
+            date: date.to_owned(),
+            digests,
+        })
+    }
+
+    pub async fn stats(&self, caller: Caller) -> Result<Stats, ApiError> {
+        self.read_store(caller, |store| store.stats(Utc::now()))
+            .await
+    }
+
+    pub fn keys(&self) -> Result<Vec<KeyRecord>, ApiError> {
+        self.checker.keys.records().map_err(ApiError::internal)
+    }
+
+    async fn read_store<T: Send + 'static>(
+        &self,
+        caller: Caller,
+        read: impl FnOnce(&Store) -> anyhow::Result<T> + Send + 'static,
+    ) -> Result<T, ApiError> {
+        caller.admit(&self.lookups)?;
+        let store = self.checker.store.clone();
+        let reading = tokio::task::spawn_blocking(move || read(&store));
+        reading
+            .await
+            .map_err(ApiError::internal)?
+            .map_err(ApiError::internal)
+    }
+}
+
+fn limited(why: &str, wait: RetryAfter) -> ApiError {
+    ApiError {
+        detail: format!("{why}; try again in {} s", wait.seconds()),
+        ..ApiError::rate_limited(wait)
+    }
+}
+
+impl From<CheckError> for ApiError {
+    fn from(error: CheckError) -> Self {
+        match error {
+            CheckError::Internal(cause) => Self::internal(cause),
+            bad_input => Self::bad_request(bad_input),
+        }
+    }
+}
