@@ -2,6 +2,7 @@
 
 pub mod anvil;
 mod indexing;
+mod reports;
 
 use std::path::{Path, PathBuf};
 
