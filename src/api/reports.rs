@@ -2,7 +2,7 @@
 
 use std::net::IpAddr;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use alloy::primitives::B256;
 use axum::http::{HeaderMap, header};
@@ -28,7 +28,7 @@ use crate::verify::{self, Trust, Verdict};
 const WAIT_FOR_A_PLACE: RetryAfter = RetryAfter(Duration::from_secs(2));
 
 pub struct Reports {
-    checker: Checker,
+    checker: Arc<Checker>,
     per_caller: RateLimit<IpAddr>,
     per_host: RateLimit<String>,
     in_flight: Semaphore,
@@ -93,7 +93,10 @@ impl Reports {
         self.per_host
             .admit(&host)
             .map_err(|wait| limited("this host has been checked too often", wait))?;
-        let (_, checked) = self.checker.check(request, asker).await?;
+        let started = Instant::now();
+        let (report, checked) = self.checker.check(request, asker).await?;
+        let (overall, ms) = (report.overall.name(), started.elapsed().as_millis());
+        tracing::info!(host, overall, ms, stored = checked.stored, "checked");
         Ok(checked)
     }
 
@@ -155,8 +158,8 @@ impl Reports {
         read: impl FnOnce(&Store) -> anyhow::Result<T> + Send + 'static,
     ) -> Result<T, ApiError> {
         caller.admit(&self.lookups)?;
-        let store = self.checker.store.clone();
-        let reading = tokio::task::spawn_blocking(move || read(&store));
+        let checker = self.checker.clone();
+        let reading = tokio::task::spawn_blocking(move || read(&checker.store));
         reading
             .await
             .map_err(ApiError::internal)?

@@ -1,12 +1,14 @@
 //! The unpaid requests to the checked URL, and which answer the report describes.
 
+use std::collections::HashSet;
+
 use hyper::Method;
 use tokio::time::Instant;
 use url::Url;
 
 use super::CheckRequest;
 use crate::net::{FetchError, Refusal, Request, Response, Session};
-use crate::x402::{self, Challenge, Entry, Reading, same_account};
+use crate::x402::{self, Challenge, Entry, Reading};
 
 /// One request, and what came of it.
 pub struct Probe {
@@ -129,15 +131,33 @@ impl Answers {
     }
 }
 
-/// Whether the repeated request named another payTo in this entry's place.
-pub fn rotates(entry: &Entry, repeat: Option<&Probe>) -> bool {
-    let again = repeat.map_or(&[][..], |probe| probe.reading.entries());
-    let mut same_network = again
-        .iter()
-        .filter(|other| other.network() == entry.network())
-        .peekable();
-    same_network.peek().is_some()
-        && !same_network.any(|other| same_account(other.pay_to(), entry.pay_to()))
+/// The payTos that the repeated request replaced with others.
+#[derive(Default)]
+pub struct Rotation(HashSet<String>);
+
+impl Rotation {
+    pub fn between(first: &[Entry], repeat: Option<&Probe>) -> Self {
+        let again = repeat.map_or(&[][..], |probe| probe.reading.entries());
+        let networks: HashSet<&str> = again.iter().map(Entry::network).collect();
+        let pay_tos: HashSet<String> = again.iter().map(Entry::pay_to_key).collect();
+        let offered_again = first
+            .iter()
+            .filter(|entry| networks.contains(entry.network()));
+        Self(
+            offered_again
+                .map(Entry::pay_to_key)
+                .filter(|pay_to| !pay_tos.contains(pay_to))
+                .collect(),
+        )
+    }
+
+    pub fn is_seen(&self) -> bool {
+        !self.0.is_empty()
+    }
+
+    pub fn replaces(&self, entry: &Entry) -> bool {
+        self.0.contains(&entry.pay_to_key())
+    }
 }
 
 /// A file at the root of a URL's origin.

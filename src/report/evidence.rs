@@ -6,7 +6,7 @@ use tokio::time::Instant;
 
 use super::CheckRequest;
 use super::discovery::Discovery;
-use super::endpoint::{self, Answers, Probe, site_file};
+use super::endpoint::{Answers, Probe, Rotation, site_file};
 use super::identity::{Identities, Registries};
 use super::payers::{self, PayersPart};
 use crate::json;
@@ -29,6 +29,7 @@ pub struct Evidence {
     pub checked_at: DateTime<Utc>,
     pub answers: Answers,
     pub repeat: Option<Probe>,
+    pub pay_to_rotates: bool,
     pub site: Site,
     pub published: Published,
     pub identities: Identities,
@@ -58,26 +59,19 @@ impl Evidence {
         let (checked_at, started) = (Utc::now(), Instant::now());
         let terms = async {
             let answers = Answers::read(session, &request).await?;
-            let (repeat, published, payers) = tokio::join!(
+            let entries = answers.chosen.reading.entries();
+            let none_yet = Rotation::default();
+            let (repeat, published, mut payers) = tokio::join!(
                 answers.repeat(session, &request),
                 Published::gather(session, &request.url, answers.chosen.challenge()),
-                payers::read(
-                    index,
-                    answers.chosen.reading.entries(),
-                    None,
-                    session.deadline()
-                ),
+                payers::read(index, entries, &none_yet, session.deadline()),
             );
-            // A payTo made for one request has no history, so it is left out and the rest read again.
-            let entries = answers.chosen.reading.entries();
-            let payers = match entries
-                .iter()
-                .any(|entry| endpoint::rotates(entry, repeat.as_ref()))
-            {
-                true => payers::read(index, entries, repeat.as_ref(), session.deadline()).await,
-                false => payers,
-            };
-            Ok((answers, repeat, published, payers))
+            let rotation = Rotation::between(entries, repeat.as_ref());
+            if rotation.is_seen() {
+                // A payTo made for one request has no history: read again without it.
+                payers = payers::read(index, entries, &rotation, session.deadline()).await;
+            }
+            Ok((answers, repeat, rotation.is_seen(), published, payers))
         };
         let host = async {
             Ok(tokio::join!(
@@ -85,13 +79,14 @@ impl Evidence {
                 registries.read(session, &request)
             ))
         };
-        let ((answers, repeat, published, payers), (site, identities)) =
+        let ((answers, repeat, pay_to_rotates, published, payers), (site, identities)) =
             tokio::try_join!(terms, host)?;
         let evidence = Self {
             request,
             checked_at,
             answers,
             repeat,
+            pay_to_rotates,
             site,
             published,
             identities,
@@ -108,12 +103,6 @@ impl Evidence {
 
     pub fn entries(&self) -> &[Entry] {
         self.answers.chosen.reading.entries()
-    }
-
-    pub fn pay_to_rotates(&self) -> bool {
-        self.entries()
-            .iter()
-            .any(|entry| endpoint::rotates(entry, self.repeat.as_ref()))
     }
 }
 

@@ -85,7 +85,7 @@ impl Freshness {
             .chain([&site.preflight, &site.discovery.probe])
             .map(|probe| ("lint", probe));
         let fetches = linted.chain(evidence.repeat.iter().map(|probe| ("probe", probe)));
-        let pay_to_rotates = evidence.pay_to_rotates();
+        let pay_to_rotates = evidence.pay_to_rotates;
         Self {
             checked_at: timestamp(evidence.checked_at),
             terms_fingerprint: terms.map(|terms| Fingerprint {

@@ -39,6 +39,7 @@ use identity::Registries;
 use keys::{KeyFolder, Signer};
 pub use lint::Finding;
 pub use live_challenge::{LiveEntry, Sent};
+use payers::PayersPart;
 pub use request::CheckRequest;
 pub use signals::{Severity, Signal};
 use store::Saved;
@@ -54,7 +55,7 @@ pub struct Checker {
     payers: Option<Arc<Payers>>,
     signer: Signer,
     pub keys: KeyFolder,
-    pub store: Arc<Store>,
+    pub store: Store,
     settings: config::Reports,
     base_url: String,
 }
@@ -102,18 +103,18 @@ impl Anchor {
 
 impl Checker {
     /// Makes the signing key and the store if they are not there yet.
-    pub fn open(config: &Config, payers: Option<Arc<Payers>>) -> anyhow::Result<Self> {
+    pub fn open(config: &Config, payers: Option<Arc<Payers>>) -> anyhow::Result<Arc<Self>> {
         let keys = KeyFolder::of(&config.data_dir);
-        Ok(Self {
+        Ok(Arc::new(Self {
             guard: Guard::new(&config.outbound)?,
             registries: Registries::new(config)?,
             payers,
             signer: keys.signer()?,
             keys,
-            store: Arc::new(Store::open(&config.data_dir, &config.reports)?),
+            store: Store::open(&config.data_dir, &config.reports)?,
             settings: config.reports.clone(),
             base_url: config.api.base_url(),
-        })
+        }))
     }
 
     /// Refuses what can be refused without any lookup.
@@ -128,7 +129,7 @@ impl Checker {
     }
 
     pub async fn check(
-        &self,
+        self: &Arc<Self>,
         request: CheckRequest,
         asker: Asker,
     ) -> Result<(Report, Checked), CheckError> {
@@ -136,33 +137,30 @@ impl Checker {
         let session = Session::new(&self.guard, self.settings.deadline.0);
         let (evidence, payers) =
             Evidence::gather(&session, &self.registries, self.payers.as_deref(), request).await?;
-        let report = Report::judge(
-            &evidence,
-            payers,
-            &self.settings,
-            uuid::Uuid::new_v4().to_string(),
-        );
-        let envelope = Envelope::seal(&report, &self.signer, &self.base_url)?;
+        // A seller decides how much there is to judge, so that stays off the async threads too.
+        let checker = self.clone();
+        let finishing =
+            tokio::task::spawn_blocking(move || checker.finish(&evidence, payers, asker));
+        Ok(finishing.await.map_err(anyhow::Error::from)??)
+    }
 
-        let (store, checked_at) = (self.store.clone(), evidence.checked_at);
+    /// Judges, signs and stores.
+    fn finish(
+        &self,
+        evidence: &Evidence,
+        payers: PayersPart,
+        asker: Asker,
+    ) -> anyhow::Result<(Report, Checked)> {
+        let report_id = uuid::Uuid::new_v4().to_string();
+        let report = Report::judge(evidence, payers, &self.settings, report_id);
+        let envelope = Envelope::seal(&report, &self.signer, &self.base_url)?;
         let usage = Usage {
             asker,
             host: report.subject.host.clone(),
             overall: report.overall,
         };
-        let saving = tokio::task::spawn_blocking(move || {
-            (store.save(&envelope, checked_at, &usage), envelope)
-        });
-        let (saved, envelope) = saving.await.map_err(anyhow::Error::from)?;
-        let checked = Checked::new(envelope, saved, &self.base_url);
-        tracing::info!(
-            host = report.subject.host,
-            overall = report.overall.name(),
-            ms = evidence.elapsed_ms,
-            stored = checked.stored,
-            "checked"
-        );
-        Ok((report, checked))
+        let saved = self.store.save(&envelope, evidence.checked_at, &usage);
+        Ok((report, Checked::new(envelope, saved, &self.base_url)))
     }
 }
 

@@ -5,7 +5,7 @@ use serde::Serialize;
 use tokio::time::{Instant, timeout_at};
 use utoipa::ToSchema;
 
-use super::endpoint::{Probe, rotates};
+use super::endpoint::Rotation;
 use crate::payers::summary::Label;
 use crate::payers::{Lane, Payers, Query, QueryError, Summary};
 use crate::x402::{Entry, network};
@@ -58,13 +58,13 @@ pub enum NoSummaryStatus {
 pub async fn read(
     index: Option<&Payers>,
     entries: &[Entry],
-    repeat: Option<&Probe>,
+    rotation: &Rotation,
     deadline: Instant,
 ) -> PayersPart {
     let mut subjects = Vec::new();
     let mut not_measured = Vec::new();
     for entry in entries {
-        match subject(entry, repeat) {
+        match subject(entry, rotation) {
             Ok(address) if !subjects.contains(&address) => subjects.push(address),
             Err(reason) if !not_measured.contains(&reason) => not_measured.push(reason),
             _ => {}
@@ -108,14 +108,14 @@ pub async fn read(
 }
 
 /// The address whose payers are this entry's, or why there is none.
-fn subject(entry: &Entry, repeat: Option<&Probe>) -> Result<Address, &'static str> {
+fn subject(entry: &Entry, rotation: &Rotation) -> Result<Address, &'static str> {
     if entry.network() != network::BASE || entry.usdc().is_none() {
         Err("only USDC on Base is indexed")
     } else if entry.settles_indirectly() {
         Err(
             "payments settle through a gateway, a batch or an escrow, so USDC's logs do not show who paid",
         )
-    } else if rotates(entry, repeat) {
+    } else if rotation.replaces(entry) {
         Err("the payTo rotates with each request, so it has no history")
     } else if entry.usdc_price().is_some_and(|price| !price.is_real()) {
         Err("the price is under 100 units, so payments look like dust")

@@ -68,6 +68,14 @@ impl Entry {
         evm_address(self.pay_to())
     }
 
+    /// The payTo in a form that is equal whenever [`same_account`] says so.
+    pub fn pay_to_key(&self) -> String {
+        match self.evm_pay_to() {
+            Some(_) => self.pay_to().to_ascii_lowercase(),
+            None => self.pay_to().to_owned(),
+        }
+    }
+
     /// The price as sent, under this version's name or else the other's.
     pub fn amount(&self) -> &Value {
         let fields =

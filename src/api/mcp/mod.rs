@@ -29,6 +29,7 @@ use tools::{Call, Tools};
 
 pub const TITLE: &str = "ColdRead";
 const BATCHING_REVISION: &str = "2025-03-26";
+const FIRST_REVISION_WITHOUT_HANDSHAKE: &str = "2026-07-28";
 const MAX_BATCH: usize = 3;
 /// Messages past the first three get an error each; past this, the batch gets one.
 const MAX_BATCH_ANSWERED: usize = 30;
@@ -79,6 +80,14 @@ struct Exchange {
 }
 
 impl Exchange {
+    /// Clients of the oldest revision do not name theirs.
+    fn revision(&self) -> &str {
+        let named = self.head.headers.get("mcp-protocol-version");
+        named.map_or(BATCHING_REVISION, |value| {
+            value.to_str().unwrap_or_default()
+        })
+    }
+
     async fn answer(&self, input: Body) -> Response {
         let bytes = match body::read(input, MAX_ENVELOPE_BYTES).await {
             Ok(bytes) => bytes,
@@ -95,11 +104,7 @@ impl Exchange {
                 "the body is not JSON",
             );
         };
-        let takes_batches = self
-            .head
-            .headers
-            .get("mcp-protocol-version")
-            .is_none_or(|revision| revision == BATCHING_REVISION);
+        let takes_batches = self.revision() == BATCHING_REVISION;
         match value {
             Value::Array(messages)
                 if takes_batches && (1..=MAX_BATCH_ANSWERED).contains(&messages.len()) =>
@@ -128,7 +133,9 @@ impl Exchange {
             ))
             .into_response();
         }
-        complete_handshake(&mut message);
+        if self.revision() < FIRST_REVISION_WITHOUT_HANDSHAKE {
+            complete_handshake(&mut message);
+        }
         let call = Arc::new(Call {
             caller: self.caller,
             asker: asker("mcp", self.caller, &self.head.headers),

@@ -155,7 +155,7 @@ fn get_describes_post(evidence: &Evidence, get: &Probe) -> bool {
 
 fn compare_methods(evidence: &Evidence, other: &Probe, out: &mut Findings) {
     let chosen = &evidence.answers.chosen;
-    let rotates = evidence.pay_to_rotates();
+    let rotates = evidence.pay_to_rotates;
     let terms = |probe: &Probe| {
         let terms = probe.reading.entries().iter().map(Term::of);
         Terms::sorted(terms.map(|term| if rotates { term.without_payee() } else { term }))

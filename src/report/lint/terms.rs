@@ -52,7 +52,7 @@ pub fn lint(evidence: &Evidence, response: &Response, out: &mut Findings) {
         )
         .fix("Send each key once.");
     }
-    if evidence.pay_to_rotates() {
+    if evidence.pay_to_rotates {
         out.info("X206", "The payTo rotates: a second request named another. The payee fingerprint cannot stay fresh.")
             .fix("Nothing is wrong. A fixed payTo would let buyers see a payment history.");
     }
@@ -154,11 +154,7 @@ fn lint_accepts(challenge: &Challenge, out: &mut Findings) {
         }
     }
 
-    let pay_tos: HashSet<String> = challenge
-        .entries
-        .iter()
-        .map(|entry| entry.pay_to().to_lowercase())
-        .collect();
+    let pay_tos: HashSet<String> = challenge.entries.iter().map(Entry::pay_to_key).collect();
     if pay_tos.len() > 1 {
         out.info(
             "X120",

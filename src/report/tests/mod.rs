@@ -34,7 +34,7 @@ fn terms() -> Value {
 /// A checker without an index, which can reach only its own simulated web.
 struct Rig {
     web: Web,
-    checker: Checker,
+    checker: Arc<Checker>,
     folder: tempfile::TempDir,
 }
 
@@ -91,7 +91,7 @@ impl Rig {
             registries,
             settings,
             ..
-        } = &self.checker;
+        } = &*self.checker;
         let (session, request) = (
             Session::new(guard, Duration::from_secs(60)),
             CheckRequest::parse(&input).unwrap(),

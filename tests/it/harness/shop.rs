@@ -16,7 +16,7 @@ pub struct Shop {
     pub web: Web,
     pub install: Install,
     pub chain: Arc<Scripted>,
-    node: Node,
+    pub node: Node,
     _runtime: tokio::runtime::Runtime,
 }
 

@@ -1,6 +1,7 @@
 //! Checks against real programs and the data in `../shared`. `.ci/run` installs what they need.
 
 pub mod anvil;
+mod identity;
 mod indexing;
 mod reports;
 

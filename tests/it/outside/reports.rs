@@ -215,38 +215,27 @@ fn the_mcp_conformance_scenarios_pass() {
     let shop = Shop::open("");
     let server = shop.install.serve();
     let url = format!("{}/mcp", server.url);
-    for (package, flags, scenarios) in [
-        (
-            "@modelcontextprotocol/conformance",
-            &[][..],
-            "server-initialize ping tools-list dns-rebinding-protection",
-        ),
-        (
-            "conformance-next",
-            &["--spec-version", "2026-07-28"],
-            "tools-list http-header-validation dns-rebinding-protection",
-        ),
+    let (stable, next) = ("@modelcontextprotocol/conformance", "conformance-next");
+    for (package, scenario, tally) in [
+        (stable, "server-initialize", "1/1"),
+        (stable, "ping", "1/1"),
+        (stable, "tools-list", "1/1"),
+        (stable, "dns-rebinding-protection", "2/2"),
+        (next, "tools-list", "4/4"),
+        (next, "http-header-validation", "14/14"),
+        (next, "dns-rebinding-protection", "2/2"),
+        // The rest of these two need the suite's own fixture tools, prompts and resources.
+        (next, "server-stateless", "21/25"),
+        (next, "caching", "4/7"),
     ] {
-        for scenario in scenarios.split(' ') {
-            let mut suite = Command::new("node");
-            suite
-                .arg(rig(&format!("node_modules/{package}/dist/index.js")))
-                .current_dir(shop.install.path());
-            let printed = succeeds(
-                suite
-                    .args(["server", "--url", &url, "--scenario", scenario])
-                    .args(flags),
-            );
-            let tally = printed
-                .lines()
-                .find(|line| line.contains("Passed:"))
-                .unwrap();
-            println!("{package} {scenario}: {tally}");
-            assert!(
-                tally.contains(" 0 failed") && !tally.contains("Passed: 0/"),
-                "{printed}"
-            );
+        let mut suite = Command::new("node");
+        suite.arg(rig(&format!("node_modules/{package}/dist/index.js")));
+        suite.args(["server", "--url", &url, "--scenario", scenario]);
+        if package == next {
+            suite.args(["--spec-version", "2026-07-28"]);
         }
+        let ran = Ran::from(suite.current_dir(shop.install.path()).output().unwrap());
+        assert!(ran.stdout.contains(&format!("Passed: {tally},")), "{ran:?}");
     }
 }
 
