@@ -12,6 +12,7 @@ use crate::indexer::Status;
 use crate::indexer::store::Index;
 use crate::limits::RateLimit;
 use crate::payers::{Answer, Lane, Payers, PayersAnswer, Query, QueryError};
+use crate::payers::{DemandAnswer, SellersAnswer, SellersQuery};
 
 pub struct App {
     pub config: Config,
@@ -45,6 +46,25 @@ impl App {
     ) -> Result<Arc<Answer<PayersAnswer>>, ApiError> {
         caller.admit(&self.queries)?;
         Ok(self.payers.summary(query, Lane::Queries).await?)
+    }
+
+    pub async fn demand(
+        &self,
+        caller: Caller,
+        query: Query,
+    ) -> Result<Arc<Answer<DemandAnswer>>, ApiError> {
+        caller.admit(&self.queries)?;
+        Ok(self.payers.demand(query, Lane::Queries).await?)
+    }
+
+    pub async fn sellers(
+        &self,
+        caller: Caller,
+        query: &SellersQuery,
+    ) -> Result<SellersAnswer, ApiError> {
+        const PATIENCE: std::time::Duration = std::time::Duration::from_secs(10);
+        caller.admit(&self.queries)?;
+        Ok(self.payers.sellers(query, PATIENCE).await?)
     }
 
     pub async fn status(&self) -> Result<Status, ApiError> {

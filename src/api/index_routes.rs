@@ -15,11 +15,13 @@ use super::caller::Caller;
 use super::error::ApiError;
 use super::{App, Routes};
 use crate::indexer::{Backfill, Status};
-use crate::payers::{Answer, PayersAnswer, RawQuery};
+use crate::payers::{Answer, DemandAnswer, PayersAnswer, RawQuery, RawSellersQuery, SellersAnswer};
 
 pub fn routes() -> Routes {
     Routes::new()
         .routes(routes!(payers))
+        .routes(routes!(demand))
+        .routes(routes!(sellers))
         .routes(routes!(status))
         .routes(routes!(health))
         .routes(routes!(ready))
@@ -30,19 +32,19 @@ fn json_of<T>(answer: &Answer<T>) -> Response {
     ([(header::CONTENT_TYPE, json)], answer.json.clone()).into_response()
 }
 
+#[derive(serde::Deserialize, utoipa::IntoParams)]
+#[into_params(parameter_in = Path)]
+struct Subjects {
+    /// Up to 8, with commas between them
+    #[param(pattern = "^0x[0-9a-fA-F]{40}(,0x[0-9a-fA-F]{40}){0,7}$")]
+    addresses: String,
+}
+
 /// Who sent USDC to these addresses, and in what pattern.
 #[utoipa::path(
     get,
     path = "/v1/payers/{addresses}",
-    params(
-        (
-            "addresses" = String,
-            Path,
-            description = "Up to 8, with commas between them",
-            pattern = "^0x[0-9a-fA-F]{40}(,0x[0-9a-fA-F]{40}){0,7}$"
-        ),
-        RawQuery
-    ),
+    params(Subjects, RawQuery),
     responses(
         (status = 200, description = "The summary", body = PayersAnswer),
         (status = "default", description = "400, 429 or 503", body = ApiError)
@@ -51,11 +53,49 @@ fn json_of<T>(answer: &Answer<T>) -> Response {
 async fn payers(
     State(app): State<Arc<App>>,
     Extension(caller): Extension<Caller>,
-    addresses: Result<Path<String>, PathRejection>,
+    subjects: Result<Path<Subjects>, PathRejection>,
     options: Result<Query<RawQuery>, QueryRejection>,
 ) -> Result<Response, ApiError> {
-    let query = options?.about(&addresses?)?;
+    let query = options?.about(&subjects?.addresses)?;
     Ok(json_of(&*app.payers(caller, query).await?))
+}
+
+/// Who bought from these addresses, and whether the money came from outside.
+#[utoipa::path(
+    get,
+    path = "/v1/demand/{addresses}",
+    params(Subjects, RawQuery),
+    responses(
+        (status = 200, description = "The verdict and its evidence", body = DemandAnswer),
+        (status = "default", description = "400, 429 or 503", body = ApiError)
+    )
+)]
+async fn demand(
+    State(app): State<Arc<App>>,
+    Extension(caller): Extension<Caller>,
+    subjects: Result<Path<Subjects>, PathRejection>,
+    options: Result<Query<RawQuery>, QueryRejection>,
+) -> Result<Response, ApiError> {
+    let query = options?.about(&subjects?.addresses)?;
+    Ok(json_of(&*app.demand(caller, query).await?))
+}
+
+/// The addresses that got payments, ranked, each with its verdict.
+#[utoipa::path(
+    get,
+    path = "/v1/sellers",
+    params(RawSellersQuery),
+    responses(
+        (status = 200, description = "One page of the ranking", body = SellersAnswer),
+        (status = "default", description = "400, 429 or 503", body = ApiError)
+    )
+)]
+async fn sellers(
+    State(app): State<Arc<App>>,
+    Extension(caller): Extension<Caller>,
+    query: Result<Query<RawSellersQuery>, QueryRejection>,
+) -> Result<Json<SellersAnswer>, ApiError> {
+    app.sellers(caller, &query?.0.parse()?).await.map(Json)
 }
 
 /// What has been indexed, and how indexing goes.

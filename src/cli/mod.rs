@@ -1,6 +1,7 @@
 //! The command line: arguments in, tables or JSON out.
 
 mod check;
+mod demand;
 mod demo;
 mod output;
 mod payers;
@@ -22,7 +23,7 @@ use tracing_subscriber::prelude::*;
 use self::output::Format;
 use crate::config::{self, ConfigError};
 use crate::daemon::{self, Daemon};
-use crate::payers::{BadInput, QueryError};
+use crate::payers::{BadInput, QueryError, RawSellersQuery};
 
 const EXIT_FAILURE: u8 = 1;
 const EXIT_USAGE: u8 = 2;
@@ -53,6 +54,10 @@ enum Command {
     Status,
     /// Show who sent USDC to an address, and in what pattern
     Payers(payers::Args),
+    /// Show who bought from an address, and whether the money came from outside
+    Demand(payers::Args),
+    /// Rank the addresses that got payments
+    Sellers(RawSellersQuery),
     #[command(flatten)]
     Trade(trade::Command),
     /// Check an x402 endpoint without paying it, and sign a report
@@ -101,6 +106,8 @@ impl Cli {
                 return trade::run(command, self.config.as_deref(), format).await;
             }
             Command::Sync => sync::run(&settings()?, format).await?,
+            Command::Demand(args) => demand::run(args, &settings()?, format).await?,
+            Command::Sellers(query) => demand::sellers(query, &settings()?, format).await?,
             Command::Status => status::run(&settings()?, format).await?,
             Command::Payers(args) => payers::run(args, &settings()?, format).await?,
             Command::Check(args) => return check::run(args, &settings()?, format).await,

@@ -43,7 +43,8 @@ pub struct Workers {
     lanes: [Arc<Semaphore>; 2],
 }
 
-struct InterruptOnDrop(Interrupt);
+#[derive(Default)]
+pub struct InterruptOnDrop(pub Interrupt);
 
 impl Drop for InterruptOnDrop {
     fn drop(&mut self) {
@@ -80,22 +81,29 @@ impl Workers {
         .await
     }
 
+    /// Blocks.
+    pub fn read<T>(
+        &self,
+        interrupt: &Interrupt,
+        work: impl FnOnce(&Context) -> Result<T, QueryError>,
+    ) -> Result<T, QueryError> {
+        self.index.read(interrupt, |index| {
+            work(&Context {
+                index,
+                settings: &self.settings,
+                now: chain::now(),
+            })
+        })
+    }
+
     /// For work that is known to be slight.
     pub async fn run_now<T: Send + 'static>(
         self: &Arc<Self>,
         work: impl Work<T>,
     ) -> Result<T, QueryError> {
-        let guard = InterruptOnDrop(Interrupt::default());
+        let guard = InterruptOnDrop::default();
         let (workers, interrupt) = (self.clone(), guard.0.clone());
-        let task = tokio::task::spawn_blocking(move || {
-            workers.index.read(&interrupt, |index| {
-                work(&Context {
-                    index,
-                    settings: &workers.settings,
-                    now: chain::now(),
-                })
-            })
-        });
+        let task = tokio::task::spawn_blocking(move || workers.read(&interrupt, work));
         match timeout(LONGEST_QUERY, task).await {
             Ok(Ok(outcome)) => outcome,
             Ok(Err(_)) => Err(QueryError::Busy),

@@ -1,14 +1,20 @@
 //! Who paid an address, and how. `docs/payers.md` states the rules.
 
+pub mod demand;
 mod desk;
+mod lookalikes;
 mod number;
 mod query;
 mod ranking;
 mod reach;
+mod sellers;
 pub mod summary;
 mod window;
 
 use std::sync::Arc;
+use std::time::Duration;
+
+use alloy::primitives::Address;
 
 use chrono::{DateTime, SecondsFormat};
 use serde::Serialize;
@@ -16,6 +22,7 @@ use utoipa::ToSchema;
 
 pub use desk::{Answer, Lane};
 pub use query::{BadInput, Query, RawQuery};
+pub use sellers::{RawSellersQuery, SellersAnswer, SellersQuery};
 pub use summary::Summary;
 pub use window::{Completeness, Window};
 
@@ -63,10 +70,18 @@ pub struct PayersAnswer {
     pub summary: Summary,
 }
 
+#[derive(Debug, Serialize, ToSchema)]
+pub struct DemandAnswer {
+    pub computed_at: String,
+    pub demand: demand::Demand,
+}
+
 /// Answers questions about addresses, each from one snapshot and off the async threads.
 pub struct Payers {
     workers: Arc<Workers>,
     summaries: Desk<PayersAnswer>,
+    demands: Desk<DemandAnswer>,
+    board: sellers::Board,
 }
 
 impl Payers {
@@ -79,6 +94,13 @@ impl Payers {
                     summary: summary::compute(context, query)?,
                 })
             }),
+            demands: Desk::new(workers.clone(), |context, query| {
+                Ok(DemandAnswer {
+                    computed_at: context.timestamp(),
+                    demand: demand::compute(context, query)?,
+                })
+            }),
+            board: sellers::Board::new(workers.clone()),
             workers,
         }
     }
@@ -89,6 +111,33 @@ impl Payers {
         lane: Lane,
     ) -> Result<Arc<Answer<PayersAnswer>>, QueryError> {
         self.summaries.ask(query, lane).await
+    }
+
+    pub async fn demand(
+        &self,
+        query: Query,
+        lane: Lane,
+    ) -> Result<Arc<Answer<DemandAnswer>>, QueryError> {
+        self.demands.ask(query, lane).await
+    }
+
+    /// Waits up to `patience` if no ranking of this window is at hand.
+    pub async fn sellers(
+        &self,
+        query: &SellersQuery,
+        patience: Duration,
+    ) -> Result<SellersAnswer, QueryError> {
+        self.board.ask(query, patience).await
+    }
+
+    /// An address that `from` has paid and that `payee` looks like. An error means that the index cannot say.
+    pub async fn paid_lookalike(
+        &self,
+        from: Address,
+        payee: Address,
+    ) -> Result<Option<Address>, QueryError> {
+        let find = move |context: &Context| lookalikes::paid_lookalike(context, from, payee);
+        self.workers.run(Lane::Checks, find).await
     }
 
     /// The default window as it stands now.

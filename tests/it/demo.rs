@@ -38,6 +38,21 @@ fn the_demo_shows_each_pattern_and_label_and_cleans_up() {
         assert_eq!(answer.json["report"]["overall"], overall, "{}", answer.json);
     }
 
+    server.wait_for("/v1/status", |status| {
+        status["backfill"]["blocks_left"] == 0
+    });
+    for (seller, verdict) in [
+        ("honest", "outside_demand"),
+        ("ring", "self_dealt"),
+        ("fleet", "concentrated"),
+        ("routed", "outside_demand"),
+        ("scanned", "no_outside_buyers"),
+    ] {
+        server.wait_for(&format!("/v1/demand/{}", wallet(seller)), |answer| {
+            answer["demand"]["verdict"] == verdict
+        });
+    }
+
     let mut stdout = server.child.stdout.take().unwrap();
     assert_eq!(server.terminate(), Some(0));
     let mut tour = String::new();

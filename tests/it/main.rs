@@ -1,6 +1,7 @@
 //! Tests through the built binary. Those in `outside` need the tools that `.ci/run` installs.
 
 mod api;
+mod demand;
 mod demo;
 mod harness;
 mod model;

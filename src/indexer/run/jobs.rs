@@ -24,7 +24,7 @@ impl Indexer {
             let job = Job {
                 range: claim.range,
                 endpoint: claim.endpoint.clone(),
-                reach: claim.spare_width,
+                reach: claim.spare_width.min(self.stored_after(claim.range.to)),
                 head,
                 rpc: self.rpc.clone(),
                 index: self.index.clone(),
@@ -32,6 +32,12 @@ impl Indexer {
             self.claims.push(claim.clone());
             self.jobs.spawn(async move { (claim, job.run().await) });
         }
+    }
+
+    /// A request reaches only into stored blocks, so that a refusal of others is not blamed on its own.
+    fn stored_after(&self, block: u64) -> u64 {
+        let stored = self.coverage.range_holding(block + 1);
+        stored.map_or(0, |stored| stored.to - block)
     }
 
     /// Newest first. New blocks get a place of their own, so a slow backfill never delays them.

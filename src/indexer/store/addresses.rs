@@ -32,6 +32,13 @@ pub fn address_of(db: &Connection, wallet: Wallet) -> Result<Address> {
     Ok(Address::from(bytes))
 }
 
+pub fn wallets_after(db: &Connection, wallet: Wallet) -> Result<Vec<Wallet>> {
+    let mut select =
+        db.prepare_cached("SELECT id FROM addresses WHERE id > ? ORDER BY id LIMIT 256")?;
+    let wallets = select.query_map([wallet.0], |row| row.get(0).map(Wallet))?;
+    Ok(wallets.collect::<rusqlite::Result<_>>()?)
+}
+
 /// Hands out ids, remembering the two newest generations of addresses that it saw.
 #[derive(Default)]
 pub struct Interner {

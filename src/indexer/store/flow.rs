@@ -17,7 +17,8 @@ pub enum Kind {
     Dust,
     Plain,
     Authorized,
-    /// Not authorized, but its sender had just got at least as much, authorized, from `origin`.
+    /// Not authorized, but its sender had just got at least as much, authorized, from `origin`,
+    /// and has passed none of that to this recipient before.
     Forwarded {
         origin: Wallet,
     },
@@ -93,11 +94,13 @@ pub fn classify(transfers: &[Transfer<Wallet>]) -> Vec<(Kind, Event)> {
     let mut classified = Vec::with_capacity(transfers.len());
     // The nearest real authorized transfer to each wallet. Dust must not mask one.
     let mut nearest = foldhash::HashMap::<Wallet, &Transfer<Wallet>>::default();
+    let mut passed_on = foldhash::HashSet::<(Position, Wallet)>::default();
     let same_tx = |a: &Transfer<Wallet>, b: &Transfer<Wallet>| {
         a.tx == b.tx && a.position.block() == b.position.block()
     };
     for transaction in transfers.chunk_by(same_tx) {
         nearest.clear();
+        passed_on.clear();
         for transfer in transaction {
             let backing = nearest.get(&transfer.from).copied();
             let (kind, distance) = match backing {
@@ -106,7 +109,10 @@ pub fn classify(transfers: &[Transfer<Wallet>]) -> Vec<(Kind, Event)> {
                     nearest.insert(transfer.to, transfer);
                     (Kind::Authorized, 0)
                 }
-                Some(backing) if backing.units >= transfer.units => {
+                Some(backing)
+                    if backing.units >= transfer.units
+                        && passed_on.insert((backing.position, transfer.to)) =>
+                {
                     let distance = transfer.position.log_index() - backing.position.log_index();
                     let origin = backing.from;
                     (Kind::Forwarded { origin }, distance)

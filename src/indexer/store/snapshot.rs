@@ -72,6 +72,11 @@ impl<'a> Snapshot<'a> {
         addresses::address_of(self.db, wallet)
     }
 
+    /// The next few wallets after `wallet`, ascending. Empty at the end.
+    pub fn wallets_after(&self, wallet: Wallet) -> Result<Vec<Wallet>> {
+        addresses::wallets_after(self.db, wallet)
+    }
+
     /// The times of the blocks of `range` that were read.
     pub fn times(&self, range: BlockRange) -> Result<Vec<Run>> {
         times::overlapping(self.db, range)

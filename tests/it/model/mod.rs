@@ -1,9 +1,11 @@
 //! The rules done the slow and obvious way, over a list of transfers. It shares no code with the product.
 
+mod demand;
 mod summary;
 
 use alloy::primitives::Address;
 use coldread::sim::{Chain, Logged, Scripted};
+pub use demand::demand;
 use serde_json::Value;
 pub use summary::summary;
 

@@ -2,6 +2,7 @@
 
 pub mod anvil;
 mod identity;
+mod demand;
 mod indexing;
 mod reports;
 

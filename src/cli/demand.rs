@@ -1,0 +1,169 @@
+//! `coldread demand` and `coldread sellers`
+
+use std::fmt::Display;
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::output::{Format, facts, name_of, table, utc};
+use super::payers::{Args, heading, more_rows};
+use crate::chain::Units;
+use crate::config::Config;
+use crate::indexer::store::Index;
+use crate::payers::demand::{BuyerRow, Demand, Figures};
+use crate::payers::{Lane, Payers, RawSellersQuery, SellersAnswer};
+
+pub async fn run(args: Args, config: &Config, format: Format) -> Result<()> {
+    let query = args.options.about(&args.addresses)?;
+    let payers = Payers::new(Index::open(&config.data_dir)?, &config.payers);
+    let answer = payers.demand(query, Lane::Queries).await?;
+    format.print(&answer.value, |answer| render(&answer.demand))
+}
+
+pub async fn sellers(query: RawSellersQuery, config: &Config, format: Format) -> Result<()> {
+    let query = query.parse()?;
+    let payers = Payers::new(Index::open(&config.data_dir)?, &config.payers);
+    format.print(
+        &payers.sellers(&query, Duration::MAX).await?,
+        render_sellers,
+    )
+}
+
+fn render(demand: &Demand) -> String {
+    let figures = &demand.figures;
+    let mut rows = heading(&demand.pay_to, &demand.window);
+    let history = if demand.history_complete {
+        "all 7 days"
+    } else {
+        "under 7 days"
+    };
+    let from = demand.history_from_block;
+    rows.push((
+        "History",
+        format!("from block {from}, {history} before the window"),
+    ));
+    let why = demand.reason.as_deref().unwrap_or(demand.verdict_meaning);
+    rows.push(("Verdict", format!("{}: {why}", name_of(demand.verdict))));
+    if let Some((all, returning)) = figures.customers.zip(figures.returning_customers) {
+        rows.push((
+            "Customers",
+            format!("{all}, of which {returning} came back after a day"),
+        ));
+    }
+    if let Some(bait) = figures.lookalikes.filter(|bait| bait.count > 0) {
+        let text = format!(
+            "{} transfers from {} look-alike senders",
+            bait.count, bait.senders
+        );
+        rows.push(("Look-alikes", text));
+    }
+    let sections = [facts(rows), funnel(figures), buyers(figures)];
+    let shown: Vec<_> = sections
+        .into_iter()
+        .filter(|section| !section.is_empty())
+        .collect();
+    shown.join("\n")
+}
+
+fn funnel(figures: &Figures) -> String {
+    let Some((payments, other)) = figures.payments.zip(figures.other_inflows) else {
+        return String::new();
+    };
+    let row = |name: &str, buyers: Option<u64>, count: u64, units: Units| {
+        let buyers = buyers.map(|buyers| buyers.to_string()).unwrap_or_default();
+        [
+            name.to_owned(),
+            buyers,
+            count.to_string(),
+            units.to_string(),
+        ]
+    };
+    let mut rows = vec![
+        row(
+            "all inflows",
+            None,
+            payments.count + other.count,
+            payments.units + other.units,
+        ),
+        row("  not payments", None, other.count, other.units),
+        row(
+            "  payments",
+            Some(payments.buyers),
+            payments.count,
+            payments.units,
+        ),
+    ];
+    for (standing, share) in figures.by_standing.iter().flat_map(|all| all.each()) {
+        let name = format!("    {}", name_of(standing));
+        rows.push(row(&name, Some(share.buyers), share.payments, share.units));
+    }
+    table(["FUNNEL", ">BUYERS", ">COUNT", ">USDC"], rows)
+}
+
+/// A table, with each buyer's trail under its row.
+fn buyers(figures: &Figures) -> String {
+    let Some(buyers) = figures.buyers.as_ref().filter(|buyers| !buyers.is_empty()) else {
+        return String::new();
+    };
+    let row = |buyer: &BuyerRow| {
+        [
+            format!("{:#x}", buyer.address),
+            name_of(buyer.standing),
+            buyer.payments.to_string(),
+            buyer.units.to_string(),
+            utc(buyer.last_seen),
+        ]
+    };
+    let headings = ["BUYER", "STANDING", ">PAYMENTS", ">USDC", "LAST SEEN (UTC)"];
+    let trails = buyers.iter().map(|buyer| buyer.trail.as_slice());
+    let mut text = String::new();
+    for (line, trail) in table(headings, buyers.iter().map(row))
+        .lines()
+        .zip([&[][..]].into_iter().chain(trails))
+    {
+        text += &format!("{line}\n");
+        for entry in trail {
+            text += &format!(
+                "  <- {:#x} sent {} USDC, last in {}\n",
+                entry.funder, entry.units, entry.tx
+            );
+        }
+    }
+    text + &more_rows(figures.buyers_truncated.unwrap_or(0))
+}
+
+fn render_sellers(answer: &SellersAnswer) -> String {
+    fn known(figure: Option<impl Display>) -> String {
+        figure.map_or("?".to_owned(), |figure| figure.to_string())
+    }
+    let rows = answer.sellers.iter().map(|seller| {
+        [
+            format!("{:#x}", seller.address),
+            name_of(seller.verdict),
+            known(seller.customers),
+            known(seller.returning_customers),
+            known(seller.payments),
+            known(seller.units),
+        ]
+    });
+    let sellers = table(
+        [
+            "SELLER",
+            "VERDICT",
+            ">CUSTOMERS",
+            ">RETURNING",
+            ">PAYMENTS",
+            ">USDC",
+        ],
+        rows,
+    );
+    let mut about = heading(&[], &answer.window);
+    if answer.unranked > 0 {
+        about.push(("Left out", format!("{} smaller sellers", answer.unranked)));
+    }
+    format!(
+        "{}\n{sellers}{}",
+        facts(about),
+        more_rows(answer.sellers_truncated)
+    )
+}

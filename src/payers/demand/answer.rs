@@ -1,0 +1,144 @@
+//! The demand answer, as it goes out.
+
+use alloy::primitives::{Address, B256};
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::rules::{Standing, Verdict};
+use crate::chain::Units;
+use crate::payers::{Completeness, Window};
+
+/// A figure is `null`, never zero, if the answer ran past its budget before reaching it.
+#[derive(Clone, Debug, Serialize, ToSchema)]
+pub struct Demand {
+    pub rules: &'static str,
+    pub status: Completeness,
+    #[schema(value_type = Vec<String>)]
+    pub pay_to: Vec<Address>,
+    pub window: Window,
+    pub history_from_block: u64,
+    /// Whether all seven days before the window were there to search for funding.
+    pub history_complete: bool,
+    pub verdict: Verdict,
+    pub verdict_meaning: &'static str,
+    /// Why the verdict is `incomplete`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    #[serde(flatten)]
+    pub figures: Figures,
+    pub limits: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, ToSchema)]
+#[schema(as = DemandFigures)]
+pub struct Figures {
+    pub payments: Option<Payments>,
+    pub other_inflows: Option<Inflows>,
+    pub lookalikes: Option<Lookalikes>,
+    pub by_standing: Option<ByStanding>,
+    pub customers: Option<u64>,
+    pub returning_customers: Option<u64>,
+    pub clusters: Option<Vec<Cluster>>,
+    pub buyers: Option<Vec<BuyerRow>>,
+    /// How many rows come after those shown.
+    pub buyers_truncated: Option<u64>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, ToSchema)]
+pub struct Payments {
+    pub count: u64,
+    pub units: Units,
+    pub buyers: u64,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, ToSchema)]
+pub struct Inflows {
+    pub count: u64,
+    pub units: Units,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, ToSchema)]
+pub struct Lookalikes {
+    pub count: u64,
+    pub senders: u64,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, ToSchema)]
+pub struct Share {
+    pub buyers: u64,
+    pub payments: u64,
+    pub units: Units,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, ToSchema)]
+pub struct ByStanding {
+    #[serde(rename = "self")]
+    pub subject: Share,
+    pub seller_funded: Share,
+    pub sweeper: Share,
+    pub same_funder: Share,
+    pub unlinked: Share,
+}
+
+impl ByStanding {
+    pub fn each(&self) -> [(Standing, Share); 5] {
+        [
+            (Standing::Subject, self.subject),
+            (Standing::SellerFunded, self.seller_funded),
+            (Standing::Sweeper, self.sweeper),
+            (Standing::SameFunder, self.same_funder),
+            (Standing::Unlinked, self.unlinked),
+        ]
+    }
+
+    /// The payments of outside buyers, and their value.
+    pub fn outside(&self) -> (u64, Units) {
+        let (cluster, alone) = (self.same_funder, self.unlinked);
+        (
+            cluster.payments + alone.payments,
+            cluster.units + alone.units,
+        )
+    }
+}
+
+#[derive(Clone, Debug, Serialize, ToSchema)]
+pub struct Cluster {
+    #[schema(value_type = String)]
+    pub funder: Address,
+    #[serde(flatten)]
+    pub share: Share,
+}
+
+#[derive(Clone, Debug, Serialize, ToSchema)]
+pub struct BuyerRow {
+    #[schema(value_type = String)]
+    pub address: Address,
+    pub standing: Standing,
+    pub payments: u64,
+    pub units: Units,
+    /// Unix seconds.
+    pub first_seen: u64,
+    pub last_seen: u64,
+    /// Who funded it, who funded that one, and so on.
+    pub trail: Vec<TrailEntry>,
+}
+
+#[derive(Clone, Debug, Serialize, ToSchema)]
+pub struct TrailEntry {
+    #[schema(value_type = String)]
+    pub funder: Address,
+    pub units: Units,
+    /// The funder's last counted transfer, to check on any explorer.
+    #[schema(value_type = String)]
+    pub tx: B256,
+}
+
+pub(super) const LIMITS: [&str; 4] = [
+    "These are patterns of an address, not proof about a person or an endpoint: any host can \
+     name a busy address.",
+    "Only EIP-3009 payments in Base USDC count, made directly or through a router. Permit2, \
+     Gateway and batched schemes appear as other inflows or not at all.",
+    "The thresholds follow public practice and are not calibrated on labelled data.",
+    "Finding no link is no endorsement. A decoy funder, funding split over several wallets, a \
+     wallet made to look like a hub, or an exchange in between each hides one cheaply.",
+];

@@ -1,0 +1,52 @@
+//! The window of a demand answer, and the history in which funding is sought.
+
+use super::rules::{self, HISTORY_SECONDS, LONGEST_DEFAULT_WINDOW};
+use crate::chain::BlockRange;
+use crate::indexer::Stretch;
+use crate::payers::window::{self, Window};
+use crate::payers::{Context, Query, QueryError};
+
+#[derive(Clone, Debug)]
+pub struct Frame {
+    pub window: Window,
+    pub history_from: u64,
+    /// All seven days before the window are there.
+    pub history_complete: bool,
+    /// The gap that made the default window shorter.
+    pub shortened_by: Option<BlockRange>,
+}
+
+impl Frame {
+    pub fn read(context: &Context, query: &Query) -> Result<Self, QueryError> {
+        let end = window::end(context, query.to_block)?;
+        let coverage = context.index.coverage();
+        let unbroken = coverage.range_holding(end.at.block);
+        let unbroken_from = unbroken.map_or(end.at.block, |range| range.from);
+        let since = window::end(context, Some(unbroken_from))?.at.time;
+        let shortest = context.settings.window.seconds();
+        let default = rules::default_window(end.at.time.saturating_sub(since), shortest);
+        let seconds = query.window_seconds.unwrap_or(default);
+
+        let wanted_from = window::first_block(context, end.at, seconds + HISTORY_SECONDS)?;
+        let older = coverage
+            .ranges()
+            .iter()
+            .rfind(|range| range.to < unbroken_from);
+        let gap = older.and_then(|older| BlockRange::new(older.to + 1, unbroken_from - 1));
+        let is_shortened = query.window_seconds.is_none() && seconds < LONGEST_DEFAULT_WINDOW;
+        Ok(Self {
+            window: Window::read(context, end, seconds)?,
+            history_from: wanted_from.max(unbroken_from),
+            history_complete: wanted_from >= unbroken_from,
+            shortened_by: gap.filter(|_| is_shortened),
+        })
+    }
+
+    pub fn history(&self) -> Stretch {
+        let blocks = BlockRange {
+            from: self.history_from,
+            to: self.window.to_block,
+        };
+        blocks.into()
+    }
+}

@@ -1,0 +1,182 @@
+//! Answers the trail rule's questions from the store, each at most once where it can.
+
+use std::ops::ControlFlow;
+
+use alloy::primitives::Address;
+use foldhash::{HashMap, HashSet};
+
+use super::budget::{Steps, Stop};
+use super::rules::{self, Funding, Link};
+use crate::indexer::store::{Direction, Event, Snapshot, Totals, Wallet};
+use crate::indexer::{Position, Stretch};
+
+/// A wallet on this many trails gets a timeline, so that cost does not grow as trails × inflows.
+const ASKS_BEFORE_TIMELINE: u32 = 8;
+const MOST_TIMELINE_EVENTS: u64 = 500_000;
+/// A question that cuts through a busy pair reads at most about this many of its transfers.
+const MOST_EVENTS_A_CUT: u64 = 200_000;
+const EVENTS_A_STEP: u64 = 16;
+
+pub struct Funders<'a> {
+    index: &'a Snapshot<'a>,
+    history: Stretch,
+    subjects: &'a [Wallet],
+    buyers: &'a [(Wallet, Totals)],
+    hubs: HashMap<Wallet, bool>,
+    /// How often each funder's own funder was asked for.
+    asks: HashMap<Wallet, u32>,
+    /// A wallet's funder after each transfer that changed the answer, ascending.
+    timelines: HashMap<Wallet, Vec<Link>>,
+    timeline_events: u64,
+    steps: Steps,
+}
+
+impl<'a> Funders<'a> {
+    pub fn new(
+        index: &'a Snapshot<'a>,
+        history: Stretch,
+        subjects: &'a [Wallet],
+        buyers: &'a [(Wallet, Totals)],
+    ) -> Result<Self, Stop> {
+        let mint = index.wallet_of(Address::ZERO)?;
+        let subjects_are_none = subjects.iter().map(|&subject| (subject, false));
+        Ok(Self {
+            index,
+            history,
+            subjects,
+            buyers,
+            hubs: subjects_are_none
+                .chain(mint.map(|mint| (mint, true)))
+                .collect(),
+            asks: HashMap::default(),
+            timelines: HashMap::default(),
+            timeline_events: 0,
+            steps: Steps::default(),
+        })
+    }
+
+    fn read_funder(&mut self, wallet: Wallet, point: Position) -> Result<Option<Link>, Stop> {
+        let before = Stretch {
+            end: point,
+            ..self.history
+        };
+        let mut flows = self.index.flows(&[wallet], Direction::Received, before)?;
+        let mut leader: Option<(Wallet, Totals)> = None;
+        let mut sender = (wallet, Totals::default());
+        while let Some(flow) = flows.advance()? {
+            if !flow.kind.is_real() || flow.peer == wallet {
+                continue;
+            }
+            self.steps
+                .spend(1 + flow.totals.count.min(MOST_EVENTS_A_CUT) / EVENTS_A_STEP)?;
+            if flow.peer != sender.0 {
+                sender = (flow.peer, Totals::default());
+            }
+            sender.1.add(flow.totals);
+            if leader.is_none_or(|(_, best)| rules::outfunds(&sender.1, &best)) {
+                leader = Some(sender);
+            }
+        }
+        Ok(leader.map(link))
+    }
+
+    /// Gives up if the wallet has more inflows than may be held.
+    fn read_timeline(&mut self, wallet: Wallet) -> Result<Option<Vec<Link>>, Stop> {
+        let mut inflows: Vec<(Wallet, Event)> = Vec::new();
+        let mut flows = self
+            .index
+            .flows(&[wallet], Direction::Received, self.history)?;
+        while let Some(flow) = flows.advance()? {
+            if !flow.kind.is_real() || flow.peer == wallet {
+                continue;
+            }
+            if self.timeline_events + inflows.len() as u64 + flow.totals.count
+                > MOST_TIMELINE_EVENTS
+            {
+                return Ok(None);
+            }
+            self.steps.spend(flow.totals.count)?;
+            flows.each_event(|event| inflows.push((flow.peer, event)))?;
+        }
+        inflows.sort_unstable_by_key(|(_, event)| event.position);
+        let mut sent = HashMap::<Wallet, Totals>::default();
+        let mut best = Totals::default();
+        let mut timeline = Vec::new();
+        for (sender, event) in inflows {
+            let totals = sent.entry(sender).or_default();
+            totals.add(event.into());
+            if rules::outfunds(totals, &best) {
+                best = *totals;
+                timeline.push(link((sender, best)));
+            }
+        }
+        self.timeline_events += timeline.len() as u64;
+        Ok(Some(timeline))
+    }
+
+    /// Stops as soon as it would be a hub even if every buyer were among its payees.
+    fn read_is_hub(&mut self, wallet: Wallet) -> Result<bool, Stop> {
+        let is_buyer = |payee| {
+            self.buyers
+                .binary_search_by_key(&payee, |buyer| buyer.0)
+                .is_ok()
+        };
+        let (mut payees, mut buyers) = (HashSet::default(), 0);
+        self.index
+            .each_recipient(wallet, self.history, |payee, kind| {
+                if kind.is_real() && payees.insert(payee) {
+                    buyers += usize::from(is_buyer(payee));
+                }
+                match rules::is_hub(payees.len(), self.buyers.len()) {
+                    true => ControlFlow::Break(()),
+                    false => ControlFlow::Continue(()),
+                }
+            })?;
+        self.steps.spend(payees.len() as u64)?;
+        Ok(rules::is_hub(payees.len(), buyers))
+    }
+}
+
+fn link((funder, totals): (Wallet, Totals)) -> Link {
+    Link {
+        funder,
+        units: totals.units,
+        last: totals.last,
+    }
+}
+
+impl Funding for Funders<'_> {
+    type Error = Stop;
+
+    fn is_subject(&self, wallet: Wallet) -> bool {
+        self.subjects.contains(&wallet)
+    }
+
+    fn funder(&mut self, wallet: Wallet, point: Position) -> Result<Option<Link>, Stop> {
+        if self.hubs.contains_key(&wallet) {
+            let asks = self.asks.entry(wallet).or_default();
+            *asks += 1;
+            if *asks == ASKS_BEFORE_TIMELINE {
+                let timeline = self.read_timeline(wallet)?;
+                self.timelines
+                    .extend(timeline.map(|timeline| (wallet, timeline)));
+            }
+        }
+        match self.timelines.get(&wallet) {
+            Some(timeline) => {
+                let before = &timeline[..timeline.partition_point(|link| link.last < point)];
+                Ok(before.last().copied())
+            }
+            None => self.read_funder(wallet, point),
+        }
+    }
+
+    fn is_hub(&mut self, wallet: Wallet) -> Result<bool, Stop> {
+        if let Some(&known) = self.hubs.get(&wallet) {
+            return Ok(known);
+        }
+        let is_hub = self.read_is_hub(wallet)?;
+        self.hubs.insert(wallet, is_hub);
+        Ok(is_hub)
+    }
+}

@@ -1,0 +1,100 @@
+//! Sorts what reached the subjects into payments, by buyer, and other inflows.
+
+use foldhash::HashMap;
+
+use super::budget::{MOST_BUYERS, Stop};
+use crate::indexer::store::{
+    Direction, Event, Flow, Flows, Kind, Snapshot, StoreError, Totals, Wallet,
+};
+use crate::indexer::{Position, Stretch};
+
+#[derive(Default)]
+pub struct Funnel {
+    pub payments: Totals,
+    pub other_inflows: Totals,
+    /// Ascending, each with what it paid.
+    pub buyers: Vec<(Wallet, Totals)>,
+}
+
+/// Transfers of one sender that are no payments.
+pub enum Other<'a> {
+    /// All of the current flow.
+    Flow(&'a Flows<'a>, Flow),
+    One(Wallet, Event),
+}
+
+pub fn read(
+    index: &Snapshot,
+    subjects: &[Wallet],
+    window: Stretch,
+    mut on_other: impl FnMut(Other) -> Result<(), Stop>,
+) -> Result<Funnel, Stop> {
+    let mut funnel = Funnel::default();
+    let mut flows = index.flows(subjects, Direction::Received, window)?;
+    while let Some(flow) = flows.advance()? {
+        match flow.kind {
+            Kind::Authorized => funnel.add_payments(flow.peer, flow.totals)?,
+            Kind::Forwarded { origin } if !subjects.contains(&flow.peer) => {
+                if subjects.len() == 1 {
+                    funnel.add_payments(origin, flow.totals)?;
+                    continue;
+                }
+                let (routed, rest) = first_on_each_backing(&flows)?;
+                funnel.add_payments(origin, routed)?;
+                for event in rest {
+                    funnel.other_inflows.add(event.into());
+                    on_other(Other::One(flow.peer, event))?;
+                }
+            }
+            _ => {
+                funnel.other_inflows.add(flow.totals);
+                on_other(Other::Flow(&flows, flow))?;
+            }
+        }
+    }
+    funnel.merge_buyers()?;
+    Ok(funnel)
+}
+
+/// One authorized transfer backs one payment, even if a router splits it between two subjects.
+fn first_on_each_backing(flows: &Flows) -> Result<(Totals, Vec<Event>), StoreError> {
+    let mut firsts = HashMap::<Position, Position>::default();
+    flows.each_event(|event| {
+        let first = firsts.entry(event.backing()).or_insert(event.position);
+        *first = event.position.min(*first);
+    })?;
+    let (mut routed, mut rest) = (Totals::default(), Vec::new());
+    flows.each_event(
+        |event| match firsts.get(&event.backing()) == Some(&event.position) {
+            true => routed.add(event.into()),
+            false => rest.push(event),
+        },
+    )?;
+    Ok((routed, rest))
+}
+
+impl Funnel {
+    fn add_payments(&mut self, buyer: Wallet, paid: Totals) -> Result<(), Stop> {
+        self.payments.add(paid);
+        self.buyers.push((buyer, paid));
+        if self.buyers.len() > MOST_BUYERS + MOST_BUYERS / 25 {
+            self.merge_buyers()?;
+        }
+        Ok(())
+    }
+
+    /// A buyer comes once for each router that it paid through.
+    fn merge_buyers(&mut self) -> Result<(), Stop> {
+        self.buyers.sort_unstable_by_key(|(buyer, _)| *buyer);
+        self.buyers.dedup_by(|(later, paid), (earlier, sum)| {
+            if later == earlier {
+                sum.add(*paid);
+            }
+            later == earlier
+        });
+        match self.buyers.len() > MOST_BUYERS {
+            true => Err(Stop::TooManyBuyers),
+            false => Ok(()),
+        }
+    }
+}
