@@ -111,3 +111,24 @@ CREATE TABLE salts (
     date TEXT PRIMARY KEY,
     salt TEXT NOT NULL
 ) WITHOUT ROWID;
+
+-- Answers to paid market checks. A row is written before its payment is settled,
+-- and settlement stays NULL until that is known to have worked. Times are in ms.
+CREATE TABLE paid_answers (
+    operation    TEXT PRIMARY KEY,
+    key_hash     TEXT,
+    request_hash TEXT NOT NULL,
+    payer        BLOB NOT NULL,
+    nonce        BLOB NOT NULL,
+    payment      TEXT NOT NULL,
+    from_block   INTEGER NOT NULL,
+    answer       TEXT NOT NULL,
+    created_at   INTEGER NOT NULL,
+    settlement   TEXT,
+    settled_at   INTEGER,
+    replays      INTEGER NOT NULL DEFAULT 0,
+    UNIQUE (payer, nonce)
+);
+CREATE INDEX paid_answers_by_key ON paid_answers (key_hash);
+CREATE INDEX paid_answers_by_request ON paid_answers (payer, request_hash);
+CREATE INDEX paid_answers_by_time ON paid_answers (created_at);

@@ -1,5 +1,6 @@
 //! Opens the SQLite files. `schema.sql` holds one section for each.
 
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -81,4 +82,20 @@ pub fn lock_file(data_dir: &Path, name: &str) -> Result<std::fs::File> {
     std::fs::create_dir_all(data_dir)
         .and_then(|()| std::fs::File::create(&path))
         .with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// Writes aside with mode 0600, syncs, then renames: a crash leaves the old file or the new.
+pub fn write_private(path: &Path, text: &str) -> Result<()> {
+    let folder = path
+        .parent()
+        .filter(|folder| !folder.as_os_str().is_empty());
+    let folder = folder.unwrap_or(Path::new("."));
+    let write = || -> std::io::Result<()> {
+        let mut file = tempfile::NamedTempFile::new_in(folder)?;
+        file.write_all(text.as_bytes())?;
+        file.as_file().sync_all()?;
+        file.persist(path)?;
+        std::fs::File::open(folder)?.sync_all()
+    };
+    write().with_context(|| format!("cannot write {}", path.display()))
 }

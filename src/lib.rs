@@ -8,6 +8,7 @@ mod cli;
 mod config;
 mod daemon;
 mod db;
+mod export;
 mod gate;
 mod indexer;
 mod json;
@@ -16,6 +17,7 @@ mod net;
 mod payers;
 mod quotes;
 mod report;
+mod selfcheck;
 #[doc(hidden)]
 pub mod sim;
 mod sync;

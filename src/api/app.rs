@@ -19,8 +19,9 @@ pub struct App {
     index: Arc<Index>,
     pub payers: Arc<Payers>,
     pub trade: super::trade::Trade,
-    queries: RateLimit<IpAddr>,
+    pub queries: RateLimit<IpAddr>,
     pub reports: Reports,
+    pub selfchecks: super::selfcheck::SelfChecks,
     /// Set if the indexer's task has ended, with the reason.
     pub indexer_death: OnceLock<String>,
 }
@@ -29,7 +30,8 @@ impl App {
     pub fn new(config: Config, index: Arc<Index>) -> anyhow::Result<Self> {
         let payers = Arc::new(Payers::new(index.clone(), &config.payers));
         Ok(Self {
-            trade: super::trade::Trade::new(&config)?,
+            trade: super::trade::Trade::new(&config, payers.clone())?,
+            selfchecks: super::selfcheck::SelfChecks::new(&config)?,
             reports: Reports::open(&config, payers.clone())?,
             payers,
             queries: RateLimit::per_minute(config.api.queries_per_minute),

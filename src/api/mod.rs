@@ -7,8 +7,10 @@ mod caller;
 mod error;
 mod index_routes;
 mod mcp;
+mod pages;
 mod report_routes;
 mod reports;
+pub mod selfcheck;
 mod server;
 pub mod trade;
 
@@ -32,10 +34,12 @@ pub fn router(app: Arc<App>) -> Router {
         .merge(index_routes::routes())
         .merge(trade::routes())
         .merge(report_routes::routes())
+        .merge(selfcheck::routes())
         .merge(about_routes::routes())
         .split_for_parts();
     router
         .route("/openapi.json", get(async move || Json(openapi)))
+        .merge(pages::routes())
         .route("/mcp", mcp::route(app.clone()))
         .fallback(about_routes::no_such_route)
         .method_not_allowed_fallback(async || ApiError::method_not_allowed())
@@ -58,6 +62,13 @@ fn cors() -> CorsLayer {
             HeaderName::from_static("mcp-session-id"),
             HeaderName::from_static("mcp-method"),
             HeaderName::from_static("mcp-name"),
+            HeaderName::from_static("payment-signature"),
+            HeaderName::from_static("x-idempotency-key"),
+            HeaderName::from_static("idempotency-key"),
         ])
-        .expose_headers([header::RETRY_AFTER])
+        .expose_headers([
+            header::RETRY_AFTER,
+            HeaderName::from_static("payment-required"),
+            HeaderName::from_static("payment-response"),
+        ])
 }

@@ -33,6 +33,7 @@ pub async fn run(args: Args, own: Config) -> Result<()> {
     let web = shops::open().await?;
     std::fs::write(&file, settings(&node, &web) + &web.settings(folder.path())?)?;
     let mut config = config::load_file_alone(&file)?;
+    config.market.data_url = None;
     config.api.listen = args.listen.unwrap_or(own.api.listen);
 
     let daemon = Daemon::start(config).await?;

@@ -3,8 +3,10 @@
 mod check;
 mod demand;
 mod demo;
+mod export;
 mod output;
 mod payers;
+mod selfcheck;
 mod status;
 mod sync;
 mod trade;
@@ -64,6 +66,10 @@ enum Command {
     Check(check::Args),
     /// Verify a signed report; always prints JSON
     Verify(verify::Args),
+    /// Write transfers, payments, payers or sellers as CSV, JSON Lines or Parquet
+    Export(export::Args),
+    #[command(flatten)]
+    SelfCheck(selfcheck::Command),
 }
 
 /// Bad input, which ends in exit code 2.
@@ -105,6 +111,10 @@ impl Cli {
             Command::Trade(command) => {
                 return trade::run(command, self.config.as_deref(), format).await;
             }
+            Command::SelfCheck(command) => {
+                return selfcheck::run(command, self.config.as_deref(), format).await;
+            }
+            Command::Export(args) => export::run(args, &settings()?, format).await?,
             Command::Sync => sync::run(&settings()?, format).await?,
             Command::Demand(args) => demand::run(args, &settings()?, format).await?,
             Command::Sellers(query) => demand::sellers(query, &settings()?, format).await?,

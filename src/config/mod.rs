@@ -3,6 +3,7 @@
 mod load;
 mod reports;
 mod sections;
+pub mod selfcheck;
 #[cfg(test)]
 mod tests;
 pub mod trade;
@@ -28,6 +29,7 @@ pub struct Config {
     pub api: Api,
     pub reports: Reports,
     pub outbound: Outbound,
+    pub selfcheck: selfcheck::SelfCheck,
     pub gate: trade::Gate,
     pub market: trade::Market,
     pub paywall: trade::Paywall,
@@ -60,6 +62,7 @@ impl Default for Config {
             api: Api::default(),
             reports: Reports::default(),
             outbound: Outbound::default(),
+            selfcheck: selfcheck::SelfCheck::default(),
             gate: trade::Gate::default(),
             market: trade::Market::default(),
             paywall: trade::Paywall::default(),

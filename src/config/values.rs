@@ -110,6 +110,15 @@ impl SecretUrl {
         &self.0
     }
 
+    /// The same URL with `segments` added to its path.
+    pub fn join(&self, segments: &[&str]) -> Self {
+        let mut url = self.0.clone();
+        if let Ok(mut path) = url.path_segments_mut() {
+            path.pop_if_empty().extend(segments);
+        }
+        Self(url)
+    }
+
     /// Masks the URL's private parts in `text`, since servers echo them in errors.
     pub fn scrub(&self, text: &str) -> String {
         const SHORTEST_SECRET: usize = 6;

@@ -28,6 +28,7 @@ pub struct Patience {
 pub struct Reply {
     pub status: u16,
     pub retry_after: Option<Duration>,
+    pub headers: HeaderMap,
     pub body: Vec<u8>,
 }
 
@@ -62,7 +63,18 @@ impl OperatorClient {
         body: String,
         patience: Patience,
     ) -> Result<Reply, HttpError> {
-        let request = self.0.post(url.expose().clone());
+        self.post_json_with(url, HeaderMap::new(), body, patience)
+            .await
+    }
+
+    pub async fn post_json_with(
+        &self,
+        url: &SecretUrl,
+        headers: HeaderMap,
+        body: String,
+        patience: Patience,
+    ) -> Result<Reply, HttpError> {
+        let request = self.0.post(url.expose().clone()).headers(headers);
         let request = request.header(CONTENT_TYPE, "application/json").body(body);
         let whole = patience.silence * SILENCES_PER_REQUEST;
         within(whole, exchange(request, patience)).await?
@@ -88,6 +100,7 @@ async fn exchange(
     Ok(Reply {
         status: response.status().as_u16(),
         retry_after: retry_after(response.headers()),
+        headers: std::mem::take(response.headers_mut()),
         body,
     })
 }

@@ -2,7 +2,7 @@
 //!
 //! Both are in `data_dir/keys`: `signing.key` is secret, `public.json` is not.
 
-use std::io::{ErrorKind, Write};
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -134,17 +134,8 @@ impl KeyFolder {
         }
     }
 
-    /// Writes aside with mode 0600, syncs, then renames: a crash leaves the old file or the new.
     fn write(&self, name: &str, text: &str) -> Result<()> {
-        let path = self.0.join(name);
-        let write = || -> std::io::Result<()> {
-            let mut file = tempfile::NamedTempFile::new_in(&self.0)?;
-            file.write_all(text.as_bytes())?;
-            file.as_file().sync_all()?;
-            file.persist(&path)?;
-            std::fs::File::open(&self.0)?.sync_all()
-        };
-        write().with_context(|| format!("cannot write {}", path.display()))
+        crate::db::write_private(&self.0.join(name), text)
     }
 }
 

@@ -43,7 +43,7 @@ use payers::PayersPart;
 pub use request::CheckRequest;
 pub use signals::{Severity, Signal};
 use store::Saved;
-pub use store::{Lookup, Store};
+pub use store::{DATABASE, Lookup, Store};
 use usage::Usage;
 pub use usage::{Asker, Stats};
 

@@ -14,7 +14,7 @@ use crate::config::{self, Retain};
 use crate::db::Database;
 use crate::sync::Lock;
 
-const DATABASE: Database = Database {
+pub const DATABASE: Database = Database {
     name: "reports",
     version: 1,
     durable: true,

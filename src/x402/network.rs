@@ -138,3 +138,10 @@ pub fn is_solana_address(text: &str) -> bool {
 pub fn evm_address(text: &str) -> Option<alloy::primitives::Address> {
     text.starts_with("0x").then(|| text.parse().ok()).flatten()
 }
+
+/// Only mixed case carries a checksum.
+pub fn fails_checksum(text: &str, address: alloy::primitives::Address) -> bool {
+    let digits = text.trim_start_matches("0x");
+    let is_mixed = digits.contains(char::is_uppercase) && digits.contains(char::is_lowercase);
+    is_mixed && address.to_checksum(None) != text
+}

@@ -6,7 +6,10 @@ use crate::config::Config;
 pub struct Trade {}
 
 impl Trade {
-    pub fn new(_config: &Config) -> anyhow::Result<Self> {
+    pub fn new(
+        _config: &Config,
+        _payers: std::sync::Arc<crate::payers::Payers>,
+    ) -> anyhow::Result<Self> {
         Ok(Self {})
     }
 }

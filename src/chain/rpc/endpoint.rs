@@ -73,12 +73,22 @@ impl Endpoint {
 
     /// Makes calls of one kind in as few requests as the endpoint takes. Any failure fails all.
     pub async fn batch<T: DeserializeOwned>(&self, calls: &[Call]) -> Result<Vec<T>, RpcError> {
+        let outcomes = self.batch_allowing(calls, |_| false).await?;
+        outcomes.into_iter().collect()
+    }
+
+    /// As [`Self::batch`], but a call's refusal that passes `is_outcome` fails that call alone.
+    pub async fn batch_allowing<T: DeserializeOwned>(
+        &self,
+        calls: &[Call],
+        is_outcome: fn(&RpcError) -> bool,
+    ) -> Result<Vec<Result<T, RpcError>>, RpcError> {
         self.check_chain().await?;
         loop {
             let size = self.batch_limit.load(Ordering::Relaxed).min(calls.len());
             let requests: Vec<_> = calls
                 .chunks(size.max(1))
-                .map(|calls| self.one_batch(calls))
+                .map(|calls| self.one_batch(calls, is_outcome))
                 .collect();
             let answers = stream::iter(requests).buffered(BATCHES_AT_ONCE);
             match answers.try_concat().await {
@@ -90,10 +100,21 @@ impl Endpoint {
         }
     }
 
-    async fn one_batch<T: DeserializeOwned>(&self, calls: &[Call]) -> Result<Vec<T>, RpcError> {
+    async fn one_batch<T: DeserializeOwned>(
+        &self,
+        calls: &[Call],
+        is_outcome: fn(&RpcError) -> bool,
+    ) -> Result<Vec<Result<T, RpcError>>, RpcError> {
+        let outcome = |answer: Answer<T>, reply: &Reply| {
+            let result = answer.into_result(reply.status);
+            match result.map_err(|refusal| self.refused(&refusal, reply)) {
+                Err(error) if !is_outcome(&error) => Err(error),
+                outcome => Ok(outcome),
+            }
+        };
         if let [call] = calls {
             let reply = self.post(call.message(0)).await?;
-            return Ok(vec![self.read(&reply)?]);
+            return Ok(vec![outcome(self.parse(&reply)?, &reply)?]);
         }
         let messages = calls.iter().enumerate().map(|(id, call)| call.message(id));
         let reply = self.post(messages.collect()).await?;
@@ -101,11 +122,9 @@ impl Endpoint {
         answers.sort_by_key(|answer| answer.id.as_u64());
         let ids = answers.iter().map(|answer| answer.id.as_u64());
         let whole = ids.eq((0..calls.len() as u64).map(Some));
-        let results = answers.into_iter().map(|a| a.into_result(reply.status));
-        match results.collect() {
-            Err(refusal) => Err(self.refused(&refusal, &reply)),
+        match answers.into_iter().map(|a| outcome(a, &reply)).collect() {
             Ok(_) if !whole => Err(self.error(Fault::BatchTooLarge, "a batch came back short")),
-            Ok(results) => Ok(results),
+            outcomes => outcomes,
         }
     }
 

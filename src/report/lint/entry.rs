@@ -4,7 +4,7 @@ use alloy::primitives::{Address, U256, address};
 
 use super::finding::Findings;
 use crate::chain::Units;
-use crate::x402::network::{self, USDC, evm_address};
+use crate::x402::network::{self, USDC, evm_address, fails_checksum};
 use crate::x402::{Entry, same_account};
 
 const BURN_ADDRESSES: [Address; 4] = [
@@ -105,13 +105,6 @@ fn lint_pay_to(entry: &Entry, out: &mut Findings) {
         )
         .fix("Set payTo to your wallet.");
     }
-}
-
-/// Only mixed case carries a checksum.
-fn fails_checksum(text: &str, address: Address) -> bool {
-    let digits = text.trim_start_matches("0x");
-    let is_mixed = digits.contains(char::is_uppercase) && digits.contains(char::is_lowercase);
-    is_mixed && address.to_checksum(None) != text
 }
 
 fn lint_amount(entry: &Entry, out: &mut Findings) {

@@ -69,6 +69,7 @@ impl Install {
             "api.queries_per_minute = 0".into(),
             "indexer.poll = '50ms'".into(),
             "indexer.min_free_mib = 1".into(),
+            "market.data_url = ''".into(),
         ];
         let key = |line: &str| line.split('=').next().unwrap().trim().to_owned();
         let is_unset = |line: &String| settings.lines().all(|own| key(own) != key(line));

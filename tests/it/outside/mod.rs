@@ -1,8 +1,8 @@
 //! Checks against real programs and the data in `../shared`. `.ci/run` installs what they need.
 
 pub mod anvil;
-mod identity;
 mod demand;
+mod identity;
 mod indexing;
 mod reports;
 

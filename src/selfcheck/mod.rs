@@ -1,0 +1,1 @@
+//! Checks that sellers run on themselves.
