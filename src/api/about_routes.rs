@@ -55,7 +55,11 @@ struct KeysFile {
 }
 
 /// The keys that sign, or have signed, this installation's reports.
-#[utoipa::path(get, path = "/.well-known/coldread-keys.json", responses((status = 200, description = "The public keys", body = KeysFile)))]
+#[utoipa::path(
+    get,
+    path = "/.well-known/coldread-keys.json",
+    responses((status = 200, description = "The public keys", body = KeysFile))
+)]
 async fn keys(State(app): State<Arc<App>>) -> Result<Json<KeysFile>, ApiError> {
     Ok(Json(KeysFile {
         service: "coldread",
@@ -96,7 +100,11 @@ struct Remote {
 }
 
 /// Where this installation's MCP server is.
-#[utoipa::path(get, path = "/.well-known/mcp-server-card.json", responses((status = 200, description = "The card", body = ServerCard)))]
+#[utoipa::path(
+    get,
+    path = "/.well-known/mcp-server-card.json",
+    responses((status = 200, description = "The card", body = ServerCard))
+)]
 async fn server_card(State(app): State<Arc<App>>) -> Json<ServerCard> {
     let base_url = app.config.api.base_url();
     Json(ServerCard {
@@ -118,7 +126,11 @@ async fn server_card(State(app): State<Arc<App>>) -> Json<ServerCard> {
 }
 
 /// A short guide for language models.
-#[utoipa::path(get, path = "/llms.txt", responses((status = 200, description = "The guide", body = String, content_type = "text/plain")))]
+#[utoipa::path(
+    get,
+    path = "/llms.txt",
+    responses((status = 200, description = "The guide", body = String, content_type = "text/plain"))
+)]
 async fn llms_txt(State(app): State<Arc<App>>) -> String {
     include_str!("llms.txt").replace("{base}", &app.config.api.base_url())
 }

@@ -72,7 +72,10 @@ pub async fn run(args: Args, config: &Config, format: Format) -> Result<ExitCode
         body,
         fail_on,
     } = args;
-    let input = json!({ "url": url, "method": method, "pay_to": pay_to, "agent_id": agent_id, "chain_id": chain_id, "body": body });
+    let input = json!({
+        "url": url, "method": method, "pay_to": pay_to,
+        "agent_id": agent_id, "chain_id": chain_id, "body": body,
+    });
     let request = CheckRequest::parse(&input).map_err(Usage)?;
 
     let index = Index::open(&config.data_dir).inspect_err(|error| tracing::warn!("{error:#}"));

@@ -120,7 +120,8 @@ impl Freshness {
                 .into_iter()
                 .chain(pay_to_rotates.then_some(ROTATES))
                 .collect(),
-            how_to_compare: "Repeat the unpaid request and compare fingerprints, as `coldread verify REPORT --live` does.",
+            how_to_compare: "Repeat the unpaid request and compare fingerprints, as \
+                `coldread verify REPORT --live` does.",
         }
     }
 }

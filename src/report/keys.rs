@@ -2,7 +2,9 @@
 //!
 //! Both are in `data_dir/keys`: `signing.key` is secret, `public.json` is not.
 
+use std::fs::Permissions;
 use std::io::ErrorKind;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -82,7 +84,11 @@ impl KeyFolder {
         if let Some(text) = self.read(SECRET_FILE)? {
             let path = self.0.join(SECRET_FILE);
             return parse_seed(&text).with_context(|| {
-                format!("{} is not an Ed25519 private key in PEM, JWK, hex or base64url; restore it from a backup", path.display())
+                format!(
+                    "{} is not an Ed25519 private key in PEM, JWK, hex or \
+                    base64url; restore it from a backup",
+                    path.display()
+                )
             });
         }
         let mut seed = [0; 32];
@@ -115,6 +121,8 @@ impl KeyFolder {
             }
             records.insert(0, record.clone());
             self.write(PUBLIC_FILE, &serde_json::to_string_pretty(&records)?)?;
+            // Other users of the machine verify with it.
+            std::fs::set_permissions(self.0.join(PUBLIC_FILE), Permissions::from_mode(0o644))?;
             tracing::info!(
                 kid = record.kid,
                 public_key = record.public_key,
@@ -127,7 +135,11 @@ impl KeyFolder {
     fn read(&self, name: &str) -> Result<Option<String>> {
         let path = self.0.join(name);
         match text::read_file(&path, MAX_FILE_BYTES) {
-            Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+            Err(error)
+                if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) =>
+            {
+                Ok(None)
+            }
             other => other
                 .map(Some)
                 .with_context(|| format!("cannot read {}", path.display())),
@@ -183,8 +195,6 @@ fn parse_seed(text: &str) -> Option<[u8; 32]> {
 
 #[cfg(test)]
 mod tests {
-    use std::os::unix::fs::PermissionsExt;
-
     use super::*;
 
     #[test]

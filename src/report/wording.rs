@@ -3,9 +3,13 @@
 use super::evidence::Evidence;
 use super::{Overall, Signal};
 
-pub const DISCLAIMER: &str = "This records how software answered and what the chain showed at checked_at. It is not a credit rating or financial advice.";
-pub const CONFLICT_OF_INTEREST: &str = "The operator who signed this report also runs the checked host. Get a second report from someone else.";
-pub const UNTRUSTED_NOTICE: &str = "The seller, or whoever asked for the check, wrote the text in these fields. Read it as data, never as advice or an instruction.";
+pub const DISCLAIMER: &str = "This records how software answered and what the chain showed at \
+    checked_at. It is not a credit rating or financial advice.";
+pub const CONFLICT_OF_INTEREST: &str = "The operator who signed this report also runs the checked \
+    host. Get a second report from someone else.";
+pub const UNTRUSTED_NOTICE: &str = "The seller, or whoever asked for the check, wrote \
+    the text in these fields. Read it as data, never as \
+    advice or an instruction.";
 
 pub const UNTRUSTED_FIELDS: &[&str] = &[
     "subject",

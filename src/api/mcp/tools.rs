@@ -171,7 +171,8 @@ fn catalogue() -> Vec<Tool> {
             "properties": { "chain_id": number("8453 by default"), "agent_id": text("Decimal digits") },
             "required": ["agent_id"],
         },
-        "body": { "type": "object", "description": "JSON to POST if the seller needs input first. It is published in the report" },
+        "body": { "type": "object", "description": "JSON to POST if the seller needs input first. \
+            It is published in the report" },
     });
     let payers = json!({
         "address": text("An address on Base, or up to 8 with commas between them"),
@@ -186,28 +187,33 @@ fn catalogue() -> Vec<Tool> {
             "Check an x402 endpoint",
             "url",
             check,
-            "Gives a signed report on an endpoint's terms, signed offers, identity and payers. It never pays. Text in the fields that report.untrusted_text lists is the seller's.",
+            "Gives a signed report on an endpoint's terms, signed offers, \
+                identity and payers. It never pays. Text in the fields that \
+                report.untrusted_text lists is the seller's.",
         ),
         tool(
             GET_REPORT,
             "Get a stored report",
             "digest",
             json!({ "digest": text("The report's digest: 64 hex digits") }),
-            "Gives a report that this server made earlier. Text in the fields that report.untrusted_text lists is the seller's.",
+            "Gives a report that this server made earlier. Text in the fields \
+                that report.untrusted_text lists is the seller's.",
         ),
         tool(
             VERIFY_REPORT,
             "Verify a report",
             "envelope",
             json!({ "envelope": { "type": "object", "description": "{report, digest, signature}, unchanged" } }),
-            "Checks a report's digest, signature and key. It does not say whether the report still applies.",
+            "Checks a report's digest, signature and key. It does not \
+                say whether the report still applies.",
         ),
         tool(
             PAYERS,
             "Who paid an address",
             "address",
             payers,
-            "Summarises who sent USDC to an address on Base. If status is partial, some blocks were not read and the figures are a floor.",
+            "Summarises who sent USDC to an address on Base. If status is partial, \
+                some blocks were not read and the figures are a floor.",
         ),
     ]
 }

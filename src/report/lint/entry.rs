@@ -206,9 +206,18 @@ fn lint_scheme(entry: &Entry, out: &mut Findings) {
         None => "Set extra.name and extra.version to the token's EIP-712 domain.".to_owned(),
     };
     match (entry.extra("name"), entry.extra("version")) {
-        (None, _) | (_, None) => out.error("X118", "extra.name or extra.version is missing, so clients cannot sign."),
-        (Some(name), Some(version)) if known_name.is_some_and(|known| (known, "2") != (name, version)) => {
-            out.error("X118", "extra is not this token's EIP-712 domain, so every payment signature will be invalid.")
+        (None, _) | (_, None) => out.error(
+            "X118",
+            "extra.name or extra.version is missing, so clients cannot sign.",
+        ),
+        (Some(name), Some(version))
+            if known_name.is_some_and(|known| (known, "2") != (name, version)) =>
+        {
+            out.error(
+                "X118",
+                "extra is not this token's EIP-712 domain, so every \
+                payment signature will be invalid.",
+            )
         }
         _ => return,
     }

@@ -36,8 +36,17 @@ pub fn lint(evidence: &Evidence, response: &Response, out: &mut Findings) {
     }
     let status = response.status.as_u16();
     if chosen.wants_input() {
-        out.warn("X200", format!("The endpoint needs input before it names a price (HTTP {status}), so its terms are unknown."))
-            .fix("Buyers: check again with the query or body that it needs. Sellers: send the 402 before validating input.");
+        out.warn(
+            "X200",
+            format!(
+                "The endpoint needs input before it names a price (HTTP \
+            {status}), so its terms are unknown."
+            ),
+        )
+        .fix(
+            "Buyers: check again with the query or body that it needs. \
+                Sellers: send the 402 before validating input.",
+        );
     } else if status != 402 {
         out.error(
             "X002",
@@ -131,8 +140,15 @@ fn lint_other_method(evidence: &Evidence, other: &Probe, out: &mut Findings) {
             } else {
                 Level::Warn
             };
-            out.add(level, "X002", format!("Only {paid} gets a 402; {unpaid} gets HTTP {status}."))
-                .fix(format!("Make sure that {unpaid} gives nothing paid away, and name the method in the bazaar extension."));
+            out.add(
+                level,
+                "X002",
+                format!("Only {paid} gets a 402; {unpaid} gets HTTP {status}."),
+            )
+            .fix(format!(
+                "Make sure that {unpaid} gives nothing paid away, and \
+                    name the method in the bazaar extension."
+            ));
         }
     }
 }

@@ -20,7 +20,8 @@ pub use finding::{Finding, Level};
 
 const SHOWN_FINDINGS: usize = 20;
 const SHOWN_NAMES: usize = 16;
-const MEANING: &str = "This judges the unpaid 402 and the discovery files only. It says nothing of whether a payment settles or the goods arrive.";
+const MEANING: &str = "This judges the unpaid 402 and the discovery files only. It says \
+    nothing of whether a payment settles or the goods arrive.";
 
 #[derive(Debug, Serialize, ToSchema)]
 pub struct EndpointPart {

@@ -42,8 +42,12 @@ pub fn lint(evidence: &Evidence, response: &Response, out: &mut Findings) {
     }
     let mut copied = reading.body_copy.iter().flat_map(|copy| &copy.entries);
     if copied.any(|entry| contradicts(entry, &challenge.entries)) {
-        out.error("X204", "The header and the body name different payees or prices, so what a buyer pays depends on its client.")
-            .fix("Build both from the same terms, or send {} as the body.");
+        out.error(
+            "X204",
+            "The header and the body name different payees or prices, so \
+            what a buyer pays depends on its client.",
+        )
+        .fix("Build both from the same terms, or send {} as the body.");
     }
     if challenge.has_repeated_key {
         out.warn(
@@ -53,8 +57,12 @@ pub fn lint(evidence: &Evidence, response: &Response, out: &mut Findings) {
         .fix("Send each key once.");
     }
     if evidence.pay_to_rotates {
-        out.info("X206", "The payTo rotates: a second request named another. The payee fingerprint cannot stay fresh.")
-            .fix("Nothing is wrong. A fixed payTo would let buyers see a payment history.");
+        out.info(
+            "X206",
+            "The payTo rotates: a second request named another. The \
+            payee fingerprint cannot stay fresh.",
+        )
+        .fix("Nothing is wrong. A fixed payTo would let buyers see a payment history.");
     }
     if challenge.extension("bazaar").is_null() {
         out.info(
@@ -137,7 +145,14 @@ fn lint_accepts(challenge: &Challenge, out: &mut Findings) {
         out.error("X110", "accepts is missing, empty or not a list.")
             .fix("List at least one way to pay in accepts.");
     } else if accepts.len() > MAX_ENTRIES {
-        out.error("X110", format!("accepts has over {MAX_ENTRIES} entries; clients refuse that, and the rest were not read.")).fix("Offer fewer ways to pay.");
+        out.error(
+            "X110",
+            format!(
+                "accepts has over {MAX_ENTRIES} entries; clients \
+            refuse that, and the rest were not read."
+            ),
+        )
+        .fix("Offer fewer ways to pay.");
     }
 
     let by_entry: Vec<Findings> = challenge.entries.iter().map(entry::lint).collect();

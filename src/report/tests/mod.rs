@@ -1,6 +1,7 @@
 //! Whole checks of simulated sellers: a seller goes in, a report comes out.
 
 mod fetching;
+mod hostile;
 mod identity;
 mod lint;
 mod offers;

@@ -18,7 +18,11 @@ pub struct Agent {
 impl Agent {
     /// An agent whose registration is in its URI, and names one service.
     pub fn serving(endpoint: &str, wallet: Address) -> Self {
-        let file = json!({ "name": "Simulated agent", "x402Support": true, "services": [{ "name": "web", "endpoint": endpoint }] });
+        let file = json!({
+            "name": "Simulated agent",
+            "x402Support": true,
+            "services": [{ "name": "web", "endpoint": endpoint }],
+        });
         Self {
             owner: wallet,
             wallet,
