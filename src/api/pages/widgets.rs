@@ -1,0 +1,136 @@
+//! Small pieces that several pages show.
+
+use std::fmt::Display;
+
+use alloy::primitives::Address;
+use chrono::DateTime;
+use maud::{Markup, html};
+
+use crate::chain::Units;
+
+/// How a finding weighs. Each has its own sign, so that colour is never the only cue.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Tone {
+    Good,
+    Plain,
+    Warn,
+    Bad,
+    Unknown,
+}
+
+impl Tone {
+    fn class_and_sign(self) -> (&'static str, &'static str) {
+        match self {
+            Self::Good => ("good", "✓"),
+            Self::Plain => ("plain", "i"),
+            Self::Warn => ("warn", "!"),
+            Self::Bad => ("bad", "✕"),
+            Self::Unknown => ("unknown", "?"),
+        }
+    }
+}
+
+pub fn badge(tone: Tone, text: &str) -> Markup {
+    let (class, sign) = tone.class_and_sign();
+    html! { span.badge.(class) { span.sign aria-hidden="true" { (sign) } (text) } }
+}
+
+/// A page's main finding.
+pub fn verdict(tone: Tone, title: &str, more: Markup) -> Markup {
+    let (class, sign) = tone.class_and_sign();
+    html! {
+        section.verdict.(class) {
+            span.sign aria-hidden="true" { (sign) }
+            div { h2 { (title) } (more) }
+        }
+    }
+}
+
+/// Always whole: look-alikes copy an address's ends.
+pub fn address(address: Address) -> Markup {
+    html! { a.hex href=(format!("/address/{address:#x}")) { (format!("{address:#x}")) } }
+}
+
+/// Text that a seller or a caller wrote. It is never a link, and cannot reorder what is around it.
+pub fn foreign(text: &str) -> Markup {
+    html! { bdi.foreign { (text) } }
+}
+
+pub fn fact(name: &str, value: Markup) -> Markup {
+    html! { div { dt { (name) } dd { (value) } } }
+}
+
+/// A large figure, with a note under it. `None` was not counted, which is not zero.
+pub fn tile(name: &str, figure: Option<String>, note: &str) -> Markup {
+    html! { div { dt { (name) } dd.figure { (known(figure)) } dd.muted { (note) } } }
+}
+
+pub fn known(figure: Option<String>) -> Markup {
+    html! {
+        @match figure {
+            Some(figure) => (figure),
+            None => span.muted { "unknown" },
+        }
+    }
+}
+
+/// A whole number with commas.
+pub fn count(number: impl Display) -> String {
+    let digits = number.to_string();
+    let mut grouped = String::new();
+    for (place, digit) in digits.chars().enumerate() {
+        if place > 0 && (digits.len() - place).is_multiple_of(3) {
+            grouped.push(',');
+        }
+        grouped.push(digit);
+    }
+    grouped
+}
+
+/// Such as `1 buyer` or `1,200 buyers`.
+pub fn counted(number: u64, noun: &str) -> String {
+    let ending = if number == 1 { "" } else { "s" };
+    format!("{} {noun}{ending}", count(number))
+}
+
+/// Exact, with at least two decimals.
+pub fn usdc(units: Units) -> String {
+    let text = units.to_string();
+    let (whole, fraction) = text.split_once('.').unwrap_or((&text, ""));
+    format!("{}.{fraction:0<2}", count(whole))
+}
+
+pub fn utc(seconds: u64, format: &str) -> String {
+    let time = DateTime::from_timestamp(seconds.cast_signed(), 0).unwrap_or_default();
+    time.format(format).to_string()
+}
+
+/// In the largest unit that still shows two or more, rounded down.
+pub fn duration(seconds: u64) -> String {
+    match seconds {
+        ..120 => counted(seconds, "second"),
+        120..7200 => counted(seconds / 60, "minute"),
+        7200..172_800 => counted(seconds / 3600, "hour"),
+        _ => counted(seconds / 86_400, "day"),
+    }
+}
+
+/// One of our messages, with a capital and a full stop.
+pub fn sentence(text: &str) -> String {
+    let mut chars = text.trim_end_matches('.').chars();
+    let first = chars.next().map(|first| first.to_ascii_uppercase());
+    first.into_iter().chain(chars).chain(['.']).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn figures_are_grouped_and_stay_exact() {
+        let amounts = [0, 5_000, 1_500_000, 1_234_567_000_001].map(|units| usdc(Units(units)));
+        assert_eq!(amounts, ["0.00", "0.005", "1.50", "1,234,567.000001"]);
+        assert_eq!([count(999), count(1000)], ["999", "1,000"]);
+        assert_eq!([duration(1), duration(86_400)], ["1 second", "24 hours"]);
+    }
+}
