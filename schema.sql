@@ -94,6 +94,24 @@ CREATE TABLE reports (
 );
 CREATE INDEX reports_by_time ON reports (checked_at);
 
+-- What stored reports saw of one URL, as JSON: its payTos and prices, and when they
+-- last changed. request is a hash of the URL and the body that was sent.
+CREATE TABLE url_terms (
+    request   TEXT PRIMARY KEY,
+    last_seen INTEGER NOT NULL,
+    memory    TEXT NOT NULL
+);
+CREATE INDEX url_terms_by_time ON url_terms (last_seen);
+
+-- Which hosts have named each payTo.
+CREATE TABLE host_payees (
+    pay_to    TEXT NOT NULL,
+    host      TEXT NOT NULL,
+    last_seen INTEGER NOT NULL,
+    PRIMARY KEY (pay_to, host)
+) WITHOUT ROWID;
+CREATE INDEX host_payees_by_time ON host_payees (last_seen);
+
 -- Counts for /v1/stats. caller is a hash under that day's salt.
 CREATE TABLE usage (
     date      TEXT NOT NULL,

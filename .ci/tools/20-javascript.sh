@@ -1,4 +1,5 @@
 # shellcheck shell=bash
 # Lints all JavaScript, and type-checks what ships.
-tests/rig/node_modules/.bin/oxlint --deny-warnings examples tests/rig/*.mjs
+# shellcheck disable=SC2046
+tests/rig/node_modules/.bin/oxlint --deny-warnings $(git ls-files '*.mjs' '*.js')
 tests/rig/node_modules/.bin/tsc --noEmit --strict --allowJs --checkJs --target es2022 examples/*.mjs

@@ -62,16 +62,20 @@ fn tour(address: SocketAddr, file: &Path) -> String {
     let (sellers, file) = (facts(sellers), file.display());
     let endpoints = facts(shops::SHOPS.map(|(host, about)| (about, shops::url(host))));
     let [good, bad, ..] = shops::SHOPS.map(|(host, _)| shops::url(host));
+    let ring = sim::wallet("ring");
     let first = market::SELLERS[0].address();
     format!(
         "coldread demo: all data is simulated, and nothing leaves this machine.\n\n\
          {sellers}\n\
          {endpoints}\n\
+         Open http://{address}/ in a browser.\n\n\
          Try, in another terminal:\n  \
          curl http://{address}/ready\n  \
          curl http://{address}/v1/payers/{first:#x}\n  \
          coldread --config {file} status\n  \
          coldread --config {file} payers {first:#x}\n  \
+         coldread --config {file} demand {ring:#x}\n  \
+         coldread --config {file} sellers\n  \
          coldread --config {file} check {bad}\n  \
          curl 'http://{address}/v1/check?url={good}' > report.json\n  \
          coldread --config {file} verify report.json --live\n\n\

@@ -17,6 +17,7 @@ use crate::report::envelope::KEYS_PATH;
 use crate::report::keys::KeyFolder;
 use crate::text;
 use crate::verify::live::{self, Live, State};
+use crate::verify::recompute::{Recomputed, recompute};
 use crate::verify::{MAX_ENVELOPE_BYTES, Received, Trust, parse_key};
 
 const EXIT_INVALID: u8 = 1;
@@ -45,6 +46,9 @@ pub struct Args {
     /// Exit 0 on stale or unknown
     #[arg(long, requires = "live")]
     warn_only: bool,
+    /// Work out the payer parts again from the local index, and compare
+    #[arg(long)]
+    recompute: bool,
     /// The longest wait for the network
     #[arg(long, value_name = "SECONDS", default_value = "30", value_parser = parse_timeout)]
     timeout: Duration,
@@ -60,6 +64,8 @@ struct Outcome {
     warnings: Vec<&'static str>,
     #[serde(flatten)]
     live: Option<Live>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    recompute: Option<Recomputed>,
 }
 
 /// The last four are the file's own claims, proven only if it is valid.
@@ -132,6 +138,10 @@ async fn verify(args: &Args, settings_file: Option<&Path>) -> Result<Outcome> {
         ),
         false => None,
     };
+    let recompute = match args.recompute && verdict.is_valid() {
+        true => Some(recompute(&envelope["report"], &config).await),
+        false => None,
+    };
     let claim = |pointer| {
         envelope
             .pointer(pointer)
@@ -154,6 +164,7 @@ async fn verify(args: &Args, settings_file: Option<&Path>) -> Result<Outcome> {
         problems: verdict.problems,
         warnings,
         live,
+        recompute,
     })
 }
 
@@ -161,9 +172,11 @@ impl Outcome {
     fn exit_code(&self, warn_only: bool) -> u8 {
         match self.live.as_ref().map(|live| live.state) {
             _ if !self.valid => EXIT_INVALID,
+            _ if matches!(self.recompute, Some(Recomputed::Differs { .. })) => EXIT_INVALID,
             Some(State::Timeout) => EXIT_TIMEOUT,
             Some(State::Stale) if !warn_only => EXIT_STALE,
             Some(State::Unknown) if !warn_only => EXIT_UNKNOWN,
+            _ if matches!(self.recompute, Some(Recomputed::NotCovered { .. })) => EXIT_UNKNOWN,
             _ => 0,
         }
     }

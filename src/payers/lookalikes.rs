@@ -4,7 +4,7 @@ use alloy::primitives::Address;
 
 use super::reach::wallets_of;
 use super::window::{self, Window};
-use super::{Context, QueryError};
+use super::{Context, Query, QueryError};
 use crate::chain::BlockRange;
 use crate::indexer::store::Direction;
 
@@ -31,7 +31,7 @@ pub fn paid_lookalike(
     payee: Address,
 ) -> Result<Option<Address>, QueryError> {
     let index = context.index;
-    let end = window::end(context, None)?;
+    let end = window::end(context, &Query::about([from]))?;
     let everything = BlockRange {
         from: 0,
         to: end.at.block,

@@ -21,7 +21,7 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 pub use desk::{Answer, Lane};
-pub use query::{BadInput, Query, RawQuery};
+pub use query::{BadInput, Pins, Query, RawQuery};
 pub use sellers::{RawSellersQuery, SellersAnswer, SellersQuery};
 pub use summary::Summary;
 pub use window::{Completeness, Window};
@@ -58,6 +58,11 @@ pub struct Context<'a> {
 }
 
 impl Context<'_> {
+    fn known_sweepers(&self, query: &Query) -> Vec<Address> {
+        let pinned = query.pins.known_sweepers.as_ref();
+        pinned.unwrap_or(&self.settings.known_sweepers).clone()
+    }
+
     fn timestamp(&self) -> String {
         let time = DateTime::from_timestamp(self.now.cast_signed(), 0).unwrap_or_default();
         time.to_rfc3339_opts(SecondsFormat::Millis, true)
@@ -143,7 +148,7 @@ impl Payers {
     /// The default window as it stands now.
     pub async fn default_window(&self) -> Result<Window, QueryError> {
         let read = |context: &Context| {
-            let end = window::end(context, None)?;
+            let end = window::end(context, &Query::about([]))?;
             Window::read(context, end, context.settings.window.seconds())
         };
         self.workers.run_now(read).await

@@ -18,6 +18,18 @@ pub struct Query {
     pub to_block: Option<u64>,
     pub limit: usize,
     pub offset: usize,
+    pub pins: Pins,
+}
+
+/// What fixes an answer besides its blocks, so that another installation can give the same one.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Pins {
+    /// The window counts as lagging although its end is pinned.
+    pub is_stale: bool,
+    /// Where the history starts, and whether that is said to be all seven days.
+    pub history: Option<(u64, bool)>,
+    /// In place of those in the settings.
+    pub known_sweepers: Option<Vec<Address>>,
 }
 
 #[derive(Clone, Debug, thiserror::Error)]
@@ -65,6 +77,7 @@ impl Query {
             to_block: None,
             limit: DEFAULT_ROWS,
             offset: 0,
+            pins: Pins::default(),
         }
     }
 }

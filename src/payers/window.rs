@@ -4,7 +4,7 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::number::Number;
-use super::{Context, QueryError};
+use super::{Context, Query, QueryError};
 use crate::chain::BlockRange;
 use crate::chain::clock::{self, Run};
 use crate::indexer::store::StoreError;
@@ -24,6 +24,9 @@ pub struct Window {
     /// An estimate if the window starts in blocks that were not read.
     pub from_block: u64,
     pub to_block: u64,
+    /// `null` if the block was pinned and has no transfer, since then its hash is not kept.
+    #[schema(value_type = Option<String>)]
+    pub to_block_hash: Option<alloy::primitives::B256>,
     pub blocks: u64,
     pub seconds: u64,
     pub approx_hours: Number,
@@ -42,22 +45,28 @@ pub struct Window {
 #[derive(Clone, Copy)]
 pub struct End {
     pub at: Moment,
-    pub pinned: bool,
+    pub is_stale: bool,
 }
 
 /// The block that a window ends at: the one that the caller pinned, or the newest.
-pub fn end(context: &Context, pinned: Option<u64>) -> Result<End, QueryError> {
-    let Some(block) = pinned.or(context.index.coverage().newest()) else {
+pub fn end(context: &Context, query: &Query) -> Result<End, QueryError> {
+    let Some(block) = query.to_block.or(context.index.coverage().newest()) else {
         let detail = "the index is empty; run `coldread sync` or `coldread serve` first";
         return Err(QueryError::NotReady(detail.into()));
     };
+    let at = moment(context, block)?;
+    let lags = context.now.saturating_sub(at.time) > context.settings.max_lag.seconds();
+    Ok(End {
+        at,
+        is_stale: query.pins.is_stale || (lags && query.to_block.is_none()),
+    })
+}
+
+pub fn moment(context: &Context, block: u64) -> Result<Moment, QueryError> {
     let times = context.index.times(BlockRange::single(block))?;
     let unread = || QueryError::NotReady(format!("to_block {block} has not been read"));
     let time = clock::time_of(&times, block).ok_or_else(unread)?;
-    Ok(End {
-        at: Moment { block, time },
-        pinned: pinned.is_some(),
-    })
+    Ok(Moment { block, time })
 }
 
 /// The first block of the `seconds` that end at `end`.
@@ -76,10 +85,14 @@ impl Window {
             to: end.at.block,
         };
         let gaps = context.index.coverage().gaps_in(range);
+        let end_hash = context.index.last_hash_up_to(range.to)?;
         let lag_seconds = context.now.saturating_sub(end.at.time);
         Ok(Self {
             from_block: range.from,
             to_block: range.to,
+            to_block_hash: end_hash
+                .filter(|id| id.number == range.to)
+                .map(|id| id.hash),
             blocks: range.blocks(),
             seconds,
             approx_hours: Number::rounded(seconds, 3600, 1),
@@ -88,7 +101,7 @@ impl Window {
             gaps: gaps.ranges().to_vec(),
             lag_seconds,
             rpc: "local",
-            is_stale: !end.pinned && lag_seconds > context.settings.max_lag.seconds(),
+            is_stale: end.is_stale,
         })
     }
 

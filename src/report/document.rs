@@ -3,12 +3,14 @@
 use serde::Serialize;
 use utoipa::ToSchema;
 
+use super::demand::DemandPart;
 use super::evidence::Evidence;
 use super::freshness::Freshness;
+use super::history::History;
 use super::identity::IdentityPart;
 use super::lint::{self, EndpointPart};
 use super::live_challenge::LiveChallenge;
-use super::payers::PayersPart;
+use super::payers::{IndexParts, PayersPart};
 use super::request::AgentId;
 use super::signals::{self, Severity, Signal};
 use super::{timestamp, wording};
@@ -97,6 +99,9 @@ pub struct Parts {
     pub signed_offers: SignedOffers,
     pub erc8004: IdentityPart,
     pub payers: PayersPart,
+    pub demand: DemandPart,
+    /// `null` if there are no terms, or earlier reports could not be read.
+    pub history: Option<History>,
 }
 
 #[derive(Debug, Serialize, ToSchema)]
@@ -132,7 +137,7 @@ impl Overall {
 impl Report {
     pub fn judge(
         evidence: &Evidence,
-        payers: PayersPart,
+        IndexParts { payers, demand }: IndexParts,
         settings: &config::Reports,
         report_id: String,
     ) -> Self {
@@ -144,6 +149,8 @@ impl Report {
             signed_offers: judge_offers(evidence).unwrap_or_default(),
             erc8004: IdentityPart::of(&evidence.identities, host, evidence.entries()),
             payers,
+            demand,
+            history: evidence.history.clone(),
         };
         let signals = signals::of(evidence, &parts);
         let overall = Overall::of(evidence.answers.is_reachable(), &signals);

@@ -7,8 +7,9 @@ use tokio::time::Instant;
 use super::CheckRequest;
 use super::discovery::Discovery;
 use super::endpoint::{Answers, Probe, Rotation, site_file};
+use super::history::History;
 use super::identity::{Identities, Registries};
-use super::payers::{self, PayersPart};
+use super::payers::{self, IndexParts};
 use crate::json;
 use crate::net::{Refusal, Request, Session};
 use crate::payers::Payers;
@@ -36,6 +37,8 @@ pub struct Evidence {
     pub requests_used: usize,
     pub overspent: bool,
     pub elapsed_ms: u64,
+    /// `None` if there are no terms, or the store could not be read.
+    pub history: Option<History>,
 }
 
 /// What the host serves around the endpoint.
@@ -55,7 +58,7 @@ impl Evidence {
         registries: &Registries,
         index: Option<&Payers>,
         request: CheckRequest,
-    ) -> Result<(Self, PayersPart), Refusal> {
+    ) -> Result<(Self, IndexParts), Refusal> {
         let (checked_at, started) = (Utc::now(), Instant::now());
         let terms = async {
             let answers = Answers::read(session, &request).await?;
@@ -92,6 +95,7 @@ impl Evidence {
             identities,
             requests_used: session.requests_used(),
             overspent: session.overspent(),
+            history: None,
             elapsed_ms: started.elapsed().as_millis() as u64,
         };
         Ok((evidence, payers))

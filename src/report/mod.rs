@@ -1,11 +1,13 @@
 //! Trust reports: gather the evidence, judge it, sign the result and store it.
 
+mod demand;
 mod discovery;
 mod document;
 mod endpoint;
 pub mod envelope;
 mod evidence;
 mod freshness;
+mod history;
 mod identity;
 pub mod keys;
 mod lint;
@@ -39,7 +41,7 @@ use identity::Registries;
 use keys::{KeyFolder, Signer};
 pub use lint::Finding;
 pub use live_challenge::{LiveEntry, Sent};
-use payers::PayersPart;
+use payers::IndexParts;
 pub use request::CheckRequest;
 pub use signals::{Severity, Signal};
 use store::Saved;
@@ -140,26 +142,37 @@ impl Checker {
         // A seller decides how much there is to judge, so that stays off the async threads too.
         let checker = self.clone();
         let finishing =
-            tokio::task::spawn_blocking(move || checker.finish(&evidence, payers, asker));
+            tokio::task::spawn_blocking(move || checker.finish(evidence, payers, asker));
         Ok(finishing.await.map_err(anyhow::Error::from)??)
     }
 
     /// Judges, signs and stores.
     fn finish(
         &self,
-        evidence: &Evidence,
-        payers: PayersPart,
+        mut evidence: Evidence,
+        payers: IndexParts,
         asker: Asker,
     ) -> anyhow::Result<(Report, Checked)> {
         let report_id = uuid::Uuid::new_v4().to_string();
-        let report = Report::judge(evidence, payers, &self.settings, report_id);
+        let sighting = history::Sighting::of(&evidence);
+        evidence.history = sighting.as_ref().and_then(|sighting| {
+            let history = self.store.history(sighting, Utc::now());
+            history
+                .inspect_err(|error| {
+                    tracing::error!("earlier reports could not be read: {error:#}")
+                })
+                .ok()
+        });
+        let report = Report::judge(&evidence, payers, &self.settings, report_id);
         let envelope = Envelope::seal(&report, &self.signer, &self.base_url)?;
         let usage = Usage {
             asker,
             host: report.subject.host.clone(),
             overall: report.overall,
         };
-        let saved = self.store.save(&envelope, evidence.checked_at, &usage);
+        let saved = self
+            .store
+            .save(&envelope, evidence.checked_at, &usage, sighting.as_ref());
         Ok((report, Checked::new(envelope, saved, &self.base_url)))
     }
 }

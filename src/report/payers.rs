@@ -1,17 +1,23 @@
-//! `parts.payers`: which live payTos have payers that the index can show, and their summary.
+//! `parts.payers`: which live payTos have payers that the index can show, and their summary and demand.
 
 use alloy::primitives::Address;
 use serde::Serialize;
 use tokio::time::{Instant, timeout_at};
 use utoipa::ToSchema;
 
+use super::demand::{self, DemandPart};
 use super::endpoint::Rotation;
-use crate::payers::summary::Label;
-use crate::payers::{Lane, Payers, Query, QueryError, Summary};
+
+use crate::payers::{Lane, Payers, Pins, Query, QueryError, Summary};
 use crate::x402::{Entry, network};
 
 const MAX_SUBJECTS: usize = 8;
-const COUNTED_ROWS: usize = 1000;
+const NO_INDEX: &str = "the index could not be opened";
+/// The two parts that come from the index. They end at the same block.
+pub struct IndexParts {
+    pub payers: PayersPart,
+    pub demand: DemandPart,
+}
 
 #[derive(Debug, Serialize, ToSchema)]
 pub struct PayersPart {
@@ -24,8 +30,6 @@ pub struct PayersPart {
     /// Base payTos past the most that one summary takes.
     #[serde(skip)]
     pub unread_pay_tos: usize,
-    #[serde(skip)]
-    pub real_transfers: u64,
 }
 
 #[derive(Debug, Serialize, ToSchema)]
@@ -55,55 +59,68 @@ pub enum NoSummaryStatus {
     Unread,
 }
 
+impl NoSummary {
+    fn new(status: NoSummaryStatus, detail: impl Into<String>, pay_to: &[Address]) -> Self {
+        Self {
+            status,
+            detail: detail.into(),
+            chain: network::BASE,
+            asset: crate::chain::BASE_USDC,
+            pay_to: pay_to.to_vec(),
+        }
+    }
+
+    /// Why the index gave nothing, if it was asked.
+    pub fn unread(&self) -> Option<&str> {
+        (self.status == NoSummaryStatus::Unread).then_some(&self.detail)
+    }
+}
+
 pub async fn read(
     index: Option<&Payers>,
     entries: &[Entry],
     rotation: &Rotation,
     deadline: Instant,
-) -> PayersPart {
-    let mut subjects = Vec::new();
-    let mut not_measured = Vec::new();
+) -> IndexParts {
+    let (mut subjects, mut measured, mut not_measured) = (Vec::new(), Vec::new(), Vec::new());
     for entry in entries {
         match subject(entry, rotation) {
-            Ok(address) if !subjects.contains(&address) => subjects.push(address),
+            Ok(address) => {
+                measured.push(entry);
+                subjects.extend((!subjects.contains(&address)).then_some(address));
+            }
             Err(reason) if !not_measured.contains(&reason) => not_measured.push(reason),
-            _ => {}
+            Err(_) => {}
         }
     }
     let unread_pay_tos = subjects.len().saturating_sub(MAX_SUBJECTS);
     subjects.truncate(MAX_SUBJECTS);
 
-    let missing = |status, detail| {
-        PayersOutcome::Missing(NoSummary {
-            status,
-            detail,
-            chain: network::BASE,
-            asset: crate::chain::BASE_USDC,
-            pay_to: subjects.clone(),
-        })
+    let not_applicable = |detail: &str| NoSummary::new(NoSummaryStatus::NotApplicable, detail, &[]);
+    let summary = match (entries, &subjects[..]) {
+        ([], _) => Err(not_applicable("there are no terms, and so no payTo")),
+        (_, []) => Err(not_applicable(&not_measured.join("; "))),
+        _ => summarise(index, &subjects, deadline).await,
     };
-    let mut real_transfers = 0;
-    let outcome = if entries.is_empty() {
-        missing(
-            NoSummaryStatus::NotApplicable,
-            "there are no terms, and so no payTo".into(),
-        )
-    } else if subjects.is_empty() {
-        missing(NoSummaryStatus::NotApplicable, not_measured.join("; "))
-    } else {
-        match summarise(index, &subjects, deadline).await {
-            Ok((summary, real)) => {
-                real_transfers = real;
-                PayersOutcome::Summary(Box::new(summary))
-            }
-            Err(cause) => missing(NoSummaryStatus::Unread, cause),
+    let buyable = demand::visible_subjects(&subjects, &measured);
+    let demand = match (&summary, index) {
+        _ if buyable.is_empty() && !subjects.is_empty() => {
+            Err(not_applicable(demand::NOT_AUTHORIZED))
         }
+        (Ok(summary), Some(index)) => judge_demand(index, &buyable, summary, deadline).await,
+        (Ok(_), None) => Err(unread(NO_INDEX, &buyable)),
+        (Err(none), _) => Err(NoSummary::new(none.status, &none.detail, &buyable)),
     };
-    PayersPart {
-        outcome,
-        not_measured,
-        unread_pay_tos,
-        real_transfers,
+    if !measured.iter().all(|entry| demand::is_visible(entry)) {
+        not_measured.push(demand::NOT_AUTHORIZED);
+    }
+    IndexParts {
+        payers: PayersPart {
+            outcome: summary.map_or_else(PayersOutcome::Missing, PayersOutcome::Summary),
+            not_measured,
+            unread_pay_tos,
+        },
+        demand: demand.unwrap_or_else(DemandPart::Missing),
     }
 }
 
@@ -124,45 +141,52 @@ fn subject(entry: &Entry, rotation: &Rotation) -> Result<Address, &'static str> 
     }
 }
 
-/// The default summary, and how many real transfers it covers.
 async fn summarise(
     index: Option<&Payers>,
     subjects: &[Address],
     deadline: Instant,
-) -> Result<(Summary, u64), String> {
-    let index = index.ok_or("the index could not be opened")?;
-    let default = Query::about(subjects.iter().copied());
-    let shown = default.limit;
-    let asking = index.summary(
-        Query {
-            limit: COUNTED_ROWS,
-            ..default
-        },
-        Lane::Checks,
-    );
-    let mut summary = match timeout_at(deadline, asking).await {
-        Ok(Ok(answer)) => answer.value.summary.clone(),
-        Ok(Err(QueryError::NotReady(_))) => return Err("the index is empty".into()),
-        Ok(Err(QueryError::Store(error))) => {
-            tracing::error!(%error, "the index could not be read for a check");
-            return Err("the index could not be read".into());
-        }
-        Ok(Err(_)) | Err(_) => return Err("the index gave no answer in time".into()),
-    };
-    let real_transfers = real_transfers(&summary);
-    summary.payers_truncated += summary.payers.len().saturating_sub(shown) as u64;
-    summary.payers.truncate(shown);
-    Ok((summary, real_transfers))
+) -> Result<Box<Summary>, NoSummary> {
+    let index = index.ok_or_else(|| unread(NO_INDEX, subjects))?;
+    let asking = index.summary(Query::about(subjects.iter().copied()), Lane::Checks);
+    let answer = in_time(asking, subjects, deadline).await?;
+    Ok(Box::new(answer.value.summary.clone()))
 }
 
-/// Exact for the rows listed. Each further payer that is not dust counts once.
-fn real_transfers(summary: &Summary) -> u64 {
-    let outside = summary
-        .payers
-        .iter()
-        .filter(|row| !matches!(row.label, Label::Subject | Label::Dust));
-    let beyond_the_first: u64 = outside
-        .map(|row| row.real_transfers.saturating_sub(1))
-        .sum();
-    summary.self_payments.transfers + summary.repeats.payers + beyond_the_first
+async fn judge_demand(
+    index: &Payers,
+    subjects: &[Address],
+    summary: &Summary,
+    deadline: Instant,
+) -> Result<DemandPart, NoSummary> {
+    let query = Query {
+        to_block: Some(summary.window.to_block),
+        pins: Pins {
+            is_stale: summary.window.is_stale,
+            ..Pins::default()
+        },
+        ..Query::about(subjects.iter().copied())
+    };
+    let answer = in_time(index.demand(query, Lane::Checks), subjects, deadline).await?;
+    Ok(DemandPart::Demand(Box::new(answer.value.demand.clone())))
+}
+
+async fn in_time<T>(
+    asking: impl Future<Output = Result<T, QueryError>>,
+    subjects: &[Address],
+    deadline: Instant,
+) -> Result<T, NoSummary> {
+    let cause = match timeout_at(deadline, asking).await {
+        Ok(Ok(answer)) => return Ok(answer),
+        Ok(Err(QueryError::NotReady(_))) => "the index is empty",
+        Ok(Err(QueryError::Store(error))) => {
+            tracing::error!(%error, "the index could not be read for a check");
+            "the index could not be read"
+        }
+        Ok(Err(_)) | Err(_) => "the index gave no answer in time",
+    };
+    Err(unread(cause, subjects))
+}
+
+fn unread(cause: &str, subjects: &[Address]) -> NoSummary {
+    NoSummary::new(NoSummaryStatus::Unread, cause, subjects)
 }

@@ -33,7 +33,7 @@ pub struct Signal {
     pub text: String,
 }
 
-fn signal(id: &'static str, severity: Severity, text: impl Into<String>) -> Signal {
+pub(super) fn signal(id: &'static str, severity: Severity, text: impl Into<String>) -> Signal {
     let part = match id.chars().next() {
         Some('E') => "endpoint",
         Some('S') => "signed_offers",
@@ -55,6 +55,8 @@ pub fn of(evidence: &Evidence, parts: &Parts) -> Vec<Signal> {
     }
     signals.extend(identity(&parts.erc8004));
     signals.extend(payers(&parts.payers));
+    signals.extend(super::demand::signals(&parts.demand));
+    signals.extend(parts.history.iter().flat_map(|history| history.signals()));
     signals
 }
 
@@ -238,7 +240,7 @@ fn payers(part: &PayersPart) -> Vec<Signal> {
         }
         PayersOutcome::Summary(summary) => match summary.window.shortfall() {
             Some(cause) => vec![unread(&cause)],
-            None => vec![Traffic::of(summary, part.real_transfers).signal()],
+            None => vec![Traffic::of(summary).signal()],
         },
     };
     if !part.not_measured.is_empty() {
@@ -269,10 +271,10 @@ struct Traffic {
 }
 
 impl Traffic {
-    fn of(summary: &Summary, transfers: u64) -> Self {
+    fn of(summary: &Summary) -> Self {
         let by_label = &summary.by_label;
         Self {
-            transfers,
+            transfers: summary.inbound.real_transfers,
             from_itself: summary.self_payments.transfers,
             has_chosen_buyer: by_label.repeat_or_narrow.transfers + by_label.unclassified.transfers
                 > 0,

@@ -9,6 +9,7 @@ use chrono::{DateTime, NaiveDate, Utc};
 use rusqlite::{Connection, OptionalExtension, TransactionBehavior, params};
 
 use super::Envelope;
+use super::history::{History, Sighting};
 use super::usage::{self, Stats, Usage};
 use crate::config::{self, Retain};
 use crate::db::Database;
@@ -59,6 +60,7 @@ impl Store {
         envelope: &Envelope,
         checked_at: DateTime<Utc>,
         usage: &Usage,
+        sighting: Option<&Sighting>,
     ) -> Result<Saved> {
         let digest: B256 = envelope.digest.hex.parse()?;
         let date = checked_at.date_naive().to_string();
@@ -87,6 +89,9 @@ impl Store {
         usage::count(&transaction, &date, usage)?;
 
         let oldest_kept = self.oldest_kept(checked_at);
+        if let Some(sighting) = sighting {
+            sighting.remember(&transaction, oldest_kept)?;
+        }
         transaction.execute(
             "DELETE FROM reports WHERE sequence IN (SELECT sequence FROM reports WHERE checked_at < ? LIMIT ?)",
             params![oldest_kept, PRUNED_PER_WRITE],
@@ -115,6 +120,10 @@ impl Store {
                 None => Lookup::Unknown,
             },
         )
+    }
+
+    pub fn history(&self, sighting: &Sighting, now: DateTime<Utc>) -> Result<History> {
+        sighting.history(&self.reader()?, self.oldest_kept(now))
     }
 
     /// Every digest of a UTC day, sorted, whether or not its report is still kept.

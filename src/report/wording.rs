@@ -16,6 +16,7 @@ pub const UNTRUSTED_FIELDS: &[&str] = &[
     "parts.endpoint.findings[].seller_text",
     "parts.endpoint.summary.extensions",
     "parts.endpoint.probes.alt_auth",
+    "parts.history.other_hosts",
     "parts.live_challenge",
     "parts.signed_offers.results[].signer.kid",
     "parts.erc8004.agent_uri",
@@ -66,6 +67,10 @@ pub fn cannot_check(evidence: &Evidence, signals: &[Signal]) -> Vec<&'static str
         (
             raised("P005"),
             "who paid under the entries whose payers cannot be measured",
+        ),
+        (
+            raised("P015"),
+            "whether the payTo has outside demand: not all of it could be read",
         ),
         (
             raised("I006"),

@@ -1,6 +1,7 @@
 //! Verifies a report that anyone made: its digest, its signature, and whether it still applies.
 
 pub mod live;
+pub mod recompute;
 mod trust;
 
 use base64::Engine;

@@ -10,6 +10,7 @@ mod pages;
 mod payers;
 mod property;
 mod providers;
+mod recompute;
 mod recovery;
 mod reports;
 mod selfcheck;

@@ -26,6 +26,7 @@ pub const CHECK: &str = "coldread_check";
 const GET_REPORT: &str = "coldread_get_report";
 const VERIFY_REPORT: &str = "coldread_verify_report";
 const PAYERS: &str = "coldread_payers";
+const DEMAND: &str = "coldread_demand";
 const RATE_LIMITED: ErrorCode = ErrorCode(-32000);
 const TOOLS_TTL_MS: u64 = 3_600_000;
 const INSTRUCTIONS: &str = "Call coldread_check before paying an x402 URL, and read report.overall and report.signals. \
@@ -132,6 +133,7 @@ impl Tools {
                 json!(app.reports.verify(caller, &Received::from(envelope))?)
             }
             PAYERS => json!(app.payers(caller, index_query(arguments)?).await?.value),
+            DEMAND => json!(app.demand(caller, index_query(arguments)?).await?.value),
             _ => return Ok(None),
         }))
     }
@@ -211,9 +213,18 @@ fn catalogue() -> Vec<Tool> {
             PAYERS,
             "Who paid an address",
             "address",
-            payers,
+            payers.clone(),
             "Summarises who sent USDC to an address on Base. If status is partial, \
                 some blocks were not read and the figures are a floor.",
+        ),
+        tool(
+            DEMAND,
+            "Whether an address has outside demand",
+            "address",
+            payers,
+            "Says who bought from an address on Base, and whether their money came \
+                from outside or from the address itself. outside_demand is no \
+                endorsement, and incomplete is no verdict.",
         ),
     ]
 }

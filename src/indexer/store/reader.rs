@@ -69,6 +69,10 @@ impl Index {
         }))
     }
 
+    pub fn exists(data_dir: &Path) -> bool {
+        DATABASE.path(data_dir).exists()
+    }
+
     pub fn data_dir(&self) -> &Path {
         &self.data_dir
     }

@@ -15,6 +15,8 @@ pub struct Demand {
     pub status: Completeness,
     #[schema(value_type = Vec<String>)]
     pub pay_to: Vec<Address>,
+    #[schema(value_type = Vec<String>)]
+    pub known_sweepers: Vec<Address>,
     pub window: Window,
     pub history_from_block: u64,
     /// Whether all seven days before the window were there to search for funding.

@@ -18,16 +18,24 @@ pub struct Frame {
 
 impl Frame {
     pub fn read(context: &Context, query: &Query) -> Result<Self, QueryError> {
-        let end = window::end(context, query.to_block)?;
+        let end = window::end(context, query)?;
         let coverage = context.index.coverage();
         let unbroken = coverage.range_holding(end.at.block);
         let unbroken_from = unbroken.map_or(end.at.block, |range| range.from);
-        let since = window::end(context, Some(unbroken_from))?.at.time;
+        let since = window::moment(context, unbroken_from)?.time;
         let shortest = context.settings.window.seconds();
         let default = rules::default_window(end.at.time.saturating_sub(since), shortest);
         let seconds = query.window_seconds.unwrap_or(default);
 
         let wanted_from = window::first_block(context, end.at, seconds + HISTORY_SECONDS)?;
+        let (oldest, history_complete) = match query.pins.history {
+            None => (unbroken_from, wanted_from >= unbroken_from),
+            // A claim to all seven days stands unless older blocks are here to refute it.
+            Some((from, claimed)) => (
+                from,
+                claimed && (wanted_from >= from || from <= unbroken_from),
+            ),
+        };
         let older = coverage
             .ranges()
             .iter()
@@ -36,8 +44,8 @@ impl Frame {
         let is_shortened = query.window_seconds.is_none() && seconds < LONGEST_DEFAULT_WINDOW;
         Ok(Self {
             window: Window::read(context, end, seconds)?,
-            history_from: wanted_from.max(unbroken_from),
-            history_complete: wanted_from >= unbroken_from,
+            history_from: wanted_from.max(oldest),
+            history_complete,
             shortened_by: gap.filter(|_| is_shortened),
         })
     }

@@ -57,6 +57,7 @@ pub fn compute_in(context: &Context, query: &Query, frame: Frame) -> Result<Dema
             Completeness::Partial
         },
         pay_to: query.subjects.clone(),
+        known_sweepers: context.known_sweepers(query),
         history_from_block: frame.history_from,
         history_complete: frame.history_complete,
         verdict,
@@ -109,7 +110,7 @@ fn gather(
         index,
         frame,
         subjects: &subjects,
-        sweepers: &wallets_of(index, &context.settings.known_sweepers)?,
+        sweepers: &wallets_of(index, &context.known_sweepers(query))?,
     };
     judge.judge(funnel.buyers)
 }

@@ -12,12 +12,15 @@ use crate::payers::{Completeness, Window};
 #[derive(Clone, Debug, Serialize, ToSchema)]
 #[schema(as = PayerSummary)]
 pub struct Summary {
+    pub rules: &'static str,
     pub status: Completeness,
     pub chain: &'static str,
     #[schema(value_type = String)]
     pub asset: Address,
     #[schema(value_type = Vec<String>)]
     pub pay_to: Vec<Address>,
+    #[schema(value_type = Vec<String>)]
+    pub known_sweepers: Vec<Address>,
     pub method: &'static str,
     pub labels_meaning: ByLabel<String>,
     pub window: Window,
@@ -60,6 +63,7 @@ impl Amount {
 pub struct Inbound {
     #[serde(flatten)]
     pub amount: Amount,
+    pub real_transfers: u64,
     pub distinct_payers: u64,
 }
 

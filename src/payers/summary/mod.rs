@@ -4,7 +4,7 @@ mod answer;
 mod rules;
 
 pub use answer::{Amount, ByLabel, PayerRow, Summary};
-pub use rules::{Label, Pattern};
+pub use rules::{Label, Pattern, VERSION};
 
 use self::answer::{Inbound, Repeats};
 use super::number::Number;
@@ -58,13 +58,13 @@ pub fn compute(context: &Context, query: &Query) -> Result<Summary, QueryError> 
     let seconds = query
         .window_seconds
         .unwrap_or(context.settings.window.seconds());
-    let window = Window::read(context, window::end(context, query.to_block)?, seconds)?;
+    let window = Window::read(context, window::end(context, query)?, seconds)?;
     let classifier = Classifier {
         context,
         window: &window,
         clock: Clock::of(context, &window)?,
         subjects: wallets_of(index, &query.subjects)?,
-        sweepers: wallets_of(index, &context.settings.known_sweepers)?,
+        sweepers: wallets_of(index, &context.known_sweepers(query))?,
     };
     let mut tally = Tally::default();
     let mut ranking = Ranking::for_page(query);
@@ -78,15 +78,18 @@ pub fn compute(context: &Context, query: &Query) -> Result<Summary, QueryError> 
     let amount = |totals: Totals| Amount::new(totals.count, totals.units);
     let top_share = || Number::rounded(tally.most_real_transfers, tally.real_transfers, 3);
     Ok(Summary {
+        rules: VERSION,
         status: window.status(),
         chain: "eip155:8453",
         asset: BASE_USDC,
         pay_to: query.subjects.clone(),
+        known_sweepers: context.known_sweepers(query),
         method: answer::METHOD,
         labels_meaning: ByLabel::from_fn(answer::meaning),
         lookback_blocks_for_classification: window.blocks,
         inbound: Inbound {
             amount: amount(tally.all),
+            real_transfers: tally.real_transfers,
             distinct_payers: tally.payers,
         },
         self_payments: amount(tally.from_subjects),

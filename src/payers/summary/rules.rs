@@ -3,6 +3,9 @@
 use serde::Serialize;
 use utoipa::ToSchema;
 
+/// Changes whenever the same transfers could give another answer.
+pub const VERSION: &str = "summary/1";
+
 pub const BURST_SECONDS: u64 = 3600;
 pub const BROAD_PAYEES: usize = 20;
 

@@ -112,7 +112,7 @@ async fn parts_that_hang_fail_alone() {
         .await;
     assert_eq!(
         labels(&report["signals"], |_| true),
-        "E003:good S002:good I006:info P004:amber"
+        "E003:good S002:good I006:info P004:amber P015:info"
     );
     assert_eq!(report["freshness"]["discovery_status"], "unreadable");
 }

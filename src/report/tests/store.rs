@@ -43,16 +43,16 @@ async fn the_cap_is_per_day_and_a_failed_write_leaves_nothing() {
     rig.database().execute_batch("DROP TRIGGER full").unwrap();
     let (store, now) = (&rig.checker.store, Utc::now());
     assert_eq!(
-        store.save(&first.envelope, now, &usage()).unwrap(),
+        store.save(&first.envelope, now, &usage(), None).unwrap(),
         Saved::Durably
     );
     assert_eq!(
-        store.save(&second.envelope, now, &usage()).unwrap(),
+        store.save(&second.envelope, now, &usage(), None).unwrap(),
         Saved::OverDailyCap
     );
     assert_eq!(
         store
-            .save(&second.envelope, now + TimeDelta::days(1), &usage())
+            .save(&second.envelope, now + TimeDelta::days(1), &usage(), None)
             .unwrap(),
         Saved::Durably
     );
@@ -75,7 +75,7 @@ async fn reports_expire_and_their_digests_stay() {
         panic!("the report should have expired");
     };
 
-    store.save(&new, in_days(92), &usage()).unwrap();
+    store.save(&new, in_days(92), &usage(), None).unwrap();
     assert_eq!(
         ["digests", "reports", "usage", "salts"].map(|table| rig.count(table)),
         [2, 1, 1, 1]
@@ -93,7 +93,7 @@ async fn a_caller_is_stored_only_as_a_hash_that_changes_daily() {
     rig.checked().await;
     rig.checker
         .store
-        .save(&envelope, Utc::now() + TimeDelta::days(1), &usage())
+        .save(&envelope, Utc::now() + TimeDelta::days(1), &usage(), None)
         .unwrap();
     assert_eq!(
         rig.count("(SELECT DISTINCT caller FROM usage WHERE length(caller) = 16)"),

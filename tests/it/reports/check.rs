@@ -17,7 +17,7 @@ fn fail_on_counts_the_sellers_faults_and_not_what_this_machine_lacks() {
     let answer = shop
         .install
         .json(&["check", URL, "--agent-id", "5", "--chain-id", "137"]);
-    assert_eq!(signal_ids(&answer), "E003 S000 I006 P004");
+    assert_eq!(signal_ids(&answer), "E003 S000 I006 P004 P015");
     assert_eq!(answer["report"]["overall"], "attention");
     assert_eq!(codes(), [0, 0, 0]);
 
@@ -150,7 +150,7 @@ fn a_partial_or_damaged_index_is_never_no_red_flags() {
     }
     shop.write("data/index.sqlite", [7; 9000]);
     for answer in [partial, shop.install.json(&["check", URL])] {
-        assert_eq!(signal_ids(&answer), "E003 S000 I000 P004");
+        assert_eq!(signal_ids(&answer), "E003 S000 I000 P004 P015");
         assert_eq!(answer["report"]["overall"], "attention");
         assert_eq!(
             answer["report"]["parts"]["payers"]["pay_to"],

@@ -56,6 +56,7 @@ fn each_tool_gives_what_its_route_gives() {
         "coldread_get_report",
         "coldread_verify_report",
         "coldread_payers",
+        "coldread_demand",
     ] {
         assert_eq!(
             server.post("/mcp", &call(tool, json!({}))).json["result"]["isError"],

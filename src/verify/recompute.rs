@@ -1,0 +1,228 @@
+//! Works out a report's payer parts again, from this installation's own index.
+
+use alloy::primitives::{Address, B256};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::chain::rpc::Rpc;
+use crate::chain::{BASE, BlockRange, Quantity};
+use crate::config::{ChainId, Config};
+use crate::indexer::store::Index;
+use crate::net::OperatorClient;
+use crate::payers::{Lane, Payers, Pins, Query, demand, summary};
+use crate::text::clean;
+
+/// Lag, wording, and what is compared on its own.
+const NOT_COMPARED: [&str; 11] = [
+    "lag_seconds",
+    "to_block_hash",
+    "method",
+    "labels_meaning",
+    "definition",
+    "evidence",
+    "note",
+    "limits",
+    "reason",
+    "verdict_meaning",
+    "not_measured",
+];
+const MOST_LISTED: usize = 1000;
+
+#[derive(Debug, PartialEq, Serialize)]
+#[serde(tag = "result", rename_all = "snake_case")]
+pub enum Recomputed {
+    Match {
+        /// False if the end block has no transfer, and no endpoint gave its hash.
+        end_block_checked: bool,
+    },
+    NotCovered {
+        reason: String,
+    },
+    Differs {
+        field: String,
+        reported: String,
+        recomputed: String,
+    },
+}
+
+/// What a part pins.
+#[derive(Deserialize)]
+struct Basis {
+    rules: String,
+    status: String,
+    pay_to: Vec<Address>,
+    known_sweepers: Vec<Address>,
+    window: PinnedWindow,
+    history_from_block: Option<Quantity>,
+    #[serde(default)]
+    history_complete: bool,
+}
+
+#[derive(Deserialize)]
+struct PinnedWindow {
+    from_block: Quantity,
+    to_block: Quantity,
+    to_block_hash: Option<B256>,
+    seconds: Quantity,
+    failed_chunks: u64,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Part {
+    Payers,
+    Demand,
+}
+
+/// A difference in either part outranks a part that is not covered.
+pub async fn recompute(report: &Value, config: &Config) -> Recomputed {
+    let mut outcomes = Vec::new();
+    for (part, name) in [(Part::Payers, "payers"), (Part::Demand, "demand")] {
+        let reported = &report["parts"][name];
+        if reported.is_null() || reported["status"] == "not_applicable" {
+            continue;
+        }
+        let outcome = one_part(part, &format!("parts.{name}"), reported, config).await;
+        outcomes.push(outcome.unwrap_or_else(|reason| Recomputed::NotCovered {
+            reason: format!("parts.{name}: {reason}"),
+        }));
+    }
+    let worst = outcomes.into_iter().min_by_key(|outcome| match outcome {
+        Recomputed::Differs { .. } => 0,
+        Recomputed::NotCovered { .. } => 1,
+        Recomputed::Match { .. } => 2,
+    });
+    worst.unwrap_or(Recomputed::NotCovered {
+        reason: "the report has no payer figures".into(),
+    })
+}
+
+/// `Err` says why the part is not covered.
+async fn one_part(
+    part: Part,
+    path: &str,
+    reported: &Value,
+    config: &Config,
+) -> Result<Recomputed, String> {
+    let basis = Basis::deserialize(reported)
+        .map_err(|_| "it pins no rules and blocks to recompute from")?;
+    let query = basis.query(part, reported)?;
+    if !Index::exists(&config.data_dir) {
+        return Err("there is no local index; run `coldread sync`".into());
+    }
+    let index = Index::open(&config.data_dir).map_err(|error| error.to_string())?;
+    let needed = basis.blocks().ok_or("its blocks are out of order")?;
+    let unread = index
+        .read_async(move |index| Ok(index.coverage().gaps_in(needed)))
+        .await;
+    if let Some(gap) = unread.map_err(|error| error.to_string())?.ranges().first() {
+        return Err(format!("blocks {gap} are not in the local index"));
+    }
+    let payers = Payers::new(index, &config.payers);
+    let ours = match part {
+        Part::Payers => payers
+            .summary(query, Lane::Checks)
+            .await
+            .map(|a| json!(a.value.summary)),
+        Part::Demand => payers
+            .demand(query, Lane::Checks)
+            .await
+            .map(|a| json!(a.value.demand)),
+    };
+    let ours = ours.map_err(|error| error.to_string())?;
+    if ours["window"]["failed_chunks"] != 0 || is_past_budget(part, &ours) {
+        return Err("the local index cannot give the whole window".into());
+    }
+    let end_hash = match B256::deserialize(&ours["window"]["to_block_hash"]) {
+        Ok(hash) => Some(hash),
+        Err(_) => hash_from_rpc(needed.to, config).await,
+    };
+    let hashes = end_hash.zip(basis.window.to_block_hash);
+    if hashes.is_some_and(|(ours, theirs)| ours != theirs) {
+        return Err(format!(
+            "its end block {} was reorged: the hash differs here",
+            needed.to
+        ));
+    }
+    match (first_difference(path, reported, &ours), hashes.is_some()) {
+        (None, end_block_checked) => Ok(Recomputed::Match { end_block_checked }),
+        (Some(difference), true) => Ok(difference),
+        (Some(_), false) => Err(format!(
+            "block {} may have been reorged: its hash is unknown",
+            needed.to
+        )),
+    }
+}
+
+fn is_past_budget(part: Part, answer: &Value) -> bool {
+    part == Part::Demand && answer["customers"].is_null()
+}
+
+impl Basis {
+    fn blocks(&self) -> Option<BlockRange> {
+        let from = self.history_from_block.unwrap_or(self.window.from_block);
+        BlockRange::new(from.0.min(self.window.from_block.0), self.window.to_block.0)
+    }
+
+    fn query(&self, part: Part, reported: &Value) -> Result<Query, String> {
+        let (rules, rows) = match part {
+            Part::Payers => (summary::VERSION, &reported["payers"]),
+            Part::Demand => (demand::VERSION, &reported["buyers"]),
+        };
+        let rows = rows.as_array().map_or(0, Vec::len);
+        if self.rules != rules {
+            return Err(format!(
+                "it follows the rules {}, and this release {rules}",
+                clean(&self.rules, 40)
+            ));
+        }
+        if self.window.failed_chunks > 0 || is_past_budget(part, reported) {
+            return Err("its issuer had not read the whole window".into());
+        }
+        if rows.max(self.pay_to.len()).max(self.known_sweepers.len()) > MOST_LISTED {
+            return Err(format!("it lists more than {MOST_LISTED} addresses"));
+        }
+        Ok(Query {
+            window_seconds: Some(self.window.seconds.0),
+            to_block: Some(self.window.to_block.0),
+            limit: rows.max(1),
+            pins: Pins {
+                is_stale: self.status != "ok",
+                history: self
+                    .history_from_block
+                    .map(|from| (from.0, self.history_complete)),
+                known_sweepers: Some(self.known_sweepers.clone()),
+            },
+            ..Query::about(self.pay_to.iter().copied())
+        })
+    }
+}
+
+/// The index keeps the hashes of blocks with a transfer, so an empty block's must be asked for.
+async fn hash_from_rpc(block: u64, config: &Config) -> Option<B256> {
+    let (urls, client) = (config.rpc.get(&ChainId(BASE))?, OperatorClient::new().ok()?);
+    let rpc = Rpc::new(BASE, urls, &client, config.indexer.request_timeout.0);
+    Some(rpc.headers(&[block]).await.ok()?.first()?.hash)
+}
+
+/// Walks our own answer, so that the order is ours whatever the file's.
+fn first_difference(path: &str, reported: &Value, ours: &Value) -> Option<Recomputed> {
+    match (reported, ours) {
+        (Value::Object(_), Value::Object(fields)) => {
+            let mut compared = fields
+                .iter()
+                .filter(|(name, _)| !NOT_COMPARED.contains(&name.as_str()));
+            compared.find_map(|(name, field)| {
+                first_difference(&format!("{path}.{name}"), &reported[name], field)
+            })
+        }
+        (Value::Array(theirs), Value::Array(ours)) if theirs.len() == ours.len() => (0..ours.len())
+            .find_map(|at| first_difference(&format!("{path}[{at}]"), &theirs[at], &ours[at])),
+        (Value::Number(theirs), Value::Number(ours)) if theirs.as_f64() == ours.as_f64() => None,
+        _ if reported == ours => None,
+        _ => Some(Recomputed::Differs {
+            field: path.to_owned(),
+            reported: clean(&reported.to_string(), 200),
+            recomputed: clean(&ours.to_string(), 200),
+        }),
+    }
+}
