@@ -110,9 +110,9 @@ fn payer_signals_weigh_real_transfers_only() {
 
     for (seller, expected) in [
         (dusted, "P000"),
-        (looped, "P001"),
-        (mostly, "P002"),
-        (bought, "P003"),
+        (looped, "P001 E006"),
+        (mostly, "P002 E006"),
+        (bought, "P003 E006"),
     ] {
         shop.sell(&seller::terms(URL, seller));
         let answer = shop.install.json(&["check", URL]);
