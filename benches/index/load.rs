@@ -1,0 +1,84 @@
+//! Summaries under `wrk`, while the daemon follows the head.
+
+use std::path::Path;
+use std::process::Command;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use coldread::sim::{Busy, Chain};
+
+use crate::rig::{Daemon, block_now, median};
+
+/// Addresses of about this rank get ten transfers a day.
+const TYPICAL_RANK: u64 = 36_000;
+
+fn wrk(daemon: &Daemon, folder: &Path, paths: &[String]) -> f64 {
+    let script = format!(
+        "local paths, requests, at = {{'{}'}}, {{}}, 0\n\
+         init = function() for n, path in ipairs(paths) do requests[n] = wrk.format('GET', path) end end\n\
+         request = function() at = at % #requests + 1; return requests[at] end\n",
+        paths.join("','")
+    );
+    std::fs::write(folder.join("paths.lua"), script).unwrap();
+    let mut command = Command::new("wrk");
+    command
+        .args(["-t1", "-c32", "-d4s", "-s", "paths.lua", &daemon.url])
+        .current_dir(folder);
+    let report = String::from_utf8(command.output().expect("wrk is not installed").stdout).unwrap();
+    assert!(
+        !report.contains("Non-2xx") && !report.contains("Socket errors"),
+        "{report}"
+    );
+    let rate = report
+        .lines()
+        .find_map(|line| line.strip_prefix("Requests/sec:"));
+    rate.unwrap().trim().parse().unwrap()
+}
+
+pub fn run(daemon: &Daemon, chain: &Busy, folder: &Path) {
+    let summaries = |count: u64| -> Vec<String> {
+        let ranks = TYPICAL_RANK - count / 2..TYPICAL_RANK + count / 2;
+        ranks
+            .map(|rank| format!("/v1/payers/{}", chain.ranked(rank, chain.head())))
+            .collect()
+    };
+    // An answer is kept for a second at most, and 50,000 take longer than that to go round.
+    let workloads = [
+        vec!["/health".to_owned()],
+        summaries(1000),
+        summaries(50_000),
+    ];
+    let blocks_behind = || {
+        block_now()
+            - daemon.get("/v1/status").0["indexed_block"]
+                .as_u64()
+                .unwrap()
+    };
+    let done = AtomicBool::new(false);
+    let (rounds, lags) = std::thread::scope(|scope| {
+        scope.spawn(|| {
+            while !done.load(Ordering::Relaxed) {
+                chain.set_head(block_now());
+                std::thread::sleep(Duration::from_millis(100));
+            }
+        });
+        std::thread::sleep(Duration::from_secs(5));
+        let round = |()| {
+            (
+                workloads.each_ref().map(|paths| wrk(daemon, folder, paths)),
+                blocks_behind(),
+            )
+        };
+        let rounds = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| [(); 3].map(round)));
+        done.store(true, Ordering::Relaxed);
+        rounds.unwrap().into_iter().unzip::<_, _, Vec<_>, Vec<_>>()
+    });
+    let [health, typical, uncached] =
+        [0, 1, 2].map(|at| median(rounds.iter().map(|round| round[at])));
+    println!(
+        "wrk: /health {health:.0} a second; 1,000 sellers {:.2}x that; uncached {:.2}x",
+        typical / health,
+        uncached / health
+    );
+    println!("blocks behind after each round: {lags:?}");
+}

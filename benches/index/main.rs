@@ -1,0 +1,35 @@
+//! Speed, memory and disk, as ratios in one run. `docs/performance.md` gives the method.
+//!
+//! `cargo bench --bench index -- [plain] [demand] [history DAYS] [peers]`
+
+mod demand;
+mod history;
+mod load;
+mod peers;
+mod plain;
+mod rig;
+
+fn main() {
+    let mut args: Vec<String> = std::env::args()
+        .skip(1)
+        .filter(|arg| arg != "--bench")
+        .collect();
+    if args.is_empty() {
+        args = ["plain", "demand", "history", "3"].map(String::from).into();
+    }
+    let mut args = args.iter();
+    while let Some(name) = args.next() {
+        println!("\n== {name}");
+        match name.as_str() {
+            "plain" => plain::run(),
+            "demand" => demand::run(),
+            "history" => history::run(
+                args.next()
+                    .and_then(|days| days.parse().ok())
+                    .expect("a number of days"),
+            ),
+            "peers" => peers::run(),
+            _ => panic!("there is no benchmark named {name}"),
+        }
+    }
+}
