@@ -1,16 +1,21 @@
-//! A simulated Base and its JSON-RPC node, for the demo, tests and benchmarks.
+//! A simulated Base, its JSON-RPC node, sellers and calendars, for the demo, tests and benchmarks.
 //! It is no part of coldread's stable interface.
 
+mod bitcoin;
 mod busy;
+mod calendar;
 mod chain;
 mod faults;
+mod loopback;
 pub mod market;
 mod node;
 mod render;
 mod scripted;
 pub mod web;
 
+pub use bitcoin::Bitcoin;
 pub use busy::Busy;
+pub use calendar::{Calendar, Conduct, Requests};
 pub use chain::{Chain, Logged, Transfer, base_block_at, wallet};
 pub use faults::{ByHash, Canned, Faults, LogTimes};
 pub use node::{Node, Traffic};

@@ -4,7 +4,6 @@ mod calls;
 
 use std::convert::Infallible;
 use std::io::Write;
-use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
@@ -13,20 +12,18 @@ use axum::body::{Body, Bytes};
 use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use axum::serve::ListenerExt;
 use flate2::write::GzEncoder;
-use tokio_util::sync::{CancellationToken, DropGuard};
 
 use self::calls::Outcome;
 use super::chain::Chain;
 use super::faults::{Canned, Faults};
+use super::loopback::Loopback;
 use crate::sync::Lock;
 
 /// Stops when dropped.
 pub struct Node {
-    address: SocketAddr,
+    server: Loopback,
     shared: Arc<Shared>,
-    _stop: DropGuard,
 }
 
 /// What a node has been asked.
@@ -56,31 +53,13 @@ impl Node {
             traffic: Mutex::default(),
             random: Mutex::new(fastrand::Rng::with_seed(402)),
         });
-        let listener = std::net::TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
-        listener.set_nonblocking(true)?;
-        let address = listener.local_addr()?;
         let router = Router::new().fallback(answer).with_state(shared.clone());
-        let runtime = tokio::runtime::Builder::new_current_thread()
-            .enable_all()
-            .build()?;
-        let stop = CancellationToken::new();
-        let guard = stop.clone().drop_guard();
-        std::thread::spawn(move || {
-            runtime.block_on(stop.run_until_cancelled(async {
-                let listener = tokio::net::TcpListener::from_std(listener)?;
-                let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
-                axum::serve(listener, router).await
-            }))
-        });
-        Ok(Self {
-            address,
-            shared,
-            _stop: guard,
-        })
+        let server = Loopback::serve(router)?;
+        Ok(Self { server, shared })
     }
 
     pub fn url(&self) -> String {
-        format!("http://{}", self.address)
+        self.server.url()
     }
 
     pub fn set(&self, change: impl FnOnce(&mut Faults)) {
