@@ -112,6 +112,55 @@ CREATE TABLE host_payees (
 ) WITHOUT ROWID;
 CREATE INDEX host_payees_by_time ON host_payees (last_seen);
 
+-- Anchoring. A batch is the digests from one sequence number to another, under one
+-- Merkle root. seed is the secret behind its nonces, top holds the leaves of the
+-- tree's upper part, and proof is the OpenTimestamps steps from root onwards.
+CREATE TABLE batches (
+    id             INTEGER PRIMARY KEY,
+    first_sequence INTEGER NOT NULL UNIQUE,
+    last_sequence  INTEGER NOT NULL UNIQUE,
+    digests        INTEGER NOT NULL,
+    sealed_at      INTEGER NOT NULL,
+    stamped_at     INTEGER,
+    bitcoin_height INTEGER,
+    bitcoin_time   INTEGER,
+    seed           BLOB NOT NULL,
+    root           BLOB NOT NULL,
+    top            BLOB NOT NULL,
+    proof          BLOB
+);
+
+-- A batch's two files for each report date in it, by their SHA-256.
+CREATE TABLE batch_days (
+    batch        INTEGER NOT NULL REFERENCES batches,
+    date         TEXT NOT NULL,
+    run_name     TEXT NOT NULL,
+    run_digest   BLOB NOT NULL,
+    union_digest BLOB NOT NULL,
+    PRIMARY KEY (batch, date),
+    UNIQUE (date, run_name)
+) WITHOUT ROWID;
+
+-- The calendars whose answer is in a batch's proof, each as the hash of its URL.
+CREATE TABLE stamps (
+    batch    INTEGER NOT NULL REFERENCES batches,
+    calendar TEXT NOT NULL,
+    PRIMARY KEY (batch, calendar)
+) WITHOUT ROWID;
+
+-- Dates whose folder is still to 'write' or to 'publish'.
+CREATE TABLE anchor_chores (
+    chore TEXT NOT NULL,
+    date  TEXT NOT NULL,
+    PRIMARY KEY (chore, date)
+) WITHOUT ROWID;
+
+-- What went wrong in the last anchoring run.
+CREATE TABLE anchor_problems (
+    id    INTEGER PRIMARY KEY CHECK (id = 1),
+    lines TEXT NOT NULL
+);
+
 -- Counts for /v1/stats. caller is a hash under that day's salt.
 CREATE TABLE usage (
     date      TEXT NOT NULL,

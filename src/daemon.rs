@@ -8,6 +8,7 @@ use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
+use crate::anchor::Anchorer;
 use crate::api::{self, App};
 use crate::chain::BASE;
 use crate::chain::rpc::Rpc;
@@ -19,6 +20,7 @@ use crate::net::OperatorClient;
 pub struct Daemon {
     app: Arc<App>,
     indexer: Indexer,
+    anchorer: Anchorer,
     listener: TcpListener,
 }
 
@@ -33,6 +35,7 @@ impl Daemon {
             listener.with_context(|| format!("cannot listen on {listen} (api.listen)"))?;
         config.api.listen = listener.local_addr()?;
         Ok(Self {
+            anchorer: Anchorer::new(&config)?,
             app: Arc::new(App::new(config, index)?),
             indexer,
             listener,
@@ -54,8 +57,14 @@ impl Daemon {
                 let _ = self.app.indexer_death.set(death);
             }
         };
+        let anchoring = tokio::spawn(self.anchorer.keep_running(stop.clone()));
+        let anchoring = async {
+            if let Err(error) = anchoring.await.context("it crashed").flatten() {
+                tracing::error!("anchoring has stopped: {error:#}");
+            }
+        };
         let serving = api::serve(self.listener, api::router(self.app.clone()), stop);
-        tokio::join!(watching, serving);
+        tokio::join!(watching, anchoring, serving);
         Ok(())
     }
 }

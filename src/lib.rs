@@ -2,6 +2,7 @@
 //!
 //! Its interface is the command line and the HTTP API; this library only backs the binary.
 
+mod anchor;
 mod api;
 mod chain;
 mod cli;

@@ -66,8 +66,8 @@ async fn keys(State(app): State<Arc<App>>) -> Result<Json<KeysFile>, ApiError> {
         purpose: "These keys sign report digests and nothing else. They hold no funds.",
         signed_message: SIGNED_MESSAGE,
         rotation: "A replaced key stays listed as retired, and its reports stay valid.",
-        revocation: "Once revoked_at is set, a report's own date no longer shows that it is genuine.",
-        anchoring: "The digests of each day's stored reports are at /v1/digests?date=YYYY-MM-DD.",
+        revocation: "Once revoked_at is set, a report is valid only if its proof predates that.",
+        anchoring: "Report digests are timestamped in Bitcoin; /v1/anchors lists the proofs.",
         verify: "coldread verify REPORT --key PUBLIC_KEY",
         keys: app.reports.keys()?,
     }))

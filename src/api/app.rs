@@ -6,6 +6,7 @@ use std::sync::{Arc, OnceLock};
 use super::caller::Caller;
 use super::error::ApiError;
 use super::reports::Reports;
+use super::status::{self, Overview};
 use crate::chain;
 use crate::config::Config;
 use crate::indexer::Status;
@@ -76,6 +77,14 @@ impl App {
         let mut status = status.await.map_err(QueryError::from)?;
         status.problem = self.indexer_death.get().cloned().or(status.problem);
         Ok(status)
+    }
+
+    pub async fn overview(&self) -> Result<Overview, ApiError> {
+        let anchor = status::anchoring(&self.config).await;
+        Ok(Overview {
+            index: self.status().await?,
+            anchor: anchor.map_err(ApiError::internal)?,
+        })
     }
 
     /// Why default answers are not whole yet, if they are not.

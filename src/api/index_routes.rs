@@ -13,7 +13,7 @@ use utoipa_axum::routes;
 
 use super::caller::Caller;
 use super::error::ApiError;
-use super::{App, Routes};
+use super::{App, Overview, Routes};
 use crate::indexer::{Backfill, Status};
 use crate::payers::{Answer, DemandAnswer, PayersAnswer, RawQuery, RawSellersQuery, SellersAnswer};
 
@@ -98,14 +98,14 @@ async fn sellers(
     app.sellers(caller, &query?.0.parse()?).await.map(Json)
 }
 
-/// What has been indexed, and how indexing goes.
+/// What has been indexed, and how indexing and anchoring go.
 #[utoipa::path(
     get,
     path = "/v1/status",
-    responses((status = 200, description = "The state of the index", body = Status))
+    responses((status = 200, description = "The state of the index and of anchoring", body = Overview))
 )]
-async fn status(State(app): State<Arc<App>>) -> Result<Json<Status>, ApiError> {
-    app.status().await.map(Json)
+async fn status(State(app): State<Arc<App>>) -> Result<Json<Overview>, ApiError> {
+    app.overview().await.map(Json)
 }
 
 #[derive(Serialize, ToSchema)]

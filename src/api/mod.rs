@@ -1,6 +1,7 @@
 //! The HTTP API: thin handlers over the operations of [`App`].
 
 mod about_routes;
+mod anchor_routes;
 mod app;
 mod body;
 mod caller;
@@ -12,6 +13,7 @@ mod report_routes;
 mod reports;
 pub mod selfcheck;
 mod server;
+mod status;
 pub mod trade;
 
 use std::sync::Arc;
@@ -24,6 +26,7 @@ use utoipa_axum::router::OpenApiRouter;
 
 pub use app::App;
 pub use server::serve;
+pub use status::Overview;
 
 use self::error::ApiError;
 
@@ -34,6 +37,7 @@ pub fn router(app: Arc<App>) -> Router {
         .merge(index_routes::routes())
         .merge(trade::routes())
         .merge(report_routes::routes())
+        .merge(anchor_routes::routes())
         .merge(selfcheck::routes())
         .merge(about_routes::routes())
         .split_for_parts();

@@ -132,7 +132,7 @@ async fn verify(
 ) -> Result<Json<Verdict>, ApiError> {
     let received =
         Received::read(&body::read(input, MAX_ENVELOPE_BYTES).await?).map_err(body::bad_json)?;
-    app.reports.verify(caller, &received).map(Json)
+    app.reports.verify(caller, received).await.map(Json)
 }
 
 #[derive(Deserialize, IntoParams)]

@@ -1,6 +1,7 @@
 //! The operations on reports, under the limits that HTTP and MCP share.
 
 use std::net::IpAddr;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -14,6 +15,7 @@ use utoipa::ToSchema;
 
 use super::caller::Caller;
 use super::error::ApiError;
+use crate::anchor::Ledger;
 use crate::config::Config;
 use crate::limits::{RateLimit, RetryAfter};
 use crate::net::host_of;
@@ -29,6 +31,8 @@ const WAIT_FOR_A_PLACE: RetryAfter = RetryAfter(Duration::from_secs(2));
 
 pub struct Reports {
     checker: Arc<Checker>,
+    data_dir: PathBuf,
+    base_url: String,
     per_caller: RateLimit<IpAddr>,
     per_host: RateLimit<String>,
     in_flight: Semaphore,
@@ -40,8 +44,8 @@ pub struct Reports {
 #[derive(Serialize, ToSchema)]
 pub struct StoredReport {
     #[serde(flatten)]
-    envelope: Envelope,
-    anchor: Anchor,
+    pub envelope: Envelope,
+    pub anchor: Anchor,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -66,6 +70,8 @@ impl Reports {
         let api = &config.api;
         Ok(Self {
             checker: Checker::open(config, Some(payers))?,
+            data_dir: config.data_dir.clone(),
+            base_url: api.base_url(),
             per_caller: RateLimit::per_minute(api.checks_per_minute),
             per_host: RateLimit::per_minute(api.host_checks_per_minute),
             in_flight: Semaphore::new(match api.checks_in_flight {
@@ -101,20 +107,20 @@ impl Reports {
     }
 
     pub async fn get(&self, caller: Caller, digest: &str) -> Result<StoredReport, ApiError> {
-        let digest: B256 = digest
-            .trim()
-            .parse()
-            .map_err(|_| ApiError::not_found("a digest is 64 hex digits"))?;
-        match self
-            .read_store(caller, move |store| store.get(digest, Utc::now()))
-            .await?
-        {
+        let digest = parse_digest(digest)?;
+        let (data_dir, base_url) = (self.data_dir.clone(), self.base_url.clone());
+        let reading = self.read_store(caller, move |store| {
+            let anchor = Ledger::open(&data_dir)?.anchor_of(digest, &base_url)?;
+            Ok((store.get(digest, Utc::now())?, anchor))
+        });
+        let (lookup, anchor) = reading.await?;
+        match lookup {
             Lookup::Found(envelope) => Ok(StoredReport {
                 envelope: *envelope,
-                anchor: Anchor::PENDING,
+                anchor: anchor.unwrap_or_else(|| self.checker.pending_anchor()),
             }),
             Lookup::Expired(date) => Err(ApiError::not_found(format!(
-                "that report, of {date}, is no longer kept; its digest is still listed"
+                "that report, of {date}, is no longer kept; its digest and its proof are"
             ))),
             Lookup::Unknown => Err(ApiError::not_found(
                 "no report with that digest was stored here",
@@ -122,18 +128,27 @@ impl Reports {
         }
     }
 
-    pub fn verify(&self, caller: Caller, document: &verify::Received) -> Result<Verdict, ApiError> {
-        caller.admit(&self.lookups)?;
-        Ok(document.judge(&Trust::local(&self.checker.keys).map_err(ApiError::internal)?))
+    /// A revoked key's report is valid if this installation anchored it before the revocation.
+    pub async fn verify(
+        &self,
+        caller: Caller,
+        document: verify::Received,
+    ) -> Result<Verdict, ApiError> {
+        let checker = self.checker.clone();
+        let judging = self.read_ledger(caller, move |ledger| {
+            let mut trust = Trust::local(&checker.keys)?;
+            if let Some(digest) = document.digest()
+                && let Some(time) = ledger.existed_by(digest.parse()?)?
+            {
+                trust.ignore_revocations_after(time);
+            }
+            Ok(document.judge(&trust))
+        });
+        judging.await
     }
 
     pub async fn digests(&self, caller: Caller, date: &str) -> Result<DayDigests, ApiError> {
-        let day = date
-            .parse::<NaiveDate>()
-            .ok()
-            .filter(|day| date.len() == 10 && day.to_string() == date);
-        let day =
-            day.ok_or_else(|| ApiError::bad_request("date: expected a UTC day as YYYY-MM-DD"))?;
+        let day = parse_day(date)?;
         let digests = self
             .read_store(caller, move |store| store.digests(day))
             .await?;
@@ -152,6 +167,16 @@ impl Reports {
         self.checker.keys.records().map_err(ApiError::internal)
     }
 
+    pub async fn read_ledger<T: Send + 'static>(
+        &self,
+        caller: Caller,
+        read: impl FnOnce(&Ledger) -> anyhow::Result<T> + Send + 'static,
+    ) -> Result<T, ApiError> {
+        let data_dir = self.data_dir.clone();
+        self.read_store(caller, move |_| read(&Ledger::open(&data_dir)?))
+            .await
+    }
+
     async fn read_store<T: Send + 'static>(
         &self,
         caller: Caller,
@@ -165,6 +190,17 @@ impl Reports {
             .map_err(ApiError::internal)?
             .map_err(ApiError::internal)
     }
+}
+
+pub fn parse_digest(text: &str) -> Result<B256, ApiError> {
+    let digest = text.trim().parse();
+    digest.map_err(|_| ApiError::not_found("a digest is 64 hex digits"))
+}
+
+pub fn parse_day(text: &str) -> Result<NaiveDate, ApiError> {
+    let day = text.parse::<NaiveDate>().ok();
+    day.filter(|day| text.len() == 10 && day.to_string() == text)
+        .ok_or_else(|| ApiError::bad_request("date: expected a UTC day as YYYY-MM-DD"))
 }
 
 fn limited(why: &str, wait: RetryAfter) -> ApiError {

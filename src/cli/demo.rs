@@ -12,7 +12,10 @@ use crate::chain;
 use crate::config::{self, Config};
 use crate::daemon::{self, Daemon};
 use crate::sim::web::{Web, shops};
-use crate::sim::{self, Node, market};
+use crate::sim::{self, Bitcoin, Calendar, Node, market};
+
+/// A report is confirmed within seconds, and not hours.
+const ANCHOR_SOON: &str = "anchor.schedule = \"*/2 * * * * *\"\nanchor.upgrade_every = \"1s\"\n\n";
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -31,14 +34,22 @@ pub async fn run(args: Args, own: Config) -> Result<()> {
     let node = Node::start(chain.clone())?;
     let file = folder.path().join("config.toml");
     let web = shops::open().await?;
-    std::fs::write(&file, settings(&node, &web) + &web.settings(folder.path())?)?;
+    let bitcoin = Bitcoin::start()?;
+    let calendars = [Calendar::start(&bitcoin)?, Calendar::start(&bitcoin)?];
+    let sections = [
+        Calendar::settings(&calendars),
+        ANCHOR_SOON.into(),
+        settings(&node, &web),
+        web.settings(folder.path())?,
+    ];
+    std::fs::write(&file, sections.concat())?;
     let mut config = config::load_file_alone(&file)?;
     config.market.data_url = None;
     config.api.listen = args.listen.unwrap_or(own.api.listen);
 
     let daemon = Daemon::start(config).await?;
     print(&tour(daemon.address()?, &file))?;
-    tokio::spawn(keep_time(chain));
+    tokio::spawn(keep_time(chain, calendars));
     daemon.run(stop).await
 }
 
@@ -49,10 +60,13 @@ fn settings(node: &Node, web: &Web) -> String {
     )
 }
 
-async fn keep_time(chain: Arc<sim::Scripted>) {
+async fn keep_time(chain: Arc<sim::Scripted>, calendars: [Calendar; 2]) {
     loop {
         tokio::time::sleep(Duration::from_secs(1)).await;
         market::carry_on(&chain, chain::now());
+        for calendar in &calendars {
+            calendar.mine(chain::now());
+        }
     }
 }
 
@@ -79,6 +93,10 @@ fn tour(address: SocketAddr, file: &Path) -> String {
          coldread --config {file} check {bad}\n  \
          curl 'http://{address}/v1/check?url={good}' > report.json\n  \
          coldread --config {file} verify report.json --live\n\n\
+         A few seconds later, a simulated calendar has confirmed that report:\n  \
+         curl http://{address}/v1/anchors\n  \
+         curl -o report.ots \"$(grep -o 'http[^\"]*/v1/report/[0-9a-f]*' report.json)/proof\"\n  \
+         coldread --config {file} verify report.json --proof report.ots\n\n\
          Ctrl-C stops the demo and deletes its folder."
     )
 }

@@ -1,5 +1,6 @@
 //! The command line: arguments in, tables or JSON out.
 
+mod anchor;
 mod check;
 mod demand;
 mod demo;
@@ -52,7 +53,7 @@ enum Command {
     Demo(demo::Args),
     /// Index up to the current head, then exit
     Sync,
-    /// Show what has been indexed
+    /// Show what has been indexed and anchored
     Status,
     /// Show who sent USDC to an address, and in what pattern
     Payers(payers::Args),
@@ -66,6 +67,8 @@ enum Command {
     Check(check::Args),
     /// Verify a signed report; always prints JSON
     Verify(verify::Args),
+    /// Seal new report digests, stamp them, and upgrade older proofs
+    Anchor,
     /// Write transfers, payments, payers or sellers as CSV, JSON Lines or Parquet
     Export(export::Args),
     #[command(flatten)]
@@ -121,6 +124,7 @@ impl Cli {
             Command::Status => status::run(&settings()?, format).await?,
             Command::Payers(args) => payers::run(args, &settings()?, format).await?,
             Command::Check(args) => return check::run(args, &settings()?, format).await,
+            Command::Anchor => return anchor::run(&settings()?, format).await,
             Command::Verify(args) => return verify::run(args, self.config.as_deref()).await,
         }
         Ok(ExitCode::SUCCESS)

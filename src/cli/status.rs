@@ -4,18 +4,18 @@ use anyhow::Result;
 use indicatif::{HumanBytes, HumanCount};
 
 use super::output::{Format, facts};
-use crate::chain;
+use crate::anchor::Anchoring;
+use crate::api::Overview;
 use crate::config::Config;
-use crate::indexer::Status;
 use crate::indexer::store::Index;
 
 pub async fn run(config: &Config, format: Format) -> Result<()> {
     let index = Index::open(&config.data_dir)?;
-    let status = index.read_async(|index| Status::read(index, chain::now()));
-    format.print(&status.await?, render)
+    format.print(&Overview::read(config, &index).await?, render)
 }
 
-fn render(status: &Status) -> String {
+fn render(overview: &Overview) -> String {
+    let status = &overview.index;
     let or_unknown = |number: Option<u64>| number.map_or("unknown".into(), |n| n.to_string());
     let indexed = match status.indexed_block.zip(status.lag_seconds) {
         Some((block, lag)) => format!("{block}, {lag} s behind now"),
@@ -50,5 +50,31 @@ fn render(status: &Status) -> String {
         rows.push(("Endpoint", format!("{}: {state}", endpoint.host)));
     }
     rows.extend(status.problem.clone().map(|problem| ("Problem", problem)));
+    rows.extend(anchor_rows(&overview.anchor));
     facts(rows)
+}
+
+fn anchor_rows(anchor: &Anchoring) -> Vec<(&'static str, String)> {
+    let next_run = anchor
+        .next_run
+        .as_deref()
+        .unwrap_or("none, since anchoring is off");
+    let batches = format!(
+        "{} confirmed, {} stamped, {} pending",
+        anchor.confirmed_batches, anchor.stamped_batches, anchor.pending_batches
+    );
+    let mut rows = vec![
+        (
+            "Unsealed reports",
+            format!("{}; next run: {next_run}", anchor.unsealed_digests),
+        ),
+        ("Anchor batches", batches),
+    ];
+    if let (Some(height), Some(time)) = (anchor.bitcoin_height, &anchor.bitcoin_time) {
+        rows.push(("Last confirmed", format!("Bitcoin block {height}, {time}")));
+    }
+    for problem in &anchor.problems {
+        rows.push(("Anchor problem", problem.clone()));
+    }
+    rows
 }

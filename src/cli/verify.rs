@@ -1,7 +1,7 @@
 //! `coldread verify`. It needs no settings, database or daemon, and writes no file.
 
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -11,12 +11,15 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::{EXIT_USAGE, output};
-use crate::config::{self, SecretUrl};
+use crate::anchor::bitcoin::HeaderSource;
+use crate::anchor::read_proof_file;
+use crate::config::{self, Config, SecretUrl};
 use crate::net::{Guard, OperatorClient, Patience};
 use crate::report::envelope::KEYS_PATH;
 use crate::report::keys::KeyFolder;
 use crate::text;
 use crate::verify::live::{self, Live, State};
+use crate::verify::proof::{self, ProofStatus, ProofVerdict};
 use crate::verify::recompute::{Recomputed, recompute};
 use crate::verify::{MAX_ENVELOPE_BYTES, Received, Trust, parse_key};
 
@@ -46,6 +49,9 @@ pub struct Args {
     /// Exit 0 on stale or unknown
     #[arg(long, requires = "live")]
     warn_only: bool,
+    /// The report's .ots proof; says by when the report existed
+    #[arg(long, value_name = "FILE")]
+    proof: Option<PathBuf>,
     /// Work out the payer parts again from the local index, and compare
     #[arg(long)]
     recompute: bool,
@@ -66,6 +72,8 @@ struct Outcome {
     live: Option<Live>,
     #[serde(skip_serializing_if = "Option::is_none")]
     recompute: Option<Recomputed>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    proof: Option<ProofVerdict>,
 }
 
 /// The last four are the file's own claims, proven only if it is valid.
@@ -125,7 +133,18 @@ async fn verify(args: &Args, settings_file: Option<&Path>) -> Result<Outcome> {
         }
     }
 
-    let verdict = received.judge(&trust);
+    let proof = check_proof(args, &received, &config).await?;
+    if let Some(time) = proof.as_ref().and_then(|proof| proof.time) {
+        trust.ignore_revocations_after(time);
+    }
+
+    let mut verdict = received.judge(&trust);
+    if proof
+        .as_ref()
+        .is_some_and(|proof| proof.status == ProofStatus::Wrong)
+    {
+        verdict.reject("the proof is wrong");
+    }
     let envelope = received.envelope();
     let live = match args.live && verdict.is_valid() {
         true => Some(
@@ -165,11 +184,31 @@ async fn verify(args: &Args, settings_file: Option<&Path>) -> Result<Outcome> {
         warnings,
         live,
         recompute,
+        proof,
     })
+}
+
+async fn check_proof(
+    args: &Args,
+    received: &Received,
+    config: &Config,
+) -> Result<Option<ProofVerdict>> {
+    let (Some(path), Some(digest)) = (&args.proof, received.digest()) else {
+        return Ok(None);
+    };
+    let file = read_proof_file(path).with_context(|| format!("cannot read {}", path.display()))?;
+    let headers = HeaderSource::of(&config.anchor, &OperatorClient::new()?);
+    Ok(Some(
+        proof::check(&file, &digest, headers.as_ref(), args.timeout).await,
+    ))
 }
 
 impl Outcome {
     fn exit_code(&self, warn_only: bool) -> u8 {
+        let is_unproven = self
+            .proof
+            .as_ref()
+            .is_some_and(|proof| proof.time.is_none());
         match self.live.as_ref().map(|live| live.state) {
             _ if !self.valid => EXIT_INVALID,
             _ if matches!(self.recompute, Some(Recomputed::Differs { .. })) => EXIT_INVALID,
@@ -177,6 +216,7 @@ impl Outcome {
             Some(State::Stale) if !warn_only => EXIT_STALE,
             Some(State::Unknown) if !warn_only => EXIT_UNKNOWN,
             _ if matches!(self.recompute, Some(Recomputed::NotCovered { .. })) => EXIT_UNKNOWN,
+            _ if is_unproven => EXIT_UNKNOWN,
             _ => 0,
         }
     }

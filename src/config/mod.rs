@@ -1,5 +1,6 @@
 //! Settings: one file, environment overrides, and checks at start.
 
+mod anchor;
 mod load;
 mod reports;
 mod sections;
@@ -14,6 +15,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
+pub use anchor::{Anchor, Origin};
 pub use load::{ConfigError, load, load_file_alone};
 pub use reports::Reports;
 pub use sections::{Api, Indexer, Outbound, Payers};
@@ -28,6 +30,7 @@ pub struct Config {
     pub payers: Payers,
     pub api: Api,
     pub reports: Reports,
+    pub anchor: Anchor,
     pub outbound: Outbound,
     pub selfcheck: selfcheck::SelfCheck,
     pub gate: trade::Gate,
@@ -61,6 +64,7 @@ impl Default for Config {
             payers: Payers::default(),
             api: Api::default(),
             reports: Reports::default(),
+            anchor: Anchor::default(),
             outbound: Outbound::default(),
             selfcheck: selfcheck::SelfCheck::default(),
             gate: trade::Gate::default(),
@@ -74,6 +78,7 @@ impl Config {
     /// Makes each relative path relative to `folder`, where the settings file is.
     fn rebase_paths(&mut self, folder: &Path) {
         self.data_dir = folder.join(&self.data_dir);
+        self.anchor.rebase_paths(folder);
         if let Some(file) = &mut self.outbound.ca_file {
             *file = folder.join(&*file);
         }
@@ -85,6 +90,7 @@ impl Config {
         self.payers.check()?;
         trade::check(self)?;
         self.reports.check()?;
+        self.anchor.check()?;
         self.outbound.check()?;
         self.api.check()
     }

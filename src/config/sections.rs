@@ -182,6 +182,6 @@ impl Outbound {
     }
 }
 
-fn require(holds: bool, rule: &str) -> Result<(), String> {
+pub(super) fn require(holds: bool, rule: &str) -> Result<(), String> {
     if holds { Ok(()) } else { Err(rule.to_owned()) }
 }

@@ -47,6 +47,8 @@ fn a_bad_setting_is_refused_by_name() {
         ("[rpc]\nbase = ['http://a.test']", "chain id"),
         ("[rpc]\n8453 = []", "rpc.8453"),
         ("[api]\npublic = false", "api.tokens"),
+        ("[anchor]\nschedule = 'daily'", "anchor.schedule"),
+        ("[anchor]\nmin_calendars = 5", "anchor.min_calendars"),
         ("\n\n[api", "line 3"),
     ] {
         let error = with_env(source, &[]).unwrap_err();
@@ -63,6 +65,7 @@ fn errors_and_debug_output_never_show_a_key() {
         "[rpc]\n8453 = ['https://node.test/SECRETKEY']",
         "rpc = 'https://node.test/SECRETKEY'",
         "[api]\ntokens = 'SECRETKEY'",
+        "[anchor]\nbitcoind_url = 'http://user:SECRETKEY@node.test'",
     ] {
         let shown = format!("{:?}", with_env(source, &[]));
         assert!(!shown.contains("SECRETKEY"), "{shown}");

@@ -147,7 +147,9 @@ impl TryFrom<String> for Account {
     }
 }
 
-fn url_or_blank<'de, D: Deserializer<'de>>(input: D) -> Result<Option<SecretUrl>, D::Error> {
+pub(super) fn url_or_blank<'de, D: Deserializer<'de>>(
+    input: D,
+) -> Result<Option<SecretUrl>, D::Error> {
     match String::deserialize(input)?.trim() {
         "" => Ok(None),
         url => url.parse().map(Some).map_err(D::Error::custom),

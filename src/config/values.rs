@@ -211,7 +211,7 @@ impl<'de> Deserialize<'de> for Tokens {
 }
 
 /// One string or a list of them. Unlike serde's own errors, this one never quotes the value.
-fn secret_list<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<String>, D::Error> {
+pub fn secret_list<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<String>, D::Error> {
     #[derive(Deserialize)]
     #[serde(untagged, expecting = "expected a list of strings")]
     enum List {

@@ -53,8 +53,16 @@ impl OperatorClient {
     }
 
     pub async fn get(&self, url: &SecretUrl, patience: Patience) -> Result<Reply, HttpError> {
-        let whole = patience.silence * SILENCES_PER_REQUEST;
-        within(whole, exchange(self.0.get(url.expose().clone()), patience)).await?
+        send(self.0.get(url.expose().clone()), patience).await
+    }
+
+    pub async fn post_bytes(
+        &self,
+        url: &SecretUrl,
+        body: Vec<u8>,
+        patience: Patience,
+    ) -> Result<Reply, HttpError> {
+        send(self.0.post(url.expose().clone()).body(body), patience).await
     }
 
     pub async fn post_json(
@@ -76,9 +84,13 @@ impl OperatorClient {
     ) -> Result<Reply, HttpError> {
         let request = self.0.post(url.expose().clone()).headers(headers);
         let request = request.header(CONTENT_TYPE, "application/json").body(body);
-        let whole = patience.silence * SILENCES_PER_REQUEST;
-        within(whole, exchange(request, patience)).await?
+        send(request, patience).await
     }
+}
+
+async fn send(request: reqwest::RequestBuilder, patience: Patience) -> Result<Reply, HttpError> {
+    let whole = patience.silence * SILENCES_PER_REQUEST;
+    within(whole, exchange(request, patience)).await?
 }
 
 async fn exchange(

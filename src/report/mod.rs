@@ -1,5 +1,6 @@
 //! Trust reports: gather the evidence, judge it, sign the result and store it.
 
+mod anchor;
 mod demand;
 mod discovery;
 mod document;
@@ -31,6 +32,7 @@ use utoipa::ToSchema;
 use crate::config::{self, Config};
 use crate::net::{Guard, Refusal, Session};
 use crate::payers::Payers;
+pub use anchor::{Anchor, AnchorState, AnchorStatus};
 pub use discovery::{Discovery, DiscoveryStatus};
 pub use document::{Overall, Report};
 pub use endpoint::Probe;
@@ -60,6 +62,7 @@ pub struct Checker {
     pub store: Store,
     settings: config::Reports,
     base_url: String,
+    is_anchoring_on: bool,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -83,24 +86,7 @@ pub struct Checked {
     pub stored_note: Option<&'static str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     report_url: Option<String>,
-    anchor: Anchor,
-}
-
-/// Where a report stands on its way into a timestamp.
-#[derive(Debug, Serialize, ToSchema)]
-pub struct Anchor {
-    status: &'static str,
-    how: &'static str,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    note: Option<&'static str>,
-}
-
-impl Anchor {
-    pub const PENDING: Self = Self {
-        status: "pending",
-        how: "the digests of stored reports are listed by day at /v1/digests, to be timestamped",
-        note: None,
-    };
+    pub anchor: Anchor,
 }
 
 impl Checker {
@@ -116,7 +102,12 @@ impl Checker {
             store: Store::open(&config.data_dir, &config.reports)?,
             settings: config.reports.clone(),
             base_url: config.api.base_url(),
+            is_anchoring_on: config.anchor.is_on(),
         }))
+    }
+
+    pub fn pending_anchor(&self) -> Anchor {
+        Anchor::pending(self.is_anchoring_on)
     }
 
     /// Refuses what can be refused without any lookup.
@@ -173,12 +164,12 @@ impl Checker {
         let saved = self
             .store
             .save(&envelope, evidence.checked_at, &usage, sighting.as_ref());
-        Ok((report, Checked::new(envelope, saved, &self.base_url)))
+        Ok((report, Checked::new(envelope, saved, self)))
     }
 }
 
 impl Checked {
-    fn new(envelope: Envelope, saved: anyhow::Result<Saved>, base_url: &str) -> Self {
+    fn new(envelope: Envelope, saved: anyhow::Result<Saved>, checker: &Checker) -> Self {
         let stored_note = match saved {
             Ok(Saved::Durably) => None,
             Ok(Saved::OverDailyCap) => {
@@ -189,13 +180,14 @@ impl Checked {
                 Some("The report could not be stored. Keep this copy: it still verifies.")
             }
         };
-        let stored = stored_note.is_none();
+        let (stored, base_url) = (stored_note.is_none(), &checker.base_url);
+        let mut anchor = checker.pending_anchor();
+        if !stored {
+            anchor.note = Some("a report that is not stored is never anchored");
+        }
         Self {
             report_url: stored.then(|| format!("{base_url}/v1/report/{}", envelope.digest.hex)),
-            anchor: Anchor {
-                note: (!stored).then_some("a report that is not stored is never anchored"),
-                ..Anchor::PENDING
-            },
+            anchor,
             envelope,
             stored,
             stored_note,

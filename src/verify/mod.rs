@@ -1,6 +1,7 @@
 //! Verifies a report that anyone made: its digest, its signature, and whether it still applies.
 
 pub mod live;
+pub mod proof;
 pub mod recompute;
 mod trust;
 
@@ -36,6 +37,11 @@ pub struct Verdict {
 impl Verdict {
     pub fn is_valid(&self) -> bool {
         self.valid == Some(true)
+    }
+
+    pub fn reject(&mut self, problem: &'static str) {
+        self.valid = Some(false);
+        self.problems.push(problem);
     }
 }
 
@@ -76,6 +82,12 @@ impl Received {
             Self::Readable(document) => document,
             Self::Ambiguous(_) => &Value::Null,
         }
+    }
+
+    /// What the report hashes to, in hex.
+    pub fn digest(&self) -> Option<String> {
+        let report = &self.envelope()["report"];
+        report.is_object().then(|| digest_of(report))
     }
 
     /// The key that the envelope says it was signed with.

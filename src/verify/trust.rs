@@ -3,6 +3,7 @@
 use anyhow::{Context, Result, ensure};
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use chrono::{DateTime, Utc};
 use ed25519_dalek::VerifyingKey;
 
 use crate::json;
@@ -13,7 +14,8 @@ const BUILT_IN: &str = include_str!("../../PUBLIC_KEY.txt");
 pub struct Trust {
     /// Each key with its id. One given on the command line has none, and matches any.
     trusted: Vec<(Option<String>, VerifyingKey)>,
-    revoked: Vec<VerifyingKey>,
+    /// Each key with the time of its revocation, if that is stated.
+    revoked: Vec<(VerifyingKey, Option<DateTime<Utc>>)>,
 }
 
 #[derive(Debug, PartialEq)]
@@ -45,7 +47,9 @@ impl Trust {
         }
         for record in folder.records()? {
             let key = parse_key(&record.public_key).map_err(anyhow::Error::msg)?;
-            trust.revoked.extend(record.revoked_at.map(|_| key));
+            trust
+                .revoked
+                .extend(record.revoked_at.map(|time| (key, time.parse().ok())));
             trust.trusted.push((Some(record.kid), key));
         }
         Ok(trust)
@@ -68,18 +72,26 @@ impl Trust {
                 continue;
             };
             if !record["revoked_at"].is_null() || record["status"] == "revoked" {
-                self.revoked.push(key);
+                let time = record["revoked_at"].as_str().unwrap_or_default();
+                self.revoked.push((key, time.parse().ok()));
             }
             listed.push(key);
         }
         Ok(listed)
     }
 
+    /// For a report that is proven to have existed by `time`, in Unix seconds.
+    pub fn ignore_revocations_after(&mut self, time: u64) {
+        let is_later = |revoked_at: DateTime<Utc>| revoked_at.timestamp() > time.cast_signed();
+        self.revoked
+            .retain(|(_, revoked_at)| !revoked_at.is_some_and(is_later));
+    }
+
     pub fn standing(&self, kid: &str, key: &VerifyingKey) -> Standing {
         let matches = |(known_kid, known): &(Option<String>, _)| {
             known == key && known_kid.as_ref().is_none_or(|known| known == kid)
         };
-        if self.revoked.contains(key) {
+        if self.revoked.iter().any(|(revoked, _)| revoked == key) {
             Standing::Revoked
         } else if self.trusted.iter().any(matches) {
             Standing::Trusted

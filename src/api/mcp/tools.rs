@@ -130,7 +130,7 @@ impl Tools {
                     value: arguments["envelope"].clone(),
                     repeated_key: call.arguments.repeated_key.clone(),
                 };
-                json!(app.reports.verify(caller, &Received::from(envelope))?)
+                json!(app.reports.verify(caller, Received::from(envelope)).await?)
             }
             PAYERS => json!(app.payers(caller, index_query(arguments)?).await?.value),
             DEMAND => json!(app.demand(caller, index_query(arguments)?).await?.value),

@@ -1,5 +1,6 @@
 //! An installation in a throwaway folder, and the daemon as a child process.
 
+pub mod notary;
 mod server;
 pub mod shop;
 
@@ -70,6 +71,9 @@ impl Install {
             "indexer.poll = '50ms'".into(),
             "indexer.min_free_mib = 1".into(),
             "market.data_url = ''".into(),
+            "anchor.calendars = []".into(),
+            "anchor.upgrade_from = []".into(),
+            "anchor.esplora_url = ''".into(),
         ];
         let key = |line: &str| line.split('=').next().unwrap().trim().to_owned();
         let is_unset = |line: &String| settings.lines().all(|own| key(own) != key(line));

@@ -1,0 +1,57 @@
+//! Carries each report's digest to a proof in Bitcoin, through OpenTimestamps.
+//! `docs/anchoring.md` explains how it behaves.
+
+pub mod bitcoin;
+mod calendar;
+mod folder;
+mod ledger;
+mod ots;
+mod publish;
+mod run;
+mod schedule;
+mod stamp;
+#[cfg(test)]
+mod tests;
+mod tree;
+mod upgrade;
+
+use std::path::PathBuf;
+
+use chrono::{DateTime, SecondsFormat};
+
+use crate::config::{self, Config};
+use crate::net::OperatorClient;
+use bitcoin::HeaderSource;
+use calendar::Calendars;
+pub use folder::{Folder, read_proof_file};
+pub use ledger::{AnchorPage, Anchoring, Ledger};
+pub use ots::{BadProof, Proof};
+pub use run::{Outcome, Plan};
+
+/// Makes anchoring runs. The daemon and the `anchor` command each have one.
+pub struct Anchorer {
+    data_dir: PathBuf,
+    folder: Folder,
+    settings: config::Anchor,
+    calendars: Calendars,
+    headers: Option<HeaderSource>,
+}
+
+impl Anchorer {
+    pub fn new(config: &Config) -> anyhow::Result<Self> {
+        let client = OperatorClient::new()?;
+        Ok(Self {
+            data_dir: config.data_dir.clone(),
+            folder: Folder::of(&config.data_dir),
+            settings: config.anchor.clone(),
+            calendars: Calendars::new(&config.anchor, &client),
+            headers: HeaderSource::of(&config.anchor, &client),
+        })
+    }
+}
+
+/// Unix seconds as `2026-10-28T19:25:09Z`.
+pub fn iso_time(seconds: u64) -> String {
+    let time = DateTime::from_timestamp(seconds.cast_signed(), 0).unwrap_or_default();
+    time.to_rfc3339_opts(SecondsFormat::Secs, true)
+}

@@ -1,0 +1,165 @@
+//! One anchoring run: seal, stamp, upgrade, write, publish. Any step may be the last before a crash.
+
+use std::fs::{File, TryLockError};
+use std::path::Path;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use anyhow::Result;
+use chrono::Utc;
+use serde::Serialize;
+
+use super::ledger::{Chore, Ledger};
+use super::{Anchorer, publish};
+use crate::db;
+use crate::sync::Lock;
+
+const LOCK_POLL: Duration = Duration::from_millis(50);
+
+/// Which of its optional steps a run takes.
+#[derive(Clone, Copy)]
+pub struct Plan {
+    /// Without this it seals only if the schedule has passed a report by.
+    pub seal: bool,
+    pub upgrade: bool,
+    /// Compares every file with the ledger, and not only those known to be out of date.
+    pub check_files: bool,
+}
+
+impl Plan {
+    pub const EVERYTHING: Self = Self {
+        seal: true,
+        upgrade: true,
+        check_files: true,
+    };
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct Outcome {
+    pub sealed_digests: u64,
+    pub stamped_batches: u64,
+    pub confirmed_batches: u64,
+    pub unstamped_batches: u64,
+    /// Whether some folder is not yet written, or not yet published.
+    #[serde(skip)]
+    pub chores_left: bool,
+    pub problems: Vec<String>,
+}
+
+impl Outcome {
+    pub(super) fn note(&mut self, problem: String) {
+        if !self.problems.contains(&problem) {
+            tracing::warn!("anchoring: {problem}");
+            self.problems.push(problem);
+        }
+    }
+}
+
+/// The ledger, under the lock that keeps runs apart.
+#[derive(Clone)]
+pub(super) struct Turn(Arc<(Mutex<Ledger>, File)>);
+
+impl Turn {
+    async fn wait(data_dir: &Path) -> Result<Self> {
+        let lock = db::lock_file(data_dir, "anchor")?;
+        let mut has_waited = false;
+        while let Err(refusal) = lock.try_lock() {
+            if let TryLockError::Error(error) = refusal {
+                return Err(error.into());
+            }
+            if !std::mem::replace(&mut has_waited, true) {
+                tracing::info!("waiting for another anchoring run to end");
+            }
+            tokio::time::sleep(LOCK_POLL).await;
+        }
+        let data_dir = data_dir.to_owned();
+        let ledger = tokio::task::spawn_blocking(move || Ledger::open(&data_dir)).await??;
+        Ok(Self(Arc::new((Mutex::new(ledger), lock))))
+    }
+
+    /// The blocking thread shares the lock, so a cancelled run keeps it until its last write.
+    pub async fn with<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&mut Ledger) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let Self(shared) = self.clone();
+        tokio::task::spawn_blocking(move || work(&mut shared.0.locked())).await?
+    }
+}
+
+impl Anchorer {
+    /// Waits for any other run first. Only trouble with the database is an error.
+    pub async fn run(&self, plan: Plan) -> Result<Outcome> {
+        let turn = Turn::wait(&self.data_dir).await?;
+        let mut outcome = Outcome {
+            sealed_digests: self.seal(&turn, plan).await?,
+            ..Outcome::default()
+        };
+        self.stamp_all(&turn, &mut outcome).await?;
+        // Upgrades can be slow, and a new batch should not wait for them.
+        self.do_chores(&turn, plan.check_files, &mut outcome)
+            .await?;
+        if plan.upgrade && self.upgrade_all(&turn, &mut outcome).await? {
+            self.do_chores(&turn, false, &mut outcome).await?;
+        }
+        let problems = outcome.problems.clone();
+        turn.with(move |ledger| ledger.set_problems(&problems))
+            .await?;
+        Ok(outcome)
+    }
+
+    async fn seal(&self, turn: &Turn, plan: Plan) -> Result<u64> {
+        let (now, folder) = (Utc::now(), self.folder.clone());
+        let last_due = self.settings.schedule.last_due(now).unwrap_or_default();
+        let sealing =
+            turn.with(
+                move |ledger| match plan.seal || ledger.has_unsealed_before(last_due)? {
+                    true => ledger.seal(now, |date, name| folder.day(date).join(name).exists()),
+                    false => Ok(0),
+                },
+            );
+        let digests = sealing.await?;
+        if digests > 0 {
+            tracing::info!(digests, "sealed a batch");
+        }
+        Ok(digests)
+    }
+
+    async fn do_chores(&self, turn: &Turn, check_files: bool, outcome: &mut Outcome) -> Result<()> {
+        let listing = turn.with(move |ledger| match check_files {
+            true => ledger.dates(),
+            false => ledger.dates_owed(Chore::Write),
+        });
+        for date in listing.await? {
+            let folder = self.folder.clone();
+            let writing = turn.with(move |ledger| {
+                folder.write_day(ledger, &date)?;
+                ledger.finish(Chore::Write, &date)
+            });
+            if let Err(error) = writing.await {
+                outcome.chores_left = true;
+                outcome.note(format!("{error:#}"));
+                return Ok(());
+            }
+        }
+        self.publish_all(turn, outcome).await
+    }
+
+    async fn publish_all(&self, turn: &Turn, outcome: &mut Outcome) -> Result<()> {
+        let Some((program, arguments)) = self.settings.publish.split_first() else {
+            return Ok(());
+        };
+        let owed = turn.with(|ledger| ledger.dates_owed(Chore::Publish));
+        for date in owed.await? {
+            if let Err(error) = publish::run(program, arguments, &self.folder.day(&date)).await {
+                outcome.chores_left = true;
+                outcome.note(format!("anchor.publish failed for {date}: {error:#}"));
+                break;
+            }
+            tracing::info!(date, "published");
+            turn.with(move |ledger| ledger.finish(Chore::Publish, &date))
+                .await?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,70 @@
+//! When the daemon runs: on the schedule, at start, for upgrades, and soon after a failure.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use tokio::sync::Notify;
+use tokio::time::Instant;
+use tokio_cron_scheduler::{Job, JobScheduler};
+use tokio_util::sync::CancellationToken;
+
+use super::{Anchorer, Plan};
+
+const FIRST_RETRY: Duration = Duration::from_secs(2);
+const SLOWEST_RETRY: Duration = Duration::from_secs(600);
+
+impl Anchorer {
+    /// Ends when `stop` fires, or at once if anchoring is off.
+    pub async fn keep_running(self, stop: CancellationToken) -> Result<()> {
+        if !self.settings.is_on() {
+            tracing::info!("anchoring is off: anchor.calendars is empty");
+            return Ok(());
+        }
+        // The scheduler would let runs overlap, so its job only rings a bell.
+        let bell = Arc::new(Notify::new());
+        let ringer = bell.clone();
+        let job = Job::new(&self.settings.schedule.six_fields, move |_, _| {
+            ringer.notify_one();
+        });
+        let mut scheduler = JobScheduler::new().await?;
+        scheduler.add(job.context("anchor.schedule")?).await?;
+        scheduler.start().await?;
+        stop.run_until_cancelled(self.answer(&bell)).await;
+        Ok(scheduler.shutdown().await?)
+    }
+
+    async fn answer(&self, bell: &Notify) {
+        let mut plan = Plan {
+            seal: false,
+            ..Plan::EVERYTHING
+        };
+        let (mut retry, mut next_upgrade) = (FIRST_RETRY, Instant::now());
+        loop {
+            if plan.upgrade {
+                next_upgrade = Instant::now() + self.settings.upgrade_every.0;
+            }
+            let is_done = match self.run(plan).await {
+                Ok(outcome) => outcome.unstamped_batches == 0 && !outcome.chores_left,
+                Err(error) => {
+                    tracing::error!("anchoring failed: {error:#}");
+                    false
+                }
+            };
+            let wake;
+            (wake, retry) = match is_done {
+                true => (next_upgrade, FIRST_RETRY),
+                false => (
+                    next_upgrade.min(Instant::now() + retry),
+                    SLOWEST_RETRY.min(retry * 2),
+                ),
+            };
+            let has_rung = tokio::time::timeout_at(wake, bell.notified()).await.is_ok();
+            plan = Plan {
+                seal: has_rung,
+                upgrade: has_rung || next_upgrade <= Instant::now(),
+                check_files: plan.check_files && !is_done,
+            };
+        }
+    }
+}

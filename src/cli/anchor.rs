@@ -1,0 +1,33 @@
+//! `coldread anchor`
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+use super::EXIT_FAILURE;
+use super::output::{Format, facts};
+use crate::anchor::{Anchorer, Outcome, Plan};
+use crate::config::{Config, ConfigError};
+
+pub async fn run(config: &Config, format: Format) -> Result<ExitCode> {
+    if !config.anchor.is_on() {
+        let cause = "settings: anchor.calendars is empty, so anchoring is off";
+        return Err(ConfigError(cause.into()).into());
+    }
+    let outcome = Anchorer::new(config)?.run(Plan::EVERYTHING).await?;
+    format.print(&outcome, render)?;
+    Ok(match outcome.unstamped_batches > 0 || outcome.chores_left {
+        true => EXIT_FAILURE.into(),
+        false => ExitCode::SUCCESS,
+    })
+}
+
+fn render(outcome: &Outcome) -> String {
+    let counts = [
+        ("Digests sealed", outcome.sealed_digests),
+        ("Batches stamped", outcome.stamped_batches),
+        ("Batches confirmed", outcome.confirmed_batches),
+        ("Left unstamped", outcome.unstamped_batches),
+    ];
+    facts(counts.map(|(name, count)| (name, count.to_string())))
+}

@@ -1,0 +1,77 @@
+//! By when an OpenTimestamps proof shows that a report existed.
+
+use std::time::Duration;
+
+use serde::Serialize;
+
+use crate::anchor::bitcoin::{self, Finding, HeaderSource};
+use crate::anchor::{BadProof, Proof, iso_time};
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ProofStatus {
+    Confirmed,
+    Pending,
+    /// Nothing is known against it, but it cannot be checked now.
+    Unchecked,
+    Wrong,
+}
+
+#[derive(Debug, Serialize)]
+pub struct ProofVerdict {
+    pub status: ProofStatus,
+    detail: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    bitcoin_height: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    existed_by: Option<String>,
+    /// `existed_by`, in Unix seconds.
+    #[serde(skip)]
+    pub time: Option<u64>,
+}
+
+/// `digest` is the one that the report hashes to, in hex.
+pub async fn check(
+    file: &[u8],
+    digest: &str,
+    headers: Option<&HeaderSource>,
+    timeout: Duration,
+) -> ProofVerdict {
+    let finding = match Proof::from_file(file) {
+        Ok(proof) if alloy::hex::encode(proof.digest()) == digest => {
+            let judging = tokio::time::timeout(timeout, bitcoin::judge(&proof, headers));
+            let late = |_| Finding::Uncheckable("no block header came in time".into());
+            judging.await.unwrap_or_else(late)
+        }
+        Ok(_) => Finding::Wrong("it is for another digest".into()),
+        Err(error @ BadProof::Unsupported) => Finding::Uncheckable(error.to_string()),
+        Err(error) => Finding::Wrong(error.to_string()),
+    };
+    let block = match finding {
+        Finding::Confirmed(block) => Some(block),
+        _ => None,
+    };
+    let (status, detail) = match finding {
+        Finding::Confirmed(block) => (
+            ProofStatus::Confirmed,
+            format!("the report existed by Bitcoin block {}", block.height),
+        ),
+        Finding::Pending => (
+            ProofStatus::Pending,
+            "the proof reaches no Bitcoin block yet; fetch it again later, or run `ots upgrade`"
+                .into(),
+        ),
+        Finding::Uncheckable(cause) => (
+            ProofStatus::Unchecked,
+            format!("the proof cannot be checked: {cause}"),
+        ),
+        Finding::Wrong(cause) => (ProofStatus::Wrong, format!("the proof is wrong: {cause}")),
+    };
+    ProofVerdict {
+        status,
+        detail,
+        bitcoin_height: block.map(|block| block.height),
+        existed_by: block.map(|block| iso_time(block.time)),
+        time: block.map(|block| block.time),
+    }
+}
