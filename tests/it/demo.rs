@@ -38,6 +38,10 @@ fn the_demo_shows_each_pattern_and_label_and_cleans_up() {
         assert_eq!(answer.json["report"]["overall"], overall, "{}", answer.json);
     }
 
+    let answer = server.get("/v1/check?url=https://honest.example/api").json;
+    let stored = format!("/v1/report/{}", answer["digest"]["hex"].as_str().unwrap());
+    server.wait_for(&stored, |report| report["anchor"]["status"] == "confirmed");
+
     server.wait_for("/v1/status", |status| {
         status["backfill"]["blocks_left"] == 0
     });

@@ -4,6 +4,7 @@ pub mod anvil;
 mod demand;
 mod identity;
 mod indexing;
+mod ots;
 mod reports;
 
 use std::path::{Path, PathBuf};
