@@ -51,6 +51,7 @@ pub fn router(app: Arc<App>) -> Router {
             app.clone(),
             caller::identify,
         ))
+        .layer(axum::middleware::from_fn(pages::attend))
         .layer(cors())
         .with_state(app)
 }

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use coldread::sim::{Node, Scripted};
 use serde_json::Value;
-pub use server::{Server, agent};
+pub use server::{Reply, Server, agent};
 
 pub const HOUR: u64 = 3600;
 pub const DAY: u64 = 24 * HOUR;
