@@ -54,12 +54,30 @@ CREATE TABLE pages (
 
 -- Coverage: the blocks that were read, and the segment that answers for them.
 -- Spans never overlap. A reorg or pruning trims them and leaves segments as they are.
+-- A span is whole if it has every address's transfers.
 CREATE TABLE spans (
     from_block INTEGER PRIMARY KEY,
     to_block   INTEGER NOT NULL,
     segment    INTEGER NOT NULL,
-    transfers  INTEGER NOT NULL
+    transfers  INTEGER NOT NULL,
+    whole      INTEGER NOT NULL
 );
+
+-- Watchlist scope: whose transfers the spans that are not whole hold.
+-- side is 0 for those sent, 1 for those received, 2 for those received with their blocks.
+CREATE TABLE watched (
+    address    BLOB NOT NULL,
+    side       INTEGER NOT NULL,
+    from_block INTEGER NOT NULL,
+    to_block   INTEGER NOT NULL,
+    PRIMARY KEY (address, side, from_block)
+) WITHOUT ROWID;
+
+-- Watchlist scope: what callers have asked about, as JSON, until when it is kept up.
+CREATE TABLE questions (
+    question TEXT PRIMARY KEY,
+    expires  INTEGER NOT NULL
+) WITHOUT ROWID;
 
 -- Blocks that came back empty with no later log in the same answer to prove that
 -- the node had them. They are read again until one does.

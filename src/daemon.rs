@@ -77,7 +77,13 @@ pub fn indexer(config: &Config, goal: Goal, index: Arc<Index>) -> Result<Indexer
     })?;
     let silence = config.indexer.request_timeout.0;
     let rpc = Rpc::new(BASE, urls, &OperatorClient::new()?, silence);
-    Indexer::new(&config.indexer, goal, Arc::new(rpc), index)
+    Indexer::new(
+        &config.indexer,
+        goal,
+        Arc::new(rpc),
+        index,
+        crate::payers::wishes(config),
+    )
 }
 
 /// Fires on SIGINT or SIGTERM.

@@ -29,7 +29,7 @@ pub struct App {
 
 impl App {
     pub fn new(config: Config, index: Arc<Index>) -> anyhow::Result<Self> {
-        let payers = Arc::new(Payers::new(index.clone(), &config.payers));
+        let payers = Arc::new(Payers::new(index.clone(), &config));
         Ok(Self {
             trade: super::trade::Trade::new(&config, payers.clone())?,
             selfchecks: super::selfcheck::SelfChecks::new(&config)?,
@@ -92,8 +92,8 @@ impl App {
         if let Some(death) = self.indexer_death.get() {
             return Ok(Some(death.clone()));
         }
-        match self.payers.default_window().await {
-            Ok(window) => Ok(window.shortfall()),
+        match self.payers.shortfall().await {
+            Ok(shortfall) => Ok(shortfall),
             Err(QueryError::NotReady(_)) => Ok(Some("no block has been indexed yet".into())),
             Err(error) => Err(error.into()),
         }

@@ -79,9 +79,7 @@ pub async fn run(args: Args, config: &Config, format: Format) -> Result<ExitCode
     let request = CheckRequest::parse(&input).map_err(Usage)?;
 
     let index = Index::open(&config.data_dir).inspect_err(|error| tracing::warn!("{error:#}"));
-    let payers = index
-        .ok()
-        .map(|index| Arc::new(Payers::new(index, &config.payers)));
+    let payers = index.ok().map(|index| Arc::new(Payers::new(index, config)));
     let (report, checked) = match Checker::open(config, payers)?
         .check(request, Asker::command_line())
         .await

@@ -15,14 +15,14 @@ use crate::payers::{Lane, Payers, RawSellersQuery, SellersAnswer};
 
 pub async fn run(args: Args, config: &Config, format: Format) -> Result<()> {
     let query = args.options.about(&args.addresses)?;
-    let payers = Payers::new(Index::open(&config.data_dir)?, &config.payers);
+    let payers = Payers::new(Index::open(&config.data_dir)?, config);
     let answer = payers.demand(query, Lane::Queries).await?;
     format.print(&answer.value, |answer| render(&answer.demand))
 }
 
 pub async fn sellers(query: RawSellersQuery, config: &Config, format: Format) -> Result<()> {
     let query = query.parse()?;
-    let payers = Payers::new(Index::open(&config.data_dir)?, &config.payers);
+    let payers = Payers::new(Index::open(&config.data_dir)?, config);
     format.print(
         &payers.sellers(&query, Duration::MAX).await?,
         render_sellers,

@@ -18,7 +18,7 @@ pub struct Args {
 
 pub async fn run(args: Args, config: &Config, format: Format) -> Result<()> {
     let query = args.options.about(&args.addresses)?;
-    let payers = Payers::new(Index::open(&config.data_dir)?, &config.payers);
+    let payers = Payers::new(Index::open(&config.data_dir)?, config);
     let answer = payers.summary(query, Lane::Queries).await?;
     format.print(&answer.value, |answer| render(&answer.summary))
 }

@@ -40,6 +40,15 @@ fn render(overview: &Overview) -> String {
     if let Some(backfill) = status.backfill.filter(|backfill| backfill.blocks_left > 0) {
         rows.push(("Backfill", backfill.to_string()));
     }
+    if let Some(list) = status.watchlist {
+        rows.push((
+            "Watchlist",
+            format!(
+                "{} addresses, {} still being read",
+                list.addresses, list.addresses_left
+            ),
+        ));
+    }
     for refused in &status.refused {
         let text = format!("{} by {}: {}", refused.range, refused.host, refused.reason);
         rows.push(("Refused", text));

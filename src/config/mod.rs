@@ -18,7 +18,7 @@ use serde::Deserialize;
 pub use anchor::{Anchor, Origin};
 pub use load::{ConfigError, load, load_file_alone};
 pub use reports::Reports;
-pub use sections::{Api, Indexer, Outbound, Payers};
+pub use sections::{Api, Indexer, Outbound, Payers, Scope};
 pub use values::{ChainId, Endpoints, Retain, SecretUrl, Span};
 
 #[derive(Clone, Debug, Deserialize, PartialEq)]

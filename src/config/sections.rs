@@ -23,12 +23,15 @@ pub struct Indexer {
     pub scope: Scope,
     #[serde(deserialize_with = "addresses")]
     pub watch: Vec<Address>,
+    pub watch_questions: u64,
+    pub watch_questions_for: Span,
 }
 
 #[derive(Clone, Copy, Debug, Deserialize, PartialEq)]
 #[serde(rename_all = "snake_case")]
 pub enum Scope {
     All,
+    Watchlist,
 }
 
 impl Default for Indexer {
@@ -43,6 +46,8 @@ impl Default for Indexer {
             min_free_mib: 512,
             scope: Scope::All,
             watch: Vec::new(),
+            watch_questions: 100,
+            watch_questions_for: Span::from_secs(86_400),
         }
     }
 }

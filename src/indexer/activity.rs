@@ -14,6 +14,7 @@ use crate::chain::BlockRange;
 pub struct Activity {
     pub head_block: Option<u64>,
     pub backfill: Option<Backfill>,
+    pub watchlist: Option<WatchlistState>,
     pub refused: Vec<RefusedRange>,
     pub endpoints: Vec<EndpointState>,
     /// Why indexing is not going on, if it is not.
@@ -29,6 +30,14 @@ pub struct Backfill {
     pub blocks_per_second: u64,
     /// `null` while nothing is being served.
     pub seconds_left: Option<u64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct WatchlistState {
+    /// Those watched and asked about, and the payers and funders that their answers rest on.
+    pub addresses: usize,
+    /// How many of those still have blocks to be read.
+    pub addresses_left: usize,
 }
 
 /// Blocks that an endpoint would not serve. They are tried again, ever less often.

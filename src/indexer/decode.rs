@@ -49,64 +49,123 @@ enum Event {
     Authorization { by: Address, tx: B256 },
 }
 
-pub fn decode(logs: &[RawLog], asked: BlockRange) -> Result<Decoded, BadLogs> {
-    let live = logs.iter().filter(|log| log.removed != Some(true));
-    let mut logs: Vec<&RawLog> = live.collect();
-    logs.sort_by_key(|log| (log.block_number.0, log.log_index.0));
-    let mut decoded = Decoded::default();
-    decoded.transfers.reserve(logs.len());
-    for block in logs.chunk_by(|a, b| a.block_number == b.block_number) {
-        decoded.add_block(block, asked)?;
-    }
-    Ok(decoded)
+/// Logs as they come, from one answer or several.
+#[derive(Default)]
+pub struct Logs {
+    events: Vec<(Position, Event)>,
+    /// One entry for each run of logs from the same block.
+    blocks: Vec<(BlockId, Option<u64>)>,
+    count: usize,
+    malformed_in: Option<u64>,
 }
 
-impl Decoded {
-    fn add_block(&mut self, logs: &[&RawLog], asked: BlockRange) -> Result<(), BadLogs> {
-        let first = logs[0];
-        let number = first.block_number.0;
-        if !asked.contains(number) {
+impl Logs {
+    pub fn count(&self) -> usize {
+        self.count
+    }
+
+    pub fn add(&mut self, log: &RawLog) {
+        self.count += 1;
+        if log.removed != Some(true) && self.try_add(log).is_none() {
+            self.malformed_in = Some(log.block_number.0);
+        }
+    }
+
+    fn try_add(&mut self, log: &RawLog) -> Option<()> {
+        let block = BlockId {
+            number: log.block_number.0,
+            hash: fixed(log.block_hash)?,
+        };
+        if self.blocks.last().is_none_or(|(last, _)| *last != block) {
+            let time = log.block_timestamp.map(|time| time.0);
+            self.blocks.push((block, time.filter(|time| *time > 0)));
+        }
+        let index = Some(log.log_index.0).filter(|index| *index <= Position::LAST_LOG)?;
+        let position = Position::new(block.number, index);
+        self.events
+            .extend(log.event(position)?.map(|event| (position, event)));
+        Some(())
+    }
+
+    pub fn append(&mut self, mut other: Self) {
+        self.events.append(&mut other.events);
+        self.blocks.append(&mut other.blocks);
+        self.malformed_in = self.malformed_in.or(other.malformed_in);
+    }
+
+    /// The blocks in which one of `recipients` got a real transfer, unsorted.
+    pub fn blocks_paying(&self, recipients: &[Address]) -> impl Iterator<Item = u64> {
+        self.events
+            .iter()
+            .filter_map(move |(position, event)| match event {
+                Event::Transfer(t) if t.units.is_real() && recipients.contains(&t.to) => {
+                    Some(position.block())
+                }
+                _ => None,
+            })
+    }
+
+    pub fn has_block(&self, number: u64) -> bool {
+        self.blocks.iter().any(|(block, _)| block.number == number)
+    }
+
+    pub fn decode(mut self, asked: BlockRange) -> Result<Decoded, BadLogs> {
+        if let Some(block) = self.malformed_in {
+            return Err(BadLogs::Malformed(block));
+        }
+        self.blocks.sort_by_key(|(block, _)| block.number);
+        self.blocks.dedup_by_key(|(block, _)| *block);
+        let mut numbers = self.blocks.iter().map(|(block, _)| block.number);
+        if let Some(number) = numbers.clone().find(|number| !asked.contains(*number)) {
             return Err(BadLogs::Outside(number));
         }
-        let hash = fixed(first.block_hash).ok_or(BadLogs::Malformed(number))?;
-        let mut previous: Option<(u64, Event)> = None;
-        for log in logs {
-            let index = log.log_index.0;
-            let Some(event) = log.event().ok_or(BadLogs::Malformed(number))? else {
-                continue;
-            };
-            let twin = previous.filter(|(earlier, _)| *earlier == index);
-            let same_block = log.block_hash.eq_ignore_ascii_case(first.block_hash);
-            if !same_block || twin.is_some_and(|(_, twin)| twin != event) {
-                return Err(BadLogs::Contradiction(number));
-            }
-            if let (Event::Transfer(mut transfer), None) = (event, twin) {
-                let (by, tx) = (transfer.from, transfer.tx);
-                let permit = (index.wrapping_sub(1), Event::Authorization { by, tx });
-                transfer.authorized = previous == Some(permit);
-                self.transfers.push(transfer);
-            }
-            previous = Some((index, event));
+        let mut previous = None;
+        if let Some(number) = numbers.find(|number| previous.replace(*number) == Some(*number)) {
+            return Err(BadLogs::Contradiction(number));
         }
-        let time = first.block_timestamp.map(|time| time.0);
-        let time = time.filter(|time| *time > 0);
-        self.blocks.push((BlockId { number, hash }, time));
-        Ok(())
+        if !self.events.is_sorted_by_key(|(position, _)| *position) {
+            self.events.sort_unstable_by_key(|(position, _)| *position);
+        }
+        Ok(Decoded {
+            transfers: transfers(&self.events)?,
+            blocks: self.blocks,
+        })
     }
+}
+
+fn transfers(events: &[(Position, Event)]) -> Result<Vec<Transfer>, BadLogs> {
+    let mut transfers = Vec::with_capacity(events.len());
+    let mut previous = None;
+    for twins in events.chunk_by(|a, b| a.0 == b.0) {
+        let (position, event) = &twins[0];
+        if twins[1..].iter().any(|(_, twin)| twin != event) {
+            return Err(BadLogs::Contradiction(position.block()));
+        }
+        if let Event::Transfer(transfer) = event {
+            let (by, tx) = (transfer.from, transfer.tx);
+            let just_before = Position::new(position.block(), position.log_index().wrapping_sub(1));
+            let authorized = previous == Some(&(just_before, Event::Authorization { by, tx }));
+            transfers.push(Transfer {
+                authorized,
+                ..*transfer
+            });
+        }
+        previous = twins.first();
+    }
+    Ok(transfers)
 }
 
 impl RawLog<'_> {
     /// `None` if malformed, `Some(None)` if it is another event or another token's.
-    fn event(&self) -> Option<Option<Event>> {
+    fn event(&self, position: Position) -> Option<Option<Event>> {
         if Address::from(fixed(self.address)?) != BASE_USDC {
             return Some(None);
         }
         let party = |topic: usize| fixed(self.topics[topic]).map(Address::from_word);
         let tx = fixed(self.transaction_hash)?;
         let event = match fixed(self.topics[0])? {
-            TRANSFER_TOPIC if self.log_index.0 > Position::LAST_LOG => return None,
             TRANSFER_TOPIC => Event::Transfer(Transfer {
-                position: Position::new(self.block_number.0, self.log_index.0),
+                position,
                 tx,
                 from: party(1)?,
                 to: party(2)?,

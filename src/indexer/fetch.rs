@@ -2,22 +2,22 @@
 
 use std::sync::Arc;
 
-use alloy::primitives::B256;
-use serde_json::{Value, json};
-
 use super::block_times::{self, Known, Times};
-use super::decode::{Decoded, RawLog, decode};
+use super::decode::Decoded;
+use super::log_reader::LogReader;
 use super::store::{Index, StoreError};
-use super::transfer::{BlockId, Chunk};
+use super::transfer::{BlockId, Chunk, Watched};
 use crate::chain::clock::Run;
-use crate::chain::rpc::{AllFailed, Call, Endpoint, Fault, Rpc, RpcError};
-use crate::chain::{AUTHORIZATION_TOPIC, BASE_USDC, BlockRange, Header, TRANSFER_TOPIC};
+use crate::chain::rpc::{AllFailed, Endpoint, Fault, Rpc, RpcError};
+use crate::chain::{BlockRange, Header};
 
 pub struct Job {
     pub range: BlockRange,
     pub endpoint: Arc<Endpoint>,
     /// The request may reach this many blocks past the range to take in a known log.
     pub reach: u64,
+    /// Read only these wallets' transfers.
+    pub watched: Option<Watched>,
     pub head: BlockId,
     pub rpc: Arc<Rpc>,
     pub index: Arc<Index>,
@@ -47,24 +47,21 @@ impl Job {
             .read_async(move |index| index.first_hash_from(after));
         let above = above.await?;
         let anchor = above.map_or(self.head, |(block, _)| block);
-        // Seeing a log that is known to follow the range proves that the node had all of it.
-        let has_logs = above.is_some_and(|(_, has_logs)| has_logs);
-        let witnessed = has_logs && anchor.number <= self.range.to + self.reach;
-        let to = if witnessed {
-            anchor.number
-        } else {
-            self.range.to
+        let reader = LogReader(&self.endpoint);
+        let (range, mut logs) = match &self.watched {
+            None => {
+                self.read_everything(anchor, above.is_some_and(|(_, has_logs)| has_logs))
+                    .await?
+            }
+            Some(watched) => {
+                let last = self.headers(vec![self.range.to]).await?;
+                (
+                    self.range,
+                    reader.watched(self.range, last[0].hash, watched).await?,
+                )
+            }
         };
-
-        let asked = BlockRange { to, ..self.range };
-        let mut logs = self.logs(range_filter(asked), asked).await?;
         let last_logged = logs.blocks.last().map(|(block, _)| *block);
-        if witnessed && last_logged.is_none_or(|block| block.number < to) {
-            self.check_anchor(anchor).await?;
-            return Err(self.short_answer(to).into());
-        }
-        let to = last_logged.map_or(self.range.to, |block| block.number.min(self.range.to));
-        let range = BlockRange { to, ..self.range };
 
         let mut wanted = vec![range.from, range.to, anchor.number];
         wanted.extend(last_logged.map(|block| block.number));
@@ -78,12 +75,12 @@ impl Job {
             hash: hash_of(range.to).unwrap_or_default(),
         };
         match last_logged {
-            None => self.confirm_empty(last).await?,
+            None if self.watched.is_none() => reader.confirm_empty(last).await?,
             Some(block) if hash_of(block.number) != Some(block.hash) => {
                 let message = format!("its logs for block {} are from another fork", block.number);
                 return Err(self.endpoint.error(Fault::Behind, &message).into());
             }
-            Some(_) => {}
+            _ => {}
         }
 
         let times = self.times(range, &logs, &headers, anchor).await?;
@@ -95,40 +92,32 @@ impl Job {
             blocks: blocks.collect(),
             transfers: logs.transfers,
             times,
-            proven: last_logged.is_some(),
+            proven: last_logged.is_some() || self.watched.is_some(),
+            watched: self.watched,
         })
     }
 
-    async fn logs(&self, filter: Value, asked: BlockRange) -> Result<Decoded, RpcError> {
-        let call = Call::new("eth_getLogs", json!([filter]));
-        let reply = self.endpoint.send(&call).await?;
-        let endpoint = self.endpoint.clone();
-        let decoding = tokio::task::spawn_blocking(move || {
-            let logs: Vec<RawLog> = endpoint.read(&reply)?;
-            decode(&logs, asked).map_err(|bad| endpoint.error(Fault::Unknown, &bad.to_string()))
-        });
-        let stopped = |_| {
-            self.endpoint
-                .error(Fault::Transient, "decoding was stopped")
+    /// Seeing a log that is known to follow the range proves that the node had all of it.
+    async fn read_everything(
+        &self,
+        anchor: BlockId,
+        anchor_has_logs: bool,
+    ) -> Result<(BlockRange, Decoded), FetchError> {
+        let reader = LogReader(&self.endpoint);
+        let witnessed = anchor_has_logs && anchor.number <= self.range.to + self.reach;
+        let to = if witnessed {
+            anchor.number
+        } else {
+            self.range.to
         };
-        decoding.await.map_err(stopped)?
-    }
-
-    /// Asking by hash fails on a node that lacks the block, where asking by number may not.
-    async fn confirm_empty(&self, block: BlockId) -> Result<(), RpcError> {
-        let only = BlockRange::single(block.number);
-        match self.logs(hash_filter(block.hash), only).await {
-            Ok(logs) if logs.blocks.is_empty() => Ok(()),
-            Ok(_) => Err(self.short_answer(block.number)),
-            // It may not take queries by hash. The range stays unproven either way.
-            Err(error) if matches!(error.fault, Fault::Unknown | Fault::TooWide { .. }) => Ok(()),
-            Err(error) => Err(error),
+        let logs = reader.everything(BlockRange { to, ..self.range }).await?;
+        let last_logged = logs.blocks.last().map(|(block, _)| block.number);
+        if witnessed && last_logged < Some(to) {
+            self.check_anchor(anchor).await?;
+            return Err(reader.short_answer(to).into());
         }
-    }
-
-    fn short_answer(&self, block: u64) -> RpcError {
-        let message = format!("its answer left out the logs of block {block}");
-        self.endpoint.error(Fault::Behind, &message)
+        let to = last_logged.unwrap_or(to).min(self.range.to);
+        Ok((BlockRange { to, ..self.range }, logs))
     }
 
     async fn headers(&self, mut blocks: Vec<u64>) -> Result<Vec<Header>, AllFailed> {
@@ -190,21 +179,4 @@ fn known_times(logs: &Decoded, headers: &[Header]) -> Known {
         true => known,
         false => certain.collect(),
     }
-}
-
-fn usdc_filter() -> Value {
-    json!({"address": BASE_USDC, "topics": [[TRANSFER_TOPIC, AUTHORIZATION_TOPIC]]})
-}
-
-fn range_filter(range: BlockRange) -> Value {
-    let mut filter = usdc_filter();
-    filter["fromBlock"] = format!("{:#x}", range.from).into();
-    filter["toBlock"] = format!("{:#x}", range.to).into();
-    filter
-}
-
-fn hash_filter(hash: B256) -> Value {
-    let mut filter = usdc_filter();
-    filter["blockHash"] = json!(hash);
-    filter
 }

@@ -7,7 +7,7 @@ use tokio::time::Instant;
 
 use super::activity::{EndpointState, RefusedRange};
 use super::refusals::Refusals;
-use super::transfer::Chunk;
+use super::transfer::{Chunk, Watched};
 use super::width::Width;
 use crate::chain::rpc::{AllFailed, Backoff, Endpoint, Fault, Rpc, RpcError};
 use crate::chain::{BlockRange, RangeSet};
@@ -54,6 +54,8 @@ pub struct Assignment {
     pub spare_width: u64,
     /// The range is stored as empty, and is being read again.
     pub is_audit: bool,
+    /// Only these addresses' transfers are asked for.
+    pub watched: Option<Watched>,
 }
 
 impl Sources {
@@ -99,6 +101,7 @@ impl Sources {
                     range,
                     spare_width: width - range.blocks(),
                     is_audit,
+                    watched: None,
                 })
             })
         })

@@ -3,7 +3,7 @@
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::activity::{Activity, Backfill, EndpointState, RefusedRange};
+use super::activity::{Activity, Backfill, EndpointState, RefusedRange, WatchlistState};
 use super::store::{Snapshot, StoreError};
 use crate::chain::{BlockRange, clock};
 
@@ -15,12 +15,15 @@ pub struct Status {
     pub indexed_block: Option<u64>,
     /// How far the time of `indexed_block` is behind now.
     pub lag_seconds: Option<u64>,
+    /// The blocks that were read for every address.
     pub coverage: Vec<BlockRange>,
     /// Read as empty, with no later log yet to prove it. These blocks are read again.
     pub unproven: Vec<BlockRange>,
     pub transfers: u64,
     pub disk_bytes: u64,
     pub backfill: Option<Backfill>,
+    /// `null` unless the scope is `watchlist`.
+    pub watchlist: Option<WatchlistState>,
     pub refused: Vec<RefusedRange>,
     pub endpoints: Vec<EndpointState>,
     /// Why indexing is not going on, if it is not.
@@ -31,7 +34,7 @@ impl Status {
     pub fn read(index: &Snapshot, now: u64) -> Result<Self, StoreError> {
         let saved = index.activity()?.unwrap_or_default();
         let activity: Activity = serde_json::from_str(&saved).unwrap_or_default();
-        let indexed_block = index.coverage().newest();
+        let indexed_block = index.timed().newest();
         let indexed_time = match indexed_block {
             Some(block) => clock::time_of(&index.times(BlockRange::single(block))?, block),
             None => None,
@@ -45,6 +48,7 @@ impl Status {
             transfers: index.transfers(),
             disk_bytes: index.disk_bytes()?,
             backfill: activity.backfill,
+            watchlist: activity.watchlist,
             refused: activity.refused,
             endpoints: activity.endpoints,
             problem: activity.problem,

@@ -72,6 +72,17 @@ pub struct BlockId {
     pub hash: B256,
 }
 
+/// Which of an address's transfers are read, in watchlist scope.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Side {
+    Sent = 0,
+    Received = 1,
+    /// Those received, with the rest of their blocks: enough to tell which are payments.
+    Paid = 2,
+}
+
+pub type Watched = std::sync::Arc<[(Address, Side)]>;
+
 /// Everything that was read about a range of blocks.
 #[derive(Debug)]
 pub struct Chunk {
@@ -83,4 +94,6 @@ pub struct Chunk {
     pub times: Vec<Run>,
     /// False if the answer was empty and nothing shows that the node had these blocks.
     pub proven: bool,
+    /// Set if only these addresses' transfers were asked for.
+    pub watched: Option<Watched>,
 }

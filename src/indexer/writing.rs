@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
-use super::store::{Interrupt, StoreError, Writer};
+use super::store::{Coverage, Interrupt, StoreError, Writer};
 use super::transfer::Chunk;
 use crate::chain::{BlockRange, RangeSet};
 
@@ -27,7 +27,7 @@ pub enum Report {
     /// The oldest `tasks` are done.
     Done {
         tasks: usize,
-        coverage: RangeSet,
+        coverage: Coverage,
         unproven: RangeSet,
     },
     /// A write failed and is being tried again.

@@ -6,7 +6,7 @@ mod operator;
 mod tests;
 
 pub use guard::{FetchError, Guard, Refusal, Request, Response, Session, host_of, is_within};
-pub use operator::{HttpError, OperatorClient, Patience, Reply};
+pub use operator::{Drain, HttpError, OperatorClient, Patience, Reply};
 
 const USER_AGENT: &str = concat!("coldread/", env!("CARGO_PKG_VERSION"));
 

@@ -13,6 +13,8 @@ use crate::config::SecretUrl;
 /// A slow download may take this many silences in all.
 const SILENCES_PER_REQUEST: u32 = 12;
 
+const MOST_UNDRAINED_BYTES: usize = 64 << 10;
+
 #[derive(Clone)]
 pub struct OperatorClient(reqwest::Client);
 
@@ -53,7 +55,7 @@ impl OperatorClient {
     }
 
     pub async fn get(&self, url: &SecretUrl, patience: Patience) -> Result<Reply, HttpError> {
-        send(self.0.get(url.expose().clone()), patience).await
+        send(self.0.get(url.expose().clone()), patience, None).await
     }
 
     pub async fn post_bytes(
@@ -62,7 +64,7 @@ impl OperatorClient {
         body: Vec<u8>,
         patience: Patience,
     ) -> Result<Reply, HttpError> {
-        send(self.0.post(url.expose().clone()).body(body), patience).await
+        send(self.0.post(url.expose().clone()).body(body), patience, None).await
     }
 
     pub async fn post_json(
@@ -84,21 +86,48 @@ impl OperatorClient {
     ) -> Result<Reply, HttpError> {
         let request = self.0.post(url.expose().clone()).headers(headers);
         let request = request.header(CONTENT_TYPE, "application/json").body(body);
-        send(request, patience).await
+        send(request, patience, None).await
+    }
+
+    /// As [`Self::post_json`]. `drain` sees the body as it grows, and may remove what it has read.
+    pub async fn post_json_draining(
+        &self,
+        url: &SecretUrl,
+        body: String,
+        patience: Patience,
+        drain: Drain<'_>,
+    ) -> Result<Reply, HttpError> {
+        let request = self.0.post(url.expose().clone());
+        send(
+            request.header(CONTENT_TYPE, "application/json").body(body),
+            patience,
+            drain,
+        )
+        .await
     }
 }
 
-async fn send(request: reqwest::RequestBuilder, patience: Patience) -> Result<Reply, HttpError> {
+pub type Drain<'a> = Option<&'a mut (dyn FnMut(&mut Vec<u8>) + Send)>;
+
+async fn send(
+    request: reqwest::RequestBuilder,
+    patience: Patience,
+    drain: Drain<'_>,
+) -> Result<Reply, HttpError> {
     let whole = patience.silence * SILENCES_PER_REQUEST;
-    within(whole, exchange(request, patience)).await?
+    within(whole, exchange(request, patience, drain)).await?
 }
 
 async fn exchange(
     request: reqwest::RequestBuilder,
     patience: Patience,
+    mut drain: Drain<'_>,
 ) -> Result<Reply, HttpError> {
     let mut response = within(patience.silence, request.send()).await??;
-    let expected = response.content_length().unwrap_or(0);
+    let expected = response
+        .content_length()
+        .filter(|_| drain.is_none())
+        .unwrap_or(0);
     if expected > patience.max_bytes as u64 {
         return Err(HttpError::TooLarge(patience.max_bytes));
     }
@@ -108,6 +137,14 @@ async fn exchange(
             return Err(HttpError::TooLarge(patience.max_bytes));
         }
         body.extend_from_slice(&piece);
+        // What a drain could not use once, it would only read again and again.
+        if let Some(drain) = drain
+            .as_mut()
+            .filter(|_| body.len() < piece.len() + MOST_UNDRAINED_BYTES)
+        {
+            drain(&mut body);
+            tokio::task::yield_now().await;
+        }
     }
     Ok(Reply {
         status: response.status().as_u16(),

@@ -2,7 +2,7 @@
 //! which stops when its last caller leaves.
 
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use axum::body::Bytes;
 use foldhash::HashMap;
@@ -12,6 +12,7 @@ use serde::Serialize;
 use tokio::sync::Semaphore;
 use tokio::time::timeout;
 
+use super::watchlist::Watchlist;
 use super::{Context, Query, QueryError};
 use crate::indexer::store::{Index, Interrupt};
 use crate::sync::Lock;
@@ -21,6 +22,7 @@ const WORKERS_PER_LANE: usize = 2;
 const LONGEST_QUEUE_WAIT: Duration = Duration::from_secs(3);
 /// Also bounds how long a reader can keep the write-ahead log from starting over.
 const LONGEST_QUERY: Duration = Duration::from_secs(15);
+const LONGEST_KEPT: Duration = Duration::from_millis(2500);
 const CACHE_BYTES: usize = 6 << 20;
 
 /// Each lane has workers of its own, so that a burst of queries cannot hold up a check.
@@ -40,6 +42,8 @@ pub struct Answer<T> {
 pub struct Workers {
     index: Arc<Index>,
     settings: config::Payers,
+    /// `None` unless the scope is `watchlist`.
+    pub watchlist: Option<Watchlist>,
     lanes: [Arc<Semaphore>; 2],
 }
 
@@ -56,10 +60,11 @@ pub trait Work<T>: FnOnce(&Context) -> Result<T, QueryError> + Send + 'static {}
 impl<T, F: FnOnce(&Context) -> Result<T, QueryError> + Send + 'static> Work<T> for F {}
 
 impl Workers {
-    pub fn new(index: Arc<Index>, settings: config::Payers) -> Self {
+    pub fn new(index: Arc<Index>, config: &config::Config) -> Self {
         Self {
             index,
-            settings,
+            settings: config.payers.clone(),
+            watchlist: Watchlist::of(&config.indexer),
             lanes: [(); 2].map(|()| Semaphore::new(WORKERS_PER_LANE).into()),
         }
     }
@@ -92,6 +97,7 @@ impl Workers {
                 index,
                 settings: &self.settings,
                 now: chain::now(),
+                needs: Default::default(),
             })
         })
     }
@@ -122,12 +128,12 @@ pub struct Desk<T> {
     recent: Mutex<Recent<T>>,
 }
 
-/// What holds for one generation of the index. Answers also hold only for one second,
-/// since they state their lag, and another process may change the index.
+/// What holds for one generation of the index, and for [`LONGEST_KEPT`] at most: answers state
+/// their lag, and another process may change the index.
 struct Recent<T> {
     generation: u64,
     running: HashMap<(Query, Lane), WeakShared<Computation<T>>>,
-    second: u64,
+    since: Instant,
     answers: HashMap<Query, Arc<Answer<T>>>,
     bytes: usize,
 }
@@ -140,7 +146,7 @@ impl<T: Serialize + Send + Sync + 'static> Desk<T> {
         let recent = Recent {
             generation: 0,
             running: HashMap::default(),
-            second: 0,
+            since: Instant::now(),
             answers: HashMap::default(),
             bytes: 0,
         };
@@ -155,10 +161,10 @@ impl<T: Serialize + Send + Sync + 'static> Desk<T> {
         let Some(generation) = self.workers.index.generation() else {
             return self.computation(query, lane).await;
         };
-        let moment = (generation, chain::now());
+
         let computation = {
             let mut recent = self.recent.locked();
-            recent.move_to(moment);
+            recent.move_to(generation);
             if let Some(answer) = recent.answers.get(&query) {
                 return Ok(answer.clone());
             }
@@ -167,13 +173,17 @@ impl<T: Serialize + Send + Sync + 'static> Desk<T> {
             })
         };
         let answer = computation.await?;
-        self.recent.locked().keep(moment, query, &answer);
+        self.recent.locked().keep(generation, query, &answer);
         Ok(answer)
     }
 
     fn computation(&self, query: Query, lane: Lane) -> Computation<T> {
         let (workers, compute) = (self.workers.clone(), self.compute);
+        let noting = workers.clone();
         let work = move |context: &Context| {
+            if let Some(list) = &noting.watchlist {
+                list.note(&noting.index, context, &query)?;
+            }
             let value = compute(context, &query)?;
             let json = serde_json::to_vec(&value).unwrap_or_default().into();
             Ok(Arc::new(Answer { value, json }))
@@ -183,15 +193,15 @@ impl<T: Serialize + Send + Sync + 'static> Desk<T> {
 }
 
 impl<T: Send + Sync + 'static> Recent<T> {
-    fn move_to(&mut self, (generation, second): (u64, u64)) {
-        if (generation, second) == (self.generation, self.second) {
+    fn move_to(&mut self, generation: u64) {
+        if generation == self.generation && self.since.elapsed() < LONGEST_KEPT {
             return;
         }
         let same_index = generation == self.generation;
         self.running
             .retain(|_, work| same_index && work.upgrade().is_some());
         self.answers.clear();
-        (self.generation, self.second, self.bytes) = (generation, second, 0);
+        (self.generation, self.since, self.bytes) = (generation, Instant::now(), 0);
     }
 
     fn join_or_start(
@@ -208,9 +218,9 @@ impl<T: Send + Sync + 'static> Recent<T> {
         started
     }
 
-    fn keep(&mut self, moment: (u64, u64), query: Query, answer: &Arc<Answer<T>>) {
+    fn keep(&mut self, generation: u64, query: Query, answer: &Arc<Answer<T>>) {
         let fits = self.bytes + answer.json.len() <= CACHE_BYTES;
-        if fits && moment == (self.generation, self.second) {
+        if fits && generation == self.generation {
             self.bytes += answer.json.len();
             self.answers.insert(query, answer.clone());
         }

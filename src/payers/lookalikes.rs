@@ -49,7 +49,7 @@ pub fn paid_lookalike(
             }
         }
     }
-    let window = Window::read(context, end, context.settings.window.seconds())?;
+    let window = Window::read(context, &[], end, context.settings.window.seconds())?;
     window
         .shortfall()
         .map_or(Ok(None), |why| Err(QueryError::NotReady(why)))

@@ -3,12 +3,14 @@
 pub mod demand;
 mod desk;
 mod lookalikes;
+mod needs;
 mod number;
 mod query;
 mod ranking;
 mod reach;
 mod sellers;
 pub mod summary;
+mod watchlist;
 mod window;
 
 use std::sync::Arc;
@@ -24,6 +26,7 @@ pub use desk::{Answer, Lane};
 pub use query::{BadInput, Pins, Query, RawQuery};
 pub use sellers::{RawSellersQuery, SellersAnswer, SellersQuery};
 pub use summary::Summary;
+pub use watchlist::wishes;
 pub use window::{Completeness, Window};
 
 use self::desk::{Desk, Workers};
@@ -55,6 +58,7 @@ pub struct Context<'a> {
     pub index: &'a Snapshot<'a>,
     pub settings: &'a config::Payers,
     pub now: u64,
+    pub needs: needs::Needs,
 }
 
 impl Context<'_> {
@@ -90,8 +94,8 @@ pub struct Payers {
 }
 
 impl Payers {
-    pub fn new(index: Arc<Index>, settings: &config::Payers) -> Self {
-        let workers = Arc::new(Workers::new(index, settings.clone()));
+    pub fn new(index: Arc<Index>, config: &config::Config) -> Self {
+        let workers = Arc::new(Workers::new(index, config));
         Self {
             summaries: Desk::new(workers.clone(), |context, query| {
                 Ok(PayersAnswer {
@@ -145,11 +149,17 @@ impl Payers {
         self.workers.run(Lane::Checks, find).await
     }
 
-    /// The default window as it stands now.
-    pub async fn default_window(&self) -> Result<Window, QueryError> {
-        let read = |context: &Context| {
+    /// Why default answers are not whole, if they are not. In watchlist scope: those about watched addresses.
+    pub async fn shortfall(&self) -> Result<Option<String>, QueryError> {
+        let watchlist = self.workers.watchlist.clone();
+        let read = move |context: &Context| {
             let end = window::end(context, &Query::about([]))?;
-            Window::read(context, end, context.settings.window.seconds())
+            let seconds = context.settings.window.seconds();
+            let window = match &watchlist {
+                None => Window::read(context, &[], end, seconds)?,
+                Some(list) => Window::read_for(context, &list.watch, end, seconds)?,
+            };
+            Ok(window.shortfall())
         };
         self.workers.run_now(read).await
     }

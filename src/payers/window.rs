@@ -1,15 +1,16 @@
 //! The blocks that an answer is about, and which of them were not read.
 
+use alloy::primitives::Address;
 use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::number::Number;
 use super::{Context, Query, QueryError};
-use crate::chain::BlockRange;
 use crate::chain::clock::{self, Run};
+use crate::chain::{BlockRange, RangeSet};
 use crate::indexer::store::StoreError;
 use crate::indexer::timeline::{self, Moment};
-use crate::indexer::{Position, Stretch};
+use crate::indexer::{Position, Side, Stretch};
 
 /// `ok` only if every block of the window was read, and its end is recent or was pinned.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, ToSchema)]
@@ -40,6 +41,10 @@ pub struct Window {
     pub rpc: &'static str,
     #[serde(skip)]
     pub is_stale: bool,
+    /// In watchlist scope: some payer's or funder's transfers that a rule needs are not read yet.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    #[schema(required = false)]
+    pub lacks_others: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -50,7 +55,7 @@ pub struct End {
 
 /// The block that a window ends at: the one that the caller pinned, or the newest.
 pub fn end(context: &Context, query: &Query) -> Result<End, QueryError> {
-    let Some(block) = query.to_block.or(context.index.coverage().newest()) else {
+    let Some(block) = query.to_block.or(context.index.timed().newest()) else {
         let detail = "the index is empty; run `coldread sync` or `coldread serve` first";
         return Err(QueryError::NotReady(detail.into()));
     };
@@ -79,12 +84,42 @@ pub fn first_block(context: &Context, end: Moment, seconds: u64) -> Result<u64, 
 }
 
 impl Window {
-    pub fn read(context: &Context, end: End, seconds: u64) -> Result<Self, QueryError> {
+    /// With no subject, it is about every address.
+    pub fn read(
+        context: &Context,
+        subjects: &[Address],
+        end: End,
+        seconds: u64,
+    ) -> Result<Self, QueryError> {
+        Self::with_gaps(context, end, seconds, |range| match subjects {
+            [] => Ok(context.index.coverage().gaps_in(range)),
+            _ => unread_of(context, subjects, range),
+        })
+    }
+
+    /// As [`Self::read`], but with no subject only the blocks' times must be known.
+    pub fn read_for(
+        context: &Context,
+        subjects: &[Address],
+        end: End,
+        seconds: u64,
+    ) -> Result<Self, QueryError> {
+        Self::with_gaps(context, end, seconds, |range| {
+            unread_of(context, subjects, range)
+        })
+    }
+
+    fn with_gaps(
+        context: &Context,
+        end: End,
+        seconds: u64,
+        gaps_in: impl FnOnce(BlockRange) -> Result<RangeSet, StoreError>,
+    ) -> Result<Self, QueryError> {
         let range = BlockRange {
             from: first_block(context, end.at, seconds)?,
             to: end.at.block,
         };
-        let gaps = context.index.coverage().gaps_in(range);
+        let gaps = gaps_in(range)?;
         let end_hash = context.index.last_hash_up_to(range.to)?;
         let lag_seconds = context.now.saturating_sub(end.at.time);
         Ok(Self {
@@ -102,6 +137,7 @@ impl Window {
             lag_seconds,
             rpc: "local",
             is_stale: end.is_stale,
+            lacks_others: false,
         })
     }
 
@@ -114,6 +150,10 @@ impl Window {
 
     pub fn stretch(&self) -> Stretch {
         self.range().into()
+    }
+
+    pub fn is_whole(&self) -> bool {
+        self.gaps.is_empty() && !self.lacks_others
     }
 
     pub fn status(&self) -> Completeness {
@@ -135,9 +175,24 @@ impl Window {
             (true, true) => Some(format!("{gaps}, and {lag}")),
             (true, false) => Some(gaps),
             (false, true) => Some(lag),
-            (false, false) => None,
+            (false, false) => self.lacks_others.then(|| {
+                "the transfers of some of its payers or funders have not been read yet".to_owned()
+            }),
         }
     }
+}
+
+fn unread_of(
+    context: &Context,
+    subjects: &[Address],
+    range: BlockRange,
+) -> Result<RangeSet, StoreError> {
+    let mut gaps = context.index.timed().gaps_in(range);
+    for &subject in subjects {
+        let unread = context.index.unread(subject, Side::Paid, range)?;
+        unread.ranges().iter().for_each(|&gap| gaps.insert(gap));
+    }
+    Ok(gaps)
 }
 
 /// The times of the blocks of a window that were read.

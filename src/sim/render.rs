@@ -17,16 +17,17 @@ pub struct Logs {
     /// Where each log starts in `text`.
     starts: Vec<usize>,
     times: LogTimes,
-    wants_authorizations: bool,
+    /// Sorted: the values that pass at each position, or none for any.
+    filter: [Vec<B256>; 3],
 }
 
 impl Logs {
-    pub fn new(times: LogTimes, wants_authorizations: bool) -> Self {
+    pub fn new(times: LogTimes, filter: [Vec<B256>; 3]) -> Self {
         Self {
             text: Vec::new(),
             starts: Vec::new(),
             times,
-            wants_authorizations,
+            filter,
         }
     }
 
@@ -37,7 +38,7 @@ impl Logs {
     pub fn add(&mut self, logged: &Logged, block_hash: B256) {
         let transfer = logged.transfer;
         let (from, to) = (transfer.from.into_word(), transfer.to.into_word());
-        if transfer.authorized && self.wants_authorizations {
+        if transfer.authorized {
             let topics = [AUTHORIZATION_TOPIC, from, logged.tx];
             self.log(logged, block_hash, logged.log_index - 1, topics, &[]);
         }
@@ -52,6 +53,12 @@ impl Logs {
     }
 
     fn log(&mut self, logged: &Logged, hash: B256, index: u64, topics: [B256; 3], data: &[u8]) {
+        let passes = |(values, topic): (&Vec<B256>, &B256)| {
+            values.is_empty() || values.binary_search(topic).is_ok()
+        };
+        if !self.filter.iter().zip(&topics).all(passes) {
+            return;
+        }
         self.starts.push(self.text.len());
         self.hex(r#"{"address":"0x"#, BASE_USDC.as_slice());
         self.hex(r#"","topics":["0x"#, topics[0].as_slice());

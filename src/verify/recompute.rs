@@ -112,24 +112,24 @@ async fn one_part(
     let index = Index::open(&config.data_dir).map_err(|error| error.to_string())?;
     let needed = basis.blocks().ok_or("its blocks are out of order")?;
     let unread = index
-        .read_async(move |index| Ok(index.coverage().gaps_in(needed)))
+        .read_async(move |index| Ok(index.timed().gaps_in(needed)))
         .await;
     if let Some(gap) = unread.map_err(|error| error.to_string())?.ranges().first() {
         return Err(format!("blocks {gap} are not in the local index"));
     }
-    let payers = Payers::new(index, &config.payers);
+    let payers = Payers::new(index, config);
     let ours = match part {
         Part::Payers => payers
             .summary(query, Lane::Checks)
             .await
-            .map(|a| json!(a.value.summary)),
+            .map(|a| (json!(a.value.summary), a.value.summary.window.is_whole())),
         Part::Demand => payers
             .demand(query, Lane::Checks)
             .await
-            .map(|a| json!(a.value.demand)),
+            .map(|a| (json!(a.value.demand), a.value.demand.window.is_whole())),
     };
-    let ours = ours.map_err(|error| error.to_string())?;
-    if ours["window"]["failed_chunks"] != 0 || is_past_budget(part, &ours) {
+    let (ours, is_whole) = ours.map_err(|error| error.to_string())?;
+    if !is_whole || is_past_budget(part, &ours) {
         return Err("the local index cannot give the whole window".into());
     }
     let end_hash = match B256::deserialize(&ours["window"]["to_block_hash"]) {
@@ -175,7 +175,10 @@ impl Basis {
                 clean(&self.rules, 40)
             ));
         }
-        if self.window.failed_chunks > 0 || is_past_budget(part, reported) {
+        if self.window.failed_chunks > 0
+            || reported["window"]["lacks_others"] == true
+            || is_past_budget(part, reported)
+        {
             return Err("its issuer had not read the whole window".into());
         }
         if rows.max(self.pay_to.len()).max(self.known_sweepers.len()) > MOST_LISTED {

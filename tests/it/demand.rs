@@ -37,7 +37,7 @@ fn anyone(random: &mut Rng) -> Address {
     address
 }
 
-fn transaction(random: &mut Rng) -> Vec<Transfer> {
+pub fn transaction(random: &mut Rng) -> Vec<Transfer> {
     let (one, other, shop) = (anyone(random), anyone(random), seller(random));
     let funder = wallet(&format!("funder {}", random.u8(..5)));
     let (price, funds) = (100 * random.u128(1..4), 400 * random.u128(1..12));
@@ -121,7 +121,7 @@ fn demand(install: &Install, subjects: &[Address], seconds: u64) -> Value {
         .take()
 }
 
-fn question(random: &mut Rng) -> (Vec<Address>, u64) {
+pub fn question(random: &mut Rng) -> (Vec<Address>, u64) {
     let subjects: BTreeSet<_> = (0..random.u8(1..3)).map(|_| seller(random)).collect();
     (subjects.into_iter().collect(), random.u64(3600..13 * DAY))
 }

@@ -17,3 +17,4 @@ mod reports;
 mod selfcheck;
 mod settings;
 mod trade;
+mod watchlist;

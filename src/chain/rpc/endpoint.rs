@@ -13,10 +13,10 @@ use super::fault::{Fault, Refusal};
 use super::wire::{self, Answer, Call};
 use crate::chain::Quantity;
 use crate::config::SecretUrl;
-use crate::net::{HttpError, OperatorClient, Patience, Reply};
+use crate::net::{Drain, HttpError, OperatorClient, Patience, Reply};
 use crate::text::clean;
 
-const MAX_ANSWER_BYTES: usize = 32 << 20;
+const MAX_ANSWER_BYTES: usize = 16 << 20;
 const WIDEST_BATCH: usize = 50;
 const BATCHES_AT_ONCE: usize = 4;
 
@@ -63,6 +63,12 @@ impl Endpoint {
     pub async fn send(&self, call: &Call) -> Result<Reply, RpcError> {
         self.check_chain().await?;
         self.post(call.message(0)).await
+    }
+
+    /// As [`Self::send`], for an answer that `drain` reads while it arrives.
+    pub async fn send_draining(&self, call: &Call, drain: Drain<'_>) -> Result<Reply, RpcError> {
+        self.check_chain().await?;
+        self.post_draining(call.message(0), drain).await
     }
 
     pub fn read<'a, T: Deserialize<'a>>(&self, reply: &'a Reply) -> Result<T, RpcError> {
@@ -145,8 +151,15 @@ impl Endpoint {
     }
 
     async fn post(&self, message: Value) -> Result<Reply, RpcError> {
+        self.post_draining(message, None).await
+    }
+
+    async fn post_draining(&self, message: Value, drain: Drain<'_>) -> Result<Reply, RpcError> {
         let body = message.to_string();
-        let reply = self.client.post_json(&self.url, body, self.patience).await;
+        let reply = self
+            .client
+            .post_json_draining(&self.url, body, self.patience, drain)
+            .await;
         reply.map_err(|error| {
             let fault = match error {
                 HttpError::Connect(_) => Fault::Unavailable,

@@ -26,9 +26,23 @@ fn permit(index: u64, tx: u64, by: u64) -> Value {
     log(index, tx, [AUTHORIZATION_TOPIC, word(by), word(0)])
 }
 
+/// Feeds the answer in small pieces, as a slow connection would.
 fn run(logs: &[Value], asked: BlockRange) -> Result<Decoded, BadLogs> {
-    let text = serde_json::to_string(logs).unwrap();
-    decode(&serde_json::from_str::<Vec<RawLog>>(&text).unwrap(), asked)
+    #[derive(Deserialize)]
+    struct Rest<'a> {
+        #[serde(borrow)]
+        result: Vec<RawLog<'a>>,
+    }
+    let answer = format!("{:#}", json!({"id": 1, "result": logs}));
+    let (mut body, mut taken) = (Vec::new(), Logs::default());
+    for piece in answer.as_bytes().chunks(97) {
+        body.extend_from_slice(piece);
+        crate::indexer::stream::take_logs(&mut body, &mut taken);
+    }
+    let rest: Rest = serde_json::from_slice(&body).unwrap();
+    assert_eq!(rest.result.len(), 1);
+    taken.add(&rest.result[0]);
+    taken.decode(asked)
 }
 
 #[test]

@@ -76,7 +76,7 @@ impl Indexer {
     pub(super) fn wanted(&self) -> Option<BlockRange> {
         let follower = &self.follower;
         let (start, _) = follower.start?;
-        let from = start.min(self.coverage.oldest().unwrap_or(start));
+        let from = start.min(self.coverage.timed.oldest().unwrap_or(start));
         let head = follower.head?.number;
         let to = match self.goal {
             Goal::Follow => head,
@@ -146,6 +146,7 @@ impl Indexer {
             Relation::Shorter { first_unsure } => {
                 let depth = self
                     .coverage
+                    .timed
                     .newest()
                     .unwrap_or(0)
                     .saturating_sub(head.number);
@@ -204,7 +205,7 @@ impl Indexer {
 
     /// The block before the boundary stays, since it shows where a window of `retain` starts.
     fn prune(&mut self, retained: Option<Boundary>) {
-        let (Some(boundary), Some(oldest)) = (retained, self.coverage.oldest()) else {
+        let (Some(boundary), Some(oldest)) = (retained, self.coverage.timed.oldest()) else {
             return;
         };
         let keep_from = boundary.block().saturating_sub(1);
@@ -221,7 +222,7 @@ impl Indexer {
             Boundary::Exact(_) => {
                 self.follower.retained_from = keep_from;
                 let stale = keep_from.saturating_sub(oldest);
-                let is_due = stale > self.coverage.blocks() / PRUNE_PARTS;
+                let is_due = stale > self.coverage.timed.blocks() / PRUNE_PARTS;
                 (keep_from.saturating_sub(1), is_due)
             }
         };
@@ -230,6 +231,7 @@ impl Indexer {
         }
         let stale = self
             .coverage
+            .timed
             .overlap(&BlockRange::new(oldest, stale_to).into_iter().collect());
         for range in stale.ranges() {
             for from in (range.from..=range.to).step_by(BLOCKS_A_PRUNE as usize) {

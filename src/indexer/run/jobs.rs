@@ -19,11 +19,13 @@ impl Indexer {
             return;
         };
         while !self.header_trouble.is_waiting()
+            && self.planning.is_empty()
             && let Some(claim) = self.next_claim()
         {
             let job = Job {
                 range: claim.range,
                 endpoint: claim.endpoint.clone(),
+                watched: claim.watched.clone(),
                 reach: claim.spare_width.min(self.stored_after(claim.range.to)),
                 head,
                 rpc: self.rpc.clone(),
@@ -36,7 +38,7 @@ impl Indexer {
 
     /// A request reaches only into stored blocks, so that a refusal of others is not blamed on its own.
     fn stored_after(&self, block: u64) -> u64 {
-        let stored = self.coverage.range_holding(block + 1);
+        let stored = self.coverage.whole.range_holding(block + 1);
         stored.map_or(0, |stored| stored.to - block)
     }
 
@@ -52,19 +54,22 @@ impl Indexer {
             self.sources
                 .assign(&self.unclaimed(ranges), is_audit, is_busy)
         };
-        let claim = assign(self.missing(), false);
+        let claim = match &self.watchlist {
+            None => assign(self.missing(), false),
+            Some(list) => list.next_claim(self.missing(), |ranges| assign(ranges, false)),
+        };
         let claim = claim.or_else(|| assign(self.audit.due().clone(), true))?;
         let newest_taken = self
             .taken()
             .map(|range| range.to)
             .max()
-            .max(self.coverage.newest());
+            .max(self.coverage.timed.newest());
         let is_new = newest_taken.is_some_and(|newest| claim.range.to > newest);
         (self.claims.len() < limit || is_new).then_some(claim)
     }
 
     /// The ranges that are being fetched or written.
-    fn taken(&self) -> impl Iterator<Item = crate::chain::BlockRange> {
+    pub(super) fn taken(&self) -> impl Iterator<Item = crate::chain::BlockRange> {
         let fetching = self.claims.iter().map(|claim| claim.range);
         fetching.chain(self.unwritten.iter().flatten().copied())
     }
@@ -77,6 +82,10 @@ impl Indexer {
     pub(super) fn abandon_jobs(&mut self) {
         self.jobs = JoinSet::new();
         self.claims.clear();
+        self.planning = JoinSet::new();
+        if let Some(list) = &mut self.watchlist {
+            list.start_over();
+        }
     }
 
     pub(super) fn on_fetched(&mut self, (claim, outcome): Fetched) -> Result<()> {
@@ -109,6 +118,9 @@ impl Indexer {
         tracing::debug!(blocks = %chunk.range, transfers, "read");
         self.header_trouble.succeed();
         self.progress.served(chunk.range.blocks());
+        if let Some(list) = &mut self.watchlist {
+            list.note_read(&chunk);
+        }
         self.write(Task::Commit(chunk));
     }
 

@@ -3,6 +3,7 @@
 mod follow;
 mod jobs;
 mod progress;
+mod watching;
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -19,7 +20,8 @@ use self::jobs::Fetched;
 use super::activity::{Activity, Meter};
 use super::audit::Audit;
 use super::sources::{Assignment, Sources};
-use super::store::{Index, Writer};
+use super::store::{Coverage, Index, StoreError, Writer};
+use super::watch::{Plan, Watchlist, Wishes};
 use super::writing::{Floor, Report, Task, Writing};
 use crate::chain::rpc::{Backoff, Rpc};
 use crate::chain::{BlockRange, RangeSet};
@@ -46,8 +48,11 @@ pub struct Indexer {
     follower: Follower,
     sources: Sources,
     audit: Audit,
+    /// `None` unless the scope is `watchlist`.
+    watchlist: Option<Watchlist>,
+    planning: JoinSet<Result<Plan, StoreError>>,
     /// As of the writer's last report.
-    coverage: RangeSet,
+    coverage: Coverage,
     unproven: RangeSet,
     jobs: JoinSet<Fetched>,
     claims: Vec<Assignment>,
@@ -66,6 +71,7 @@ impl Indexer {
         goal: Goal,
         rpc: Arc<Rpc>,
         index: Arc<Index>,
+        wishes: Wishes,
     ) -> Result<Self> {
         let writer = Writer::open(index.clone())?;
         let (coverage, unproven) = writer.coverage()?;
@@ -81,6 +87,9 @@ impl Indexer {
             audit: Audit::new(settings.poll.0 * POLLS_BETWEEN_AUDITS),
             coverage,
             unproven,
+            watchlist: (settings.scope == config::Scope::Watchlist)
+                .then(|| Watchlist::new(wishes, settings.poll.0)),
+            planning: JoinSet::new(),
             jobs: JoinSet::new(),
             claims: Vec::new(),
             header_trouble: Backoff::new(Duration::from_millis(100), Duration::from_secs(5)),
@@ -120,6 +129,7 @@ impl Indexer {
         tick.set_missed_tick_behavior(MissedTickBehavior::Delay);
         loop {
             self.look_if_due();
+            self.plan_if_due();
             self.audit.advance(&self.unproven);
             let paused = self.floor.reached();
             if paused.is_none() {
@@ -135,6 +145,9 @@ impl Indexer {
                 }
                 Some(fetched) = self.jobs.join_next() => {
                     self.on_fetched(fetched.context("a fetch stopped")?)?;
+                }
+                Some(plan) = self.planning.join_next() => {
+                    self.on_plan(plan.context("planning stopped")??);
                 }
                 report = self.writing.reports.recv() => self.on_report(report)?,
                 _ = tick.tick() => {}
@@ -170,7 +183,11 @@ impl Indexer {
 
     /// The wanted blocks that are not stored yet.
     fn missing(&self) -> RangeSet {
-        let gaps = self.wanted().map(|wanted| self.coverage.gaps_in(wanted));
+        let read = match self.watchlist {
+            None => &self.coverage.whole,
+            Some(_) => &self.coverage.timed,
+        };
+        let gaps = self.wanted().map(|wanted| read.gaps_in(wanted));
         gaps.unwrap_or_default()
     }
 }

@@ -37,7 +37,7 @@ impl Progress {
 
 impl Indexer {
     pub(super) fn publish_activity(&mut self, paused: Option<String>) {
-        let missing = self.missing();
+        let missing = self.left_to_read();
         let mut open = missing.clone();
         self.unproven
             .ranges()
@@ -53,6 +53,7 @@ impl Indexer {
         let activity = Activity {
             head_block: self.follower.head.map(|head| head.number),
             backfill: self.wanted().map(backfill),
+            watchlist: self.watchlist.as_ref().map(|list| list.state()),
             refused: self.sources.refused(&missing),
             endpoints: self.sources.states(),
             problem,
@@ -94,7 +95,7 @@ impl Indexer {
 
     /// True once all is stored, the empty ranges were read twice, and the chain still agrees.
     pub(super) fn has_caught_up(&mut self) -> Result<bool> {
-        let left = self.missing().blocks();
+        let left = self.left_to_read().blocks();
         if self.progress.last_served.elapsed() > STALL {
             let problem = self.progress.activity.borrow().problem.clone();
             let cause = problem.unwrap_or_else(|| self.stall_cause());
@@ -112,7 +113,12 @@ impl Indexer {
             self.progress.rechecking = true;
             self.audit.start_round(&self.unproven);
         }
-        if self.audit.due().blocks() > 0 {
+        if self.audit.due().blocks() > 0
+            || self
+                .watchlist
+                .as_mut()
+                .is_some_and(|list| !list.has_caught_up())
+        {
             return Ok(false);
         }
         let checked_since = self.follower.last_sure > Some(self.progress.last_served);

@@ -161,3 +161,17 @@ pub fn count(db: &Connection, range: BlockRange) -> Result<u64> {
     let mut select = db.prepare_cached(sql)?;
     Ok(select.query_row((range.from, range.to), |row| row.get(0))?)
 }
+
+/// The stored blocks of `range`, ascending.
+pub fn within(db: &Connection, range: BlockRange) -> Result<Vec<Block>> {
+    let (mut blocks, mut next) = (Vec::new(), range.from);
+    while next <= range.to {
+        let row = row_from(db, next)?;
+        next = row.last().map_or(u64::MAX, |last| last.id.number + 1);
+        blocks.extend(
+            row.into_iter()
+                .filter(|block| range.contains(block.id.number)),
+        );
+    }
+    Ok(blocks)
+}

@@ -17,7 +17,8 @@ const MOST_TINY_SPANS: usize = 8;
 pub fn due(spans: &[Span]) -> Option<&[Span]> {
     TIERS.iter().find_map(|&size| {
         let mergeable = |a: &Span, b: &Span| {
-            a.blocks.to + 1 == b.blocks.from && a.transfers.max(b.transfers) < size
+            let adjacent = a.blocks.to + 1 == b.blocks.from;
+            adjacent && a.whole == b.whole && a.transfers.max(b.transfers) < size
         };
         spans
             .chunk_by(mergeable)
@@ -49,6 +50,7 @@ pub fn merge(db: &Connection, run: &[Span], interrupt: &Interrupt) -> Result<()>
             to: last.blocks.to,
         },
         segment: builder.finish()?,
+        whole: first.whole,
         transfers: run.iter().map(|span| span.transfers).sum(),
     };
     spans::replace(db, run, &[merged])

@@ -2,6 +2,7 @@
 
 mod addresses;
 mod blocks;
+mod change;
 mod compact;
 mod counters;
 mod flow;
@@ -15,6 +16,7 @@ mod spans;
 mod tests;
 mod times;
 mod unproven;
+mod watched;
 mod writer;
 
 pub use addresses::Wallet;
@@ -22,6 +24,7 @@ pub use flow::{Direction, Event, Flow, Kind, Totals};
 pub use flows::Flows;
 pub use reader::{Index, Interrupt};
 pub use snapshot::Snapshot;
+pub use spans::Coverage;
 pub use writer::Writer;
 
 use crate::db::Database;

@@ -9,9 +9,9 @@ use rusqlite::Connection;
 
 use super::counters::Counter;
 use super::segment::Filter;
-use super::spans::{self, Span};
+use super::spans::{self, Coverage, Span};
 use super::{DATABASE, Result, Snapshot, StoreError};
-use crate::chain::RangeSet;
+
 use crate::sync::Lock;
 
 const IDLE_CONNECTIONS: usize = 8;
@@ -32,7 +32,7 @@ pub struct Index {
 pub(super) struct Layout {
     version: u64,
     pub spans: Vec<FilteredSpan>,
-    pub coverage: RangeSet,
+    pub coverage: Coverage,
 }
 
 pub(super) struct FilteredSpan {
@@ -106,6 +106,17 @@ impl Index {
         task.await.unwrap_or(Err(StoreError::Interrupted))
     }
 
+    /// Notes a caller's question for the watchlist, unless `most` others are waiting. It blocks.
+    pub fn note_question(
+        &self,
+        question: &str,
+        now: u64,
+        keep_seconds: u64,
+        most: u64,
+    ) -> Result<()> {
+        super::watched::note_question(&connect(&self.data_dir)?, question, now, keep_seconds, most)
+    }
+
     /// A number that stays the same only while this process changes nothing. `None` mid-commit.
     pub fn generation(&self) -> Option<u64> {
         Some(self.generation.load(Ordering::SeqCst)).filter(|number| number.is_multiple_of(2))
@@ -136,7 +147,7 @@ impl Layout {
         let loaded: HashMap<_, _> = loaded
             .filter_map(|old| Some((old.span.segment, old.filter.clone()?)))
             .collect();
-        let coverage = spans.iter().map(|span| span.blocks).collect();
+        let coverage = Coverage::of(&spans);
         let mut newer: u64 = spans.iter().map(|span| span.transfers).sum();
         let spans = spans.into_iter().map(|span| {
             newer -= span.transfers;

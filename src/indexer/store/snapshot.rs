@@ -10,10 +10,10 @@ use super::counters::Counter;
 use super::reader::{FilteredSpan, Layout};
 use super::segment::{Filter, List, Pages};
 use super::{Direction, Flows, Interrupt, Kind, Result, StoreError, Wallet};
-use super::{addresses, blocks, times, unproven};
+use super::{addresses, blocks, times, unproven, watched};
 use crate::chain::clock::Run;
 use crate::chain::{BlockRange, RangeSet};
-use crate::indexer::transfer::{BlockId, Position, Stretch};
+use crate::indexer::transfer::{BlockId, Position, Side, Stretch};
 
 pub struct Snapshot<'a> {
     db: &'a Connection,
@@ -36,8 +36,29 @@ impl<'a> Snapshot<'a> {
         }
     }
 
+    /// The blocks that were read for every address.
     pub fn coverage(&self) -> &'a RangeSet {
-        &self.layout.coverage
+        &self.layout.coverage.whole
+    }
+
+    /// The blocks that were read at all. In watchlist scope, most were read only for some addresses.
+    pub fn timed(&self) -> &'a RangeSet {
+        &self.layout.coverage.timed
+    }
+
+    /// The blocks of `range` in which this side of an address's transfers was not read.
+    pub fn unread(&self, address: Address, side: Side, range: BlockRange) -> Result<RangeSet> {
+        let mut gaps = self.coverage().gaps_in(range);
+        if gaps.blocks() > 0 {
+            let read = watched::ranges(self.db, address, side)?;
+            read.ranges().iter().for_each(|&read| gaps.remove(read));
+        }
+        Ok(gaps)
+    }
+
+    /// What callers have asked about, the latest first, with when each expires.
+    pub fn questions(&self, now: u64) -> Result<Vec<(String, u64)>> {
+        watched::questions(self.db, now)
     }
 
     pub fn unproven(&self) -> Result<RangeSet> {

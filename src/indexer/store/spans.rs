@@ -4,13 +4,34 @@ use rusqlite::Connection;
 
 use super::Result;
 use super::segment::SegmentId;
-use crate::chain::BlockRange;
+use crate::chain::{BlockRange, RangeSet};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Span {
     pub blocks: BlockRange,
     pub segment: SegmentId,
     pub transfers: u64,
+    /// It has every address's transfers, not only watched ones'.
+    pub whole: bool,
+}
+
+/// What has been read.
+#[derive(Clone, Debug, Default)]
+pub struct Coverage {
+    /// For every address.
+    pub whole: RangeSet,
+    /// For any: these blocks' times are known.
+    pub timed: RangeSet,
+}
+
+impl Coverage {
+    pub(super) fn of(spans: &[Span]) -> Self {
+        let whole = spans.iter().filter(|span| span.whole);
+        Self {
+            whole: whole.map(|span| span.blocks).collect(),
+            timed: spans.iter().map(|span| span.blocks).collect(),
+        }
+    }
 }
 
 /// Ascending.
@@ -24,18 +45,20 @@ pub fn all(db: &Connection) -> Result<Vec<Span>> {
             },
             segment: SegmentId(row.get(2)?),
             transfers: row.get(3)?,
+            whole: row.get(4)?,
         })
     })?;
     Ok(spans.collect::<rusqlite::Result<_>>()?)
 }
 
 pub fn insert(db: &Connection, span: Span) -> Result<()> {
-    let mut insert = db.prepare_cached("INSERT INTO spans VALUES (?, ?, ?, ?)")?;
+    let mut insert = db.prepare_cached("INSERT INTO spans VALUES (?, ?, ?, ?, ?)")?;
     insert.execute((
         span.blocks.from,
         span.blocks.to,
         span.segment.0,
         span.transfers,
+        span.whole,
     ))?;
     Ok(())
 }

@@ -41,6 +41,7 @@ fn random_chunk(random: &mut fastrand::Rng, range: BlockRange, crowd: u64) -> Ch
         transfers,
         times,
         proven: true,
+        watched: None,
     }
 }
 

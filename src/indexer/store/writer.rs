@@ -8,15 +8,16 @@ use anyhow::bail;
 use rusqlite::{Connection, TransactionBehavior};
 
 use super::addresses::{self, Interner, WalletSet};
+use super::change::{forget, insert_chunk};
 use super::counters::Counter;
-use super::segment::{each_member, write_transfers};
-use super::spans::{self, Span};
-use super::{DATABASE, Index, Interrupt, Result, blocks, compact, times, unproven};
+use super::segment::each_member;
+use super::spans::{self, Coverage};
+use super::{DATABASE, Index, Interrupt, Result, compact, unproven};
 use crate::chain::{BlockRange, RangeSet};
 use crate::db::lock_file;
-use crate::indexer::transfer::{Chunk, Transfer};
+use crate::indexer::transfer::Chunk;
 
-const CACHE_KIB: i64 = 24 << 10;
+const CACHE_KIB: i64 = 20 << 10;
 const CHECKPOINT_PAGES: u64 = 16_384;
 /// Past this, the writer waits for readers so that the write-ahead log can start over.
 const LARGEST_WAL_BYTES: u64 = 256 << 20;
@@ -103,9 +104,11 @@ impl Writer {
     }
 
     /// What has been read, and the part of it that is empty without proof.
-    pub fn coverage(&self) -> Result<(RangeSet, RangeSet)> {
-        let read = spans::all(&self.db)?.into_iter().map(|span| span.blocks);
-        Ok((read.collect(), unproven::all(&self.db)?))
+    pub fn coverage(&self) -> Result<(Coverage, RangeSet)> {
+        Ok((
+            Coverage::of(&spans::all(&self.db)?),
+            unproven::all(&self.db)?,
+        ))
     }
 
     fn change(
@@ -135,63 +138,6 @@ impl Writer {
         Counter::Version.add(&transaction, 1)?;
         Ok(self.index.publish(|| transaction.commit())?)
     }
-}
-
-fn insert_chunk(db: &Connection, interner: &mut Interner, chunk: &Chunk) -> Result<()> {
-    forget(db, chunk.range)?;
-    let mut transfers = Vec::with_capacity(chunk.transfers.len());
-    for transfer in &chunk.transfers {
-        transfers.push(Transfer {
-            position: transfer.position,
-            tx: transfer.tx,
-            from: interner.intern(db, transfer.from)?,
-            to: interner.intern(db, transfer.to)?,
-            units: transfer.units,
-            authorized: transfer.authorized,
-        });
-    }
-    blocks::insert(db, &chunk.blocks, &transfers)?;
-    for &run in &chunk.times {
-        times::insert(db, run)?;
-    }
-    if !chunk.proven {
-        unproven::update(db, |set| set.insert(chunk.range))?;
-    }
-    let span = Span {
-        blocks: chunk.range,
-        segment: write_transfers(db, chunk.range.from, &transfers)?,
-        transfers: transfers.len() as u64,
-    };
-    spans::insert(db, span)
-}
-
-fn forget(db: &Connection, cut: BlockRange) -> Result<()> {
-    for span in spans::all(db)? {
-        let Some(lost) = span.blocks.overlap(cut) else {
-            continue;
-        };
-        let removed = blocks::delete(db, lost)?;
-        let mut rest: Vec<Span> = Vec::new();
-        let mut left = span.transfers.saturating_sub(removed);
-        let parts: Vec<_> = span.blocks.without(cut).collect();
-        for (place, &blocks) in (1..).zip(&parts) {
-            let transfers = match place == parts.len() {
-                true => left,
-                false => blocks::count(db, blocks)?,
-            };
-            left = left.saturating_sub(transfers);
-            rest.push(Span {
-                blocks,
-                transfers,
-                ..span
-            });
-        }
-        spans::replace(db, &[span], &rest)?;
-        times::delete(db, lost)?;
-        unproven::update(db, |set| set.remove(lost))?;
-        Counter::Dropped.add(db, removed)?;
-    }
-    Ok(())
 }
 
 fn sweep_addresses(db: &Connection) -> Result<()> {

@@ -7,7 +7,9 @@ use super::frame::Frame;
 use super::funding::Funders;
 use super::rules::{self, BuyerFacts, Link, SMALLEST_CLUSTER, SWEEPER_PAYEES, Standing};
 use crate::chain::Units;
-use crate::indexer::store::{Direction, Kind, Snapshot, Totals, Wallet};
+use crate::indexer::Side;
+use crate::indexer::store::{Direction, Kind, Totals, Wallet};
+use crate::payers::Context;
 use crate::payers::reach::payees_up_to;
 
 pub struct Buyer {
@@ -31,7 +33,7 @@ impl Group {
 }
 
 pub struct Judge<'a> {
-    pub index: &'a Snapshot<'a>,
+    pub context: &'a Context<'a>,
     pub frame: &'a Frame,
     pub subjects: &'a [Wallet],
     pub sweepers: &'a [Wallet],
@@ -57,7 +59,12 @@ impl Judge<'_> {
     }
 
     fn follow_the_money(&self, paid: Vec<(Wallet, Totals)>) -> Result<Vec<Buyer>, Stop> {
-        let mut funders = Funders::new(self.index, self.frame.history(), self.subjects, &paid)?;
+        let mut funders = Funders::new(
+            self.context,
+            self.frame.history_blocks(),
+            self.subjects,
+            &paid,
+        )?;
         let mut buyers = Vec::with_capacity(paid.len());
         for &(wallet, paid) in &paid {
             buyers.push(Buyer {
@@ -87,9 +94,10 @@ impl Judge<'_> {
         if through.is_empty() {
             return Ok(());
         }
-        let mut flows = self
-            .index
-            .flows(self.subjects, Direction::Sent, self.frame.history())?;
+        let mut flows =
+            self.context
+                .index
+                .flows(self.subjects, Direction::Sent, self.frame.history())?;
         while let Some(flow) = flows.advance()? {
             if let Some(group) = through.get_mut(&flow.peer).filter(|_| flow.kind.is_real()) {
                 group.funded += flow.totals.units;
@@ -108,11 +116,18 @@ impl Judge<'_> {
         let window = self.frame.window.stretch();
         let is_authorized = |kind| kind == Kind::Authorized;
         let authorized_payees = match buyer.paid.count <= rules::SWEEPER_PAYMENTS {
-            true => {
-                payees_up_to::<SWEEPER_PAYEES>(self.index, buyer.wallet, window, is_authorized)?
-            }
+            true => payees_up_to::<SWEEPER_PAYEES>(
+                self.context.index,
+                buyer.wallet,
+                window,
+                is_authorized,
+            )?,
             false => 0,
         };
+        if buyer.paid.count <= rules::SWEEPER_PAYMENTS && authorized_payees < SWEEPER_PAYEES {
+            self.context
+                .need(buyer.wallet, Side::Sent, self.frame.window.range())?;
+        }
         Ok(BuyerFacts {
             is_subject: self.is_subject(buyer.wallet),
             trail_ends_at_subject: buyer

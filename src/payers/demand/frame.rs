@@ -19,7 +19,7 @@ pub struct Frame {
 impl Frame {
     pub fn read(context: &Context, query: &Query) -> Result<Self, QueryError> {
         let end = window::end(context, query)?;
-        let coverage = context.index.coverage();
+        let coverage = context.index.timed();
         let unbroken = coverage.range_holding(end.at.block);
         let unbroken_from = unbroken.map_or(end.at.block, |range| range.from);
         let since = window::moment(context, unbroken_from)?.time;
@@ -43,18 +43,21 @@ impl Frame {
         let gap = older.and_then(|older| BlockRange::new(older.to + 1, unbroken_from - 1));
         let is_shortened = query.window_seconds.is_none() && seconds < LONGEST_DEFAULT_WINDOW;
         Ok(Self {
-            window: Window::read(context, end, seconds)?,
+            window: Window::read(context, &query.subjects, end, seconds)?,
             history_from: wanted_from.max(oldest),
             history_complete,
             shortened_by: gap.filter(|_| is_shortened),
         })
     }
 
-    pub fn history(&self) -> Stretch {
-        let blocks = BlockRange {
+    pub fn history_blocks(&self) -> BlockRange {
+        BlockRange {
             from: self.history_from,
             to: self.window.to_block,
-        };
-        blocks.into()
+        }
+    }
+
+    pub fn history(&self) -> Stretch {
+        self.history_blocks().into()
     }
 }

@@ -7,8 +7,10 @@ use foldhash::{HashMap, HashSet};
 
 use super::budget::{Steps, Stop};
 use super::rules::{self, Funding, Link};
-use crate::indexer::store::{Direction, Event, Snapshot, Totals, Wallet};
-use crate::indexer::{Position, Stretch};
+use crate::chain::BlockRange;
+use crate::indexer::store::{Direction, Event, Totals, Wallet};
+use crate::indexer::{Position, Side, Stretch};
+use crate::payers::Context;
 
 /// A wallet on this many trails gets a timeline, so that cost does not grow as trails × inflows.
 const ASKS_BEFORE_TIMELINE: u32 = 8;
@@ -18,8 +20,8 @@ const MOST_EVENTS_A_CUT: u64 = 200_000;
 const EVENTS_A_STEP: u64 = 16;
 
 pub struct Funders<'a> {
-    index: &'a Snapshot<'a>,
-    history: Stretch,
+    context: &'a Context<'a>,
+    history: BlockRange,
     subjects: &'a [Wallet],
     buyers: &'a [(Wallet, Totals)],
     hubs: HashMap<Wallet, bool>,
@@ -33,15 +35,15 @@ pub struct Funders<'a> {
 
 impl<'a> Funders<'a> {
     pub fn new(
-        index: &'a Snapshot<'a>,
-        history: Stretch,
+        context: &'a Context<'a>,
+        history: BlockRange,
         subjects: &'a [Wallet],
         buyers: &'a [(Wallet, Totals)],
     ) -> Result<Self, Stop> {
-        let mint = index.wallet_of(Address::ZERO)?;
+        let mint = context.index.wallet_of(Address::ZERO)?;
         let subjects_are_none = subjects.iter().map(|&subject| (subject, false));
         Ok(Self {
-            index,
+            context,
             history,
             subjects,
             buyers,
@@ -58,9 +60,12 @@ impl<'a> Funders<'a> {
     fn read_funder(&mut self, wallet: Wallet, point: Position) -> Result<Option<Link>, Stop> {
         let before = Stretch {
             end: point,
-            ..self.history
+            ..self.history.into()
         };
-        let mut flows = self.index.flows(&[wallet], Direction::Received, before)?;
+        let mut flows = self
+            .context
+            .index
+            .flows(&[wallet], Direction::Received, before)?;
         let mut leader: Option<(Wallet, Totals)> = None;
         let mut sender = (wallet, Totals::default());
         while let Some(flow) = flows.advance()? {
@@ -83,9 +88,10 @@ impl<'a> Funders<'a> {
     /// Gives up if the wallet has more inflows than may be held.
     fn read_timeline(&mut self, wallet: Wallet) -> Result<Option<Vec<Link>>, Stop> {
         let mut inflows: Vec<(Wallet, Event)> = Vec::new();
-        let mut flows = self
-            .index
-            .flows(&[wallet], Direction::Received, self.history)?;
+        let mut flows =
+            self.context
+                .index
+                .flows(&[wallet], Direction::Received, self.history.into())?;
         while let Some(flow) = flows.advance()? {
             if !flow.kind.is_real() || flow.peer == wallet {
                 continue;
@@ -122,8 +128,9 @@ impl<'a> Funders<'a> {
                 .is_ok()
         };
         let (mut payees, mut buyers) = (HashSet::default(), 0);
-        self.index
-            .each_recipient(wallet, self.history, |payee, kind| {
+        self.context
+            .index
+            .each_recipient(wallet, self.history.into(), |payee, kind| {
                 if kind.is_real() && payees.insert(payee) {
                     buyers += usize::from(is_buyer(payee));
                 }
@@ -133,7 +140,10 @@ impl<'a> Funders<'a> {
                 }
             })?;
         self.steps.spend(payees.len() as u64)?;
-        Ok(rules::is_hub(payees.len(), buyers))
+        // While its transfers are unread, the trail waits here.
+        let is_decided = rules::is_hub(payees.len(), self.buyers.len())
+            || self.context.need(wallet, Side::Sent, self.history)?;
+        Ok(!is_decided || rules::is_hub(payees.len(), buyers))
     }
 }
 
@@ -153,6 +163,12 @@ impl Funding for Funders<'_> {
     }
 
     fn funder(&mut self, wallet: Wallet, point: Position) -> Result<Option<Link>, Stop> {
+        let Some(before) = BlockRange::new(self.history.from, point.block()) else {
+            return Ok(None);
+        };
+        if !self.context.need(wallet, Side::Received, before)? {
+            return Ok(None);
+        }
         if self.hubs.contains_key(&wallet) {
             let asks = self.asks.entry(wallet).or_default();
             *asks += 1;

@@ -24,8 +24,8 @@ use super::ranking::Ranking;
 use super::reach::wallets_of;
 use super::window::Clock;
 use super::{Completeness, Context, Query, QueryError};
-use crate::indexer::Stretch;
 use crate::indexer::store::{Snapshot, StoreError, Totals, Wallet};
+use crate::indexer::{Side, Stretch};
 
 const MOST_CLUSTERS: usize = 100;
 
@@ -33,9 +33,15 @@ pub fn compute(context: &Context, query: &Query) -> Result<Demand, QueryError> {
     compute_in(context, query, Frame::read(context, query)?)
 }
 
-pub fn compute_in(context: &Context, query: &Query, frame: Frame) -> Result<Demand, QueryError> {
+pub fn compute_in(
+    context: &Context,
+    query: &Query,
+    mut frame: Frame,
+) -> Result<Demand, QueryError> {
     let mut figures = Figures::default();
-    let (verdict, reason) = match gather(context, query, &frame, &mut figures) {
+    let gathered = gather(context, query, &frame, &mut figures);
+    frame.window.lacks_others = context.needs.take_unmet();
+    let (verdict, reason) = match gathered {
         Ok((buyers, clusters)) => {
             let verdict = sum_up(context, query, &frame, &buyers, &clusters, &mut figures)?;
             match frame.window.shortfall() {
@@ -91,6 +97,9 @@ fn gather(
 ) -> Result<(Vec<Buyer>, HashMap<Wallet, Group>), Stop> {
     let index = context.index;
     let subjects = wallets_of(index, &query.subjects)?;
+    for side in [Side::Paid, Side::Sent] {
+        context.need_of_subjects(&query.subjects, side, frame.history_blocks())?;
+    }
     let mut bait = BaitCounter::new(index, &query.subjects, &subjects, frame.history());
     let funnel = funnel::read(index, &subjects, frame.window.stretch(), |other| {
         bait.count(other)
@@ -107,7 +116,7 @@ fn gather(
         units: funnel.other_inflows.units,
     });
     let judge = Judge {
-        index,
+        context,
         frame,
         subjects: &subjects,
         sweepers: &wallets_of(index, &context.known_sweepers(query))?,

@@ -13,6 +13,7 @@ use super::reach::{payees_up_to, wallets_of};
 use super::window::{self, Clock, Window};
 use super::{Context, Query, QueryError};
 use crate::chain::{BASE_USDC, Units};
+use crate::indexer::Side;
 use crate::indexer::store::{Direction, Kind, StoreError, Totals, Wallet};
 
 /// What one wallet sent to the subjects.
@@ -58,7 +59,13 @@ pub fn compute(context: &Context, query: &Query) -> Result<Summary, QueryError> 
     let seconds = query
         .window_seconds
         .unwrap_or(context.settings.window.seconds());
-    let window = Window::read(context, window::end(context, query)?, seconds)?;
+    let mut window = Window::read(
+        context,
+        &query.subjects,
+        window::end(context, query)?,
+        seconds,
+    )?;
+    context.need_of_subjects(&query.subjects, Side::Paid, window.range())?;
     let classifier = Classifier {
         context,
         window: &window,
@@ -74,6 +81,7 @@ pub fn compute(context: &Context, query: &Query) -> Result<Summary, QueryError> 
         let score = (payer.real_transfers, payer.transfers, payer.units);
         ranking.offer(score, || index.address_of(sent.wallet), payer)
     })?;
+    window.lacks_others = context.needs.take_unmet();
     let (page, payers_truncated) = ranking.finish();
     let amount = |totals: Totals| Amount::new(totals.count, totals.units);
     let top_share = || Number::rounded(tally.most_real_transfers, tally.real_transfers, 3);
@@ -147,13 +155,20 @@ impl Classifier<'_> {
                 payees_up_to::<{ rules::BROAD_PAYEES }>(index, sent.wallet, stretch, Kind::is_real)?
             }
         };
-        let label = rules::label(&rules::Facts {
+        let mut facts = rules::Facts {
             pattern,
             is_subject: self.subjects.contains(&sent.wallet),
             is_known_sweeper: self.sweepers.contains(&sent.wallet),
             payees,
-            outgoing_fully_read: self.window.gaps.is_empty(),
-        });
+            outgoing_fully_read: false,
+        };
+        // Only a label that hangs on it makes the payer's other transfers needed.
+        if rules::label(&facts) == Label::Unclassified {
+            facts.outgoing_fully_read =
+                self.context
+                    .need(sent.wallet, Side::Sent, self.window.range())?;
+        }
+        let label = rules::label(&facts);
         Ok(Payer {
             transfers: sent.all.count,
             real_transfers: sent.real.count,

@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::Shared;
-use crate::chain::{AUTHORIZATION_TOPIC, BASE, Quantity};
+use crate::chain::{BASE, Quantity};
 use crate::sim::faults::{ByHash, Canned};
 use crate::sim::render::{self, Logs};
 use crate::sync::Lock;
@@ -70,6 +70,16 @@ fn one(node: &Shared, call: &Value) -> Pieces {
     Ok(vec![format!("{opening}{result}}}").into()])
 }
 
+/// The values allowed at each position. None means any.
+fn topic_filter(topics: &Value) -> [Vec<B256>; 3] {
+    [0, 1, 2].map(|position| {
+        let one = || Vec::from_iter(B256::deserialize(&topics[position]).ok());
+        let mut values = Vec::deserialize(&topics[position]).unwrap_or_else(|_| one());
+        values.sort_unstable();
+        values
+    })
+}
+
 impl Shared {
     fn flakes(&self) -> bool {
         let flakiness = self.faults.locked().flakiness;
@@ -116,8 +126,11 @@ impl Shared {
                 faults.scrambles,
             )
         };
-        let topics = filter["topics"].to_string();
-        let mut logs = Logs::new(times, topics.contains(&AUTHORIZATION_TOPIC.to_string()));
+        let topics = topic_filter(&filter["topics"]);
+        if topics.iter().any(|values| values.len() > 1000) {
+            return refuse(-32000, "too many topics");
+        }
+        let mut logs = Logs::new(times, topics);
         let mut fits_to = from;
         self.chain
             .each_transfer(from, to.min(newest), &mut |logged, hash| {

@@ -1,0 +1,133 @@
+//! Adding and removing ranges of blocks, inside a transaction.
+
+use std::collections::BTreeMap;
+
+use rusqlite::Connection;
+
+use super::addresses::Interner;
+use super::counters::Counter;
+use super::segment::write_transfers;
+use super::spans::{self, Coverage, Span};
+use super::{Result, Wallet, blocks, times, unproven, watched};
+use crate::chain::BlockRange;
+use crate::indexer::transfer::{BlockId, Chunk, Transfer};
+
+pub fn insert_chunk(db: &Connection, interner: &mut Interner, chunk: &Chunk) -> Result<()> {
+    let mut transfers = Vec::with_capacity(chunk.transfers.len());
+    for transfer in &chunk.transfers {
+        transfers.push(Transfer {
+            position: transfer.position,
+            tx: transfer.tx,
+            from: interner.intern(db, transfer.from)?,
+            to: interner.intern(db, transfer.to)?,
+            units: transfer.units,
+            authorized: transfer.authorized,
+        });
+    }
+    let Some(addresses) = &chunk.watched else {
+        forget(db, chunk.range)?;
+        if !chunk.proven {
+            unproven::update(db, |set| set.insert(chunk.range))?;
+        }
+        return insert_blocks(db, chunk, chunk.range, &chunk.blocks, &transfers);
+    };
+    let coverage = Coverage::of(&spans::all(db)?);
+    for &range in coverage.whole.gaps_in(chunk.range).ranges() {
+        let is_new = coverage.timed.gaps_in(range).blocks() > 0;
+        add_to_stored(db, chunk, range, &transfers, is_new)?;
+    }
+    let mut each = addresses.iter();
+    each.try_for_each(|&(address, side)| watched::add(db, address, side, chunk.range))
+}
+
+/// Writes `range` again with what it held and what the chunk adds, unless that is nothing.
+fn add_to_stored(
+    db: &Connection,
+    chunk: &Chunk,
+    range: BlockRange,
+    added: &[Transfer<Wallet>],
+    is_new: bool,
+) -> Result<()> {
+    let stored = blocks::within(db, range)?;
+    let stored_transfers = stored.iter().flat_map(|block| &block.transfers);
+    let mut transfers: BTreeMap<_, _> = stored_transfers.map(|t| (t.position, *t)).collect();
+    let mut changed = is_new;
+    for transfer in added.iter().filter(|t| range.contains(t.position.block())) {
+        // Asking by recipient does not bring the log that authorizes a transfer.
+        let known = transfers.get(&transfer.position);
+        if known.is_none_or(|known| transfer.authorized && !known.authorized) {
+            transfers.insert(transfer.position, *transfer);
+            changed = true;
+        }
+    }
+    if !changed {
+        return Ok(());
+    }
+    let mut ids: Vec<BlockId> = stored.iter().map(|block| block.id).collect();
+    ids.extend(chunk.blocks.iter().filter(|id| range.contains(id.number)));
+    ids.sort_by_key(|id| id.number);
+    ids.dedup_by_key(|id| id.number);
+    remove_blocks(db, range)?;
+    insert_blocks(
+        db,
+        chunk,
+        range,
+        &ids,
+        &Vec::from_iter(transfers.into_values()),
+    )
+}
+
+fn insert_blocks(
+    db: &Connection,
+    chunk: &Chunk,
+    range: BlockRange,
+    ids: &[BlockId],
+    transfers: &[Transfer<Wallet>],
+) -> Result<()> {
+    blocks::insert(db, ids, transfers)?;
+    for run in chunk.times.iter().filter_map(|run| run.within(range)) {
+        times::insert(db, run)?;
+    }
+    let span = Span {
+        blocks: range,
+        segment: write_transfers(db, range.from, transfers)?,
+        transfers: transfers.len() as u64,
+        whole: chunk.watched.is_none(),
+    };
+    spans::insert(db, span)
+}
+
+/// Makes a range count as unread, for every address.
+pub fn forget(db: &Connection, cut: BlockRange) -> Result<()> {
+    remove_blocks(db, cut)?;
+    watched::remove(db, cut)
+}
+
+fn remove_blocks(db: &Connection, cut: BlockRange) -> Result<()> {
+    for span in spans::all(db)? {
+        let Some(lost) = span.blocks.overlap(cut) else {
+            continue;
+        };
+        let removed = blocks::delete(db, lost)?;
+        let mut rest: Vec<Span> = Vec::new();
+        let mut left = span.transfers.saturating_sub(removed);
+        let parts: Vec<_> = span.blocks.without(cut).collect();
+        for (place, &blocks) in (1..).zip(&parts) {
+            let transfers = match place == parts.len() {
+                true => left,
+                false => blocks::count(db, blocks)?,
+            };
+            left = left.saturating_sub(transfers);
+            rest.push(Span {
+                blocks,
+                transfers,
+                ..span
+            });
+        }
+        spans::replace(db, &[span], &rest)?;
+        times::delete(db, lost)?;
+        unproven::update(db, |set| set.remove(lost))?;
+        Counter::Dropped.add(db, removed)?;
+    }
+    Ok(())
+}

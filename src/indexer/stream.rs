@@ -1,0 +1,47 @@
+//! Takes logs out of an `eth_getLogs` answer while it is still arriving, so that it is never held whole.
+//!
+//! Only logs that are followed by another are taken. What stays is a shorter answer of the same
+//! shape, and is parsed like any other: so errors and cut bodies need no handling here.
+
+use super::decode::{Logs, RawLog};
+
+/// Past this nothing more is taken, and the cap on an answer's bytes ends the download.
+const MOST_LOGS: usize = 60_000;
+/// `result` comes after `jsonrpc` and `id` at most.
+const LONGEST_OPENING: usize = 128;
+
+pub fn take_logs(body: &mut Vec<u8>, logs: &mut Logs) {
+    let Some(start) = first_item(body) else {
+        return;
+    };
+    let items = match std::str::from_utf8(&body[start..]) {
+        Ok(text) => text,
+        Err(_) => return,
+    };
+    let mut rest = items;
+    while logs.count() < MOST_LOGS
+        && let Some((log, after)) = next_item(rest)
+    {
+        logs.add(&log);
+        rest = after;
+    }
+    let taken = items.len() - rest.len();
+    body.drain(start..start + taken);
+}
+
+/// Where the items of `"result": [` begin.
+fn first_item(body: &[u8]) -> Option<usize> {
+    let opening = body.get(..LONGEST_OPENING)?;
+    let bracket = opening.iter().position(|byte| *byte == b'[')?;
+    let name = opening[..bracket].trim_ascii_end().strip_suffix(b":")?;
+    name.trim_ascii_end()
+        .ends_with(br#""result""#)
+        .then_some(bracket + 1)
+}
+
+fn next_item(text: &str) -> Option<(RawLog<'_>, &str)> {
+    let mut values = serde_json::Deserializer::from_str(text).into_iter();
+    let log = values.next()?.ok()?;
+    let after = text.get(values.byte_offset()..)?.trim_ascii_start();
+    Some((log, after.strip_prefix(',')?))
+}

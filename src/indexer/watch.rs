@@ -1,0 +1,268 @@
+//! Watchlist scope: reads, in rounds, only what the answers about some addresses rest on.
+//!
+//! Each round starts by working those answers out and noting what they needed. So a rule that
+//! has been decided, as for a hub, asks for nothing more.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use alloy::primitives::Address;
+
+use super::activity::WatchlistState;
+use super::sources::Assignment;
+use super::store::{Snapshot, StoreError};
+use super::transfer::{Chunk, Side, Watched};
+use crate::chain::{BlockRange, RangeSet};
+
+/// An address that may turn out busy is read this far at first, then this many times what it has.
+const FIRST_BLOCKS: u64 = 128;
+const GROWTH: u64 = 4;
+const ADDRESSES_A_JOB: usize = 4000;
+const LONGEST_ROUND: Duration = Duration::from_secs(2);
+/// A filtered answer cannot prove that the node was not behind, so recent blocks are read twice.
+const RECHECKED_BLOCKS: u64 = 1000;
+const POLLS_BETWEEN_RECHECKS: u32 = 15;
+
+/// Transfers that some answer rests on.
+#[derive(Clone, Copy, Debug)]
+pub struct Need {
+    pub address: Address,
+    pub side: Side,
+    pub blocks: BlockRange,
+}
+
+/// Says what is needed, the most urgent first.
+pub type Wishes = Arc<dyn Fn(&Snapshot) -> Result<Vec<Need>, StoreError> + Send + Sync>;
+
+#[derive(Clone)]
+struct Want {
+    key: (Address, Side),
+    needed: RangeSet,
+    unread: RangeSet,
+    /// The part of `unread` for this round.
+    due: RangeSet,
+    /// The widest request that it may join.
+    widest: u64,
+}
+
+#[derive(Default)]
+pub struct Plan {
+    wants: Vec<Want>,
+    newest_block: u64,
+}
+
+impl Plan {
+    /// Nothing outside `wanted` is read, whatever is needed.
+    pub fn make(index: &Snapshot, wishes: &Wishes, wanted: BlockRange) -> Result<Self, StoreError> {
+        let (mut wants, mut places) = (Vec::<Want>::new(), BTreeMap::new());
+        for need in wishes(index)? {
+            let (key, Some(blocks)) = ((need.address, need.side), need.blocks.overlap(wanted))
+            else {
+                continue;
+            };
+            let place = *places.entry(key).or_insert(wants.len());
+            if place == wants.len() {
+                wants.push(Want::new(key));
+            }
+            wants[place].needed.insert(blocks);
+        }
+        for want in &mut wants {
+            let unread = index.unread(want.key.0, want.key.1, wanted)?;
+            want.set_unread(unread.overlap(&want.needed).overlap(index.timed()));
+        }
+        Ok(Self {
+            wants,
+            newest_block: index.timed().newest().unwrap_or(0),
+        })
+    }
+}
+
+impl Want {
+    fn new(key: (Address, Side)) -> Self {
+        Self {
+            key,
+            needed: RangeSet::default(),
+            unread: RangeSet::default(),
+            due: RangeSet::default(),
+            widest: u64::MAX,
+        }
+    }
+
+    /// What an address received is always needed whole; the other sides may be decided early.
+    fn set_unread(&mut self, unread: RangeSet) {
+        if self.key.1 != Side::Received {
+            self.widest = ((self.needed.blocks() - unread.blocks()) * GROWTH).max(FIRST_BLOCKS);
+        }
+        let mut left = self.widest;
+        for gap in unread.ranges().iter().rev() {
+            if left > 0 {
+                self.due.insert(gap.newest(left));
+                left = left.saturating_sub(gap.blocks());
+            }
+        }
+        self.unread = unread;
+    }
+}
+
+pub struct Watchlist {
+    pub wishes: Wishes,
+    poll: Duration,
+    plan: Plan,
+    /// `None` if something was written since the plan was made.
+    planned_at: Option<Instant>,
+    round_began: Instant,
+    rechecks: Vec<Want>,
+    /// When recent blocks were last read again, and the newest block then.
+    rechecked: (Instant, Option<u64>),
+    has_done_last_recheck: bool,
+}
+
+impl Watchlist {
+    pub fn new(wishes: Wishes, poll: Duration) -> Self {
+        Self {
+            wishes,
+            poll,
+            plan: Plan::default(),
+            planned_at: None,
+            round_began: Instant::now(),
+            rechecks: Vec::new(),
+            rechecked: (Instant::now(), None),
+            has_done_last_recheck: false,
+        }
+    }
+
+    /// Also at each poll, since a caller may have asked about someone new.
+    pub fn wants_a_plan(&self) -> bool {
+        self.planned_at.is_none_or(|at| at.elapsed() > self.poll)
+    }
+
+    pub fn adopt(&mut self, plan: Plan) {
+        self.plan = plan;
+        self.round_began = Instant::now();
+        self.planned_at = Some(self.round_began);
+        if self.rechecks.is_empty()
+            && self.rechecked.0.elapsed() > self.poll * POLLS_BETWEEN_RECHECKS
+        {
+            self.start_recheck();
+        }
+    }
+
+    pub fn start_over(&mut self) {
+        (self.plan, self.planned_at) = (Plan::default(), None);
+        self.rechecks.clear();
+    }
+
+    fn start_recheck(&mut self) {
+        let newest = self.plan.newest_block;
+        let since = self.rechecked.1.unwrap_or(newest).min(newest);
+        let recent = RangeSet::from_iter(BlockRange::new(
+            since.saturating_sub(RECHECKED_BLOCKS),
+            newest,
+        ));
+        let settled = self
+            .plan
+            .wants
+            .iter()
+            .filter(|want| want.unread.blocks() == 0);
+        let again = |want: &Want| Want {
+            due: want.needed.overlap(&recent),
+            ..Want::new(want.key)
+        };
+        self.rechecks = settled
+            .map(again)
+            .filter(|want| want.due.blocks() > 0)
+            .collect();
+        self.rechecked = (Instant::now(), Some(newest));
+    }
+
+    /// Blocks with no time yet come first. New ones are read for all that is kept up, at once.
+    pub fn next_claim(
+        &self,
+        untimed: RangeSet,
+        assign: impl Fn(RangeSet) -> Option<Assignment>,
+    ) -> Option<Assignment> {
+        let with = |claim: Assignment, watched: Watched| Assignment {
+            watched: Some(watched),
+            ..claim
+        };
+        if let Some(claim) = assign(untimed) {
+            let newest = self.plan.newest_block;
+            let is_kept_up =
+                |want: &&Want| want.unread.blocks() == 0 && want.needed.newest() >= Some(newest);
+            let kept_up = self
+                .plan
+                .wants
+                .iter()
+                .filter(|want| claim.range.from > newest && is_kept_up(want));
+            let watched = kept_up.map(|want| want.key).collect();
+            return Some(with(claim, watched));
+        }
+        if self.round_began.elapsed() > LONGEST_ROUND {
+            return None;
+        }
+        let wants = || {
+            self.plan
+                .wants
+                .iter()
+                .chain(&self.rechecks)
+                .filter(|want| want.due.blocks() > 0)
+        };
+        let claim = wants().find_map(|want| assign(want.due.clone()))?;
+        let range = claim.range;
+        let fits = |want: &&Want| {
+            range.blocks() <= want.widest
+                && want
+                    .due
+                    .ranges()
+                    .iter()
+                    .any(|due| due.overlap(range).is_some())
+        };
+        let sharing: BTreeSet<_> = wants()
+            .filter(fits)
+            .take(ADDRESSES_A_JOB)
+            .map(|want| want.key)
+            .collect();
+        Some(with(claim, sharing.into_iter().collect()))
+    }
+
+    pub fn note_read(&mut self, chunk: &Chunk) {
+        let read: BTreeSet<_> = chunk.watched.iter().flat_map(|keys| keys.iter()).collect();
+        let wants = self.plan.wants.iter_mut().chain(&mut self.rechecks);
+        for want in wants.filter(|want| read.contains(&want.key)) {
+            want.due.remove(chunk.range);
+        }
+        self.rechecks.retain(|want| want.due.blocks() > 0);
+        self.planned_at = None;
+    }
+
+    /// The blocks in which some address is still to be read.
+    pub fn unread(&self) -> impl Iterator<Item = BlockRange> {
+        let planned = self.plan.wants.iter().map(|want| &want.unread);
+        let all = planned.chain(self.rechecks.iter().map(|want| &want.due));
+        all.flat_map(|ranges| ranges.ranges()).copied()
+    }
+
+    /// For a sync with nothing left: true once a plan has found nothing after the last recheck.
+    pub fn has_caught_up(&mut self) -> bool {
+        if self.planned_at.is_some() && !std::mem::replace(&mut self.has_done_last_recheck, true) {
+            self.start_recheck();
+        }
+        self.planned_at.is_some() && self.rechecks.is_empty()
+    }
+
+    pub fn state(&self) -> WatchlistState {
+        let addresses = |all: bool| {
+            let wants = self
+                .plan
+                .wants
+                .iter()
+                .filter(|want| all || want.unread.blocks() > 0);
+            wants.map(|want| want.key.0).collect::<BTreeSet<_>>().len()
+        };
+        WatchlistState {
+            addresses: addresses(true),
+            addresses_left: addresses(false),
+        }
+    }
+}
