@@ -1,6 +1,7 @@
 //! Reads one range of blocks, and returns it only as far as it is shown to be whole and canonical.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::block_times::{self, Known, Times};
 use super::decode::Decoded;
@@ -10,6 +11,9 @@ use super::transfer::{BlockId, Chunk, Watched};
 use crate::chain::clock::Run;
 use crate::chain::rpc::{AllFailed, Endpoint, Fault, Rpc, RpcError};
 use crate::chain::{BlockRange, Header};
+
+const HEADERS_AT_ONCE: usize = 20;
+const HEADER_PAUSES_MS: [u64; 6] = [200, 200, 400, 800, 1600, 3200];
 
 pub struct Job {
     pub range: BlockRange,
@@ -123,11 +127,27 @@ impl Job {
     async fn headers(&self, mut blocks: Vec<u64>) -> Result<Vec<Header>, AllFailed> {
         blocks.sort_unstable();
         blocks.dedup();
-        self.rpc.headers(&blocks).await
+        let mut headers = Vec::with_capacity(blocks.len());
+        for some in blocks.chunks(HEADERS_AT_ONCE) {
+            headers.extend(self.insist_on_headers(some).await?);
+        }
+        Ok(headers)
+    }
+
+    /// Passing trouble is waited out, since giving up would throw away the logs as well.
+    async fn insist_on_headers(&self, blocks: &[u64]) -> Result<Vec<Header>, AllFailed> {
+        for pause in HEADER_PAUSES_MS {
+            match self.rpc.headers(blocks).await {
+                Err(errors) if !errors.are_about_the_block() => {}
+                outcome => return outcome,
+            }
+            tokio::time::sleep(Duration::from_millis(pause)).await;
+        }
+        self.rpc.headers(blocks).await
     }
 
     async fn check_anchor(&self, anchor: BlockId) -> Result<(), FetchError> {
-        let headers = self.rpc.headers(&[anchor.number]).await?;
+        let headers = self.insist_on_headers(&[anchor.number]).await?;
         match headers.iter().all(|header| header.hash == anchor.hash) {
             true => Ok(()),
             false => Err(FetchError::Reorg(anchor)),

@@ -18,6 +18,8 @@ use crate::text::clean;
 
 const MAX_ANSWER_BYTES: usize = 16 << 20;
 const WIDEST_BATCH: usize = 50;
+/// A passing error can look like a refused batch, so the limit is learnt anew now and then.
+const BATCHES_PER_REGROWTH: usize = 200;
 const BATCHES_AT_ONCE: usize = 4;
 
 /// Shows the endpoint's host, and never the rest of its URL.
@@ -38,6 +40,7 @@ pub struct Endpoint {
     patience: Patience,
     served_chain: OnceCell<u64>,
     batch_limit: AtomicUsize,
+    batches: AtomicUsize,
 }
 
 impl Endpoint {
@@ -52,6 +55,7 @@ impl Endpoint {
             },
             served_chain: OnceCell::new(),
             batch_limit: AtomicUsize::new(WIDEST_BATCH),
+            batches: AtomicUsize::new(0),
         }
     }
 
@@ -90,6 +94,13 @@ impl Endpoint {
         is_outcome: fn(&RpcError) -> bool,
     ) -> Result<Vec<Result<T, RpcError>>, RpcError> {
         self.check_chain().await?;
+        if self
+            .batches
+            .fetch_add(1, Ordering::Relaxed)
+            .is_multiple_of(BATCHES_PER_REGROWTH)
+        {
+            self.batch_limit.store(WIDEST_BATCH, Ordering::Relaxed);
+        }
         loop {
             let size = self.batch_limit.load(Ordering::Relaxed).min(calls.len());
             let requests: Vec<_> = calls

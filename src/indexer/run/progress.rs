@@ -87,6 +87,7 @@ impl Indexer {
     fn stall_cause(&self) -> String {
         let mut causes: Vec<String> = self.sources.errors().map(ToString::to_string).collect();
         causes.extend(self.progress.last_error.clone());
+        causes.dedup();
         format!(
             "no endpoint serves the missing blocks: {}",
             causes.join("; ")
