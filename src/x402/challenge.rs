@@ -47,6 +47,13 @@ pub enum HeaderForm {
     Unreadable,
 }
 
+/// Where a strict client looks for the terms, and how they were written there.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Sent {
+    Header(HeaderForm),
+    Body,
+}
+
 /// All that one 402 says.
 #[derive(Clone, Debug, Default)]
 pub struct Reading {
@@ -64,12 +71,7 @@ impl Reading {
             return Self::default();
         }
         let (header_form, header) = read_header(response);
-        let body = response
-            .body
-            .as_deref()
-            .ok()
-            .and_then(|body| Challenge::parse(body, Carrier::Body));
-        let body = body.filter(|body| body.raw.get("accepts").is_some());
+        let body = read_body(response).filter(|body| body.raw.get("accepts").is_some());
         match (header, body) {
             (Some(header), Some(body)) if header.entries.is_empty() && !body.entries.is_empty() => {
                 Self {
@@ -99,9 +101,24 @@ impl Reading {
 }
 
 impl Challenge {
+    /// The terms as a strict client finds them: a header that is there wins, even a broken one.
+    pub fn as_sent(response: &Response) -> (Sent, Option<Self>) {
+        match read_header(response) {
+            (Some(form), terms) => (Sent::Header(form), terms),
+            (None, _) => (Sent::Body, read_body(response)),
+        }
+    }
+
     fn parse(bytes: &[u8], carrier: Carrier) -> Option<Self> {
         let document = json::read(String::from_utf8_lossy(bytes).as_bytes()).ok()?;
         let raw = Some(document.value).filter(Value::is_object)?;
+        Some(Self {
+            has_repeated_key: document.repeated_key.is_some(),
+            ..Self::new(raw, carrier)
+        })
+    }
+
+    pub fn new(raw: Value, carrier: Carrier) -> Self {
         let accepts = match &raw["accepts"] {
             lone @ Value::Object(_) => std::slice::from_ref(lone),
             other => json::items(other),
@@ -116,12 +133,12 @@ impl Challenge {
             .take(MAX_ENTRIES)
             .map(|entry| Entry::new(entry.clone(), is_v1))
             .collect();
-        Some(Self {
+        Self {
             raw,
             carrier,
             entries,
-            has_repeated_key: document.repeated_key.is_some(),
-        })
+            has_repeated_key: false,
+        }
     }
 
     /// The version, if it is the number 1 or 2.
@@ -152,6 +169,10 @@ impl Challenge {
         let declared = self.extension("bazaar")["info"]["input"]["method"].as_str();
         declared.is_some_and(|declared| declared.eq_ignore_ascii_case(method))
     }
+}
+
+fn read_body(response: &Response) -> Option<Challenge> {
+    Challenge::parse(response.body.as_deref().ok()?, Carrier::Body)
 }
 
 fn read_header(response: &Response) -> (Option<HeaderForm>, Option<Challenge>) {

@@ -12,7 +12,7 @@ use hyper::Method;
 use url::Url;
 
 use crate::net::Request;
-pub use challenge::{Carrier, Challenge, HeaderForm, MAX_ENTRIES, Reading};
+pub use challenge::{Carrier, Challenge, HeaderForm, MAX_ENTRIES, Reading, Sent};
 pub use entry::{Entry, same_account};
 pub use seller_text::SellerText;
 

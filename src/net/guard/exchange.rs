@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use chrono::{DateTime, Utc};
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
-use reqwest::header::{ACCEPT, CONTENT_TYPE, HOST, HeaderMap};
+use reqwest::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HOST, HeaderMap, HeaderValue};
 use reqwest::{Method, StatusCode};
 use tokio::time::{Instant, timeout_at};
 use url::{Position, Url};
@@ -22,9 +22,13 @@ pub struct Request {
     pub method: Method,
     pub url: Url,
     pub headers: &'static [(&'static str, &'static str)],
+    /// Sent to `url` alone, never along a redirect.
+    pub authorization: Option<HeaderValue>,
     pub json_body: Option<String>,
     /// Counted after decompression.
     pub max_bytes: usize,
+    /// Keep the first `max_bytes` of a longer body, where it would be an error.
+    pub cut_long_body: bool,
     pub max_redirects: usize,
     pub https_only: bool,
 }
@@ -36,8 +40,10 @@ impl Request {
             method: Method::GET,
             url,
             headers: &[],
+            authorization: None,
             json_body: None,
             max_bytes,
+            cut_long_body: false,
             max_redirects: 1,
             https_only: false,
         }
@@ -82,6 +88,14 @@ impl Response {
         line_bytes.sum()
     }
 
+    /// Where a redirect leads; `None` for any other answer.
+    pub fn redirect(&self) -> Result<Option<Url>, FetchError> {
+        let is_redirect = matches!(self.status.as_u16(), 301 | 302 | 303 | 307 | 308);
+        let location = self.header("location").filter(|_| is_redirect);
+        let next = location.map(|location| self.url.join(&location));
+        next.transpose().map_err(|_| FetchError::BadRedirect)
+    }
+
     /// Whether the host says that there is no such file.
     pub fn is_absent(&self) -> bool {
         matches!(self.status, StatusCode::NOT_FOUND | StatusCode::GONE)
@@ -112,6 +126,11 @@ pub async fn send(
     for (name, value) in request.headers {
         builder = builder.header(*name, *value);
     }
+    if let Some(credentials) = &request.authorization
+        && *url == request.url
+    {
+        builder = builder.header(AUTHORIZATION, credentials);
+    }
     if let Some(body) = &request.json_body {
         builder = builder
             .header(CONTENT_TYPE, "application/json")
@@ -132,7 +151,7 @@ pub async fn send(
     if response.header_bytes() > MAX_HEADER_BYTES {
         return Err(FetchError::HeadersTooLarge);
     }
-    if let Ok(body) = timeout_at(deadline, read_body(answer, request.max_bytes)).await {
+    if let Ok(body) = timeout_at(deadline, read_body(answer, request)).await {
         response.body = body;
     }
     Ok(response)
@@ -162,11 +181,19 @@ fn dialled_url(url: &Url, addresses: &[SocketAddr]) -> Option<Url> {
     Some(dialled)
 }
 
-async fn read_body(mut answer: reqwest::Response, max_bytes: usize) -> Result<Vec<u8>, FetchError> {
+async fn read_body(
+    mut answer: reqwest::Response,
+    request: &Request,
+) -> Result<Vec<u8>, FetchError> {
+    let max_bytes = request.max_bytes;
     let mut body = Vec::new();
     while let Some(chunk) = answer.chunk().await.map_err(|_| FetchError::Broken)? {
         if body.len() + chunk.len() > max_bytes {
-            return Err(FetchError::BodyTooLarge(max_bytes / 1024));
+            if !request.cut_long_body {
+                return Err(FetchError::BodyTooLarge(max_bytes / 1024));
+            }
+            body.extend_from_slice(&chunk[..max_bytes - body.len()]);
+            break;
         }
         body.extend_from_slice(&chunk);
     }

@@ -10,7 +10,7 @@ use tokio::sync::{Mutex, OnceCell};
 use tokio::time::{Instant, timeout_at};
 use url::Url;
 
-use super::{FetchError, Guard, Refusal, Request, Response, Route, exchange};
+use super::{FetchError, Guard, Refusal, Request, Response, Route, exchange, host_of};
 
 const HOP_TIMEOUT: Duration = Duration::from_secs(8);
 const MAX_REQUESTS: usize = 45;
@@ -21,6 +21,7 @@ pub struct Session<'a> {
     guard: &'a Guard,
     deadline: Instant,
     hop_timeout: Duration,
+    max_requests: usize,
     requests: AtomicUsize,
     /// Each name is resolved once, so a later answer cannot move it.
     resolved: Mutex<HashMap<String, Arc<OnceCell<Resolution>>>>,
@@ -32,6 +33,7 @@ impl<'a> Session<'a> {
             guard,
             deadline: Instant::now() + time,
             hop_timeout: HOP_TIMEOUT,
+            max_requests: MAX_REQUESTS,
             requests: AtomicUsize::new(0),
             resolved: Mutex::default(),
         }
@@ -45,17 +47,26 @@ impl<'a> Session<'a> {
         }
     }
 
+    /// A session with its own budget of requests, each of which may take a third of the time.
+    pub fn limited(guard: &'a Guard, time: Duration, max_requests: usize) -> Self {
+        Self {
+            hop_timeout: time / 3,
+            max_requests,
+            ..Self::new(guard, time)
+        }
+    }
+
     pub fn deadline(&self) -> Instant {
         self.deadline
     }
 
     pub fn requests_used(&self) -> usize {
-        self.requests.load(Ordering::Relaxed).min(MAX_REQUESTS)
+        self.requests.load(Ordering::Relaxed).min(self.max_requests)
     }
 
     /// Whether a request went unsent for want of budget.
     pub fn overspent(&self) -> bool {
-        self.requests.load(Ordering::Relaxed) > MAX_REQUESTS
+        self.requests.load(Ordering::Relaxed) > self.max_requests
     }
 
     /// Fetches, following redirects with the same method and body.
@@ -68,12 +79,9 @@ impl<'a> Session<'a> {
                 }
                 other => other?,
             };
-            let is_redirect = matches!(response.status.as_u16(), 301 | 302 | 303 | 307 | 308);
-            match response.header("location") {
-                Some(location) if is_redirect => {
-                    url = url.join(&location).map_err(|_| FetchError::BadRedirect)?
-                }
-                _ => {
+            match response.redirect()? {
+                Some(next) => url = next,
+                None => {
                     return Ok(Response {
                         redirects,
                         ..response
@@ -82,6 +90,20 @@ impl<'a> Session<'a> {
             }
         }
         Err(FetchError::TooManyRedirects)
+    }
+
+    /// Sends one request. A redirect is an answer like any other.
+    pub async fn fetch_once(&self, request: &Request) -> Result<Response, FetchError> {
+        self.hop(&request.url, request).await
+    }
+
+    /// Judges the addresses of a URL's host, whatever its port, and dials none.
+    pub async fn vet_addresses(&self, url: &Url) -> Result<(), FetchError> {
+        if let Ok(Route::Exception(_)) = self.guard.route(url) {
+            return Ok(());
+        }
+        let addresses = timeout_at(self.hop_deadline(), self.resolve(host_of(url))).await?;
+        addresses.map(|_| ())
     }
 
     pub async fn txt(&self, name: &str) -> Result<Vec<String>, FetchError> {
@@ -94,7 +116,7 @@ impl<'a> Session<'a> {
         }
         let deadline = self.hop_deadline();
         let route = self.guard.route(url)?;
-        if self.requests.fetch_add(1, Ordering::Relaxed) >= MAX_REQUESTS {
+        if self.requests.fetch_add(1, Ordering::Relaxed) >= self.max_requests {
             return Err(FetchError::BudgetSpent);
         }
         let addresses = match route {

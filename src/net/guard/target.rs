@@ -10,6 +10,7 @@ const PRIVATE_SUFFIXES: &[&str] = &[
     "lan",
     "home",
     "corp",
+    "intranet",
     "onion",
     "arpa",
 ];
@@ -31,6 +32,9 @@ pub enum Refusal {
     Port,
     #[error("the host resolves to an address that is not public ({0})")]
     Address(&'static str),
+    /// A stricter rule of one kind of check.
+    #[error("{0}")]
+    Rule(&'static str),
 }
 
 /// The rules that hold even for the operator's exceptions.

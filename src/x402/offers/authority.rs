@@ -92,6 +92,12 @@ impl Authorization {
         evidence: Vec::new(),
     };
 
+    /// Why a place that could have vouched for the signer was not read, if one was not.
+    pub fn unread(&self) -> Option<&str> {
+        let failed = |item: &&SignerEvidence| matches!(item.result, EvidenceResult::Error);
+        self.evidence.iter().find(failed).map(|item| &*item.detail)
+    }
+
     pub fn of(offer: &Opened, context: &Context) -> Self {
         let mut roots = Vec::new();
         let mut evidence = Vec::new();

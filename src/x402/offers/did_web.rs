@@ -6,7 +6,7 @@ use url::Url;
 
 use super::key::PublicKey;
 use crate::json;
-use crate::net::{FetchError, Request, Session, host_of};
+use crate::net::{FetchError, Refusal, Request, Session, host_of};
 
 const MAX_BYTES: usize = 128 * 1024;
 const MAX_KEYS: usize = 64;
@@ -23,6 +23,13 @@ pub enum DidError {
     Unread(#[from] FetchError),
 }
 
+/// How to ask for the document at a URL, or why not to.
+pub type DidRequest<'a> = dyn Fn(Url) -> Result<Request, Refusal> + Sync + 'a;
+
+pub fn usual_request(url: Url) -> Result<Request, Refusal> {
+    Ok(Request::secure_file(url, MAX_BYTES))
+}
+
 pub struct ListedKey {
     id: String,
     pub key: PublicKey,
@@ -35,9 +42,13 @@ pub struct DidDocument {
 }
 
 impl DidDocument {
-    pub async fn fetch(session: &Session<'_>, did: &str) -> Result<Self, DidError> {
+    pub async fn fetch(
+        session: &Session<'_>,
+        did: &str,
+        ask: &DidRequest<'_>,
+    ) -> Result<Self, DidError> {
         let url = document_url(did).ok_or(DidError::Malformed)?;
-        let response = session.fetch(&Request::secure_file(url, MAX_BYTES)).await?;
+        let response = session.fetch(&ask(url).map_err(FetchError::from)?).await?;
         if response.is_absent() {
             return Err(DidError::Absent);
         }

@@ -21,11 +21,11 @@ use super::{Challenge, Entry, SellerText, network, same_account};
 use crate::json;
 use crate::net::{FetchError, Session, host_of};
 use authority::{Authorization, AuthorizationStatus};
-use did_web::{DidDocument, DidError};
+use did_web::{DidDocument, DidError, DidRequest};
 pub use signature::eip712_hash;
 use signature::{Opened, SignatureFault};
 
-const EXTENSION: &str = "offer-receipt";
+pub const EXTENSION: &str = "offer-receipt";
 const MAX_OFFERS: usize = 32;
 
 /// The DID documents and DNS records that bear on a challenge's offers.
@@ -41,6 +41,16 @@ impl Published {
         checked_url: &Url,
         challenge: Option<&Challenge>,
     ) -> Self {
+        Self::gather_by(session, checked_url, challenge, &did_web::usual_request).await
+    }
+
+    /// As [`Self::gather`], under the caller's own rules for DID documents.
+    pub async fn gather_by(
+        session: &Session<'_>,
+        checked_url: &Url,
+        challenge: Option<&Challenge>,
+        ask: &DidRequest<'_>,
+    ) -> Self {
         let offers = challenge.map_or(&[][..], offers_to_check);
         if offers.is_empty() {
             return Self {
@@ -50,7 +60,7 @@ impl Published {
         }
         let mut dids: BTreeSet<String> = offers.iter().filter_map(signature::did_needed).collect();
         dids.insert(did_web::did_for(checked_url));
-        let documents = join_all(dids.iter().map(|did| DidDocument::fetch(session, did)));
+        let documents = join_all(dids.iter().map(|did| DidDocument::fetch(session, did, ask)));
         let controllers = async {
             match checked_url.domain() {
                 Some(_) => {
@@ -106,6 +116,9 @@ pub struct OfferResult {
     /// The key could not be fetched, so the signature is unchecked rather than wrong.
     #[serde(skip)]
     pub key_unread: bool,
+    /// It uses an algorithm or a DID method that we do not know.
+    #[serde(skip)]
+    pub unsupported: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, ToSchema)]
@@ -185,6 +198,7 @@ fn judge_one(offer: &Value, context: &Context) -> OfferResult {
                 summary: format!("The signature does not verify: {fault}."),
                 authorization: Authorization::NONE,
                 key_unread: matches!(fault, SignatureFault::Did(DidError::Unread(_))),
+                unsupported: signature::is_unsupported(offer),
             };
         }
     };
@@ -218,6 +232,7 @@ fn judge_one(offer: &Value, context: &Context) -> OfferResult {
         summary,
         authorization,
         key_unread: false,
+        unsupported: false,
     }
 }
 

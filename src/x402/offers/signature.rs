@@ -62,6 +62,19 @@ pub fn did_needed(offer: &Value) -> Option<String> {
     did_web::did_of(jws.header["kid"].as_str()?).map(str::to_owned)
 }
 
+/// Whether a JWS is signed in a way that may be sound, but that we cannot check.
+pub fn is_unsupported(offer: &Value) -> bool {
+    let Some(Jws { header, .. }) = Jws::parse(offer) else {
+        return false;
+    };
+    let method = header["kid"]
+        .as_str()
+        .and_then(|kid| kid.strip_prefix("did:")?.split(':').next());
+    let is_other_alg = |alg| !matches!(alg, "EdDSA" | "ES256" | "ES256K" | "none");
+    header["alg"].as_str().is_some_and(is_other_alg)
+        || method.is_some_and(|method| !matches!(method, "web" | "key" | "jwk" | "pkh"))
+}
+
 /// The EIP-712 hash of an offer. Its domain names chain 1 on every network.
 pub fn eip712_hash(payload: &Value) -> Option<B256> {
     let text = |name: &str| payload[name].as_str().map(str::to_owned);
