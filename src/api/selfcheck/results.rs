@@ -1,0 +1,163 @@
+//! The answers of the self-checks, as parts of a page.
+
+use maud::{Markup, html};
+
+use crate::api::pages::widgets::{Tone, badge, fact, foreign, sentence, verdict};
+use crate::selfcheck::ownership::{Challenge, Proof};
+use crate::selfcheck::repo::{Outcome, Readiness, Visibility};
+use crate::selfcheck::x402::{Measurement, Status};
+
+pub fn challenge(answer: &Challenge) -> Markup {
+    html! {
+        section.card {
+            h2 { "Publish this token" }
+            pre { (answer.dns_txt.token) }
+            dl.facts {
+                (fact("As a TXT record at", foreign(&answer.dns_txt.location)))
+                (fact("Or as a line of", foreign(&answer.well_known_file.location)))
+                @if let Some(time) = &answer.expires_at { (fact("Expires", html! { (time) })) }
+            }
+            p { (answer.instructions) }
+        }
+    }
+}
+
+pub fn proof(answer: &Proof) -> Markup {
+    let (tone, title) = match (answer.ok, answer.address_proven) {
+        (true, true) => (Tone::Good, "Host and address are proven"),
+        (true, false) => (Tone::Good, "The host is proven"),
+        (false, _) => (Tone::Bad, "Not proven"),
+    };
+    let why = sentence(answer.reason.as_deref().unwrap_or(answer.proves));
+    html! {
+        (verdict(tone, title, html! { p { (why) } }))
+        dl.card.facts {
+            (fact("Location", foreign(&answer.location)))
+            (fact("Token", html! { code { (answer.token) } }))
+            @if let Some(time) = &answer.expires_at { (fact("Expires", html! { (time) })) }
+        }
+    }
+}
+
+pub fn measurement(answer: &Measurement) -> Markup {
+    let buyer = &answer.buyer_check;
+    let (tone, title) = match buyer.status {
+        Status::Pass => (Tone::Good, "The buyer check passes"),
+        Status::Fail => (Tone::Bad, "The buyer check fails"),
+        _ => (Tone::Unknown, "Not measured"),
+    };
+    let more = html! {
+        p { (answer.summary) }
+        small { (answer.method) " " (foreign(&answer.url)) (when(&answer.measured_at, answer.cached)) }
+        @if let Some(retry) = &answer.ladder.method_retried {
+            small { (retry.from) " got HTTP " (retry.first_status) ", so " (retry.to) " was tried." }
+        }
+    };
+    html! {
+        (verdict(tone, title, more))
+        (list("Problems", &buyer.problems))
+        (list("Warnings", &buyer.warnings))
+        (list("Notes", &buyer.notes))
+        section.card {
+            h2 { "Receipt ladder" }
+            ul.findings {
+                @for level in &answer.ladder.levels {
+                    li {
+                        (status_badge(level.status))
+                        div {
+                            h3 { (level.level) ". " (level.name) }
+                            p { (level.evidence) }
+                            small { (level.requirement) }
+                        }
+                    }
+                }
+            }
+        }
+        (list("Limits", &answer.limits))
+    }
+}
+
+pub fn readiness(answer: &Readiness) -> Markup {
+    let counts = &answer.summary;
+    let title = format!(
+        "{} visible, {} not visible, {} not measured",
+        counts.visible, counts.not_visible, counts.not_measured
+    );
+    let more = html! {
+        p { (answer.notice) }
+        small { (foreign(&answer.repo)) (when(&answer.measured_at, answer.cached)) }
+    };
+    html! {
+        (verdict(Tone::Plain, &title, more))
+        section.card {
+            h2 { "Signals" }
+            ul.findings {
+                @for control in &answer.controls {
+                    li {
+                        (visibility_badge(control.status))
+                        div {
+                            h3 { (control.topic) }
+                            @if let Some(evidence) = &control.evidence { p { (foreign(evidence)) } }
+                            small { (control.explanation) }
+                            @if let Some(fix) = control.fix { p.fix { (fix) } }
+                        }
+                    }
+                }
+            }
+            p { (answer.advisories) }
+            small { (answer.rules.basis) " Rules " (answer.rules.version) "." }
+        }
+        (list("What this does not measure", &answer.what_this_does_not_measure))
+        details.card {
+            summary { "What was asked of GitHub" }
+            ul {
+                @for source in &answer.sources {
+                    li { (foreign(&source.url)) ": " (outcome_words(source.outcome)) }
+                }
+            }
+        }
+    }
+}
+
+fn when(time: &str, cached: bool) -> Markup {
+    html! { " at " (time) @if cached { ", from the cache" } }
+}
+
+/// Nothing for an empty list.
+fn list(title: &str, items: &[impl AsRef<str>]) -> Markup {
+    html! {
+        @if !items.is_empty() {
+            section.card {
+                h2 { (title) }
+                ul { @for item in items { li { (item.as_ref()) } } }
+            }
+        }
+    }
+}
+
+fn status_badge(status: Status) -> Markup {
+    match status {
+        Status::Pass => badge(Tone::Good, "Pass"),
+        Status::Fail => badge(Tone::Bad, "Fail"),
+        Status::NotMeasured => badge(Tone::Unknown, "Unknown"),
+        Status::NotEvaluated => badge(Tone::Unknown, "Skipped"),
+    }
+}
+
+fn visibility_badge(status: Visibility) -> Markup {
+    match status {
+        Visibility::Visible => badge(Tone::Good, "Visible"),
+        Visibility::NotVisible => badge(Tone::Warn, "Not visible"),
+        Visibility::NotMeasured => badge(Tone::Unknown, "Unknown"),
+    }
+}
+
+fn outcome_words(outcome: Outcome) -> &'static str {
+    match outcome {
+        Outcome::Read => "read",
+        Outcome::Partial => "partly read",
+        Outcome::NotFound => "not found",
+        Outcome::Moved => "moved",
+        Outcome::Failed => "failed",
+    }
+}

@@ -1,0 +1,82 @@
+//! What the ownership routes take and give.
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+#[derive(Clone, Default, Deserialize, ToSchema, clap::Args)]
+#[serde(rename_all = "camelCase")]
+pub struct ChallengeInput {
+    /// The endpoint: http or https, on a public host
+    #[schema(example = "https://shop.example/api", max_length = 2048)]
+    pub endpoint: String,
+    /// The EVM address that is said to own it
+    #[schema(pattern = "^0x[0-9a-fA-F]{40}$")]
+    pub owner_address: String,
+    /// Make a token that stops proving anything after this many days
+    #[arg(long, value_name = "DAYS")]
+    #[schema(minimum = 1, maximum = 3650)]
+    pub valid_days: Option<u32>,
+}
+
+#[derive(Clone, Deserialize, ToSchema, clap::Args)]
+#[serde(rename_all = "camelCase")]
+pub struct ProofInput {
+    /// The endpoint, as given for the challenge
+    #[schema(example = "https://shop.example/api", max_length = 2048)]
+    pub endpoint: String,
+    /// The address, as given for the challenge
+    #[schema(pattern = "^0x[0-9a-fA-F]{40}$")]
+    pub owner_address: String,
+    /// Where the token is published
+    #[arg(long)]
+    pub method: ProofMethod,
+    /// That address's personal_sign (EIP-191) signature of the token
+    #[arg(long, value_name = "HEX")]
+    pub signature: Option<String>,
+}
+
+#[derive(Clone, Copy, Deserialize, Serialize, ToSchema, clap::ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+pub enum ProofMethod {
+    DnsTxt,
+    WellKnownFile,
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+#[schema(as = OwnershipChallenge)]
+pub struct Challenge {
+    pub ok: bool,
+    pub dns_txt: Placement,
+    pub well_known_file: Placement,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub expires_at: Option<String>,
+    pub instructions: &'static str,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Placement {
+    pub location: String,
+    pub token: String,
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+#[schema(as = OwnershipProof)]
+pub struct Proof {
+    /// Whether whoever controls the host has published the token.
+    pub ok: bool,
+    pub method: ProofMethod,
+    pub token: String,
+    pub location: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub verified_at: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub expires_at: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    /// Whether, besides, `ownerAddress` has signed that token.
+    pub address_proven: bool,
+    /// What this answer does and does not show.
+    pub proves: &'static str,
+}

@@ -1,0 +1,179 @@
+//! Eight signs of care in a public GitHub repository. It is no compliance check.
+
+mod answer;
+mod evidence;
+mod files;
+mod github;
+mod name;
+mod policy;
+mod shell;
+mod signals;
+mod workflow;
+mod yaml;
+
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use chrono::Utc;
+use hyper::header::HeaderValue;
+use serde::Deserialize;
+use tokio::sync::Semaphore;
+use utoipa::ToSchema;
+
+use super::cache::Cache;
+use super::{CheckError, HOUR, seat};
+use crate::config::ConfigError;
+use crate::config::selfcheck::SelfCheck;
+use crate::limits::{Budget, RetryAfter};
+use crate::net::{FetchError, Guard, Session};
+use crate::sync::Lock;
+pub use answer::Readiness;
+use evidence::Evidence;
+pub use github::Outcome;
+use github::{GitHub, Miss};
+use name::RepoName;
+pub use signals::Visibility;
+
+const TOKEN_VARIABLE: &str = "CRA_CHECK_GITHUB_TOKEN";
+const ANONYMOUS_VARIABLE: &str = "CRA_CHECK_ALLOW_ANONYMOUS";
+const IN_FLIGHT: usize = 6;
+/// Six to the API, twelve workflows, three policies and package.json.
+const MAX_REQUESTS: usize = 22;
+const BRIEF_CACHE_TIME: Duration = Duration::from_secs(300);
+const SLOW_DOWN: &str = "GitHub has asked this server to slow down";
+
+#[derive(Clone, Deserialize, ToSchema, clap::Args)]
+#[schema(as = RepoCheckInput)]
+#[group(id = "repository")]
+pub struct Input {
+    /// owner/name, or the repository's address on github.com
+    #[schema(example = "owner/name", max_length = 300)]
+    pub repo: String,
+}
+
+/// Leave to call GitHub, with the `Authorization` header if there is a token.
+pub struct Access(Option<HeaderValue>);
+
+impl Access {
+    pub fn from_env(settings: &SelfCheck) -> Result<Option<Self>, ConfigError> {
+        let variable = |name| std::env::var(name).unwrap_or_default().trim().to_owned();
+        let token = variable(TOKEN_VARIABLE);
+        if token.is_empty() {
+            let is_allowed = settings.repo_anonymous || variable(ANONYMOUS_VARIABLE) == "1";
+            return Ok(is_allowed.then_some(Self(None)));
+        }
+        let mut header = HeaderValue::try_from(format!("Bearer {token}"))
+            .map_err(|_| ConfigError(format!("{TOKEN_VARIABLE} holds a control character")))?;
+        header.set_sensitive(true);
+        Ok(Some(Self(Some(header))))
+    }
+}
+
+pub struct Checker {
+    guard: Arc<Guard>,
+    access: Access,
+    deadline: Duration,
+    seats: Semaphore,
+    /// A name that does not exist costs one API call, not six, so it has a budget of its own.
+    found: Budget<()>,
+    absent: Budget<()>,
+    quiet_until: Mutex<Instant>,
+    cache: Cache<Result<Readiness, CheckError>>,
+}
+
+impl Checker {
+    pub fn new(guard: Arc<Guard>, access: Access, settings: &SelfCheck) -> Self {
+        let by_access = if access.0.is_some() { 250 } else { 5 };
+        let per_hour = settings.repo_per_hour.unwrap_or(by_access);
+        Self {
+            guard,
+            access,
+            deadline: settings.repo_deadline.0,
+            seats: Semaphore::new(IN_FLIGHT),
+            found: Budget::new(per_hour, HOUR),
+            absent: Budget::new(per_hour.saturating_mul(4), HOUR),
+            quiet_until: Mutex::new(Instant::now()),
+            cache: Cache::new(),
+        }
+    }
+
+    pub async fn check(&self, input: &Input) -> Result<Readiness, CheckError> {
+        let repo = RepoName::parse(&input.repo)?;
+        let key = repo.to_string().to_ascii_lowercase();
+        if let Some(known) = self.cache.get(&key) {
+            return known.map(|known| Readiness {
+                cached: true,
+                ..known
+            });
+        }
+        let _seat = seat(&self.seats)?;
+        let mut slots = self.reserve()?;
+
+        let session = Session::limited(&self.guard, self.deadline, MAX_REQUESTS);
+        let github = GitHub::new(session, self.access.0.as_ref());
+        let evidence = Evidence::gather(&github, &repo).await;
+        if let Some(wait) = github.slow_down() {
+            *self.quiet_until.locked() = Instant::now() + wait.0;
+            return Err(CheckError::Limited(SLOW_DOWN, wait));
+        }
+        let (answer, lifetime) = match evidence {
+            Ok(evidence) => {
+                let answer = Readiness::new(&repo, &evidence, github.sources(), Utc::now());
+                let lifetime = if evidence.is_whole() {
+                    HOUR
+                } else {
+                    BRIEF_CACHE_TIME
+                };
+                (Ok(answer), lifetime)
+            }
+            Err(miss) => {
+                let absence = absence(miss)?;
+                slots.unused = &self.found;
+                (Err(CheckError::NotFound(absence)), BRIEF_CACHE_TIME)
+            }
+        };
+        self.cache.put(key, answer.clone(), lifetime);
+        answer
+    }
+
+    /// Takes a slot of each budget, since it is not yet known which one applies.
+    fn reserve(&self) -> Result<Slots<'_>, CheckError> {
+        let quiet = self.quiet_until.locked().duration_since(Instant::now());
+        if !quiet.is_zero() {
+            return Err(CheckError::Limited(SLOW_DOWN, RetryAfter(quiet)));
+        }
+        let spent =
+            |wait| CheckError::Limited("this server has made its checks for the hour", wait);
+        self.absent.take(()).map_err(spent)?;
+        let slots = Slots {
+            unused: &self.absent,
+        };
+        self.found.take(()).map_err(spent)?;
+        Ok(slots)
+    }
+}
+
+/// Gives the unused slot back however the check ends, even if its caller hangs up.
+struct Slots<'a> {
+    unused: &'a Budget<()>,
+}
+
+impl Drop for Slots<'_> {
+    fn drop(&mut self) {
+        self.unused.give_back(&());
+    }
+}
+
+/// How the repository is absent; an error if GitHub did not say that it is.
+fn absence(miss: Miss) -> Result<&'static str, CheckError> {
+    match miss {
+        Miss::NotFound => Ok("there is no public repository of that name"),
+        Miss::Moved => Ok("that repository was renamed or moved; check it under its new name"),
+        Miss::Failed(FetchError::Status(401)) => Err(CheckError::Unreadable(format!(
+            "GitHub refused this server's token; its operator must renew {TOKEN_VARIABLE}"
+        ))),
+        other => Err(CheckError::Unreadable(format!(
+            "the repository could not be read from GitHub: {other}"
+        ))),
+    }
+}

@@ -1,0 +1,221 @@
+//! One unpaid measurement of a seller's endpoint. No byte of its answer is passed on.
+
+mod buyer;
+mod ladder;
+mod probe;
+mod schema;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use chrono::Utc;
+use hyper::Method;
+use serde::{Deserialize, Serialize};
+use tokio::sync::Semaphore;
+use url::Url;
+use utoipa::ToSchema;
+
+use super::cache::Cache;
+use super::{CheckError, HOUR, given, parse_url, refused, seat, timestamp};
+use crate::config::selfcheck::SelfCheck;
+use crate::limits::Budget;
+use crate::net::{FetchError, Guard, Session};
+use crate::x402::Challenge;
+use crate::x402::offers::{self, Published, SignedOffers};
+use buyer::BuyerCheck;
+use ladder::Ladder;
+use probe::Probe;
+
+const IN_FLIGHT: usize = 8;
+const CACHE_TIME: Duration = Duration::from_secs(120);
+
+const LIMITS: &[&str] = &[
+    "This is one anonymous look, from one place, at the time given.",
+    "Nothing was paid: settlement, delivery and levels 3 to 5 are not measured.",
+    "The buyer schema is that of @x402/core 2.27. It does not judge prices or addresses.",
+    "A signer is not looked up in the ERC-8004 registry; a full report does that.",
+];
+
+#[derive(Clone, Deserialize, ToSchema, clap::Args)]
+#[schema(as = X402CheckInput)]
+#[group(id = "x402")]
+pub struct Input {
+    /// The endpoint: https, on a public host and port 443
+    #[schema(example = "https://shop.example/api", max_length = 2048)]
+    pub url: String,
+    /// POST (the default) or GET
+    #[arg(long)]
+    pub method: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+#[schema(as = X402CheckStatus)]
+pub enum Status {
+    Pass,
+    Fail,
+    NotMeasured,
+    /// A ladder level that was never reached.
+    NotEvaluated,
+}
+
+impl Status {
+    fn passing_if(holds: bool) -> Self {
+        if holds { Self::Pass } else { Self::Fail }
+    }
+}
+
+#[derive(Clone, Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+#[schema(as = X402Measurement)]
+pub struct Measurement {
+    pub ok: bool,
+    pub cached: bool,
+    pub url: String,
+    pub method: String,
+    pub measured_at: String,
+    pub summary: String,
+    pub buyer_check: BuyerCheck,
+    pub ladder: Ladder,
+    pub requests_made: usize,
+    pub limits: Vec<&'static str>,
+}
+
+pub struct Checker {
+    guard: Arc<Guard>,
+    deadline: Duration,
+    seats: Semaphore,
+    per_host: Budget<String>,
+    in_all: Budget<()>,
+    cache: Cache<Measurement>,
+}
+
+impl Checker {
+    pub fn new(guard: Arc<Guard>, settings: &SelfCheck) -> Self {
+        Self {
+            guard,
+            deadline: settings.x402_deadline.0,
+            seats: Semaphore::new(IN_FLIGHT),
+            per_host: Budget::new(settings.x402_per_host_per_hour, HOUR),
+            in_all: Budget::new(settings.x402_per_hour, HOUR),
+            cache: Cache::new(),
+        }
+    }
+
+    pub async fn check(&self, input: &Input) -> Result<Measurement, CheckError> {
+        let (url, method) = (self.url(&input.url)?, method(given(&input.method))?);
+        let key = format!("{method} {url}");
+        if let Some(known) = self.cache.get(&key) {
+            return Ok(Measurement {
+                cached: true,
+                ..known
+            });
+        }
+        let _seat = seat(&self.seats)?;
+        self.spend(probe::site_of(&url).to_owned())?;
+        let measurement = self.measure(&url, &method).await?;
+        self.cache.put(key, measurement.clone(), CACHE_TIME);
+        Ok(measurement)
+    }
+
+    fn url(&self, text: &str) -> Result<Url, CheckError> {
+        let text = text.trim();
+        let is_scheme = |start: &str| !start.contains(['/', '?', '#']);
+        let url = match text.split_once("://") {
+            Some((start, _)) if is_scheme(start) => parse_url("url", text)?,
+            _ => parse_url("url", &format!("https://{text}"))?,
+        };
+        probe::vet_https(&url).map_err(refused("url"))?;
+        self.guard.vet(&url).map_err(refused("url"))?;
+        Ok(url)
+    }
+
+    fn spend(&self, site: String) -> Result<(), CheckError> {
+        let host_spent =
+            |wait| CheckError::Limited("this host has had its checks for the hour", wait);
+        self.per_host.take(site.clone()).map_err(host_spent)?;
+        self.in_all.take(()).map_err(|wait| {
+            self.per_host.give_back(&site);
+            CheckError::Limited("this server has made its checks for the hour", wait)
+        })
+    }
+
+    async fn measure(&self, url: &Url, method: &Method) -> Result<Measurement, CheckError> {
+        let session = Session::limited(&self.guard, self.deadline, probe::MAX_REQUESTS);
+        let Probe { answer, retried } = Probe::send(&session, url, method).await;
+        if let Err(FetchError::Refused(why)) = answer {
+            return Err(refused("url")(why));
+        }
+        let response = answer.as_ref().ok();
+        let terms = buyer::terms_of(&answer);
+        let buyer_check = BuyerCheck::of(response.map(|seen| seen.status.as_u16()), &terms);
+        let ladder = match &terms {
+            Ok((_, terms)) => {
+                let terms = ladder::with_standard_names(terms);
+                let final_url = response.map_or(url, |seen| &seen.url);
+                let offers = verify_offers(&session, url, final_url, &terms).await;
+                Ladder::climb(Ok((&terms, &offers)), retried)
+            }
+            Err(none) => Ladder::climb(Err(none), retried),
+        };
+        Ok(Measurement {
+            ok: true,
+            cached: false,
+            url: url.to_string(),
+            method: method.to_string(),
+            measured_at: timestamp(Utc::now()),
+            summary: summary(&buyer_check, &ladder),
+            buyer_check,
+            ladder,
+            requests_made: session.requests_used(),
+            limits: LIMITS.to_vec(),
+        })
+    }
+}
+
+fn method(text: Option<&str>) -> Result<Method, CheckError> {
+    match text.map(str::to_ascii_uppercase).as_deref() {
+        None | Some("POST") => Ok(Method::POST),
+        Some("GET") => Ok(Method::GET),
+        Some(_) => Err(CheckError::field("method", "expected GET or POST")),
+    }
+}
+
+async fn verify_offers(
+    session: &Session<'_>,
+    checked_url: &Url,
+    final_url: &Url,
+    challenge: &Challenge,
+) -> SignedOffers {
+    let did_request = |document| probe::did_request(document, checked_url);
+    let published = Published::gather_by(session, checked_url, Some(challenge), &did_request).await;
+    offers::judge(&offers::Context {
+        challenge,
+        checked_url,
+        final_url,
+        published: &published,
+        agent_accounts: Some(&[]),
+        now: Utc::now(),
+    })
+}
+
+fn summary(buyer_check: &BuyerCheck, ladder: &Ladder) -> String {
+    let schema = match buyer_check.status {
+        Status::Pass => "The terms pass the buyer schema.",
+        Status::Fail => "The endpoint fails the buyer check.",
+        _ => return "Nothing was measured: no whole answer could be read.".into(),
+    };
+    let stop = ladder
+        .levels
+        .iter()
+        .find(|level| level.status != Status::Pass);
+    let unknown_above = stop.is_some_and(|level| level.status == Status::NotMeasured);
+    let reach = match ladder.highest_level {
+        -1 => "It reaches no level of the receipt ladder".to_owned(),
+        level => format!("It reaches level {level} of the receipt ladder"),
+    };
+    match unknown_above {
+        true => format!("{schema} {reach}; the next was not measured."),
+        false => format!("{schema} {reach}."),
+    }
+}
