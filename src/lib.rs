@@ -10,6 +10,9 @@ mod config;
 mod daemon;
 mod db;
 mod export;
+#[cfg(any(test, fuzzing))]
+#[doc(hidden)]
+pub mod fuzz;
 mod gate;
 mod indexer;
 mod json;

@@ -60,7 +60,7 @@ impl Install {
     pub fn new(node: &Node, settings: &str) -> Self {
         let folder = tempfile::tempdir().unwrap();
         let url = node.url();
-        let own = "api.listen = '127.0.0.1:0'\napi.queries_per_minute = 0";
+        let own = "api.listen = '127.0.0.1:0'\napi.queries_per_minute = 0\nanchor.calendars = []";
         let text = format!("rpc.8453 = ['{url}']\n{own}\n{settings}");
         std::fs::write(folder.path().join("config.toml"), text).unwrap();
         Self(folder)

@@ -45,3 +45,21 @@ fn next_item(text: &str) -> Option<(RawLog<'_>, &str)> {
     let after = text.get(values.byte_offset()..)?.trim_ascii_start();
     Some((log, after.strip_prefix(',')?))
 }
+
+/// Decodes a whole answer as a slow connection would bring it. `None` if it is not a list of logs.
+#[cfg(any(test, fuzzing))]
+pub fn decode_in_pieces(answer: &[u8], piece_bytes: usize) -> Option<Logs> {
+    #[derive(serde::Deserialize)]
+    struct Rest<'a> {
+        #[serde(borrow)]
+        result: Vec<RawLog<'a>>,
+    }
+    let (mut body, mut logs) = (Vec::new(), Logs::default());
+    for piece in answer.chunks(piece_bytes) {
+        body.extend_from_slice(piece);
+        take_logs(&mut body, &mut logs);
+    }
+    let rest: Rest = serde_json::from_slice(&body).ok()?;
+    rest.result.iter().for_each(|log| logs.add(log));
+    Some(logs)
+}

@@ -226,3 +226,65 @@ impl<T: Send + Sync + 'static> Recent<T> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
+
+    use super::*;
+
+    static STARTED: AtomicU32 = AtomicU32::new(0);
+    static STOPPED: AtomicU32 = AtomicU32::new(0);
+
+    /// Reads for ever, unless it is interrupted or asks for no rows.
+    fn endless(context: &Context, query: &Query) -> Result<u8, QueryError> {
+        if query.limit == 0 {
+            return Ok(0);
+        }
+        STARTED.fetch_add(1, SeqCst);
+        let mut flows = context.index.flows(
+            &[],
+            crate::indexer::store::Direction::Sent,
+            chain::BlockRange::single(0).into(),
+        )?;
+        loop {
+            flows
+                .advance()
+                .inspect_err(|_| _ = STOPPED.fetch_add(1, SeqCst))?;
+            std::thread::sleep(Duration::from_millis(1));
+        }
+    }
+
+    #[tokio::test]
+    async fn costly_queries_share_work_never_hold_up_checks_and_stop_when_left() {
+        let folder = tempfile::tempdir().unwrap();
+        let workers = Workers::new(
+            Index::open(folder.path()).unwrap(),
+            &config::Config::default(),
+        );
+        let desk = Arc::new(Desk::new(Arc::new(workers), endless));
+        let ask = |limit, lane| {
+            let (desk, query) = (
+                desk.clone(),
+                Query {
+                    limit,
+                    ..Query::about([])
+                },
+            );
+            tokio::spawn(async move { desk.ask(query, lane).await })
+        };
+        let callers = [1, 1, 1, 1, 2, 2].map(|limit| ask(limit, Lane::Queries));
+        assert!(matches!(
+            ask(3, Lane::Queries).await.unwrap(),
+            Err(QueryError::Busy)
+        ));
+        assert!(ask(0, Lane::Checks).await.unwrap().is_ok());
+        assert_eq!((STARTED.load(SeqCst), STOPPED.load(SeqCst)), (2, 0));
+        callers.iter().for_each(|caller| caller.abort());
+        let freed = ask(0, Lane::Queries).await.unwrap();
+        while freed.is_ok() && STOPPED.load(SeqCst) < 2 {
+            tokio::task::yield_now().await;
+        }
+        assert_eq!(STOPPED.load(SeqCst), 2);
+    }
+}

@@ -16,5 +16,6 @@ mod recovery;
 mod reports;
 mod selfcheck;
 mod settings;
+mod soak;
 mod trade;
 mod watchlist;

@@ -26,23 +26,26 @@ fn permit(index: u64, tx: u64, by: u64) -> Value {
     log(index, tx, [AUTHORIZATION_TOPIC, word(by), word(0)])
 }
 
-/// Feeds the answer in small pieces, as a slow connection would.
 fn run(logs: &[Value], asked: BlockRange) -> Result<Decoded, BadLogs> {
-    #[derive(Deserialize)]
-    struct Rest<'a> {
-        #[serde(borrow)]
-        result: Vec<RawLog<'a>>,
-    }
     let answer = format!("{:#}", json!({"id": 1, "result": logs}));
-    let (mut body, mut taken) = (Vec::new(), Logs::default());
-    for piece in answer.as_bytes().chunks(97) {
-        body.extend_from_slice(piece);
-        crate::indexer::stream::take_logs(&mut body, &mut taken);
-    }
-    let rest: Rest = serde_json::from_slice(&body).unwrap();
-    assert_eq!(rest.result.len(), 1);
-    taken.add(&rest.result[0]);
-    taken.decode(asked)
+    crate::indexer::decode_in_pieces(answer.as_bytes(), 97)
+        .unwrap()
+        .decode(asked)
+}
+
+#[test]
+fn logs_leave_the_body_as_they_arrive() {
+    let answer =
+        json!({"id": 1, "result": [transfer(0, 1, 5), transfer(1, 1, 5), transfer(2, 1, 5)]});
+    let (mut body, mut logs) = (answer.to_string().into_bytes(), Logs::default());
+    crate::indexer::stream::take_logs(&mut body, &mut logs);
+    assert_eq!(logs.count(), 2);
+    assert_eq!(
+        body,
+        json!({"id": 1, "result": [transfer(2, 1, 5)]})
+            .to_string()
+            .as_bytes()
+    );
 }
 
 #[test]

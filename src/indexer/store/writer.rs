@@ -122,7 +122,8 @@ impl Writer {
         }
         let wal_bytes = self.wal.metadata().map_or(0, |wal| wal.len());
         if wal_bytes > LARGEST_WAL_BYTES {
-            self.db.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")?;
+            self.db
+                .query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |_| Ok(()))?;
         }
         outcome
     }

@@ -78,6 +78,16 @@ impl Published {
         }
     }
 
+    /// As if the host's DID document were these bytes, and it had no DNS record.
+    #[cfg(any(test, fuzzing))]
+    pub fn from_document(checked_url: &Url, bytes: &[u8]) -> Self {
+        let did = did_web::did_for(checked_url);
+        Self {
+            documents: BTreeMap::from([(did.clone(), DidDocument::parse(&did, bytes))]),
+            controllers: Ok(Vec::new()),
+        }
+    }
+
     fn document(&self, did: &str) -> Result<&DidDocument, DidError> {
         let document = self.documents.get(did).ok_or(DidError::Absent)?;
         document.as_ref().map_err(|error| *error)

@@ -1,0 +1,114 @@
+//! One entry for each parser of foreign bytes. `cargo fuzz` drives them, and so does a seeded test.
+//! Each says whether the input was accepted, and must never panic.
+
+#[cfg(test)]
+mod tests;
+
+use chrono::DateTime;
+use hyper::header::HeaderValue;
+use hyper::{HeaderMap, StatusCode};
+
+use crate::anchor::Proof;
+use crate::chain::BlockRange;
+use crate::json;
+use crate::net::Response;
+use crate::report::keys::KeyFolder;
+use crate::report::terms::Terms;
+use crate::verify::{Received, Trust};
+use crate::x402::offers::{self, Published};
+use crate::x402::{Reading, TERMS_HEADER};
+
+/// An `eth_getLogs` answer. Its length decides in what pieces it arrives.
+pub fn logs(input: &[u8]) -> bool {
+    let logs = crate::indexer::decode_in_pieces(input, input.len() % 199 + 1);
+    logs.is_some_and(|logs| {
+        logs.decode(BlockRange {
+            from: 1,
+            to: 1 << 30,
+        })
+        .is_ok()
+    })
+}
+
+/// A 402: the terms header, a zero byte, then the body.
+pub fn challenge(input: &[u8]) -> bool {
+    let (header, body) = halves(input);
+    let reading = Reading::of(&payment_required(header, body));
+    Terms::of(reading.entries()).fingerprint();
+    for entry in reading.entries() {
+        entry.usdc_price();
+        entry.evm_pay_to();
+        entry.settles_indirectly();
+    }
+    !reading.entries().is_empty()
+}
+
+/// Terms with signed offers, a zero byte, then the host's DID document.
+pub fn offer(input: &[u8]) -> bool {
+    let (terms, document) = halves(input);
+    let response = payment_required(&[], terms);
+    let Some(challenge) = Reading::of(&response).challenge else {
+        return false;
+    };
+    let judged = offers::judge(&offers::Context {
+        challenge: &challenge,
+        checked_url: &response.url,
+        final_url: &response.url,
+        published: &Published::from_document(&response.url, document),
+        agent_accounts: None,
+        now: response.fetched_at,
+    });
+    !judged.signer_ids().is_empty()
+}
+
+/// A report's envelope. Its canonical form must read back as itself.
+pub fn envelope(input: &[u8]) -> bool {
+    let Ok(received) = Received::read(input) else {
+        return false;
+    };
+    let canonical = json::canonical(received.envelope());
+    let again = json::strict(canonical.as_bytes()).map(|value| json::canonical(&value));
+    assert_eq!(again.ok().as_ref(), Some(&canonical));
+    let no_keys = KeyFolder::of("/nonexistent".as_ref());
+    Trust::local(&no_keys).is_ok_and(|trust| received.judge(&trust).recomputed_digest.is_some())
+}
+
+/// An `.ots` file. What is accepted must make the same claims once written again.
+pub fn proof(input: &[u8]) -> bool {
+    let Ok(proof) = Proof::from_file(input) else {
+        return false;
+    };
+    let counts = |proof: &Proof| (proof.claims().len(), proof.promises().len());
+    let before = counts(&proof);
+    if proof.digest().len() == 32 {
+        let again = Proof::from_file(&proof.into_file());
+        assert_eq!(again.ok().as_ref().map(counts), Some(before));
+    }
+    true
+}
+
+fn halves(input: &[u8]) -> (&[u8], &[u8]) {
+    let mut parts = input.splitn(2, |byte| *byte == 0);
+    (
+        parts.next().unwrap_or_default(),
+        parts.next().unwrap_or_default(),
+    )
+}
+
+fn payment_required(header: &[u8], body: &[u8]) -> Response {
+    let mut headers = HeaderMap::new();
+    if let Some(value) = HeaderValue::from_bytes(header)
+        .ok()
+        .filter(|value| !value.is_empty())
+    {
+        headers.insert(TERMS_HEADER, value);
+    }
+    Response {
+        url: "https://shop.example/api".parse().expect("a fixed URL"),
+        status: StatusCode::PAYMENT_REQUIRED,
+        headers,
+        body: Ok(body.to_vec()),
+        redirects: 0,
+        fetched_at: DateTime::UNIX_EPOCH,
+    }
+}

@@ -1,0 +1,107 @@
+//! Seeded mutations of one sound input for each parser.
+
+use alloy::primitives::B256;
+use base64::Engine;
+use serde_json::json;
+
+use crate::chain::{BASE_USDC, TRANSFER_TOPIC};
+use crate::sim::wallet;
+use crate::sim::web::seller::{self, OfferKey};
+
+type Parser = fn(&[u8]) -> bool;
+
+const MUTATIONS: u32 = 400;
+const SPLICES: [&[u8]; 8] = [
+    b"0x",
+    b"null",
+    b"1e999",
+    b"-1",
+    b"\\ud800",
+    b"[[[[",
+    b"\xff\xff\xff\x7f",
+    "é".as_bytes(),
+];
+
+fn sound_inputs() -> [(&'static str, Parser, Vec<u8>); 5] {
+    let word = B256::with_last_byte(200);
+    let log = |index: u8| {
+        json!({
+            "address": BASE_USDC, "topics": [TRANSFER_TOPIC, word, word], "data": word, "blockNumber": "0x9",
+            "blockHash": word, "blockTimestamp": 5, "transactionHash": word, "logIndex": index,
+        })
+    };
+    let logs = json!({"jsonrpc": "2.0", "id": 0, "result": [log(0), log(1), log(2)]});
+
+    let terms = seller::terms("https://shop.example/api", wallet("shop"));
+    let header = base64::engine::general_purpose::STANDARD.encode(terms.to_string());
+    let (payload, key, did) = (
+        seller::offer_payload(&terms),
+        OfferKey::Ed25519(1),
+        "did:web:shop.example",
+    );
+    let offers = [
+        key.jws(&format!("{did}#key-1"), &payload),
+        key.jws(&key.did_key(), &payload),
+        key.jws(&key.did_jwk(), &payload),
+    ];
+    let offered = seller::with_offers(terms.clone(), &offers);
+    let envelope = json!({
+        "report": {"a": [1.5, "é", null]}, "digest": {"hex": "00"},
+        "signature": {"alg": "Ed25519", "key_id": "k", "public_key": "A".repeat(43), "value": "A".repeat(86)},
+    });
+
+    let magic = b"\0OpenTimestamps\0\0Proof\0\xbf\x89\xe2\xe8\x84\xe8\x92\x94\x01\x08";
+    let pending = b"\xff\x00\x83\xdf\xe3\x0d\x2e\xf9\x0c\x8e\x09\x08http://a";
+    let attested = b"\xf1\x01\x07\x08\x00\x05\x88\x96\x0d\x73\xd7\x19\x01\x01\x09";
+    [
+        ("logs", super::logs, logs.to_string().into()),
+        (
+            "challenge",
+            super::challenge,
+            format!("{header}\0{terms}").into(),
+        ),
+        (
+            "offer",
+            super::offer,
+            format!("{offered}\0{}", key.document(did)).into(),
+        ),
+        ("envelope", super::envelope, envelope.to_string().into()),
+        (
+            "proof",
+            super::proof,
+            [magic, word.as_slice(), b"\xf0\x02ab\x08", pending, attested].concat(),
+        ),
+    ]
+}
+
+fn mutate(input: &mut Vec<u8>, random: &mut fastrand::Rng) {
+    let start = random.usize(..input.len());
+    let end = input.len().min(start + random.usize(1..12));
+    let replacement = match random.u8(..3) {
+        0 => SPLICES[random.usize(..SPLICES.len())].to_vec(),
+        1 => input[start..end].repeat(random.usize(2..40)),
+        _ => vec![random.u8(..)],
+    };
+    input.splice(start..end, replacement);
+}
+
+/// With `FUZZ_CORPUS` set, it also writes the sound inputs there for `fuzz/run`.
+#[test]
+fn no_mutation_of_a_sound_input_panics() {
+    let mut random = fastrand::Rng::with_seed(6);
+    for (name, parse, sound) in sound_inputs() {
+        assert!(parse(&sound), "{name}");
+        let mut refused = 0;
+        for _ in 0..MUTATIONS {
+            let mut input = sound.clone();
+            (0..random.u8(1..4)).for_each(|_| mutate(&mut input, &mut random));
+            refused += u32::from(!parse(&input));
+        }
+        assert!((1..MUTATIONS).contains(&refused), "{name}: {refused}");
+        if let Some(corpus) = std::env::var_os("FUZZ_CORPUS") {
+            let folder = std::path::Path::new(&corpus).join(name);
+            std::fs::create_dir_all(&folder).unwrap();
+            std::fs::write(folder.join("sound"), sound).unwrap();
+        }
+    }
+}

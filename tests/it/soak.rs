@@ -1,0 +1,136 @@
+//! Provider faults, reorgs, pruning, checks, anchoring and `kill -9`, all at once.
+//! `SOAK_SECONDS=900` runs the long form, which also shows that nothing grows.
+
+use std::time::{Duration, Instant};
+
+use coldread::sim::{Bitcoin, Calendar, Chain, Node, Scripted, Transfer, wallet};
+use fastrand::Rng;
+use serde_json::json;
+
+use crate::harness::shop::{Shop, URL, pay_to};
+use crate::harness::{Server, eventually, now};
+use crate::model::{self, compare};
+use crate::property::{random_faults, someone};
+
+/// Enough to fill `retain` several times over, so that the index has its lasting size.
+const LONG_RUN_SECONDS: u64 = 600;
+
+fn trade(chain: &Scripted, random: &mut Rng, block: u64) {
+    let stranger = wallet(&random.u64(..).to_string());
+    let transfers = [
+        Transfer::authorized(someone(random), pay_to(), random.u128(..2000)),
+        Transfer::plain(
+            someone(random),
+            [stranger, someone(random)][random.usize(..2)],
+            5000,
+        ),
+    ];
+    chain.put(block, &transfers);
+}
+
+/// Resident KiB, the index's bytes, and open files.
+fn usage(server: &Server) -> [u64; 3] {
+    let process = format!("/proc/{}", server.child.id());
+    let status = std::fs::read_to_string(format!("{process}/status")).unwrap();
+    let resident = status
+        .lines()
+        .find_map(|line| line.strip_prefix("VmRSS:"))
+        .unwrap();
+    [
+        resident.split_whitespace().next().unwrap().parse().unwrap(),
+        server.get("/v1/status").json["disk_bytes"]
+            .as_u64()
+            .unwrap(),
+        std::fs::read_dir(format!("{process}/fd")).unwrap().count() as u64,
+    ]
+}
+
+fn assert_flat(samples: &[[u64; 3]]) {
+    let third = samples.len() / 3;
+    for (column, name) in ["resident KiB", "index bytes", "open files"]
+        .into_iter()
+        .enumerate()
+    {
+        let peak = |part: &[[u64; 3]]| part.iter().map(|sample| sample[column]).max().unwrap();
+        let (middle, last) = (
+            peak(&samples[third..2 * third]),
+            peak(&samples[2 * third..]),
+        );
+        println!("{name}: {middle}, then {last}");
+        assert!(last <= middle * 5 / 4, "{name} grows");
+    }
+}
+
+#[test]
+#[ignore = "outside check: a soak"]
+fn a_soak_ends_with_the_models_answers_and_every_acknowledged_report() {
+    let seconds = std::env::var("SOAK_SECONDS").map_or(20, |text| text.parse().unwrap());
+    let shop = Shop::open("");
+    let (chain, mut random) = (&shop.chain, Rng::with_seed(seconds));
+    let (node, bitcoin) = (
+        Node::start(chain.clone()).unwrap(),
+        Bitcoin::start().unwrap(),
+    );
+    let calendars = [(); 2].map(|()| Calendar::start(&bitcoin).unwrap());
+    let limits = "api.checks_per_minute = 0\napi.host_checks_per_minute = 0";
+    let own = "indexer.retain = '10m'\nindexer.poll = '200ms'\nanchor.schedule = '*/7 * * * * *'";
+    shop.configure(
+        &node.url(),
+        &format!("{limits}\n{own}\n{}", Calendar::settings(&calendars)),
+    );
+
+    let (started, mut server) = (Instant::now(), shop.install.serve());
+    let (mut digests, mut samples, mut kills) = (Vec::new(), Vec::new(), 0);
+    while started.elapsed().as_secs() < seconds {
+        (1..=10).for_each(|ahead| trade(chain, &mut random, chain.head() + ahead));
+        chain.mine_to(chain.head() + 10);
+        // One daemon lives through the second half, so that a leak would show.
+        let may_kill = started.elapsed().as_secs() < seconds / 2;
+        match random.u8(..40) {
+            0..2 if may_kill => {
+                drop(server);
+                (server, kills) = (shop.install.serve(), kills + 1);
+            }
+            2 => node.set(|faults| *faults = random_faults(&mut random)),
+            3 => chain.reorg(1 << random.u8(..8), 130, &[]),
+            4 => calendars.iter().for_each(|calendar| calendar.mine(now())),
+            5..11 => {
+                let answer = server.get(&format!("/v1/check?url={URL}")).json;
+                assert_eq!(answer["stored"], true, "{answer}");
+                digests.push(answer["digest"]["hex"].as_str().unwrap().to_owned());
+            }
+            _ if !may_kill => samples.push(usage(&server)),
+            _ => {}
+        }
+        std::thread::sleep(Duration::from_millis(150));
+    }
+
+    let mut demand = model::demand(chain, &[pay_to()], 240);
+    // The model's history is not pruned, so only what needs no history is compared.
+    let demand = json!({"status": "ok", "payments": demand["payments"].take(), "other_inflows": demand["other_inflows"].take()});
+    for (route, part, expected) in [
+        ("payers", "summary", model::summary(chain, &[pay_to()], 240)),
+        ("demand", "demand", demand),
+    ] {
+        let path = format!("/v1/{route}/{}?window=4m&limit=1000", pay_to());
+        eventually(|| compare(&expected, &server.get(&path).json[part]));
+    }
+    for digest in &digests {
+        let stored = server.wait_for(&format!("/v1/report/{digest}"), |stored| {
+            stored["anchor"]["status"] != "pending"
+        });
+        assert_eq!(stored["digest"]["hex"], *digest);
+        assert_eq!(
+            server.get(&format!("/v1/report/{digest}/proof")).status,
+            200
+        );
+    }
+    println!(
+        "{kills} kills, {} reports, {} transfers",
+        digests.len(),
+        chain.transfers().len()
+    );
+    if seconds >= LONG_RUN_SECONDS {
+        assert_flat(&samples);
+    }
+}
