@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::mpsc;
 use std::thread::JoinHandle;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
@@ -11,6 +11,9 @@ use super::store::{Coverage, Interrupt, StoreError, Writer};
 use super::transfer::Chunk;
 use crate::chain::{BlockRange, RangeSet};
 
+/// Each commit rewrites much of the address dictionary, so a backfill's chunks wait for company.
+const LINGER: Duration = Duration::from_millis(150);
+const LINGERING_TRANSFERS: std::ops::Range<usize> = 5_000..120_000;
 const RETRY_PAUSE: Duration = Duration::from_secs(1);
 
 pub enum Task {
@@ -111,10 +114,30 @@ struct Worker {
     interrupt: Interrupt,
 }
 
+fn gather(first: Task, inbox: &mpsc::Receiver<Task>) -> Vec<Task> {
+    let (mut batch, mut next, mut transfers) = (Vec::new(), Some(first), 0);
+    let mut last_chunk = Instant::now();
+    while let Some(task) = next {
+        if let Task::Commit(chunk) = &task {
+            transfers += chunk.transfers.len();
+            last_chunk = Instant::now();
+        }
+        batch.push(task);
+        next = match transfers {
+            _ if transfers < LINGERING_TRANSFERS.start => inbox.try_recv().ok(),
+            _ if transfers >= LINGERING_TRANSFERS.end => None,
+            _ => inbox
+                .recv_timeout(LINGER.saturating_sub(last_chunk.elapsed()))
+                .ok(),
+        };
+    }
+    batch
+}
+
 impl Worker {
     fn run(&mut self, inbox: &mpsc::Receiver<Task>) -> Result<(), StoreError> {
         while let Ok(first) = inbox.recv() {
-            let batch: Vec<Task> = [first].into_iter().chain(inbox.try_iter()).collect();
+            let batch = gather(first, inbox);
             let tasks = batch.len();
             let changes_spans = |task: &Task| matches!(task, Task::Commit(_) | Task::Forget(_));
             let untidy = batch.iter().any(changes_spans);

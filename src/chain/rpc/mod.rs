@@ -134,14 +134,14 @@ impl Member {
     }
 
     fn note(&self, error: &RpcError) {
-        // These are about one request, and say nothing of the endpoint's health.
+        let mut health = self.health.locked();
+        // These are about one request: the endpoint itself is working.
         if matches!(
             error.fault,
             Fault::Reverted(_) | Fault::Behind | Fault::Pruned
         ) {
-            return;
+            return health.backoff.succeed();
         }
-        let mut health = self.health.locked();
         if health
             .last_error
             .as_ref()

@@ -11,6 +11,9 @@ use crate::indexer::sources::Assignment;
 use crate::indexer::transfer::Chunk;
 use crate::indexer::writing::Task;
 
+/// About 35 MB of transfers: one commit being written, and the next being gathered.
+const MOST_WAITING_CHUNKS: usize = 16;
+
 pub(super) type Fetched = (Assignment, Result<Chunk, FetchError>);
 
 impl Indexer {
@@ -46,7 +49,7 @@ impl Indexer {
     fn next_claim(&self) -> Option<Assignment> {
         let limit = self.settings.requests_in_flight;
         let waiting_chunks = self.unwritten.iter().flatten().count();
-        if self.claims.len() > limit || waiting_chunks > 2 * limit {
+        if self.claims.len() > limit || waiting_chunks >= MOST_WAITING_CHUNKS {
             return None;
         }
         let is_busy = |source| self.claims.iter().any(|c| c.source == source);

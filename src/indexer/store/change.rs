@@ -10,11 +10,32 @@ use super::segment::write_transfers;
 use super::spans::{self, Coverage, Span};
 use super::{Result, Wallet, blocks, times, unproven, watched};
 use crate::chain::BlockRange;
-use crate::indexer::transfer::{BlockId, Chunk, Transfer};
+use crate::indexer::transfer::{BlockId, Chunk, Transfer, Watched};
 
-pub fn insert_chunk(db: &Connection, interner: &mut Interner, chunk: &Chunk) -> Result<()> {
-    let mut transfers = Vec::with_capacity(chunk.transfers.len());
-    for transfer in &chunk.transfers {
+/// Whole chunks that are adjacent share one segment, which spares a merge.
+pub fn insert_chunks(db: &Connection, interner: &mut Interner, chunks: &[Chunk]) -> Result<()> {
+    let mut chunks: Vec<&Chunk> = chunks.iter().collect();
+    chunks.sort_by_key(|chunk| chunk.range.from);
+    let join = |a: &&Chunk, b: &&Chunk| {
+        a.range.to + 1 == b.range.from && a.watched.is_none() && b.watched.is_none()
+    };
+    for run in chunks.chunk_by(join) {
+        let transfers = intern(db, interner, run)?;
+        match &run[0].watched {
+            Some(addresses) => insert_watched(db, run[0], addresses, &transfers)?,
+            None => insert_whole(db, run, &transfers)?,
+        }
+    }
+    Ok(())
+}
+
+fn intern(
+    db: &Connection,
+    interner: &mut Interner,
+    run: &[&Chunk],
+) -> Result<Vec<Transfer<Wallet>>> {
+    let mut transfers = Vec::with_capacity(run.iter().map(|chunk| chunk.transfers.len()).sum());
+    for transfer in run.iter().flat_map(|chunk| &chunk.transfers) {
         transfers.push(Transfer {
             position: transfer.position,
             tx: transfer.tx,
@@ -24,17 +45,36 @@ pub fn insert_chunk(db: &Connection, interner: &mut Interner, chunk: &Chunk) -> 
             authorized: transfer.authorized,
         });
     }
-    let Some(addresses) = &chunk.watched else {
-        forget(db, chunk.range)?;
-        if !chunk.proven {
-            unproven::update(db, |set| set.insert(chunk.range))?;
-        }
-        return insert_blocks(db, chunk, chunk.range, &chunk.blocks, &transfers);
+    Ok(transfers)
+}
+
+fn insert_whole(db: &Connection, run: &[&Chunk], transfers: &[Transfer<Wallet>]) -> Result<()> {
+    let range = BlockRange {
+        from: run[0].range.from,
+        to: run[run.len() - 1].range.to,
     };
+    forget(db, range)?;
+    for chunk in run.iter().filter(|chunk| !chunk.proven) {
+        unproven::update(db, |set| set.insert(chunk.range))?;
+    }
+    let ids: Vec<BlockId> = run
+        .iter()
+        .flat_map(|chunk| &chunk.blocks)
+        .copied()
+        .collect();
+    insert_blocks(db, run, range, &ids, transfers)
+}
+
+fn insert_watched(
+    db: &Connection,
+    chunk: &Chunk,
+    addresses: &Watched,
+    transfers: &[Transfer<Wallet>],
+) -> Result<()> {
     let coverage = Coverage::of(&spans::all(db)?);
     for &range in coverage.whole.gaps_in(chunk.range).ranges() {
         let is_new = coverage.timed.gaps_in(range).blocks() > 0;
-        add_to_stored(db, chunk, range, &transfers, is_new)?;
+        add_to_stored(db, chunk, range, transfers, is_new)?;
     }
     let mut each = addresses.iter();
     each.try_for_each(|&(address, side)| watched::add(db, address, side, chunk.range))
@@ -70,7 +110,7 @@ fn add_to_stored(
     remove_blocks(db, range)?;
     insert_blocks(
         db,
-        chunk,
+        &[chunk],
         range,
         &ids,
         &Vec::from_iter(transfers.into_values()),
@@ -79,20 +119,21 @@ fn add_to_stored(
 
 fn insert_blocks(
     db: &Connection,
-    chunk: &Chunk,
+    sources: &[&Chunk],
     range: BlockRange,
     ids: &[BlockId],
     transfers: &[Transfer<Wallet>],
 ) -> Result<()> {
     blocks::insert(db, ids, transfers)?;
-    for run in chunk.times.iter().filter_map(|run| run.within(range)) {
+    let runs = sources.iter().flat_map(|chunk| &chunk.times);
+    for run in runs.filter_map(|run| run.within(range)) {
         times::insert(db, run)?;
     }
     let span = Span {
         blocks: range,
         segment: write_transfers(db, range.from, transfers)?,
         transfers: transfers.len() as u64,
-        whole: chunk.watched.is_none(),
+        whole: sources.iter().all(|chunk| chunk.watched.is_none()),
     };
     spans::insert(db, span)
 }

@@ -9,7 +9,7 @@ use crate::chain::BlockRange;
 
 /// Adjacent spans below one of these sizes merge once they hold that many transfers together.
 /// The last is about half a day of Base, and bounds the time that one merge takes.
-const TIERS: [u64; 4] = [1_000, 16_000, 250_000, 2_500_000];
+const TIERS: [u64; 4] = [1_000, 16_000, 120_000, 2_400_000];
 /// On a quiet chain, this many spans of the smallest tier merge however little they hold.
 const MOST_TINY_SPANS: usize = 8;
 

@@ -3,6 +3,7 @@
 mod addresses;
 mod blocks;
 mod change;
+mod checkpoint;
 mod compact;
 mod counters;
 mod flow;

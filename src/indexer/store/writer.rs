@@ -1,14 +1,15 @@
 //! Every change to the index. Each one is a single transaction, so a kill loses no half of one.
 
 use std::fs::File;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::bail;
 use rusqlite::{Connection, TransactionBehavior};
 
 use super::addresses::{self, Interner, WalletSet};
-use super::change::{forget, insert_chunk};
+use super::change::{forget, insert_chunks};
+use super::checkpoint::{Checkpointer, LARGEST_LOG_BYTES};
 use super::counters::Counter;
 use super::segment::each_member;
 use super::spans::{self, Coverage};
@@ -18,15 +19,12 @@ use crate::db::lock_file;
 use crate::indexer::transfer::Chunk;
 
 const CACHE_KIB: i64 = 20 << 10;
-const CHECKPOINT_PAGES: u64 = 16_384;
-/// Past this, the writer waits for readers so that the write-ahead log can start over.
-const LARGEST_WAL_BYTES: u64 = 256 << 20;
 
 pub struct Writer {
     db: Connection,
     index: Arc<Index>,
     interner: Interner,
-    wal: PathBuf,
+    checkpointer: Checkpointer,
     _only_writer: File,
 }
 
@@ -43,12 +41,12 @@ impl Writer {
         }
         let db = DATABASE.open(data_dir)?;
         db.pragma_update(None, "cache_size", -CACHE_KIB)?;
-        db.pragma_update(None, "wal_autocheckpoint", CHECKPOINT_PAGES)?;
-        db.pragma_update(None, "journal_size_limit", LARGEST_WAL_BYTES / 2)?;
+        db.pragma_update(None, "wal_autocheckpoint", 0)?;
+        db.pragma_update(None, "journal_size_limit", LARGEST_LOG_BYTES / 2)?;
         db.set_prepared_statement_cache_capacity(32);
         Ok(Self {
             db,
-            wal: DATABASE.path(data_dir).with_extension("sqlite-wal"),
+            checkpointer: Checkpointer::start(data_dir)?,
             index,
             interner: Interner::default(),
             _only_writer: lock,
@@ -57,10 +55,7 @@ impl Writer {
 
     /// Stores chunks in place of whatever their ranges held.
     pub fn commit(&mut self, chunks: &[Chunk]) -> Result<()> {
-        self.change(|db, interner| {
-            let mut each = chunks.iter();
-            each.try_for_each(|chunk| insert_chunk(db, interner, chunk))
-        })
+        self.change(|db, interner| insert_chunks(db, interner, chunks))
     }
 
     /// Removes a range, so that it counts as unread.
@@ -80,7 +75,7 @@ impl Writer {
     pub fn save_activity(&mut self, state: &str) -> Result<()> {
         self.db
             .execute("REPLACE INTO activity VALUES (1, ?)", [state])?;
-        Ok(())
+        self.checkpointer.after_commit()
     }
 
     /// Does one merge or sweep, if one is due, and says whether it did.
@@ -120,11 +115,7 @@ impl Writer {
             // It may remember ids that the rollback took back.
             self.interner = Interner::default();
         }
-        let wal_bytes = self.wal.metadata().map_or(0, |wal| wal.len());
-        if wal_bytes > LARGEST_WAL_BYTES {
-            self.db
-                .query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |_| Ok(()))?;
-        }
+        self.checkpointer.after_commit()?;
         outcome
     }
 

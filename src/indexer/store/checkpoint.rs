@@ -1,0 +1,72 @@
+//! Copies the write-ahead log into the index on a thread of its own, so that the writer
+//! does not wait for the disk.
+
+use std::path::{Path, PathBuf};
+use std::sync::mpsc::{SyncSender, sync_channel};
+use std::sync::{Arc, Mutex};
+use std::thread::JoinHandle;
+
+use rusqlite::Connection;
+
+use super::{DATABASE, Result};
+use crate::sync::Lock;
+
+/// Past this, the writer waits for readers so that the log can start over.
+pub const LARGEST_LOG_BYTES: u64 = 256 << 20;
+
+pub struct Checkpointer {
+    db: Arc<Mutex<Connection>>,
+    log: PathBuf,
+    worker: Option<(SyncSender<()>, JoinHandle<()>)>,
+}
+
+impl Checkpointer {
+    pub fn start(data_dir: &Path) -> anyhow::Result<Self> {
+        let db = Arc::new(Mutex::new(DATABASE.open(data_dir)?));
+        let (wake, woken) = sync_channel(1);
+        let shared = db.clone();
+        let thread = std::thread::Builder::new().name("index-checkpoint".into());
+        let thread = thread.spawn(move || {
+            while woken.recv().is_ok() {
+                if let Err(error) = checkpoint(&shared, "PASSIVE") {
+                    tracing::debug!(%error, "a checkpoint failed");
+                }
+            }
+        })?;
+        Ok(Self {
+            db,
+            log: DATABASE.path(data_dir).with_extension("sqlite-wal"),
+            worker: Some((wake, thread)),
+        })
+    }
+
+    /// The log starts over only once it is copied whole, which a busy writer never allows by itself.
+    pub fn after_commit(&self) -> Result<()> {
+        if self
+            .log
+            .metadata()
+            .is_ok_and(|log| log.len() > LARGEST_LOG_BYTES)
+        {
+            return checkpoint(&self.db, "TRUNCATE");
+        }
+        if let Some((wake, _)) = &self.worker {
+            let _ = wake.try_send(());
+        }
+        Ok(())
+    }
+}
+
+/// Waits for the last checkpoint, which makes every commit durable.
+impl Drop for Checkpointer {
+    fn drop(&mut self) {
+        if let Some((wake, thread)) = self.worker.take() {
+            drop(wake);
+            let _ = thread.join();
+        }
+    }
+}
+
+fn checkpoint(db: &Mutex<Connection>, mode: &str) -> Result<()> {
+    let sql = format!("PRAGMA wal_checkpoint({mode})");
+    Ok(db.locked().query_row(&sql, [], |_| Ok(()))?)
+}
