@@ -76,6 +76,10 @@ fn sound_inputs() -> [(&'static str, Parser, Vec<u8>); 5] {
 
 fn mutate(input: &mut Vec<u8>, random: &mut fastrand::Rng) {
     let start = random.usize(..input.len());
+    if random.bool() {
+        input[start] = random.digit(16) as u8;
+        return;
+    }
     let end = input.len().min(start + random.usize(1..12));
     let replacement = match random.u8(..3) {
         0 => SPLICES[random.usize(..SPLICES.len())].to_vec(),

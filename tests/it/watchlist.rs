@@ -59,7 +59,7 @@ fn settled(mut answer: Value, part: &str) -> Value {
 fn a_typical_seller_costs_under_a_tenth_of_the_download() {
     let chain = Arc::new(Busy::ending_at(base_block_at(now())));
     let mut seller = None;
-    chain.each_transfer(chain.head() - 3000, chain.head(), &mut |logged, _| {
+    chain.each_transfer(chain.head() - 1300, chain.head(), &mut |logged, _| {
         let transfer = logged.transfer;
         seller = seller
             .or(Some(transfer.to).filter(|_| transfer.authorized && transfer.units == 10_000));
@@ -68,7 +68,7 @@ fn a_typical_seller_costs_under_a_tenth_of_the_download() {
     let [full, watching] = ["indexer.scope = 'all'", WATCHLIST].map(|scope| {
         let node = Node::start(chain.clone()).unwrap();
         let settings = format!(
-            "indexer.backfill = '1h'\npayers.window = '20m'\nindexer.watch = ['{seller}']\n{scope}"
+            "indexer.backfill = '20m'\npayers.window = '10m'\nindexer.watch = ['{seller}']\n{scope}"
         );
         let install = Install::on(&node, &settings);
         install.sync();

@@ -170,7 +170,10 @@ impl Indexer {
                 coverage,
                 unproven,
             }) => {
-                self.unwritten.drain(..tasks);
+                // Time spent waiting for a slow disk is no endpoint's stall.
+                if self.unwritten.drain(..tasks).flatten().count() > 0 {
+                    self.progress.last_served = Instant::now();
+                }
                 (self.coverage, self.unproven) = (coverage, unproven);
                 self.progress.write_error = None;
             }

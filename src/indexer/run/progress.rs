@@ -44,7 +44,7 @@ impl Indexer {
             .iter()
             .for_each(|&range| open.insert(range));
         self.sources.keep_only(&open);
-        let stalled = missing.blocks() > 0 && self.progress.last_served.elapsed() > STALL;
+        let stalled = missing.blocks() > 0 && self.is_stalled();
         let problem = paused
             .or_else(|| self.progress.write_error.clone())
             .or_else(|| self.follower.error.clone())
@@ -84,6 +84,12 @@ impl Indexer {
         self.progress.saved = (activity, Instant::now());
     }
 
+    fn is_stalled(&self) -> bool {
+        let is_writing =
+            self.unwritten.iter().any(Option::is_some) && self.progress.write_error.is_none();
+        !is_writing && self.progress.last_served.elapsed() > STALL
+    }
+
     fn stall_cause(&self) -> String {
         let mut causes: Vec<String> = self.sources.errors().map(ToString::to_string).collect();
         causes.extend(self.progress.last_error.clone());
@@ -97,7 +103,7 @@ impl Indexer {
     /// True once all is stored, the empty ranges were read twice, and the chain still agrees.
     pub(super) fn has_caught_up(&mut self) -> Result<bool> {
         let left = self.left_to_read().blocks();
-        if self.progress.last_served.elapsed() > STALL {
+        if self.is_stalled() {
             let problem = self.progress.activity.borrow().problem.clone();
             let cause = problem.unwrap_or_else(|| self.stall_cause());
             let seconds = STALL.as_secs();
