@@ -1,14 +1,156 @@
 //! `coldread export`
 
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, bail};
+use indicatif::{ProgressBar, ProgressStyle};
+
+use super::Usage;
+use super::output::{Format, facts};
+use crate::chain::BlockRange;
 use crate::config::Config;
+use crate::daemon;
+use crate::export::{Days, Exported, Exporter, FileFormat, Progress, Request, Table};
+use crate::indexer::store::{Index, Interrupt};
+use crate::payers::{Query, RawQuery};
+use crate::sync::Lock;
+use crate::text::parse_address;
+
+const LOG_INTERVAL: Duration = Duration::from_secs(5);
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    table: Table,
+    /// Only transfers from or to this address; in the other tables, only what it received
+    #[arg(long, value_name = "ADDRESS", value_parser = parse_address)]
+    address: Option<alloy::primitives::Address>,
+    /// How far back to go, such as 28h or 30d
+    #[arg(long, value_name = "DURATION")]
+    window: Option<String>,
+    /// End at this block instead of the newest
+    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    to_block: Option<String>,
+    /// A .csv, .jsonl or .parquet file; or DIR/, to add a Parquet file for each missing day
+    #[arg(long, value_name = "FILE")]
+    out: PathBuf,
+}
 
-pub async fn run(
-    _args: Args,
-    _config: &Config,
-    _format: super::output::Format,
-) -> anyhow::Result<()> {
-    anyhow::bail!("there is nothing to export")
+pub async fn run(args: Args, config: &Config, format: Format) -> Result<()> {
+    let options = RawQuery {
+        window: args.window,
+        to_block: args.to_block,
+        ..RawQuery::default()
+    };
+    let query = options.apply(Query::about([]))?;
+    let request = Request {
+        table: args.table,
+        address: args.address,
+        window_seconds: query.window_seconds,
+        to_block: query.to_block,
+    };
+    let out = args.out;
+    match file_format(&out)? {
+        Some(kind) => {
+            let write = move |exporter: Exporter| exporter.to_file(request, &out, kind);
+            format.print(&until_stopped(config, write).await?, render_file)
+        }
+        None => {
+            let write = move |exporter: Exporter| exporter.to_folder(request, &out);
+            format.print(&until_stopped(config, write).await?, render_days)
+        }
+    }
+}
+
+/// `None` for a folder.
+fn file_format(out: &Path) -> Result<Option<FileFormat>, Usage> {
+    if out.as_os_str().as_encoded_bytes().ends_with(b"/") || out.is_dir() {
+        return Ok(None);
+    }
+    let problem = "--out: end it in .csv, .jsonl or .parquet, or in / for a folder of days";
+    let format = FileFormat::of(out).ok_or_else(|| Usage(problem.into()))?;
+    Ok(Some(format))
+}
+
+/// A signal stops the work, which then leaves no half-written file behind.
+async fn until_stopped<T: Send + 'static>(
+    config: &Config,
+    work: impl FnOnce(Exporter) -> Result<T> + Send + 'static,
+) -> Result<T> {
+    let (stop, interrupt) = (daemon::stop_signal()?, Interrupt::default());
+    let style = ProgressStyle::with_template("{bar:30} {percent}% {wide_msg}")?;
+    let bar = ProgressBar::no_length().with_style(style);
+    let exporter = Exporter {
+        index: Index::open(&config.data_dir)?,
+        settings: config.payers.clone(),
+        interrupt: interrupt.clone(),
+        progress: Box::new(show_progress(bar.clone())),
+    };
+    let mut task = tokio::task::spawn_blocking(move || work(exporter));
+    let outcome = match stop.run_until_cancelled(&mut task).await {
+        Some(outcome) => outcome,
+        None => {
+            interrupt.raise();
+            task.await
+        }
+    };
+    bar.finish_and_clear();
+    match outcome? {
+        Err(_) if stop.is_cancelled() => bail!("stopped; the unfinished file was not kept"),
+        outcome => outcome,
+    }
+}
+
+/// A bar on a terminal, and a line now and then in a log.
+fn show_progress(bar: ProgressBar) -> impl Fn(Progress) + Send {
+    let on_terminal = super::stderr_is_terminal();
+    let logged_at = Mutex::new(Instant::now());
+    move |progress| {
+        let (rows, file) = (progress.rows, progress.file.display());
+        if on_terminal {
+            bar.set_length(progress.total);
+            bar.set_position(progress.done);
+            bar.set_message(format!("{rows} rows of {file}"));
+        } else if logged_at.locked().elapsed() >= LOG_INTERVAL {
+            *logged_at.locked() = Instant::now();
+            let percent = progress.done * 100 / progress.total.max(1);
+            tracing::info!(%file, rows, percent, "exporting");
+        }
+    }
+}
+
+fn ranges(ranges: &[BlockRange]) -> String {
+    let each: Vec<_> = ranges.iter().map(BlockRange::to_string).collect();
+    each.join(", ")
+}
+
+fn render_file(exported: &Exported) -> String {
+    let about = &exported.about;
+    let mut rows = vec![
+        ("File", exported.file.display().to_string()),
+        ("Rows", about.rows.to_string()),
+        ("Blocks", about.blocks.to_string()),
+        match &about.note {
+            None => ("Status", "ok: every block was read".to_owned()),
+            Some(why) => ("Status", format!("partial: {why}")),
+        },
+    ];
+    if !about.unread.is_empty() {
+        rows.push(("Unread", ranges(&about.unread)));
+    }
+    facts(rows)
+}
+
+fn render_days(days: &Days) -> String {
+    let mut rows = vec![
+        ("Folder", days.folder.display().to_string()),
+        ("Days added", days.written.len().to_string()),
+        ("Already there", days.already_there.to_string()),
+    ];
+    for day in &days.incomplete {
+        let why = format!("{}: blocks {} were not read", day.day, ranges(&day.unread));
+        rows.push(("Left out", why));
+    }
+    facts(rows)
 }

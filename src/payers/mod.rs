@@ -5,13 +5,14 @@ mod desk;
 mod lookalikes;
 mod needs;
 mod number;
+mod profile;
 mod query;
 mod ranking;
 mod reach;
 mod sellers;
 pub mod summary;
 mod watchlist;
-mod window;
+pub mod window;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -23,8 +24,9 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 pub use desk::{Answer, Lane};
+pub use profile::Profile;
 pub use query::{BadInput, Pins, Query, RawQuery};
-pub use sellers::{RawSellersQuery, SellersAnswer, SellersQuery};
+pub use sellers::{RawSellersQuery, SellerOrder, SellersAnswer, SellersQuery};
 pub use summary::Summary;
 pub use watchlist::wishes;
 pub use window::{Completeness, Window};
@@ -90,6 +92,7 @@ pub struct Payers {
     workers: Arc<Workers>,
     summaries: Desk<PayersAnswer>,
     demands: Desk<DemandAnswer>,
+    profiles: Desk<Profile>,
     board: sellers::Board,
 }
 
@@ -109,6 +112,7 @@ impl Payers {
                     demand: demand::compute(context, query)?,
                 })
             }),
+            profiles: Desk::new(workers.clone(), profile::compute),
             board: sellers::Board::new(workers.clone()),
             workers,
         }

@@ -95,7 +95,7 @@ fn read_row(db: &Connection, sql: &str, block: u64) -> Result<Vec<Block>> {
 }
 
 /// The row that holds `block`, or else the next one.
-fn row_from(db: &Connection, block: u64) -> Result<Vec<Block>> {
+pub fn row_from(db: &Connection, block: u64) -> Result<Vec<Block>> {
     let sql = "SELECT from_block, packed FROM blocks WHERE to_block >= ? ORDER BY to_block LIMIT 1";
     read_row(db, sql, block)
 }

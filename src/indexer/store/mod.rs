@@ -10,6 +10,7 @@ mod flow;
 mod flows;
 mod packing;
 mod reader;
+mod scan;
 mod segment;
 mod snapshot;
 mod spans;

@@ -16,7 +16,7 @@ use crate::chain::{BlockRange, RangeSet};
 use crate::indexer::transfer::{BlockId, Position, Side, Stretch};
 
 pub struct Snapshot<'a> {
-    db: &'a Connection,
+    pub(super) db: &'a Connection,
     layout: &'a Layout,
     interrupt: &'a Interrupt,
     /// For each span, the page that was read last in each direction.

@@ -3,6 +3,7 @@
 use foldhash::HashMap;
 
 use super::budget::{MOST_BUYERS, Stop};
+use super::rules;
 use crate::indexer::store::{
     Direction, Event, Flow, Flows, Kind, Snapshot, StoreError, Totals, Wallet,
 };
@@ -32,13 +33,11 @@ pub fn read(
     let mut funnel = Funnel::default();
     let mut flows = index.flows(subjects, Direction::Received, window)?;
     while let Some(flow) = flows.advance()? {
-        match flow.kind {
-            Kind::Authorized => funnel.add_payments(flow.peer, flow.totals)?,
-            Kind::Forwarded { origin } if !subjects.contains(&flow.peer) => {
-                if subjects.len() == 1 {
-                    funnel.add_payments(origin, flow.totals)?;
-                    continue;
-                }
+        match rules::buyer(flow.kind, flow.peer, subjects) {
+            Some(buyer) if flow.kind == Kind::Authorized || subjects.len() == 1 => {
+                funnel.add_payments(buyer, flow.totals)?;
+            }
+            Some(origin) => {
                 let (routed, rest) = first_on_each_backing(&flows)?;
                 funnel.add_payments(origin, routed)?;
                 for event in rest {
@@ -46,7 +45,7 @@ pub fn read(
                     on_other(Other::One(flow.peer, event))?;
                 }
             }
-            _ => {
+            None => {
                 funnel.other_inflows.add(flow.totals);
                 on_other(Other::Flow(&flows, flow))?;
             }

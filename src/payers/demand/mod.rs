@@ -8,14 +8,15 @@ mod frame;
 mod funding;
 mod funnel;
 mod rules;
+pub mod series;
 
 use foldhash::HashMap;
 
-pub use answer::{BuyerRow, Demand, Figures};
+pub use answer::{BuyerRow, Demand, Figures, TrailEntry};
 pub use frame::Frame;
-pub use rules::{Standing, VERSION, Verdict};
+pub use rules::{Standing, VERSION, Verdict, buyer};
 
-use self::answer::{ByStanding, Cluster, Inflows, Payments, Share, TrailEntry};
+use self::answer::{ByStanding, Cluster, Inflows, Payments, Share};
 use self::bait::BaitCounter;
 use self::budget::Stop;
 use self::buyers::{Buyer, Group, Judge};
@@ -33,16 +34,23 @@ pub fn compute(context: &Context, query: &Query) -> Result<Demand, QueryError> {
     compute_in(context, query, Frame::read(context, query)?)
 }
 
-pub fn compute_in(
+pub fn compute_in(context: &Context, query: &Query, frame: Frame) -> Result<Demand, QueryError> {
+    compute_showing(context, query, frame, |_| Ok(()))
+}
+
+/// `show` sees every buyer, ascending, unless the answer runs past its budget first.
+fn compute_showing(
     context: &Context,
     query: &Query,
     mut frame: Frame,
+    show: impl FnOnce(&[Buyer]) -> Result<(), QueryError>,
 ) -> Result<Demand, QueryError> {
     let mut figures = Figures::default();
     let gathered = gather(context, query, &frame, &mut figures);
     frame.window.lacks_others = context.needs.take_unmet();
     let (verdict, reason) = match gathered {
         Ok((buyers, clusters)) => {
+            show(&buyers)?;
             let verdict = sum_up(context, query, &frame, &buyers, &clusters, &mut figures)?;
             match frame.window.shortfall() {
                 None => (verdict, None),

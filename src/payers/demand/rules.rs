@@ -1,11 +1,11 @@
 //! The demand rules. They read nothing themselves: the store answers their questions.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::chain::Units;
 use crate::indexer::Position;
-use crate::indexer::store::{Totals, Wallet};
+use crate::indexer::store::{Kind, Totals, Wallet};
 
 /// Changes whenever the same transfers could give another answer.
 pub const VERSION: &str = "demand/1";
@@ -32,7 +32,7 @@ pub enum Standing {
     Unlinked,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, ToSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 #[schema(as = DemandVerdict)]
 pub enum Verdict {
@@ -60,6 +60,16 @@ pub trait Funding {
     /// Who, other than `wallet`, sent it the most in the history before `point`.
     fn funder(&mut self, wallet: Wallet, point: Position) -> Result<Option<Link>, Self::Error>;
     fn is_hub(&mut self, wallet: Wallet) -> Result<bool, Self::Error>;
+}
+
+/// Who bought, if a transfer of this kind from `sender` to a subject is a payment.
+#[inline]
+pub fn buyer(kind: Kind, sender: Wallet, subjects: &[Wallet]) -> Option<Wallet> {
+    match kind {
+        Kind::Authorized => Some(sender),
+        Kind::Forwarded { origin } if !subjects.contains(&sender) => Some(origin),
+        _ => None,
+    }
 }
 
 /// The older half of what is indexed is left as history, up to seven days.

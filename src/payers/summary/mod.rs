@@ -1,9 +1,11 @@
 //! Who sent USDC to an address. Payers stream by one at a time, so memory does not follow their number.
 
 mod answer;
+mod listing;
 mod rules;
 
 pub use answer::{Amount, ByLabel, PayerRow, Summary};
+pub use listing::each_payer;
 pub use rules::{Label, Pattern, VERSION};
 
 use self::answer::{Inbound, Repeats};
@@ -116,10 +118,10 @@ pub fn compute(context: &Context, query: &Query) -> Result<Summary, QueryError> 
 }
 
 impl Classifier<'_> {
-    fn each_sender(
+    fn each_sender<E: From<StoreError>>(
         &self,
-        mut visit: impl FnMut(&Sent) -> Result<(), QueryError>,
-    ) -> Result<(), QueryError> {
+        mut visit: impl FnMut(&Sent) -> Result<(), E>,
+    ) -> Result<(), E> {
         let index = self.context.index;
         let mut flows = index.flows(&self.subjects, Direction::Received, self.window.stretch())?;
         let mut next = flows.advance()?;

@@ -1,0 +1,29 @@
+//! Every payer of one address, unranked, so that none has to be held.
+
+use super::{Classifier, PayerRow};
+use crate::indexer::store::{StoreError, Wallet};
+use crate::payers::Context;
+use crate::payers::reach::wallets_of;
+use crate::payers::window::{Clock, Window};
+
+pub fn each_payer<E: From<StoreError>>(
+    context: &Context,
+    window: &Window,
+    subject: Wallet,
+    mut visit: impl FnMut(PayerRow) -> Result<(), E>,
+) -> Result<(), E> {
+    let index = context.index;
+    let classifier = Classifier {
+        context,
+        window,
+        clock: Clock::of(context, window)?,
+        subjects: vec![subject],
+        sweepers: wallets_of(index, &context.settings.known_sweepers)?,
+    };
+    classifier.each_sender(|sent| {
+        let row = classifier
+            .classify(sent)?
+            .row(index.address_of(sent.wallet)?);
+        visit(row)
+    })
+}
