@@ -105,21 +105,26 @@ pub fn utc(seconds: u64, format: &str) -> String {
     time.format(format).to_string()
 }
 
-/// In the largest unit that still shows two or more, rounded down.
+/// In the largest unit that still shows two or more, rounded.
 pub fn duration(seconds: u64) -> String {
     match seconds {
         ..120 => counted(seconds, "second"),
-        120..7200 => counted(seconds / 60, "minute"),
-        7200..172_800 => counted(seconds / 3600, "hour"),
-        _ => counted(seconds / 86_400, "day"),
+        120..7200 => counted((seconds + 30) / 60, "minute"),
+        7200..172_800 => counted((seconds + 1800) / 3600, "hour"),
+        _ => counted(seconds.saturating_add(43_200) / 86_400, "day"),
     }
 }
 
-/// One of our messages, with a capital and a full stop.
+/// One of our messages, with a capital and a full stop. A field's name keeps its case.
 pub fn sentence(text: &str) -> String {
-    let mut chars = text.trim_end_matches('.').chars();
-    let first = chars.next().map(|first| first.to_ascii_uppercase());
-    first.into_iter().chain(chars).chain(['.']).collect()
+    let mut sentence = format!("{}.", text.trim_end_matches('.'));
+    let first_word = text.split(' ').next().unwrap_or_default();
+    if !first_word.contains([':', '_'])
+        && let Some(first) = sentence.get_mut(..1)
+    {
+        first.make_ascii_uppercase();
+    }
+    sentence
 }
 
 #[cfg(test)]

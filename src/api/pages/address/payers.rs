@@ -1,0 +1,129 @@
+//! An address's payers: a page of them, and all of them as CSV.
+
+use std::sync::Arc;
+
+use alloy::primitives::Address;
+use axum::Extension;
+use axum::extract::rejection::{PathRejection, QueryRejection};
+use axum::extract::{Path, Query, State};
+use axum::response::Response;
+use maud::{Markup, html};
+
+use crate::api::App;
+use crate::api::caller::Caller;
+use crate::api::error::ApiError;
+use crate::api::pages::layout::PageError;
+use crate::api::pages::listing::Options;
+use crate::api::pages::widgets::{self, count, counted, usdc, utc};
+use crate::api::pages::{attachment, wording};
+use crate::export::{Csv, Table, tables};
+use crate::payers::{Completeness, Summary};
+
+/// The file is ranked, and so is held in memory.
+const MOST_CSV_ROWS: usize = 20_000;
+
+pub fn render(summary: &Summary, path: &str, options: &Options) -> Markup {
+    let (window, repeats) = (&summary.window, &summary.repeats);
+    let payers = summary.inbound.distinct_payers;
+    // Later pages and the file are about the very blocks of this page.
+    let pinned = Options {
+        to_block: window.to_block.to_string(),
+        ..options.clone()
+    };
+    let csv = pinned.link(&format!("{path}/payers.csv"), |options| {
+        options.window = format!("{}s", window.seconds);
+    });
+    html! {
+        section.card #payers {
+            div.spread {
+                h2 { "Payers" }
+                @if (1..=MOST_CSV_ROWS as u64).contains(&payers) {
+                    a.button.quiet href=(csv) { "Download CSV" }
+                }
+            }
+            @if payers == 0 {
+                p {
+                    "No USDC reached this address in the blocks that were read. "
+                    "Check that it is the address paid on Base, or choose a longer window."
+                }
+            } @else {
+                p.muted {
+                    (counted(payers, "sender")) " of USDC, for payments or not. Leaving out dust and itself, "
+                    (count(repeats.returned_after_1h)) " returned after more than an hour and "
+                    (count(repeats.burst_only)) " paid in one burst."
+                }
+            }
+            @if !summary.payers.is_empty() { (table(summary)) }
+            (pinned.pager(path, "#payers", summary.payers.len(), summary.payers_truncated))
+            @if payers > MOST_CSV_ROWS as u64 { small { (too_many()) } }
+        }
+    }
+}
+
+fn table(summary: &Summary) -> Markup {
+    html! {
+        table.wide {
+            thead { tr {
+                @for name in ["Payer", "Pattern", "Label"] { th scope="col" { (name) } }
+                @for name in ["Transfers", "USDC", "Last seen (UTC)"] { th.number scope="col" { (name) } }
+            } }
+            tbody {
+                @for payer in &summary.payers {
+                    @let dust = payer.amount.transfers - payer.real_transfers;
+                    tr {
+                        th scope="row" { (widgets::address(payer.address)) }
+                        td data-name="Pattern" { (wording::pattern(payer.pattern)) }
+                        td data-name="Label" title=(payer.evidence) { (wording::label(payer.label)) }
+                        td.number data-name="Transfers" {
+                            (count(payer.real_transfers))
+                            @if dust > 0 { span.muted { " + " (count(dust)) " dust" } }
+                        }
+                        td.number data-name="USDC" { (usdc(payer.amount.units)) }
+                        td.number data-name="Last seen (UTC)" { (utc(payer.last_seen, "%-d %b %H:%M")) }
+                    }
+                }
+            }
+        }
+        small {
+            "“Pays many” paid 20 or more addresses in the window, as crawlers and routers do. "
+            "Dust is under 0.0001 USDC, which anyone can forge or afford."
+        }
+    }
+}
+
+fn too_many() -> String {
+    let most = count(MOST_CSV_ROWS);
+    format!(
+        "A download holds up to {most} payers. Choose a shorter window, or use coldread export."
+    )
+}
+
+pub async fn payers_csv(
+    State(app): State<Arc<App>>,
+    Extension(caller): Extension<Caller>,
+    address: Result<Path<String>, PathRejection>,
+    options: Result<Query<Options>, QueryRejection>,
+) -> Result<Response, PageError> {
+    let address = super::subject(address)?;
+    let mut query = options?.raw_query()?.about(&address.to_string())?;
+    (query.offset, query.limit) = (0, MOST_CSV_ROWS);
+    let answer = app.payers(caller, query).await?;
+    let summary = &answer.value.summary;
+    if summary.payers_truncated > 0 {
+        return Err(ApiError::bad_request(too_many()).into());
+    }
+    let name = match summary.status {
+        Completeness::Ok => format!("payers-{address:#x}.csv"),
+        Completeness::Partial => format!("payers-{address:#x}-partial.csv"),
+    };
+    let csv = csv(address, summary).map_err(ApiError::internal)?;
+    Ok(attachment(&name, "text/csv; charset=utf-8", csv))
+}
+
+fn csv(address: Address, summary: &Summary) -> anyhow::Result<Vec<u8>> {
+    let mut csv = Csv::new(Vec::new(), Table::Payers.columns())?;
+    for payer in &summary.payers {
+        csv.write(&tables::payer(address, payer, &summary.window))?;
+    }
+    csv.into_inner()
+}

@@ -1,0 +1,200 @@
+//! `/`: one field for anything, the state of the index, and the leading sellers.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use alloy::primitives::B256;
+use axum::Extension;
+use axum::body::Body;
+use axum::extract::State;
+use axum::http::HeaderMap;
+use axum::response::{IntoResponse, Redirect, Response};
+use maud::{Markup, html};
+use serde_json::{Value, json};
+
+use super::form::Form;
+use super::layout::{Page, PageError};
+use super::listing::{self, Options};
+use super::widgets::{Tone, badge, count, counted, duration, sentence, tile};
+use super::{report, sellers};
+use crate::api::App;
+use crate::api::caller::Caller;
+use crate::api::error::ApiError;
+use crate::api::reports::asker;
+use crate::indexer::Status;
+use crate::payers::{Query, SellerOrder, SellersQuery};
+use crate::text::parse_address;
+
+const MAX_FORM_BYTES: usize = 64 * 1024;
+const TOP_SELLERS: usize = 5;
+/// A ranking that takes longer is finished for the next visit.
+const PATIENCE: Duration = Duration::from_millis(1500);
+const TITLE: &str = "Check an x402 endpoint before you pay";
+
+pub async fn show(
+    State(app): State<Arc<App>>,
+    Extension(caller): Extension<Caller>,
+) -> Result<Page, PageError> {
+    let status = app.status().await?;
+    let body = html! {
+        (search(&Form::default(), None))
+        (index(&status, app.unreadiness().await?))
+        @if status.indexed_block.is_some() { (top_sellers(&app, caller).await) }
+    };
+    Ok(Page::new("/", TITLE, body))
+}
+
+/// A POST, so that no link or prefetch makes a report. A refusal keeps what was typed.
+pub async fn look_up(
+    State(app): State<Arc<App>>,
+    Extension(caller): Extension<Caller>,
+    headers: HeaderMap,
+    input: Body,
+) -> Result<Response, PageError> {
+    let form = Form::read(input, MAX_FORM_BYTES).await?;
+    let outcome = follow(&app, caller, &headers, &form).await;
+    Ok(outcome.unwrap_or_else(|error| {
+        error.respond_with(Page::new("/", TITLE, search(&form, Some(&error))))
+    }))
+}
+
+async fn follow(
+    app: &App,
+    caller: Caller,
+    headers: &HeaderMap,
+    form: &Form,
+) -> Result<Response, PageError> {
+    let text = form.text("q");
+    let path = if let Ok(address) = parse_address(&text) {
+        format!("/address/{address:#x}")
+    } else if let Ok(digest) = text.parse::<B256>() {
+        format!("/report/{digest:x}")
+    } else {
+        let (asker, input) = (asker("http", caller, headers), check_input(form)?);
+        let checked = app.reports.check(caller, asker, &input).await?;
+        if !checked.stored {
+            return Ok(report::page(app, caller, checked).await?.into_response());
+        }
+        format!("/report/{}", checked.envelope.digest.hex)
+    };
+    Ok(Redirect::to(&path).into_response())
+}
+
+fn check_input(form: &Form) -> Result<Value, ApiError> {
+    let url = match form.text("q") {
+        text if text.contains("://") => text,
+        text if text.contains('.') => format!("https://{text}"),
+        _ => {
+            return Err(ApiError::bad_request(
+                "expected a URL, an address (0x and 40 hex digits) or a digest (64 hex digits)",
+            ));
+        }
+    };
+    let body = match form.text("body").as_str() {
+        "" => Value::Null,
+        text => crate::json::strict(text.as_bytes())
+            .map_err(|cause| ApiError::bad_request(format!("the body is not JSON: {cause}")))?,
+    };
+    Ok(json!({ "url": url, "pay_to": form.text("pay_to"), "body": body }))
+}
+
+fn search(form: &Form, error: Option<&PageError>) -> Markup {
+    let (pay_to, body) = (form.text("pay_to"), form.text("body"));
+    html! {
+        div.hero {
+            h1 { (TITLE) }
+            p.lead {
+                "coldread reads an endpoint's terms without paying, looks at who really pays "
+                "its address, and signs what it found."
+            }
+        }
+        @if let Some(error) = error { (error.notice()) }
+        form.card method="post" action="/" {
+            label for="q" { "Endpoint URL, address or report digest" }
+            div.row {
+                input #q name="q" value=(form.text("q")) required maxlength="2048"
+                    placeholder="https://shop.example/api" spellcheck="false" autocapitalize="none";
+                button { "Check" }
+            }
+            details open[!(pay_to.is_empty() && body.is_empty())] {
+                summary { "Options for a URL" }
+                label {
+                    "The address that you expect to pay"
+                    input name="pay_to" value=(pay_to) spellcheck="false" autocapitalize="none";
+                }
+                label {
+                    "JSON to send, if the seller wants input before it names a price"
+                    textarea name="body" rows="3" spellcheck="false" { (body) }
+                }
+            }
+        }
+    }
+}
+
+fn index(status: &Status, unreadiness: Option<String>) -> Markup {
+    let (tone, state) = match (status.indexed_block, &unreadiness) {
+        (None, _) => (Tone::Warn, "Empty"),
+        (_, Some(_)) => (Tone::Warn, "Not ready"),
+        (_, None) => (Tone::Good, "Up to date"),
+    };
+    let newest = status
+        .indexed_block
+        .map(|n| format!("at block {}", count(n)));
+    let blocks: u64 = status.coverage.iter().map(|range| range.blocks()).sum();
+    let gaps = match status.coverage.len() as u64 {
+        0 => "none yet".to_owned(),
+        1 => "with no gap".to_owned(),
+        ranges => format!("with {}", counted(ranges - 1, "gap")),
+    };
+    let share = status.backfill.map(|backfill| {
+        let done = backfill.blocks_wanted.saturating_sub(backfill.blocks_left);
+        format!("{}%", done * 100 / backfill.blocks_wanted.max(1))
+    });
+    let left = match status.backfill.and_then(|backfill| backfill.seconds_left) {
+        Some(seconds @ 1..) => format!("about {} to go", duration(seconds)),
+        _ => "of the history wanted".to_owned(),
+    };
+    html! {
+        div.row.heading { h2 { "Index of USDC on Base" } (badge(tone, state)) }
+        @if let Some(reason) = &unreadiness {
+            p.notice.warn {
+                (sentence(reason)) " Endpoints can still be checked; "
+                "until the index is ready, their reports say that payers were not fully read."
+            }
+        }
+        @if let Some(problem) = status.problem.as_ref().filter(|&p| Some(p) != unreadiness.as_ref()) {
+            p.notice.bad { strong { "Indexing is held up. " } (sentence(problem)) }
+        }
+        dl.tiles {
+            (tile("Behind the chain", status.lag_seconds.map(duration), &newest.unwrap_or_default()))
+            (tile("Coverage", share, &left))
+            (tile("Blocks read", Some(count(blocks)), &gaps))
+            (tile("Transfers", Some(count(status.transfers)), "stored on this server"))
+        }
+    }
+}
+
+async fn top_sellers(app: &App, caller: Caller) -> Markup {
+    let query = SellersQuery {
+        page: Query {
+            limit: TOP_SELLERS,
+            ..Query::about([])
+        },
+        sort: SellerOrder::Customers,
+    };
+    let answer = tokio::time::timeout(PATIENCE, app.sellers(caller, &query)).await;
+    html! {
+        section.card {
+            div.spread { h2 { "Top sellers" } a href="/sellers" { "All sellers →" } }
+            @match answer {
+                Ok(Ok(answer)) => {
+                    small { (listing::extent(&answer.window)) }
+                    (listing::shortfall(&answer.window))
+                    (sellers::table(&answer, &Options::default()))
+                },
+                Ok(Err(error)) => (PageError(error).notice()),
+                Err(_) => p { "The ranking is being worked out. Load this page again in a moment." },
+            }
+        }
+    }
+}

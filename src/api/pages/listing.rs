@@ -1,0 +1,136 @@
+//! What pages over the index share: the choice of window, paging, and saying what was not read.
+
+use maud::{Markup, html};
+use serde::Deserialize;
+
+use super::widgets::{count, duration, sentence};
+use crate::api::error::ApiError;
+use crate::payers::{RawQuery, Window};
+
+const WINDOWS: [(&str, &str); 4] = [
+    ("", "Default"),
+    ("1d", "1 day"),
+    ("7d", "7 days"),
+    ("30d", "30 days"),
+];
+const PAGE_ROWS: u64 = 25;
+const SHOWN_GAPS: usize = 5;
+
+/// A page's query. Unknown keys pass, since shared links pick them up.
+#[derive(Clone, Default, Deserialize)]
+#[serde(default)]
+pub struct Options {
+    pub window: String,
+    pub to_block: String,
+    pub sort: String,
+    pub page: String,
+}
+
+impl Options {
+    fn page_number(&self) -> Option<u64> {
+        match self.page.as_str() {
+            "" => Some(1),
+            text => text.parse().ok().filter(|n| (1..=10_000).contains(n)),
+        }
+    }
+
+    pub fn raw_query(&self) -> Result<RawQuery, ApiError> {
+        let page = self.page_number();
+        let page = page.ok_or_else(|| ApiError::bad_request("page: expected 1 to 10000"))?;
+        Ok(RawQuery {
+            window: Some(self.window.clone()),
+            to_block: Some(self.to_block.clone()),
+            limit: Some(PAGE_ROWS.to_string()),
+            offset: Some(((page - 1) * PAGE_ROWS).to_string()),
+        })
+    }
+
+    pub fn is_first_page(&self) -> bool {
+        self.rows_before() == 0
+    }
+
+    pub fn rows_before(&self) -> u64 {
+        (self.page_number().unwrap_or(1) - 1) * PAGE_ROWS
+    }
+
+    /// A link to the first page at `path`, with these options as `change` leaves them.
+    pub fn link(&self, path: &str, change: impl FnOnce(&mut Self)) -> String {
+        let mut options = self.clone();
+        options.page.clear();
+        change(&mut options);
+        let pairs = [
+            ("window", options.window),
+            ("to_block", options.to_block),
+            ("sort", options.sort),
+            ("page", options.page),
+        ];
+        let query = url::form_urlencoded::Serializer::new(String::new())
+            .extend_pairs(pairs.iter().filter(|(_, value)| !value.is_empty()))
+            .finish();
+        format!("{path}?{query}").trim_end_matches('?').to_owned()
+    }
+
+    pub fn window_choice(&self, path: &str) -> Markup {
+        html! {
+            nav.choices aria-label="Window" {
+                @for (window, name) in WINDOWS {
+                    a href=(self.link(path, |options| options.window = window.into()))
+                        aria-current=[(self.window == window).then_some("true")] { (name) }
+                }
+            }
+        }
+    }
+
+    /// `shown` rows are on this page, and `after` follow it. Links lead to the element `anchor`.
+    pub fn pager(&self, path: &str, anchor: &str, shown: usize, after: u64) -> Markup {
+        let (page, before) = (self.page_number().unwrap_or(1), self.rows_before());
+        let last = before + shown as u64;
+        let to = |page: u64| self.link(path, |options| options.page = page.to_string()) + anchor;
+        html! {
+            @if shown == 0 && page > 1 {
+                p { "The list ends before this page. " a href=(to(1)) { "Go to its first page." } }
+            } @else if page > 1 || after > 0 {
+                nav.spread aria-label="Pages" {
+                    span.muted { (count(before + 1)) " to " (count(last)) " of " (count(last + after)) }
+                    span.row {
+                        @if page > 1 { a.button.quiet rel="prev" href=(to(page - 1)) { "← Previous" } }
+                        @if after > 0 { a.button.quiet rel="next" href=(to(page + 1)) { "Next →" } }
+                    }
+                }
+            }
+        }
+    }
+}
+
+pub fn extent(window: &Window) -> String {
+    let (from, to) = (count(window.from_block), count(window.to_block));
+    format!("{}, blocks {from} to {to}", duration(window.seconds))
+}
+
+/// Nothing, if the window is whole and recent.
+pub fn shortfall(window: &Window) -> Markup {
+    let gaps = &window.gaps;
+    let unread: u64 = gaps.iter().map(|gap| gap.blocks()).sum();
+    let shown = gaps.iter().take(SHOWN_GAPS);
+    let shown = shown.map(|gap| format!("{} to {}", count(gap.from), count(gap.to)));
+    let mut ranges = Vec::from_iter(shown).join("; ");
+    if gaps.len() > SHOWN_GAPS {
+        ranges += &format!("; and {} more ranges", gaps.len() - SHOWN_GAPS);
+    }
+    html! {
+        @if unread > 0 {
+            div.notice.warn {
+                strong { "Only " ((window.blocks - unread) * 100 / window.blocks) "% of this window was read. " }
+                "The figures cover that part alone, and the rest is unknown, not zero. "
+                "Choose a shorter window, or ask the operator to raise " code { "indexer.backfill" } "."
+                small { (sentence(&format!("unread blocks: {ranges}"))) }
+            }
+        }
+        @if window.is_stale {
+            p.notice.warn {
+                strong { "The index is " (duration(window.lag_seconds)) " behind the chain. " }
+                "Newer payments are missing. The " a href="/" { "start page" } " shows how indexing goes."
+            }
+        }
+    }
+}

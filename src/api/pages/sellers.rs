@@ -1,0 +1,109 @@
+//! `/sellers`: the ranking.
+
+use std::sync::Arc;
+
+use axum::Extension;
+use axum::extract::rejection::QueryRejection;
+use axum::extract::{Query, State};
+use maud::{Markup, html};
+
+use super::layout::{Page, PageError};
+use super::listing::{self, Options};
+use super::widgets::{badge, count, counted, known, usdc};
+use super::wording;
+use crate::api::App;
+use crate::api::caller::Caller;
+use crate::export::tables::name_of;
+use crate::payers::{RawSellersQuery, SellerOrder, SellersAnswer};
+
+const PATH: &str = "/sellers";
+const MEASURES: [(SellerOrder, &str); 4] = [
+    (SellerOrder::Customers, "Customers"),
+    (SellerOrder::ReturningCustomers, "Returning"),
+    (SellerOrder::Payments, "Payments"),
+    (SellerOrder::Value, "USDC"),
+];
+
+pub async fn show(
+    State(app): State<Arc<App>>,
+    Extension(caller): Extension<Caller>,
+    options: Result<Query<Options>, QueryRejection>,
+) -> Result<Page, PageError> {
+    let mut options = options?.0;
+    options.to_block.clear();
+    let paging = options.raw_query()?;
+    let query = RawSellersQuery {
+        window: paging.window,
+        sort: Some(options.sort.clone()),
+        limit: paging.limit,
+        offset: paging.offset,
+    };
+    let answer = app.sellers(caller, &query.parse()?).await?;
+    let body = html! {
+        h1 { "Sellers" }
+        p.lead {
+            "Addresses that got x402 payments in USDC on Base. Wallets that a seller funded, "
+            "and scanners, are not counted as customers."
+        }
+        div.spread {
+            (options.window_choice(PATH))
+            small { (listing::extent(&answer.window)) }
+        }
+        (listing::shortfall(&answer.window))
+        section.card #ranking {
+            (table(&answer, &options))
+            (options.pager(PATH, "#ranking", answer.sellers.len(), answer.sellers_truncated))
+            @if answer.unranked > 0 {
+                small { "Left out: " (counted(answer.unranked, "smaller seller")) "." }
+            }
+        }
+        small {
+            "A rank is no endorsement: outside demand means only that no link to the seller was "
+            "found. A returning customer paid again more than a day later."
+        }
+    };
+    Ok(Page::new(PATH, "Sellers", body))
+}
+
+/// Its headings sort the full ranking.
+pub fn table(answer: &SellersAnswer, options: &Options) -> Markup {
+    if answer.sellers.is_empty() {
+        return html! {
+            @if options.is_first_page() {
+                p { "No payment was found in the blocks that were read. A longer window may have some." }
+            }
+        };
+    }
+    let sorted_by = |order| options.link(PATH, |options| options.sort = name_of(order));
+    let page_of = |address| options.link(&format!("/address/{address:#x}"), |o| o.sort.clear());
+    html! {
+        table.wide {
+            thead.sorts { tr {
+                th scope="col" { "Seller" }
+                th scope="col" { "Verdict" }
+                @for (order, name) in MEASURES {
+                    @let is_sorted = order == answer.sort;
+                    th.number scope="col" aria-sort=[is_sorted.then_some("descending")] {
+                        a href=(sorted_by(order)) { (name) @if is_sorted { " ↓" } }
+                    }
+                }
+            } }
+            tbody {
+                @for (rank, seller) in (options.rows_before() + 1..).zip(&answer.sellers) {
+                    @let (tone, verdict) = wording::demand(seller.verdict);
+                    tr {
+                        th scope="row" { span.ranked {
+                            span.muted { (rank) }
+                            a.hex href=(page_of(seller.address)) { (format!("{:#x}", seller.address)) }
+                        } }
+                        td.whole { (badge(tone, verdict)) }
+                        td.number data-name="Customers" { (known(seller.customers.map(count))) }
+                        td.number data-name="Returning" { (known(seller.returning_customers.map(count))) }
+                        td.number data-name="Payments" { (known(seller.payments.map(count))) }
+                        td.number data-name="USDC" { (known(seller.units.map(usdc))) }
+                    }
+                }
+            }
+        }
+    }
+}

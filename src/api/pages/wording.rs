@@ -1,0 +1,65 @@
+//! The names that pages give to the API's codes.
+
+use super::widgets::Tone;
+use crate::payers::demand::{Standing, Verdict};
+use crate::payers::summary::{Label, Pattern};
+
+/// `outside_demand` is never good: it can be bought for cents.
+pub fn demand(verdict: Verdict) -> (Tone, &'static str) {
+    match verdict {
+        Verdict::Incomplete => (Tone::Unknown, "Incomplete"),
+        Verdict::NoPayments => (Tone::Unknown, "No payments"),
+        Verdict::SelfDealt => (Tone::Warn, "Self-dealt"),
+        Verdict::NoOutsideBuyers => (Tone::Plain, "No outside buyers"),
+        Verdict::TooLittleEvidence => (Tone::Unknown, "Too little evidence"),
+        Verdict::Concentrated => (Tone::Plain, "Concentrated"),
+        Verdict::OutsideDemand => (Tone::Plain, "Outside demand"),
+    }
+}
+
+/// A name, and what it means.
+pub fn standing(standing: Standing) -> (&'static str, &'static str) {
+    match standing {
+        Standing::Subject => ("Self", "The address paid itself"),
+        Standing::SellerFunded => ("Seller-funded", "Its money came from this address"),
+        Standing::Sweeper => ("Sweeper", "A scanner that pays many sellers"),
+        Standing::SameFunder => ("Same funder", "A cluster, counted as one customer"),
+        Standing::Unlinked => ("Unlinked", "No link was found"),
+    }
+}
+
+pub fn pattern(pattern: Pattern) -> &'static str {
+    match pattern {
+        Pattern::Dust => "Dust only",
+        Pattern::Single => "Once",
+        Pattern::BurstOnly => "One burst",
+        Pattern::ReturnedAfter1h => "Returned",
+    }
+}
+
+pub fn label(label: Label) -> &'static str {
+    match label {
+        Label::Dust => "Dust",
+        Label::Subject => "Self",
+        Label::KnownSweeper => "Known sweeper",
+        Label::BroadPayer => "Pays many",
+        Label::Unclassified => "Unclassified",
+        Label::RepeatOrNarrow => "Pays few",
+    }
+}
+
+pub fn overall(code: &str) -> (Tone, &'static str) {
+    match code {
+        "no_red_flags" => (Tone::Good, "No red flags"),
+        "attention" => (Tone::Warn, "Needs attention"),
+        "red_flags" => (Tone::Bad, "Red flags"),
+        "unreachable" => (Tone::Unknown, "Unreachable"),
+        _ => (Tone::Unknown, "Unknown verdict"),
+    }
+}
+
+/// A code such as `two_way`, in plain words.
+pub fn plain(code: &str) -> String {
+    let words = super::widgets::sentence(&code.replace('_', " "));
+    words.trim_end_matches('.').to_owned()
+}
