@@ -1,0 +1,94 @@
+//! The address page and the ranking.
+
+use coldread::sim::{Canned, Chain, Transfer, market, wallet};
+
+use super::{Html, demo_market, visit};
+use crate::harness::{HOUR, Install, base_chain};
+
+/// The sum of one standing's bars, from what each says when pointed at.
+fn charted(page: &Html, standing: &str) -> u64 {
+    let lines = page.text.split(['\n', '<']);
+    let counts = lines.filter_map(|line| line.strip_prefix(standing)?.strip_prefix(": "));
+    counts.map(|count| count.parse::<u64>().unwrap()).sum()
+}
+
+#[test]
+fn the_chart_adds_up_to_the_demand_of_each_seller_and_window() {
+    let (chain, _node, install) = demo_market("8d");
+    let server = install.serve();
+    server.wait_until_indexed(chain.head());
+    for seller in market::SELLERS.iter().map(market::Seller::address) {
+        for window in ["", "1s", "1d", "7d", "30d", "36500d"] {
+            let page = visit(&server, &format!("/address/{seller}?window={window}"));
+            let answer = server.get(&format!("/v1/demand/{seller}?window={window}"));
+            let demand = &answer.json["demand"];
+            assert_eq!(page.status, answer.status);
+            for (name, key) in [
+                ("Self", "self"),
+                ("Seller-funded", "seller_funded"),
+                ("Sweeper", "sweeper"),
+                ("Same funder", "same_funder"),
+                ("Unlinked", "unlinked"),
+            ] {
+                let expected = &demand["by_standing"][key]["payments"];
+                assert_eq!(charted(&page, name), *expected, "{seller} {window} {key}");
+            }
+            assert_eq!(
+                page.text.contains("Not fully read"),
+                demand["status"] != "ok"
+            );
+        }
+    }
+    let [ring, relay, puppet] = ["ring", "relay", "puppet 0"].map(|n| format!("{:#x}", wallet(n)));
+    let page = visit(&server, &format!("/address/{ring}"));
+    let (_, graph) = page.text.split_once("class=\"graph\"").unwrap();
+    let places = [&ring, &relay, &puppet].map(|address| graph.find(address).unwrap());
+    assert!(places.is_sorted());
+    visit(&server, &format!("/address/{}", wallet("nobody")))
+        .assert_shows(200, &["No USDC reached"]);
+}
+
+#[test]
+fn payers_are_paged_and_downloaded_and_a_gap_is_never_zero() {
+    let (chain, node) = base_chain();
+    let (seller, head) = (wallet("seller"), chain.head());
+    for number in 0..30 {
+        let buyer = wallet(&format!("buyer {number}"));
+        chain.put(
+            head - 100 - number,
+            &[Transfer::authorized(buyer, seller, 1_000_001)],
+        );
+    }
+    let refused = head - 2 * HOUR * 5..=head - 2 * HOUR * 5 + 9;
+    node.set(|faults| faults.refuses = Some((refused, Canned::error(200, -32000, "pruned"))));
+    let install = Install::on(&node, "indexer.backfill = '4h'\npayers.max_lag = '1h'");
+    let server = install.serve();
+    server.wait_for(&format!("/v1/payers/{seller}?window=1h"), |answer| {
+        answer["summary"]["status"] == "ok"
+    });
+
+    let page = |query: &str| visit(&server, &format!("/address/{seller}{query}"));
+    page("?window=1h").assert_shows(
+        200,
+        &["1 to 25 of 30", &format!("to_block={head}&amp;page=2")],
+    );
+    page("?window=1h&page=2").assert_shows(200, &["26 to 30 of 30", "Previous"]);
+    page("?window=1h&page=3").assert_shows(200, &["ends before this page"]);
+    page("?window=3h").assert_shows(200, &["Incomplete", "Unread blocks", "Not fully read"]);
+    let nobody = visit(&server, &format!("/address/{}?window=3h", wallet("nobody")));
+    nobody.assert_shows(
+        200,
+        &["<dt>Payments</dt><dd class=\"figure\"><span class=\"muted\">unknown"],
+    );
+
+    let csv = page("/payers.csv?window=1h").text;
+    assert_eq!(csv.lines().count(), 31);
+    for row in csv.lines().skip(1) {
+        assert!(
+            row.contains(",single,repeat_or_narrow,1,1,1000001,1.000001,") && row.ends_with(",0")
+        );
+    }
+    let partial = server.get(&format!("/address/{seller}/payers.csv?window=3h"));
+    let name = partial.headers["content-disposition"].to_str().unwrap();
+    assert!(name.ends_with("-partial.csv\"") && !partial.bytes.ends_with(b",0\n"));
+}

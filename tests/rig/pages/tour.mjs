@@ -1,0 +1,116 @@
+// Uses the demo's pages as a person would, in Chromium, then audits and photographs each one.
+// Usage: node tour.mjs BASE_URL RING_ADDRESS MIXED_ADDRESS SCREENSHOT_DIR
+import assert from "node:assert/strict";
+import { readFile } from "node:fs/promises";
+import { setTimeout } from "node:timers/promises";
+import axe from "axe-core";
+import { chromium } from "playwright-core";
+
+const [baseURL, ring, mixed, shots] = process.argv.slice(2);
+const DESKTOP = { width: 1200, height: 800 };
+const PHONE = { width: 360, height: 740 };
+
+const browser = await chromium.launch({
+  executablePath: process.env.CHROMIUM ?? "/usr/bin/chromium",
+  args: ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"],
+});
+const complaints = [];
+
+async function open(options) {
+  const page = await browser.newPage({ baseURL, viewport: DESKTOP, ...options });
+  page.setDefaultTimeout(120_000);
+  page.on("console", (line) => {
+    if (line.text().includes("Content Security Policy")) complaints.push(line.text());
+  });
+  page.on("request", (request) => {
+    if (!request.url().startsWith(baseURL)) complaints.push(`outside request: ${request.url()}`);
+  });
+  return page;
+}
+
+const heading = (page, name) => page.getByRole("heading", { name, exact: true }).waitFor();
+
+async function download(page, name) {
+  const started = page.waitForEvent("download");
+  await page.getByRole("link", { name }).click();
+  return readFile(await (await started).path());
+}
+
+// With no JavaScript, and up to the first report with the keyboard alone.
+const page = await open({ javaScriptEnabled: false });
+async function check(url, verdict) {
+  await page.goto("/");
+  await page.keyboard.press("Tab");
+  await page.keyboard.press("Enter");
+  await page.keyboard.press("Tab");
+  await page.keyboard.type(url);
+  await page.keyboard.press("Enter");
+  await heading(page, verdict);
+  assert.match(page.url(), /\/report\/[0-9a-f]{64}$/);
+  return page.url();
+}
+
+const broken = await check("broken.example/api", "Red flags");
+const honest = await check("https://honest.example/api", "No red flags");
+await check("https://ring.example/api", "Needs attention");
+const report = String(await download(page, "Download report"));
+const deadline = Date.now() + 120_000;
+while ((await page.getByText("Confirmed").count()) === 0) {
+  assert.ok(Date.now() < deadline, "the report was never anchored");
+  await setTimeout(500);
+  await page.reload();
+}
+assert.ok((await download(page, "Download proof")).includes(Buffer.from(JSON.parse(report).digest.hex, "hex")));
+
+await page.getByRole("link", { name: ring }).first().click();
+await heading(page, "Self-dealt");
+await page.getByRole("link", { name: "7 days" }).click();
+await page.waitForURL(/window=7d/);
+assert.equal(await page.locator(".graph a[href^='https://basescan.org/tx/0x']").count(), 7);
+assert.equal(String(await download(page, "Download CSV")).trim().split("\n").length, 7);
+
+await page.getByRole("link", { name: "Sellers", exact: true }).click();
+await page.getByRole("link", { name: "USDC", exact: true }).click();
+await page.waitForURL(/sort=value/);
+assert.equal(await page.locator("tbody a").first().textContent(), ring);
+
+async function verify(on, fill, outcome) {
+  await on.goto("/verify-report");
+  await fill(on);
+  await on.getByRole("button", { name: "Verify" }).click();
+  await heading(on, outcome);
+}
+const paste = (text) => (on) => on.getByLabel("Paste").fill(text);
+const upload = (buffer) => (on) =>
+  on.getByLabel("choose its file").setInputFiles({ name: "report.json", mimeType: "application/json", buffer });
+await verify(page, paste(report), "The report holds");
+await verify(page, upload(Buffer.from(`\ufeff${report}`, "utf16le")), "The report holds");
+await verify(page, paste(report.replace('"attention"', '"no_red_flags"')), "The report does not hold");
+
+const visit = (path) => (on) => on.goto(path);
+const views = {
+  home: visit("/"),
+  report: visit(honest),
+  "report-red": visit(broken),
+  address: visit(`/address/${ring}`),
+  "address-partial": visit(`/address/${mixed}?window=30d`),
+  sellers: visit("/sellers"),
+  verify: (on) => verify(on, paste(report), "The report holds"),
+  error: visit("/no-such-page"),
+};
+for (const [device, viewport, colorScheme] of [
+  ["desktop", DESKTOP, "light"],
+  ["phone", PHONE, "dark"],
+]) {
+  const screen = await open({ viewport, colorScheme });
+  for (const [name, show] of Object.entries(views)) {
+    await show(screen);
+    await screen.screenshot({ path: `${shots}/${name}-${device}.png`, fullPage: true, caret: "initial" });
+    const width = await screen.evaluate("document.documentElement.scrollWidth");
+    if (width > viewport.width) complaints.push(`${name} on a ${device} is ${width} px wide`);
+    const { violations } = await screen.evaluate(`${axe.source}; axe.run({ preload: false })`);
+    for (const { id, nodes } of violations) complaints.push(`${name} on a ${device}: ${id}: ${nodes[0].html}`);
+  }
+}
+await browser.close();
+assert.deepEqual(complaints, []);
