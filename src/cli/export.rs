@@ -149,8 +149,11 @@ fn render_days(days: &Days) -> String {
         ("Already there", days.already_there.to_string()),
     ];
     for day in &days.incomplete {
-        let why = format!("{}: blocks {} were not read", day.day, ranges(&day.unread));
-        rows.push(("Left out", why));
+        let unread = match day.unread.as_slice() {
+            [] => "the transfers of some payers or funders".to_owned(),
+            blocks => format!("blocks {}", ranges(blocks)),
+        };
+        rows.push(("Left out", format!("{}: {unread} were not read", day.day)));
     }
     facts(rows)
 }

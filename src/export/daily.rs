@@ -10,7 +10,7 @@ use super::tables::name_of;
 use super::{Exported, Exporter, FileFormat, Request};
 use crate::chain::{BlockRange, RangeSet};
 use crate::indexer::timeline::Moment;
-use crate::payers::{Context, window};
+use crate::payers::{Completeness, Context, window};
 
 const DAY: u64 = 86_400;
 /// A day is written once the index is this far past it, since its file is never looked at again.
@@ -73,10 +73,10 @@ impl Exporter {
             Err(unread) => return Ok(Err(unread)),
         };
         let draft = self.write(request, path, FileFormat::Parquet)?;
-        // Old blocks may have been dropped in the meantime.
-        match draft.exported.about.unread.as_slice() {
-            [] => draft.keep().map(Ok),
-            unread => Ok(Err(unread.to_vec())),
+        // Old blocks may have been dropped in the meantime, or a watchlist may lack some payers.
+        match draft.exported.about.status {
+            Completeness::Ok => draft.keep().map(Ok),
+            Completeness::Partial => Ok(Err(draft.exported.about.unread)),
         }
     }
 }
@@ -84,7 +84,7 @@ impl Exporter {
 /// The first second to consider, and the last block.
 fn bounds(context: &Context, request: Request) -> Result<(u64, Moment)> {
     let end = window::end(context, &request.query())?.at;
-    let oldest = context.index.coverage().oldest().unwrap_or(end.block);
+    let oldest = context.index.timed().oldest().unwrap_or(end.block);
     let oldest = window::moment(context, oldest)?;
     let asked = request.window_seconds.map(|w| end.time.saturating_sub(w));
     Ok((oldest.time.max(asked.unwrap_or(0)), end))
@@ -108,7 +108,7 @@ fn one_day(
         .index
         .unproven()?
         .overlap(&RangeSet::from_iter([needed]));
-    for &gap in context.index.coverage().gaps_in(needed).ranges() {
+    for &gap in request.unread(context.index, needed)?.ranges() {
         unread.insert(gap);
     }
     if unread.blocks() > 0 || next <= from {

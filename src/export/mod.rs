@@ -5,6 +5,8 @@ mod parquet;
 mod sink;
 mod source;
 pub mod tables;
+#[cfg(test)]
+mod tests;
 
 use std::fs::Permissions;
 use std::io::Write;
@@ -21,9 +23,10 @@ pub use daily::Days;
 pub use sink::{Csv, FileFormat};
 pub use tables::Table;
 
-use crate::chain::{self, BlockRange};
+use crate::chain::{self, BlockRange, RangeSet};
 use crate::config;
-use crate::indexer::store::{Index, Interrupt};
+use crate::indexer::Side;
+use crate::indexer::store::{Index, Interrupt, Snapshot};
 use crate::payers::demand::Frame;
 use crate::payers::{Completeness, Context, Query, Window, window};
 
@@ -114,6 +117,7 @@ impl Exporter {
                 index,
                 settings: &self.settings,
                 now: chain::now(),
+                needs: Default::default(),
             })
         })
     }
@@ -128,6 +132,19 @@ impl Request {
         }
     }
 
+    /// The blocks of `range` whose rows may be missing. A watchlist reads some addresses alone.
+    fn unread(self, index: &Snapshot, range: BlockRange) -> Result<RangeSet> {
+        let Some(address) = self.address else {
+            return Ok(index.coverage().gaps_in(range));
+        };
+        let mut unread = index.unread(address, Side::Paid, range)?;
+        if self.table == Table::Transfers {
+            let sent = index.unread(address, Side::Sent, range)?;
+            sent.ranges().iter().for_each(|&gap| unread.insert(gap));
+        }
+        Ok(unread)
+    }
+
     /// By default, the window of the route that answers about the same rows.
     fn window(self, context: &Context) -> Result<Window> {
         Ok(match self.table {
@@ -135,7 +152,8 @@ impl Request {
             Table::Transfers | Table::Payers => {
                 let default = context.settings.window.seconds();
                 let end = window::end(context, &self.query())?;
-                Window::read(context, end, self.window_seconds.unwrap_or(default))?
+                let seconds = self.window_seconds.unwrap_or(default);
+                Window::read(context, self.address.as_slice(), end, seconds)?
             }
         })
     }

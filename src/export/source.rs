@@ -80,7 +80,7 @@ impl Source<'_> {
                 );
             }
             self.relied_on = last_up_to(blocks.to)?;
-            for &gap in index.coverage().gaps_in(blocks).ranges() {
+            for &gap in self.request.unread(index, blocks)?.ranges() {
                 self.unread.insert(gap);
             }
             work(self, context)
@@ -194,7 +194,7 @@ impl Source<'_> {
             window_seconds: Some(self.window.seconds),
             to_block: Some(self.window.to_block),
             limit: 1,
-            ..Query::about([])
+            ..self.request.query()
         };
         let mut frame = Frame::read(context, &pinned)?;
         frame.window.is_stale = self.window.is_stale;
@@ -209,12 +209,14 @@ impl Source<'_> {
                 summary::each_payer(context, window, wallet, |payer| {
                     self.emit(&tables::payer(address, &payer, window))
                 })?;
+                self.window.lacks_others |= context.needs.take_unmet();
             } else if demand::payments_to(index, wallet, stretch)?.is_none_or(|(_, n)| n > 0) {
                 let query = Query {
                     subjects: vec![address],
                     ..pinned.clone()
                 };
                 let demand = demand::compute_in(context, &query, frame.clone())?;
+                self.window.lacks_others |= demand.window.lacks_others;
                 self.emit(&tables::seller(address, &demand))?;
             }
         }

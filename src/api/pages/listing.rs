@@ -122,8 +122,15 @@ pub fn shortfall(window: &Window) -> Markup {
             div.notice.warn {
                 strong { "Only " ((window.blocks - unread) * 100 / window.blocks) "% of this window was read. " }
                 "The figures cover that part alone, and the rest is unknown, not zero. "
-                "Choose a shorter window, or ask the operator to raise " code { "indexer.backfill" } "."
+                "Try again shortly, or choose a shorter window. If this stays, the operator can raise "
+                code { "indexer.backfill" } "."
                 small { (sentence(&format!("unread blocks: {ranges}"))) }
+            }
+        }
+        @if window.lacks_others && unread == 0 {
+            p.notice.warn {
+                strong { "Some payers or funders have not been read yet. " }
+                "This server reads only what it is asked about, so standings may change. Try again shortly."
             }
         }
         @if window.is_stale {

@@ -276,3 +276,27 @@ fn a_failed_export_names_the_cause_and_keeps_the_old_file() {
     run(&["--out=old.csv/"]).assert_fails(1, "cannot make");
     assert_eq!(std::fs::read_to_string(old).unwrap(), "kept");
 }
+
+#[test]
+fn a_watchlist_exports_whole_only_what_it_watches() {
+    let (_chain, node, install) = demo_market("2d");
+    let (watched, other) = (wallet("honest").to_string(), wallet("ring").to_string());
+    let settings = format!(
+        "indexer.backfill = '2d'\npayers.max_lag = '1h'\n\
+         indexer.scope = 'watchlist'\nindexer.watch = ['{watched}']"
+    );
+    install.configure(&[node.url()], &settings);
+    install.sync();
+    let export =
+        |table, only: &[&str]| install.json(&[&["export", table, "--out=out.csv"], only].concat());
+    for table in ["transfers", "payments", "payers", "sellers"] {
+        let own = export(table, &["--address", &watched]);
+        assert!(own["status"] == "ok" && own["rows"] != 0, "{own}");
+        for rest in [export(table, &[]), export(table, &["--address", &other])] {
+            assert!(
+                rest["status"] == "partial" && rest["unread"] != json!([]),
+                "{rest}"
+            );
+        }
+    }
+}
