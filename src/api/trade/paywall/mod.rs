@@ -1,0 +1,182 @@
+//! Sells the market checks over x402: verify, compute, record, settle, answer.
+//!
+//! The answer is on disk before its payment is settled. Whatever then goes wrong,
+//! a retry finds it, and learns from the chain whether it was paid for.
+
+mod facilitator;
+mod onchain;
+mod recovery;
+mod store;
+mod terms;
+mod turns;
+pub mod wire;
+
+use std::sync::Arc;
+
+use alloy::primitives::{Address, B256};
+use chrono::Utc;
+use serde_json::json;
+
+use self::facilitator::{Facilitator, Payment, Settling};
+use self::onchain::Fate;
+use self::recovery::Search;
+use self::store::{By, Operation, Store};
+use self::turns::Turns;
+use self::wire::Coin;
+use super::answer::{Answer, Order, Sold};
+use super::failure::Failure;
+use crate::api::error::ApiError;
+use crate::config::trade::Prices;
+use crate::config::{ChainId, Config, ConfigError};
+use crate::net::OperatorClient;
+use crate::quotes::{Chains, in_time};
+use crate::x402::network;
+
+pub const MAX_REPLAYS: u32 = 3;
+
+pub struct Paywall {
+    pay_to: Address,
+    coin: Coin,
+    prices: Prices,
+    window_ms: i64,
+    facilitator: Facilitator,
+    chains: Arc<Chains>,
+    store: Store,
+    turns: Turns,
+}
+
+impl Paywall {
+    /// `None` if the settings leave the checks free.
+    pub fn open(config: &Config, chains: Arc<Chains>, client: OperatorClient) -> anyhow::Result<Option<Self>> {
+        let settings = &config.paywall;
+        let (Some(pay_to), Some(url)) = (settings.pay_to, settings.facilitator.clone()) else {
+            return Ok(None);
+        };
+        let coin = Coin::on(network::normalise(&settings.network)).filter(|coin| config.rpc.contains_key(&ChainId(coin.chain_id)));
+        let rule = "settings: paywall.network must be an EVM network with USDC, such as eip155:8453, whose chain is in [rpc]";
+        let window_ms = settings.replay_window.0.as_millis() as i64;
+        Ok(Some(Self {
+            pay_to: pay_to.0,
+            coin: coin.ok_or_else(|| ConfigError(rule.into()))?,
+            prices: settings.prices,
+            window_ms,
+            facilitator: Facilitator { client, url },
+            chains,
+            store: Store::open(&config.data_dir, window_ms)?,
+            turns: Turns::default(),
+        }))
+    }
+
+    pub fn window_minutes(&self) -> f64 {
+        self.window_ms as f64 / 60_000.0
+    }
+
+    /// `measure` runs only for a good payment that has not bought this answer already.
+    pub async fn sell(&self, order: &Order, measure: impl Future<Output = Result<Answer, Failure>>) -> Result<Sold, Failure> {
+        let payment = self.read_payment(order)?;
+        let mut search = Search::new(self, order, payment.as_ref());
+        // Turns are always taken in this order, and held to the end: key, nonce, question.
+        let mut turns = Vec::new();
+        if let Some(hash) = &order.key_hash {
+            turns.push(self.turns.take(format!("key {hash}")).await);
+            if let Some(sold) = search.replay(By::Key(hash.clone())).await? {
+                return Ok(sold);
+            }
+        }
+
+        let Some(offered) = &payment else {
+            return Err(self.demand(order, "Payment required"));
+        };
+        let (payer, nonce) = (offered.signed.authorization.from, offered.signed.authorization.nonce);
+        turns.push(self.turns.take(format!("nonce {payer} {nonce}")).await);
+        if let Some(sold) = search.replay(By::Nonce(payer, nonce)).await? {
+            return Ok(sold);
+        }
+        if !self.is_for_our_terms(offered, order.check) {
+            return Err(self.demand(order, "the payment is not for these terms"));
+        }
+        if let Some(reason) = self.facilitator.objection(offered).await? {
+            return Err(self.demand(order, &reason));
+        }
+
+        // Only now is the payer known to be who the payment names.
+        let request_hash = order.request_hash();
+        turns.push(self.turns.take(format!("question {payer} {request_hash}")).await);
+        if let Some(sold) = search.replay(By::Request(payer, request_hash)).await? {
+            return Ok(sold);
+        }
+        let answer = measure.await?;
+        if !answer.is_worth_paying_for() {
+            return Ok(Sold::free(answer));
+        }
+        let operation = self.charge(order, offered.clone(), answer).await?;
+        Ok(search.first_sale(operation))
+    }
+
+    async fn charge(&self, order: &Order, payment: Payment, mut answer: Answer) -> Result<Operation, Failure> {
+        answer.mark_paid(network::is_testnet(self.coin.network));
+        let mut operation = Operation {
+            id: uuid::Uuid::new_v4().to_string(),
+            request_hash: order.request_hash(),
+            payment,
+            from_block: self.chains.pin(self.coin.chain_id).await?.block.number,
+            answer,
+            settled: None,
+            replays: 0,
+        };
+        self.store.begin(&operation, order.key_hash.clone(), now_ms()).await?;
+        let transaction = match self.facilitator.settle(&operation.payment).await {
+            Settling::Done(transaction) => transaction,
+            settling => match (self.fate(&operation).await, settling) {
+                (Fate::Paid(transaction), _) => Some(transaction),
+                (_, Settling::Refused(reason)) => return Err(self.refuse(order, operation, &reason).await),
+                (Fate::Void, _) => return Err(self.refuse(order, operation, "the payment can no longer be settled").await),
+                (Fate::Open, _) => return Err(in_doubt()),
+            },
+        };
+        self.record_settled(&mut operation, transaction).await;
+        Ok(operation)
+    }
+
+    async fn refuse(&self, order: &Order, operation: Operation, reason: &str) -> Failure {
+        match self.store.abandon(operation.id).await {
+            Ok(()) => self.demand(order, reason),
+            Err(error) => error.into(),
+        }
+    }
+
+    /// A chain that cannot be read leaves the question open.
+    async fn fate(&self, operation: &Operation) -> Fate {
+        let authorization = &operation.payment.signed.authorization;
+        let fate = in_time(onchain::fate(&self.chains, self.coin, authorization, operation.from_block)).await;
+        fate.unwrap_or_else(|outage| {
+            tracing::warn!(operation = operation.id, %outage, "a payment could not be looked up");
+            Fate::Open
+        })
+    }
+
+    async fn record_settled(&self, operation: &mut Operation, transaction: Option<B256>) {
+        let authorization = &operation.payment.signed.authorization;
+        let transaction = transaction.map(|hash| hash.to_string()).unwrap_or_default();
+        tracing::info!(operation = operation.id, payer = %authorization.from, units = %authorization.value, transaction, "paid");
+        let settlement = json!({
+            "success": true,
+            "transaction": transaction,
+            "network": self.coin.network,
+            "payer": authorization.from.to_checksum(None),
+        });
+        let now = now_ms();
+        // The money has moved, so the answer goes out even if this write fails; a retry repairs the row.
+        let _ = self.store.mark_settled(operation.id.clone(), settlement.to_string(), now).await;
+        operation.settled = Some((settlement, now));
+    }
+}
+
+fn in_doubt() -> Failure {
+    let detail = "it is not known yet whether the payment settled; repeat this request, and it will not be charged twice";
+    ApiError::unavailable("settlement_pending", detail).into()
+}
+
+fn now_ms() -> i64 {
+    Utc::now().timestamp_millis()
+}

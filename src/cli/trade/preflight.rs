@@ -1,0 +1,70 @@
+//! `coldread preflight`
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use anyhow::Result;
+use serde_json::Value;
+
+use crate::cli::Usage;
+use crate::cli::output::{Format, facts, name_of};
+use crate::config::Config;
+use crate::gate::{Gate, GateError, MAX_REQUEST_BYTES, Preflight, Verdict};
+use crate::indexer::store::Index;
+use crate::net::OperatorClient;
+use crate::payers::Payers;
+use crate::quotes::Chains;
+use crate::{json, text};
+
+const EXIT_CAUTION: u8 = 3;
+const EXIT_BLOCK: u8 = 4;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The request as JSON, as POST /preflight takes it; - is standard input
+    #[arg(default_value = "-")]
+    file: PathBuf,
+    /// Exit 0 on CAUTION too
+    #[arg(long)]
+    accept_caution: bool,
+}
+
+pub async fn run(args: Args, config: &Config, format: Format) -> Result<ExitCode> {
+    let request = read(&args.file).map_err(|cause| Usage(format!("{}: {cause}", args.file.display())))?;
+    let index = Index::open(&config.data_dir).inspect_err(|error| tracing::warn!("the index is not used: {error:#}"));
+    let payers = index.ok().map(|index| Arc::new(Payers::new(index, &config.payers)));
+    let chains = Arc::new(Chains::new(config, &OperatorClient::new()?));
+    let preflight = match Gate::open(config, chains, payers)?.preflight(&request).await {
+        Err(GateError::InvalidKind(problem) | GateError::InvalidPolicy(problem)) => return Err(Usage(problem).into()),
+        outcome => outcome?,
+    };
+    format.print(&preflight, render)?;
+    Ok(match preflight.verdict {
+        Verdict::Block => EXIT_BLOCK.into(),
+        Verdict::Caution if !args.accept_caution => EXIT_CAUTION.into(),
+        Verdict::Caution | Verdict::Pass => ExitCode::SUCCESS,
+    })
+}
+
+fn read(file: &Path) -> Result<Value> {
+    let path = if file == "-" { Path::new("/dev/stdin") } else { file };
+    Ok(json::strict(text::read_file(path, MAX_REQUEST_BYTES as u64)?.as_bytes())?)
+}
+
+fn render(preflight: &Preflight) -> String {
+    let (findings, receipt) = (&preflight.findings, &preflight.receipt);
+    let mut text = format!("{}: {}\n", name_of(preflight.verdict), preflight.summary);
+    for reason in &findings.reasons {
+        text += &format!("  {:<7}  {}: {}\n", name_of(reason.severity), name_of(reason.code), reason.message);
+    }
+    let block = preflight.block.map(|block| format!("{}, {} s old", block.number, block.age_seconds));
+    let details = facts([
+        ("Block", block.unwrap_or_else(|| "none was read".into())),
+        ("Checked", findings.checked.join(", ")),
+        ("Not checked", findings.not_checked.join("; ")),
+        ("Intent", preflight.intent_hash.clone()),
+        ("Receipt", format!("{}, until {}", receipt.id, receipt.claim.expires_at)),
+    ]);
+    format!("{text}\n{details}")
+}

@@ -1,0 +1,152 @@
+//! Reason codes, and the record of what a preflight did and did not examine.
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+#[schema(as = GateReasonCode)]
+pub enum Code {
+    StaleBlock,
+    InvalidPayer,
+    BurnAddress,
+
+    MissingScheme,
+    NonExactScheme,
+    MissingNetwork,
+    UnsupportedNetwork,
+    ChainMismatch,
+    NetworkNotAllowed,
+    MissingAsset,
+    InvalidAsset,
+    AssetNotAllowed,
+    NonCanonicalAsset,
+    DomainMismatch,
+    InvalidAmount,
+    AmountOverPolicy,
+    AmountUnitUnknown,
+    MissingPayee,
+    InvalidPayee,
+    PayeeNotAllowed,
+    ResourceMissing,
+    InvalidResource,
+    NonHttpsResource,
+    ResourceMismatch,
+    InvalidTimeout,
+    LongTimeout,
+    TimeoutOverPolicy,
+    InvalidAuthorization,
+    AuthorizationExpired,
+    AuthorizationNotYetValid,
+    InvalidFacilitator,
+    NonHttpsFacilitator,
+    FacilitatorNotAllowed,
+    InsufficientBalance,
+    BalanceUnavailable,
+
+    PayeeLookalike,
+    PayeeSelfDealt,
+    ReportNotFound,
+    ReportTermsMismatch,
+    ReportStale,
+    ReportRedFlags,
+
+    UnsupportedChain,
+    MissingTo,
+    InvalidTo,
+    ToNotAllowed,
+    InvalidValue,
+    ValueOverPolicy,
+    MalformedCalldata,
+    TargetNotContract,
+    NoopTransaction,
+    ZeroAmount,
+    BurnRecipient,
+    UnlimitedApproval,
+    SpenderNotAllowed,
+    ApprovalUnverifiedSpender,
+    TransferFromThirdParty,
+    TransferFromUnverifiedOwner,
+    PermitRisk,
+    MulticallUnverified,
+    UnrecognizedCalldata,
+    SwapDeadlineExpired,
+    MissingValue,
+    ZeroMinOut,
+    MinimalMinOut,
+    ZeroAmountIn,
+    SwapRecipientMismatch,
+    ValueWithTokenSwap,
+    SwapRouteUnverified,
+    ContractCodeUnavailable,
+    TokenMetadataUnavailable,
+    ImplausibleTokenMetadata,
+    SimulationRevert,
+    InsufficientFunds,
+    SimulationUnavailable,
+    SimulationSkippedNoFrom,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+#[schema(as = GateSeverity)]
+pub enum Severity {
+    Caution,
+    Block,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "UPPERCASE")]
+#[schema(as = GateVerdict)]
+pub enum Verdict {
+    Pass,
+    Caution,
+    Block,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+#[schema(as = GateReason)]
+pub struct Reason {
+    pub code: Code,
+    pub severity: Severity,
+    pub message: String,
+}
+
+#[derive(Debug, Default, Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+#[schema(as = GateFindings)]
+pub struct Findings {
+    pub reasons: Vec<Reason>,
+    pub checked: Vec<&'static str>,
+    /// The ids of checks that were skipped, then phrases for what is never examined.
+    pub not_checked: Vec<&'static str>,
+}
+
+impl Findings {
+    pub fn add(&mut self, severity: Severity, code: Code, message: impl Into<String>) {
+        self.reasons.push(Reason { code, severity, message: message.into() });
+    }
+
+    pub fn block(&mut self, code: Code, message: impl Into<String>) {
+        self.add(Severity::Block, code, message);
+    }
+
+    pub fn caution(&mut self, code: Code, message: impl Into<String>) {
+        self.add(Severity::Caution, code, message);
+    }
+
+    pub fn record(&mut self, check: &'static str, was_made: bool) {
+        match was_made {
+            true => self.checked.push(check),
+            false => self.not_checked.push(check),
+        }
+    }
+
+    pub fn verdict(&self) -> Verdict {
+        match self.reasons.iter().map(|reason| reason.severity).max() {
+            None => Verdict::Pass,
+            Some(Severity::Caution) => Verdict::Caution,
+            Some(Severity::Block) => Verdict::Block,
+        }
+    }
+}
