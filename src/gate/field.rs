@@ -133,7 +133,10 @@ pub struct Link {
 
 impl Link {
     pub fn parse(text: &str) -> Option<Self> {
-        Some(Self { as_sent: text.to_owned(), url: text.parse().ok()? })
+        Some(Self {
+            as_sent: text.to_owned(),
+            url: text.parse().ok()?,
+        })
     }
 
     pub fn web(text: &str) -> Option<Self> {

@@ -124,7 +124,11 @@ pub struct Findings {
 
 impl Findings {
     pub fn add(&mut self, severity: Severity, code: Code, message: impl Into<String>) {
-        self.reasons.push(Reason { code, severity, message: message.into() });
+        self.reasons.push(Reason {
+            code,
+            severity,
+            message: message.into(),
+        });
     }
 
     pub fn block(&mut self, code: Code, message: impl Into<String>) {

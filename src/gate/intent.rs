@@ -22,7 +22,7 @@ pub enum Kind {
     Transaction,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Serialize)]
 #[serde(tag = "kind", rename_all = "lowercase")]
 pub enum Intent {
     Payment(Box<Payment>),
@@ -58,14 +58,22 @@ impl Intent {
     pub fn parse(request: &Value) -> Result<Self, GateError> {
         let kind = kind_of(request).map_err(|problem| GateError::InvalidKind(problem.into()))?;
         if let Some(key) = stray_policy(request) {
-            let problem = format!("\"{}\" holds or is a policy key; put those under \"policy\"", clean(key, 60));
+            let problem = format!(
+                "\"{}\" holds or is a policy key; put those under \"policy\"",
+                clean(key, 60)
+            );
             return Err(GateError::InvalidPolicy(problem));
         }
         let policy = Policy::parse(&request["policy"]).map_err(GateError::InvalidPolicy)?;
-        let under = |name: &str| Sent { top: request, inner: &request[name] };
+        let under = |name: &str| Sent {
+            top: request,
+            inner: &request[name],
+        };
         Ok(match kind {
             Kind::Payment => Self::Payment(Payment::read(under("payment"), policy).into()),
-            Kind::Transaction => Self::Transaction(Transaction::read(under("transaction"), policy).into()),
+            Kind::Transaction => {
+                Self::Transaction(Transaction::read(under("transaction"), policy).into())
+            }
         })
     }
 
@@ -83,11 +91,15 @@ impl Intent {
 
 fn kind_of(request: &Value) -> Result<Kind, &'static str> {
     if !request["kind"].is_null() {
-        return Kind::deserialize(&request["kind"]).map_err(|_| "kind must be \"payment\" or \"transaction\"");
+        return Kind::deserialize(&request["kind"])
+            .map_err(|_| "kind must be \"payment\" or \"transaction\"");
     }
     let has_any = |names: &[&str]| names.iter().any(|name| !request[name].is_null());
     let named = (has_any(&["payment"]), has_any(&["transaction"]));
-    match (named, (has_any(&PAYMENT_FIELDS), has_any(&TRANSACTION_FIELDS))) {
+    match (
+        named,
+        (has_any(&PAYMENT_FIELDS), has_any(&TRANSACTION_FIELDS)),
+    ) {
         ((true, false), _) | ((false, false), (true, false)) => Ok(Kind::Payment),
         ((false, true), _) | ((false, false), (false, true)) => Ok(Kind::Transaction),
         _ => Err("the fields do not show whether this is a payment or a transaction; set kind"),
@@ -97,11 +109,20 @@ fn kind_of(request: &Value) -> Result<Kind, &'static str> {
 /// Finds limits that would go unenforced: at the top, or under a misspelt or misplaced `policy`.
 fn stray_policy(request: &Value) -> Option<&String> {
     // This one is also a field of a payment.
-    let is_limit = |key: &String| key != "maxTimeoutSeconds" && policy::KEYS.contains(&key.as_str());
+    let is_limit =
+        |key: &String| key != "maxTimeoutSeconds" && policy::KEYS.contains(&key.as_str());
     let holds_limits = |value: &Value| {
-        let mut keys = value.as_object().into_iter().flat_map(|object| object.keys());
+        let mut keys = value
+            .as_object()
+            .into_iter()
+            .flat_map(|object| object.keys());
         keys.any(|key| is_limit(key) || key == "policy")
     };
-    let mut members = request.as_object()?.iter().filter(|(key, _)| *key != "policy");
-    members.find(|(key, value)| is_limit(key) || holds_limits(value)).map(|(key, _)| key)
+    let mut members = request
+        .as_object()?
+        .iter()
+        .filter(|(key, _)| *key != "policy");
+    members
+        .find(|(key, value)| is_limit(key) || holds_limits(value))
+        .map(|(key, _)| key)
 }

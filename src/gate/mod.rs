@@ -63,7 +63,7 @@ pub enum GateError {
     Internal(#[from] anyhow::Error),
 }
 
-#[derive(Debug, Serialize, ToSchema)]
+#[derive(Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Preflight {
     ok: bool,
@@ -119,9 +119,17 @@ pub struct Gate {
 }
 
 impl Gate {
-    pub fn open(config: &Config, chains: Arc<Chains>, payers: Option<Arc<Payers>>) -> anyhow::Result<Self> {
+    pub fn open(
+        config: &Config,
+        chains: Arc<Chains>,
+        payers: Option<Arc<Payers>>,
+    ) -> anyhow::Result<Self> {
         let reports = Arc::new(Store::open(&config.data_dir, &config.reports)?);
-        Ok(Self { chains, archive: Archive { payers, reports }, notary: Notary::open(&config.data_dir)? })
+        Ok(Self {
+            chains,
+            archive: Archive { payers, reports },
+            notary: Notary::open(&config.data_dir)?,
+        })
     }
 
     pub async fn preflight(&self, request: &Value) -> Result<Preflight, GateError> {
@@ -142,7 +150,13 @@ impl Gate {
             sign_allowed: verdict != Verdict::Block,
             requires_ack: verdict == Verdict::Caution,
             summary: summary(verdict),
-            receipt: self.notary.issue(&intent, &findings, header, ttl_seconds(request), Utc::now()),
+            receipt: self.notary.issue(
+                &intent,
+                &findings,
+                header,
+                ttl_seconds(request),
+                Utc::now(),
+            ),
             findings,
             intent_hash: intent.hash(),
             intent,
@@ -158,7 +172,11 @@ impl Gate {
     }
 
     /// Gathers the evidence at one block, then applies the rules.
-    async fn examine(&self, intent: &Intent, out: &mut Findings) -> Result<(Option<Header>, Details), GateError> {
+    async fn examine(
+        &self,
+        intent: &Intent,
+        out: &mut Findings,
+    ) -> Result<(Option<Header>, Details), GateError> {
         let chain_id = match intent {
             Intent::Payment(payment) => payment.chain_to_read(),
             Intent::Transaction(transaction) => transaction.chain_to_read(),
@@ -170,7 +188,10 @@ impl Gate {
         let mut details = Details::default();
         match intent {
             Intent::Payment(payment) => {
-                let (balance, history) = tokio::join!(payment.balance(chain.as_ref()), self.archive.history(payment));
+                let (balance, history) = tokio::join!(
+                    payment.balance(chain.as_ref()),
+                    self.archive.history(payment)
+                );
                 let (balance, history) = (balance?, history?);
                 payment.judge(balance, chain::now(), out);
                 history.judge(payment, Utc::now(), out);
@@ -190,23 +211,47 @@ impl Gate {
 
 impl PinnedBlock {
     fn new(header: Header, now: u64) -> Self {
-        let Header { number, hash, timestamp, .. } = header;
-        Self { number, hash, timestamp, age_seconds: now.saturating_sub(timestamp) }
+        let Header {
+            number,
+            hash,
+            timestamp,
+            ..
+        } = header;
+        Self {
+            number,
+            hash,
+            timestamp,
+            age_seconds: now.saturating_sub(timestamp),
+        }
     }
 }
 
 fn judge_freshness(block: Option<PinnedBlock>, out: &mut Findings) {
     out.record("block_freshness", block.is_some());
-    if let Some(age) = block.map(|block| block.age_seconds).filter(|age| *age > CAUTION_AGE_SECONDS) {
-        let severity = if age > BLOCK_AGE_SECONDS { Severity::Block } else { Severity::Caution };
-        out.add(severity, Code::StaleBlock, format!("The newest block that could be read is {age} s old."));
+    if let Some(age) = block
+        .map(|block| block.age_seconds)
+        .filter(|age| *age > CAUTION_AGE_SECONDS)
+    {
+        let severity = if age > BLOCK_AGE_SECONDS {
+            Severity::Block
+        } else {
+            Severity::Caution
+        };
+        out.add(
+            severity,
+            Code::StaleBlock,
+            format!("The newest block that could be read is {age} s old."),
+        );
     }
 }
 
 fn ttl_seconds(request: &Value) -> u16 {
-    let asked = crate::quotes::Decimal::from_json(&request["ttlSeconds"]).map(|seconds| seconds.approximate());
+    let asked = crate::quotes::Decimal::from_json(&request["ttlSeconds"])
+        .map(|seconds| seconds.approximate());
     let asked = request["ttlSeconds"].as_f64().or(asked);
-    asked.map_or(DEFAULT_TTL_SECONDS, |seconds| seconds.clamp(TTL_SECONDS.0, TTL_SECONDS.1) as u16)
+    asked.map_or(DEFAULT_TTL_SECONDS, |seconds| {
+        seconds.clamp(TTL_SECONDS.0, TTL_SECONDS.1) as u16
+    })
 }
 
 fn summary(verdict: Verdict) -> &'static str {

@@ -50,7 +50,9 @@ impl AllowList {
     }
 
     pub fn bars(&self, matches: impl Fn(&str) -> bool) -> bool {
-        self.0.as_ref().is_some_and(|list| !list.iter().any(|item| matches(item)))
+        self.0
+            .as_ref()
+            .is_some_and(|list| !list.iter().any(|item| matches(item)))
     }
 }
 
@@ -62,20 +64,42 @@ impl Policy {
             _ => return Err("policy must be an object".into()),
         };
         if let Some(key) = given.keys().find(|key| !KEYS.contains(&key.as_str())) {
-            return Err(format!("policy has no key \"{}\"; its keys are {}", clean(key, 60), KEYS.join(", ")));
+            return Err(format!(
+                "policy has no key \"{}\"; its keys are {}",
+                clean(key, 60),
+                KEYS.join(", ")
+            ));
         }
         given.retain(|_, value| !value.is_null());
 
-        let list = |key| read(&given, key, "a list of strings", |value| serde_json::from_value(value.clone()).ok()).map(AllowList);
+        let list = |key| {
+            read(&given, key, "a list of strings", |value| {
+                serde_json::from_value(value.clone()).ok()
+            })
+            .map(AllowList)
+        };
         let number = |key| read(&given, key, "a number, not below zero", Decimal::from_json);
         let wei = read(&given, "maxValueWei", "a string of digits", field::amount)?;
-        let web_url = |value: &Value| value.as_str().filter(|url| Link::web(url).is_some()).map(str::to_owned);
+        let web_url = |value: &Value| {
+            value
+                .as_str()
+                .filter(|url| Link::web(url).is_some())
+                .map(str::to_owned)
+        };
         let mut policy = Self {
             max_amount_usd: number("maxAmountUsd")?,
-            max_value_wei: number("maxValueEth")?.map(|ether| ether.to_raw(18)).or(wei.map(|wei| wei.0)),
+            max_value_wei: number("maxValueEth")?
+                .map(|ether| ether.to_raw(18))
+                .or(wei.map(|wei| wei.0)),
             max_timeout_seconds: read(&given, "maxTimeoutSeconds", "a whole number", field::count)?,
             expected_resource: read(&given, "expectedResource", "an http or https URL", web_url)?,
-            forbids_unlimited_approval: read(&given, "forbidUnlimitedApproval", "true or false", Value::as_bool)?.unwrap_or(false),
+            forbids_unlimited_approval: read(
+                &given,
+                "forbidUnlimitedApproval",
+                "true or false",
+                Value::as_bool,
+            )?
+            .unwrap_or(false),
             networks: list("allowedNetworks")?,
             assets: list("allowedAssets")?,
             payees: list("allowedPayTo")?,
@@ -85,14 +109,27 @@ impl Policy {
             normalised: Map::new(),
         };
         given.remove("maxValueEth");
-        given.extend(policy.max_value_wei.map(|wei| ("maxValueWei".into(), wei.to_string().into())));
-        given.extend(policy.max_timeout_seconds.map(|seconds| ("maxTimeoutSeconds".into(), seconds.into())));
+        given.extend(
+            policy
+                .max_value_wei
+                .map(|wei| ("maxValueWei".into(), wei.to_string().into())),
+        );
+        given.extend(
+            policy
+                .max_timeout_seconds
+                .map(|seconds| ("maxTimeoutSeconds".into(), seconds.into())),
+        );
         policy.normalised = given;
         Ok(policy)
     }
 }
 
-fn read<T>(policy: &Map<String, Value>, key: &str, expected: &str, parse: impl Fn(&Value) -> Option<T>) -> Result<Option<T>, String> {
+fn read<T>(
+    policy: &Map<String, Value>,
+    key: &str,
+    expected: &str,
+    parse: impl Fn(&Value) -> Option<T>,
+) -> Result<Option<T>, String> {
     let parse = |value| parse(value).ok_or_else(|| format!("policy.{key} must be {expected}"));
     policy.get(key).map(parse).transpose()
 }

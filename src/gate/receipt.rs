@@ -96,7 +96,14 @@ impl Notary {
         Ok(Self(Hmac::new_from_slice(&secret)?))
     }
 
-    pub fn issue(&self, intent: &Intent, findings: &Findings, block: Option<Header>, ttl_seconds: u16, now: DateTime<Utc>) -> Receipt {
+    pub fn issue(
+        &self,
+        intent: &Intent,
+        findings: &Findings,
+        block: Option<Header>,
+        ttl_seconds: u16,
+        now: DateTime<Utc>,
+    ) -> Receipt {
         let mut receipt = Receipt {
             spec: SPEC,
             id: format!("pf_{:016x}", fastrand::u64(..)),
@@ -122,12 +129,23 @@ impl Notary {
     /// `request` is `{receipt, intent}`, or a bare receipt.
     pub fn verify(&self, request: &Value, now: DateTime<Utc>) -> ReceiptStanding {
         let is_wrapped = request.get("receipt").is_some() || request.get("intent").is_some();
-        let (claim, expiry) = match self.authenticate(if is_wrapped { &request["receipt"] } else { request }) {
+        let (claim, expiry) = match self.authenticate(if is_wrapped {
+            &request["receipt"]
+        } else {
+            request
+        }) {
             Ok(found) => found,
-            Err(flaw) => return ReceiptStanding { reason: Some(flaw), ..ReceiptStanding::default() },
+            Err(flaw) => {
+                return ReceiptStanding {
+                    reason: Some(flaw),
+                    ..ReceiptStanding::default()
+                };
+            }
         };
         let intent = Some(&request["intent"]).filter(|intent| !intent.is_null());
-        let intent_matches = intent.map(|intent| Intent::parse(intent).is_ok_and(|intent| intent.hash() == claim.intent_hash));
+        let intent_matches = intent.map(|intent| {
+            Intent::parse(intent).is_ok_and(|intent| intent.hash() == claim.intent_hash)
+        });
         let reason = match claim.verdict {
             _ if expiry <= now => Some(Flaw::Expired),
             _ if intent_matches == Some(false) => Some(Flaw::IntentMismatch),
@@ -153,11 +171,19 @@ impl Notary {
         if receipt["spec"] != SPEC {
             return Err(Flaw::UnknownSpec);
         }
-        let signature = receipt["signature"].as_str().filter(|signature| !signature.is_empty());
-        let signature = alloy::hex::decode(signature.ok_or(Flaw::MissingSignature)?).unwrap_or_default();
-        self.mac(receipt).verify_slice(&signature).map_err(|_| Flaw::BadSignature)?;
+        let signature = receipt["signature"]
+            .as_str()
+            .filter(|signature| !signature.is_empty());
+        let signature =
+            alloy::hex::decode(signature.ok_or(Flaw::MissingSignature)?).unwrap_or_default();
+        self.mac(receipt)
+            .verify_slice(&signature)
+            .map_err(|_| Flaw::BadSignature)?;
         let expiry = DateTime::deserialize(&receipt["expiresAt"]).map_err(|_| Flaw::BadExpiry)?;
-        Ok((Claim::deserialize(receipt).map_err(|_| Flaw::UnknownSpec)?, expiry))
+        Ok((
+            Claim::deserialize(receipt).map_err(|_| Flaw::UnknownSpec)?,
+            expiry,
+        ))
     }
 
     fn mac(&self, receipt: &Value) -> Hmac<Sha256> {
@@ -181,7 +207,11 @@ fn kept_secret(folder: &Path) -> Result<String> {
         }
         kept => kept.with_context(|| format!("cannot read {}", path.display()))?,
     };
-    ensure!(!secret.trim().is_empty(), "{} is empty; remove it to make a new secret", path.display());
+    ensure!(
+        !secret.trim().is_empty(),
+        "{} is empty; remove it to make a new secret",
+        path.display()
+    );
     Ok(secret.trim().to_owned())
 }
 
@@ -198,10 +228,17 @@ mod tests {
         let after = |millis| notary.verify(&receipt, issued + TimeDelta::milliseconds(millis));
         assert!(after(14_999).valid);
         assert_eq!(after(15_000).reason, Some(Flaw::Expired));
-        assert_eq!(after(15_000).expired_at.unwrap(), "2027-01-15T08:00:15.000Z");
+        assert_eq!(
+            after(15_000).expired_at.unwrap(),
+            "2027-01-15T08:00:15.000Z"
+        );
 
         receipt["expiresAt"] = "soon".into();
-        receipt["signature"] = alloy::hex::encode(notary.mac(&receipt).finalize().into_bytes()).into();
-        assert_eq!(notary.verify(&receipt, issued).reason, Some(Flaw::BadExpiry));
+        receipt["signature"] =
+            alloy::hex::encode(notary.mac(&receipt).finalize().into_bytes()).into();
+        assert_eq!(
+            notary.verify(&receipt, issued).reason,
+            Some(Flaw::BadExpiry)
+        );
     }
 }

@@ -133,26 +133,44 @@ impl<'a> Question<'a> {
     pub fn parse(input: &Input<'a>) -> Result<Self, BadInput> {
         let (base, target) = (input.listed_or_usdc("base")?, input.listed("target")?);
         input.token_besides("target", base.address)?;
-        let size = input.positive("size", LARGEST_SIZE)?.unwrap_or(Decimal::whole(DEFAULT_SIZE));
+        let size = input
+            .positive("size", LARGEST_SIZE)?
+            .unwrap_or(Decimal::whole(DEFAULT_SIZE));
         let size = Some(size.to_raw(base.decimals)).filter(|size| !size.is_zero());
         Ok(Self {
             base,
             target,
-            size: size.ok_or_else(|| bad("size", "it is less than the base token's smallest unit"))?,
-            least_net: input.decimal("minNet")?.unwrap_or_default().to_raw(base.decimals),
+            size: size
+                .ok_or_else(|| bad("size", "it is less than the base token's smallest unit"))?,
+            least_net: input
+                .decimal("minNet")?
+                .unwrap_or_default()
+                .to_raw(base.decimals),
         })
     }
 
     pub async fn answer(&self, quoter: &Quoter<'_>) -> Result<ArbitrageAnswer, MarketError> {
         let (base, target) = (self.base, self.target);
-        let no_pool = |from: &Token, to: &Token| MarketError::Unmeasurable(format!("no venue quotes {} to {} at this size", from.symbol, to.symbol));
-        let buys = quoter.book(Swap::new(base.address, target.address, self.size).direct()).await?;
+        let no_pool = |from: &Token, to: &Token| {
+            MarketError::Unmeasurable(format!(
+                "no venue quotes {} to {} at this size",
+                from.symbol, to.symbol
+            ))
+        };
+        let buys = quoter
+            .book(Swap::new(base.address, target.address, self.size).direct())
+            .await?;
         let buy = buys.best().ok_or_else(|| no_pool(base, target))?;
-        let sales = quoter.book(Swap::new(target.address, base.address, buy.amount_out.0).direct()).await?;
+        let sales = quoter
+            .book(Swap::new(target.address, base.address, buy.amount_out.0).direct())
+            .await?;
         let sale = sales.best().ok_or_else(|| no_pool(target, base))?;
         let costs = self.costs(quoter).await?;
 
-        let (returned, outlay) = (sale.amount_out.0, self.size.saturating_add(costs.total_raw.0));
+        let (returned, outlay) = (
+            sale.amount_out.0,
+            self.size.saturating_add(costs.total_raw.0),
+        );
         let block = quoter.chain.block;
         Ok(ArbitrageAnswer {
             verdict: self.judge(returned, outlay),
@@ -163,7 +181,10 @@ impl<'a> Question<'a> {
             block_hash: block.hash,
             base: base.clone(),
             target: target.clone(),
-            size: TradeSize { raw: Raw(self.size), human: human(self.size, base.decimals) },
+            size: TradeSize {
+                raw: Raw(self.size),
+                human: human(self.size, base.decimals),
+            },
             buy: Leg::new(buy, target),
             sell: Leg::new(sale, base),
             gross: self.gain(returned, self.size),
@@ -183,7 +204,11 @@ impl<'a> Question<'a> {
 
     async fn costs(&self, quoter: &Quoter<'_>) -> Result<Costs, MarketError> {
         let gas_price = async {
-            let price = quoter.chain.rpc.call(&Call::new("eth_gasPrice", json!([]))).await;
+            let price = quoter
+                .chain
+                .rpc
+                .call(&Call::new("eth_gasPrice", json!([])))
+                .await;
             Ok(price.map_err(Outage::from)?)
         };
         let (wei_per_gas, ether_usd, base_usd): (U256, _, _) = tokio::try_join!(
@@ -191,8 +216,13 @@ impl<'a> Question<'a> {
             quoter.needed_usd_price(&quoter.listing.weth),
             quoter.needed_usd_price(self.base),
         )?;
-        let gas_usd = Decimal::of_raw(wei_per_gas, 18).times(Decimal::whole(GAS_UNITS)).times(ether_usd);
-        let gas = gas_usd.over(base_usd).unwrap_or_default().to_raw(self.base.decimals);
+        let gas_usd = Decimal::of_raw(wei_per_gas, 18)
+            .times(Decimal::whole(GAS_UNITS))
+            .times(ether_usd);
+        let gas = gas_usd
+            .over(base_usd)
+            .unwrap_or_default()
+            .to_raw(self.base.decimals);
         let premium = self.size * U256::from(FLASH_LOAN_BPS) / U256::from(10_000);
         Ok(Costs {
             flash_loan_premium_raw: Raw(premium),
@@ -246,11 +276,21 @@ impl Sides {
     fn new(buys: &Book, sales: &Book) -> Self {
         let side = |book: &Book| {
             let quotes = book.quotes.iter();
-            quotes.map(|quote| SideQuote { venue: quote.venue.clone(), out_raw: quote.amount_out }).collect()
+            quotes
+                .map(|quote| SideQuote {
+                    venue: quote.venue.clone(),
+                    out_raw: quote.amount_out,
+                })
+                .collect()
         };
         let mut unavailable = [&buys.unavailable[..], &sales.unavailable].concat();
         unavailable.sort();
         unavailable.dedup();
-        Self { quoted: buys.quotes.len(), buy_side: side(buys), sell_side: side(sales), unavailable }
+        Self {
+            quoted: buys.quotes.len(),
+            buy_side: side(buys),
+            sell_side: side(sales),
+            unavailable,
+        }
     }
 }

@@ -39,11 +39,19 @@ pub struct Swap {
 impl Swap {
     /// Directly, or through WETH.
     pub fn new(from: Address, to: Address, amount: U256) -> Self {
-        Self { from, to, amount, may_hop: true }
+        Self {
+            from,
+            to,
+            amount,
+            may_hop: true,
+        }
     }
 
     pub fn direct(self) -> Self {
-        Self { may_hop: false, ..self }
+        Self {
+            may_hop: false,
+            ..self
+        }
     }
 }
 
@@ -120,15 +128,33 @@ impl Way {
     fn call(&self, chain: &Pinned, amount: U256) -> Call {
         let contract = self.venue.contract;
         match (self.venue.fee_tier.map(U24::from), &self.path[..]) {
-            (None, path) => chain.view(contract, &getAmountsOutCall { amountIn: amount, path: path.to_vec() }),
+            (None, path) => chain.view(
+                contract,
+                &getAmountsOutCall {
+                    amountIn: amount,
+                    path: path.to_vec(),
+                },
+            ),
             (Some(fee), &[from, to]) => {
-                let hop = SingleHop { tokenIn: from, tokenOut: to, amountIn: amount, fee, sqrtPriceLimitX96: U160::ZERO };
+                let hop = SingleHop {
+                    tokenIn: from,
+                    tokenOut: to,
+                    amountIn: amount,
+                    fee,
+                    sqrtPriceLimitX96: U160::ZERO,
+                };
                 chain.view(contract, &quoteExactInputSingleCall { hop })
             }
             (Some(fee), path) => {
                 let tokens: Vec<&[u8]> = path.iter().map(|token| token.as_slice()).collect();
                 let path = tokens.join(&fee.to_be_bytes::<3>()[..]).into();
-                chain.view(contract, &quoteExactInputCall { path, amountIn: amount })
+                chain.view(
+                    contract,
+                    &quoteExactInputCall {
+                        path,
+                        amountIn: amount,
+                    },
+                )
             }
         }
     }
@@ -152,12 +178,19 @@ impl Book {
                 book.broken.push(venue.clone());
             }
             match amount_out.filter(|amount| !amount.is_zero()) {
-                Some(amount) => book.quotes.push(Quote { venue, kind: way.kind(), amount_out: Raw(amount), way }),
+                Some(amount) => book.quotes.push(Quote {
+                    venue,
+                    kind: way.kind(),
+                    amount_out: Raw(amount),
+                    way,
+                }),
                 None => book.unavailable.push(venue),
             }
         }
         if book.quotes.is_empty() && !book.broken.is_empty() && book.broken == book.unavailable {
-            return Err(Outage("no venue's address holds a working contract; see market.chains".into()));
+            return Err(Outage(
+                "no venue's address holds a working contract; see market.chains".into(),
+            ));
         }
         book.quotes.sort_by_key(|quote| Reverse(quote.amount_out.0));
         Ok(book)
@@ -175,13 +208,22 @@ impl Book {
     pub fn coverage(&self) -> Coverage {
         let (quote_status, unavailable_reason) = if !self.broken.is_empty() {
             let venues = self.broken.join(", ");
-            (QuoteStatus::Partial, Some(format!("no working contract answered for {venues}")))
+            (
+                QuoteStatus::Partial,
+                Some(format!("no working contract answered for {venues}")),
+            )
         } else if self.quotes.is_empty() {
-            (QuoteStatus::NoPool, Some("no venue has a pool that takes this size".into()))
+            (
+                QuoteStatus::NoPool,
+                Some("no venue has a pool that takes this size".into()),
+            )
         } else {
             (QuoteStatus::Ok, None)
         };
-        Coverage { quote_status, unavailable_reason }
+        Coverage {
+            quote_status,
+            unavailable_reason,
+        }
     }
 }
 
@@ -198,7 +240,11 @@ impl Quoter<'_> {
     }
 
     /// A book for each swap, and the outcomes of `riders`, all from one batch.
-    pub async fn books(&self, swaps: &[Swap], riders: Vec<Call>) -> Result<(Vec<Book>, Vec<Outcome>), Outage> {
+    pub async fn books(
+        &self,
+        swaps: &[Swap],
+        riders: Vec<Call>,
+    ) -> Result<(Vec<Book>, Vec<Outcome>), Outage> {
         let ways: Vec<Vec<Way>> = swaps.iter().map(|swap| self.ways(swap)).collect();
         let mut calls = Vec::new();
         for (swap, ways) in swaps.iter().zip(&ways) {
@@ -206,7 +252,9 @@ impl Quoter<'_> {
         }
         calls.extend(riders);
         let mut outcomes = self.chain.read(&calls).await?.into_iter();
-        let books = ways.into_iter().map(|ways| Book::new(ways.into_iter().zip(outcomes.by_ref())));
+        let books = ways
+            .into_iter()
+            .map(|ways| Book::new(ways.into_iter().zip(outcomes.by_ref())));
         Ok((books.collect::<Result<_, _>>()?, outcomes.collect()))
     }
 
@@ -221,7 +269,10 @@ impl Quoter<'_> {
         }
         let through = |path: Vec<Address>| {
             let venues = self.listing.venues.iter();
-            venues.map(move |venue| Way { venue: venue.clone(), path: path.clone() })
+            venues.map(move |venue| Way {
+                venue: venue.clone(),
+                path: path.clone(),
+            })
         };
         paths.into_iter().flat_map(through).collect()
     }
@@ -232,14 +283,20 @@ impl Quoter<'_> {
             return Ok(Some(Decimal::whole(1)));
         }
         let (one, usdc) = (Decimal::whole(1).to_raw(token.decimals), &self.listing.usdc);
-        let book = self.book(Swap::new(token.address, usdc.address, one)).await?;
+        let book = self
+            .book(Swap::new(token.address, usdc.address, one))
+            .await?;
         let on_v3 = book.quotes.iter().find(|quote| quote.kind != VenueKind::V2);
-        Ok(on_v3.or(book.best()).map(|quote| Decimal::of_raw(quote.amount_out.0, usdc.decimals)))
+        Ok(on_v3
+            .or(book.best())
+            .map(|quote| Decimal::of_raw(quote.amount_out.0, usdc.decimals)))
     }
 
     /// As [`Self::usd_price`], where nothing can be measured without it.
     pub async fn needed_usd_price(&self, token: &Token) -> Result<Decimal, super::MarketError> {
-        let unpriced = || super::MarketError::Unmeasurable(format!("no venue prices {} in USDC", token.symbol));
+        let unpriced = || {
+            super::MarketError::Unmeasurable(format!("no venue prices {} in USDC", token.symbol))
+        };
         self.usd_price(token).await?.ok_or_else(unpriced)
     }
 }

@@ -57,7 +57,9 @@ impl Decimal {
             return None;
         }
         let exponent = isize::from(exponent.parse::<i16>().ok()?);
-        let kept = whole.len().saturating_add_signed(exponent + isize::from(PLACES));
+        let kept = whole
+            .len()
+            .saturating_add_signed(exponent + isize::from(PLACES));
         let units = format!("0{digits:0<kept$.kept$}");
         U256::from_str_radix(&units, 10).ok().map(Self)
     }
@@ -144,14 +146,25 @@ mod tests {
 
     #[test]
     fn text_is_read_exactly() {
-        for (text, shown) in [("0.29", "0.29"), ("2e-5", "0.00002"), ("1.5E+3", "1500"), (".5", "0.5"), ("1e-99", "0")] {
+        for (text, shown) in [
+            ("0.29", "0.29"),
+            ("2e-5", "0.00002"),
+            ("1.5E+3", "1500"),
+            (".5", "0.5"),
+            ("1e-99", "0"),
+        ] {
             assert_eq!(Decimal::parse(text).unwrap().to_string(), shown);
         }
-        for text in ["", ".", "-1", "1e", "0x10", "1_0", "1e60", "1e99999", "NaN", "1.2.3"] {
+        for text in [
+            "", ".", "-1", "1e", "0x10", "1_0", "1e60", "1e99999", "NaN", "1.2.3",
+        ] {
             assert_eq!(Decimal::parse(text), None, "{text}");
         }
         // As a float, 0.29 million rounds down to 289,999.
-        assert_eq!(Decimal::from_json(&0.29.into()).unwrap().to_raw(6), U256::from(290_000));
+        assert_eq!(
+            Decimal::from_json(&0.29.into()).unwrap().to_raw(6),
+            U256::from(290_000)
+        );
     }
 
     #[test]
@@ -160,6 +173,9 @@ mod tests {
         assert_eq!(huge.times(huge), huge);
         assert_eq!(huge.over(Decimal::ZERO), None);
         let shortfall = |got: u64| Decimal::shortfall_pct(U256::from(got), U256::from(200));
-        assert_eq!([shortfall(199), shortfall(201)], [Decimal::scaled(5, 1), Decimal::ZERO]);
+        assert_eq!(
+            [shortfall(199), shortfall(201)],
+            [Decimal::scaled(5, 1), Decimal::ZERO]
+        );
     }
 }

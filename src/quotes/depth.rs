@@ -80,7 +80,9 @@ impl<'a> Question<'a> {
             token: input.token_besides("tokenAddress", base.address)?,
             base,
             sizes_usd: sizes(&input.body["sizesUsd"])?,
-            tolerance_pct: input.positive("maxRoundTripPct", 100)?.unwrap_or(Decimal::whole(1)),
+            tolerance_pct: input
+                .positive("maxRoundTripPct", 100)?
+                .unwrap_or(Decimal::whole(1)),
         })
     }
 
@@ -90,22 +92,47 @@ impl<'a> Question<'a> {
         let in_base = |usd: &Decimal| usd.over(base_usd).unwrap_or_default().to_raw(base.decimals);
         let spent: Vec<U256> = self.sizes_usd.iter().map(in_base).collect();
 
-        let buys: Vec<Swap> = spent.iter().map(|amount| Swap::new(base.address, token, *amount)).collect();
+        let buys: Vec<Swap> = spent
+            .iter()
+            .map(|amount| Swap::new(base.address, token, *amount))
+            .collect();
         let ask_decimals = quoter.chain.view(token, &erc20::decimalsCall {});
         let (buys, riders) = quoter.books(&buys, vec![ask_decimals]).await?;
         let decimals = riders.first().and_then(erc20::usable_decimals);
-        let decimals = decimals.ok_or_else(|| bad("tokenAddress", "there is no token with usable decimals at this address"))?;
+        let decimals = decimals.ok_or_else(|| {
+            bad(
+                "tokenAddress",
+                "there is no token with usable decimals at this address",
+            )
+        })?;
 
-        let sales: Vec<Swap> = buys.iter().map(|book| Swap::new(token, base.address, book.best_out())).collect();
+        let sales: Vec<Swap> = buys
+            .iter()
+            .map(|book| Swap::new(token, base.address, book.best_out()))
+            .collect();
         let (sales, _) = quoter.books(&sales, Vec::new()).await?;
-        let trips = self.sizes_usd.iter().zip(spent).zip(buys.iter().zip(&sales));
-        let trips = trips.map(|((&size_usd, spent), (buys, sales))| RoundTrip { size_usd, spent, buys, sales });
+        let trips = self
+            .sizes_usd
+            .iter()
+            .zip(spent)
+            .zip(buys.iter().zip(&sales));
+        let trips = trips.map(|((&size_usd, spent), (buys, sales))| RoundTrip {
+            size_usd,
+            spent,
+            buys,
+            sales,
+        });
         let ladder = self.ladder(trips, decimals);
 
         let fitting = ladder.iter().filter(|rung| rung.under_tolerance);
         let fullest = buys.iter().max_by_key(|book| book.quotes.len());
         Ok(DepthAnswer {
-            token: DepthToken { address: token, decimals, base: base.symbol.clone(), chain_id: quoter.listing.chain_id },
+            token: DepthToken {
+                address: token,
+                decimals,
+                base: base.symbol.clone(),
+                chain_id: quoter.listing.chain_id,
+            },
             block_number: quoter.chain.block.number,
             max_round_trip_pct: self.tolerance_pct,
             capacity_usd: fitting.map(|rung| rung.size_usd).max().unwrap_or_default(),
@@ -121,7 +148,11 @@ impl<'a> Question<'a> {
         let rung = |trip: RoundTrip| {
             let (Some(buy), Some(sale)) = (trip.buys.best(), trip.sales.best()) else {
                 let buy_venue = trip.buys.best().map(|buy| buy.venue.clone());
-                return Rung { size_usd: trip.size_usd, buy_venue, ..Rung::default() };
+                return Rung {
+                    size_usd: trip.size_usd,
+                    buy_venue,
+                    ..Rung::default()
+                };
             };
             let got = Decimal::of_raw(buy.amount_out.0, decimals);
             let rate = got.over(trip.size_usd).unwrap_or_default();
@@ -134,7 +165,12 @@ impl<'a> Question<'a> {
                 sell_venue: Some(sale.venue.clone()),
                 got_tokens: Some(got),
                 implied_price_usd: trip.size_usd.over(got),
-                impact_pct: kept.map(|kept| Decimal::whole(1).less(kept).times(Decimal::whole(100)).cut(4)),
+                impact_pct: kept.map(|kept| {
+                    Decimal::whole(1)
+                        .less(kept)
+                        .times(Decimal::whole(100))
+                        .cut(4)
+                }),
                 round_trip_cost_pct: Some(cost.cut(4)),
                 under_tolerance: cost <= self.tolerance_pct,
             }
@@ -148,13 +184,19 @@ fn sizes(given: &Value) -> Result<Vec<Decimal>, BadInput> {
     if given.is_null() {
         return Ok(DEFAULT_SIZES.map(Decimal::whole).to_vec());
     }
-    let mut sizes: Vec<Decimal> = crate::json::items(given).iter().filter_map(Decimal::from_json).collect();
+    let mut sizes: Vec<Decimal> = crate::json::items(given)
+        .iter()
+        .filter_map(Decimal::from_json)
+        .collect();
     sizes.retain(|size| *size > Decimal::ZERO && *size <= Decimal::whole(LARGEST_SIZE));
     sizes.sort();
     sizes.dedup();
     sizes.truncate(MOST_RUNGS);
     match sizes.is_empty() {
-        true => Err(bad("sizesUsd", format!("expected a list of sizes above 0 and at most {LARGEST_SIZE}"))),
+        true => Err(bad(
+            "sizesUsd",
+            format!("expected a list of sizes above 0 and at most {LARGEST_SIZE}"),
+        )),
         false => Ok(sizes),
     }
 }

@@ -19,7 +19,8 @@ sol! {
 
 /// A name or symbol, made safe to show. Some old tokens return it as `bytes32`.
 pub fn text(outcome: &Outcome) -> Option<String> {
-    let word = || String::from_utf8(outcome.bytes().filter(|bytes| bytes.len() == 32)?.to_vec()).ok();
+    let word =
+        || String::from_utf8(outcome.bytes().filter(|bytes| bytes.len() == 32)?.to_vec()).ok();
     let text = outcome.decode::<symbolCall>().or_else(word)?;
     Some(clean(&text, LONGEST_NAME))
 }

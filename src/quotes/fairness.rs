@@ -70,17 +70,30 @@ struct Offered {
 impl Question {
     pub fn parse(input: &Input) -> Result<Self, BadInput> {
         let swap = route::Question::parse(input)?;
-        let text = |field: &str| json::scalar_text(&input.body[field]).map(|text| clean(text.trim(), 100));
-        let quoted_out = text("quotedOut").ok_or_else(|| bad("quotedOut", "required, as a string of digits"))?;
+        let text =
+            |field: &str| json::scalar_text(&input.body[field]).map(|text| clean(text.trim(), 100));
+        let quoted_out =
+            text("quotedOut").ok_or_else(|| bad("quotedOut", "required, as a string of digits"))?;
         if is_rounded(&input.body["quotedOut"]) {
-            return Err(bad("quotedOut", "a JSON number cannot hold this exactly; send a string of digits"));
+            return Err(bad(
+                "quotedOut",
+                "a JSON number cannot hold this exactly; send a string of digits",
+            ));
         }
         let amount_out = match quoted_out.strip_prefix('-').and_then(Decimal::parse) {
             Some(_) => Some(U256::ZERO),
             None => Entry::whole_number(&quoted_out.as_str().into()),
         };
-        let offered = Offered { quoted_out, claimed_venue: text("venueClaimed"), claimed_chain: text("chainIn") };
-        Ok(Self { swap, amount_out, offered })
+        let offered = Offered {
+            quoted_out,
+            claimed_venue: text("venueClaimed"),
+            claimed_chain: text("chainIn"),
+        };
+        Ok(Self {
+            swap,
+            amount_out,
+            offered,
+        })
     }
 
     pub async fn answer(&self, quoter: &Quoter<'_>) -> Result<FairnessAnswer, Outage> {
@@ -91,7 +104,11 @@ impl Question {
     fn compare(&self, mut book: Book, block_number: u64) -> FairnessAnswer {
         let best = book.best_out();
         let (verdict, note) = judge(self.swap.amount_in, self.amount_out, best);
-        let shortfall = |offer| Decimal::shortfall_pct(offer, best).times(Decimal::whole(100)).cut(2);
+        let shortfall = |offer| {
+            Decimal::shortfall_pct(offer, best)
+                .times(Decimal::whole(100))
+                .cut(2)
+        };
         book.quotes.truncate(SHOWN_QUOTES);
         FairnessAnswer {
             verdict,
@@ -102,8 +119,13 @@ impl Question {
                 block_number,
                 amount_in: Raw(self.swap.amount_in),
                 chain_best: book.best().cloned(),
-                ratio_vs_chain_best: self.amount_out.and_then(|offer| Decimal::ratio(offer, best)),
-                shortfall_bps: self.amount_out.filter(|_| verdict == Fairness::Overpaying).map(shortfall),
+                ratio_vs_chain_best: self
+                    .amount_out
+                    .and_then(|offer| Decimal::ratio(offer, best)),
+                shortfall_bps: self
+                    .amount_out
+                    .filter(|_| verdict == Fairness::Overpaying)
+                    .map(shortfall),
                 book: book.quotes,
                 unavailable: book.unavailable,
             },
@@ -113,20 +135,41 @@ impl Question {
 
 /// A whole number that arrived as a float has lost its last digits.
 fn is_rounded(value: &Value) -> bool {
-    value.is_f64() && value.as_f64().is_some_and(|number| number > 0.0 && number.fract() == 0.0)
+    value.is_f64()
+        && value
+            .as_f64()
+            .is_some_and(|number| number > 0.0 && number.fract() == 0.0)
 }
 
 fn judge(amount_in: U256, offer: Option<U256>, best: U256) -> (Fairness, &'static str) {
     let Some(offer) = offer else {
-        return (Fairness::TooGoodToBeTrue, "The offer is not a whole number of units, so no contract produced it.");
+        return (
+            Fairness::TooGoodToBeTrue,
+            "The offer is not a whole number of units, so no contract produced it.",
+        );
     };
     match Decimal::ratio(offer, best) {
         _ if offer.is_zero() => (Fairness::Unknown, "The offer is not above zero."),
-        _ if offer == amount_in => (Fairness::TooGoodToBeTrue, "The offer only repeats the input amount."),
-        None => (Fairness::Unknown, "No venue quotes this swap, so there is nothing to compare with."),
-        Some(ratio) if ratio < Decimal::scaled(FAIR_FROM_PCT, 2) => (Fairness::Overpaying, "The offer is over 2% below the best venue's quote."),
-        Some(ratio) if ratio >= Decimal::scaled(TOO_GOOD_FROM_PCT, 2) => (Fairness::TooGoodToBeTrue, "The offer is 15% or more above the best venue's quote."),
-        Some(_) => (Fairness::Fair, "The offer is in line with the best venue's quote."),
+        _ if offer == amount_in => (
+            Fairness::TooGoodToBeTrue,
+            "The offer only repeats the input amount.",
+        ),
+        None => (
+            Fairness::Unknown,
+            "No venue quotes this swap, so there is nothing to compare with.",
+        ),
+        Some(ratio) if ratio < Decimal::scaled(FAIR_FROM_PCT, 2) => (
+            Fairness::Overpaying,
+            "The offer is over 2% below the best venue's quote.",
+        ),
+        Some(ratio) if ratio >= Decimal::scaled(TOO_GOOD_FROM_PCT, 2) => (
+            Fairness::TooGoodToBeTrue,
+            "The offer is 15% or more above the best venue's quote.",
+        ),
+        Some(_) => (
+            Fairness::Fair,
+            "The offer is in line with the best venue's quote.",
+        ),
     }
 }
 
@@ -143,7 +186,11 @@ mod tests {
             (Some(pct(98)), best, Fairness::Fair),
             (Some(pct(115) - U256::ONE), best, Fairness::Fair),
             (Some(pct(115)), best, Fairness::TooGoodToBeTrue),
-            (Some(U256::from(7)), U256::from(7), Fairness::TooGoodToBeTrue),
+            (
+                Some(U256::from(7)),
+                U256::from(7),
+                Fairness::TooGoodToBeTrue,
+            ),
             (None, best, Fairness::TooGoodToBeTrue),
             (Some(U256::ZERO), best, Fairness::Unknown),
             (Some(best), U256::ZERO, Fairness::Unknown),

@@ -18,7 +18,10 @@ pub struct Input<'a> {
 }
 
 pub fn bad(field: &'static str, problem: impl Into<String>) -> BadInput {
-    BadInput { field, problem: problem.into() }
+    BadInput {
+        field,
+        problem: problem.into(),
+    }
 }
 
 impl<'a> Input<'a> {
@@ -30,7 +33,9 @@ impl<'a> Input<'a> {
             Value::Null => Some(U256::from(DEFAULT_CHAIN)),
             given => Entry::whole_number(given),
         };
-        let listing = listings.iter().find(|listing| Some(U256::from(listing.chain_id)) == chain_id);
+        let listing = listings
+            .iter()
+            .find(|listing| Some(U256::from(listing.chain_id)) == chain_id);
         let listing = listing.ok_or_else(|| bad("chainId", "expected 1, 8453 or 42161"))?;
         Ok(Self { body, listing })
     }
@@ -50,9 +55,19 @@ impl<'a> Input<'a> {
     pub fn listed(&self, field: &'static str) -> Result<&'a Token, BadInput> {
         let symbol = self.required_text(field)?;
         self.listing.token(symbol).ok_or_else(|| {
-            let known: Vec<&str> = self.listing.tokens().map(|token| token.symbol.as_str()).collect();
+            let known: Vec<&str> = self
+                .listing
+                .tokens()
+                .map(|token| token.symbol.as_str())
+                .collect();
             let (symbol, chain) = (clean(symbol, 50), self.listing.name);
-            bad(field, format!("\"{symbol}\" is not listed on {chain}, which has {}", known.join(", ")))
+            bad(
+                field,
+                format!(
+                    "\"{symbol}\" is not listed on {chain}, which has {}",
+                    known.join(", ")
+                ),
+            )
         })
     }
 
@@ -67,7 +82,9 @@ impl<'a> Input<'a> {
     pub fn token(&self, field: &'static str) -> Result<Address, BadInput> {
         let text = self.required_text(field)?;
         match evm_address(text) {
-            Some(address) if fails_checksum(text, address) => Err(bad(field, "the address fails its EIP-55 checksum")),
+            Some(address) if fails_checksum(text, address) => {
+                Err(bad(field, "the address fails its EIP-55 checksum"))
+            }
             Some(address) => Ok(address),
             None if text.starts_with("0x") => Err(bad(field, "an address is 0x and 40 hex digits")),
             None => self.listed(field).map(|token| token.address),
@@ -82,22 +99,31 @@ impl<'a> Input<'a> {
 
     pub fn raw_amount(&self, field: &'static str) -> Result<U256, BadInput> {
         // The v3 quoter takes the amount as a signed integer.
-        let amount = Entry::whole_number(&self.body[field]).filter(|amount| !amount.is_zero() && !amount.bit(255));
-        amount.ok_or_else(|| bad(field, "expected the token's smallest units, above zero, as a string of digits"))
+        let amount = Entry::whole_number(&self.body[field])
+            .filter(|amount| !amount.is_zero() && !amount.bit(255));
+        amount.ok_or_else(|| {
+            bad(
+                field,
+                "expected the token's smallest units, above zero, as a string of digits",
+            )
+        })
     }
 
     pub fn decimal(&self, field: &'static str) -> Result<Option<Decimal>, BadInput> {
         let given = Some(&self.body[field]).filter(|value| !value.is_null());
-        let parse = |value| Decimal::from_json(value).ok_or_else(|| bad(field, "expected a number, not below zero"));
+        let parse = |value| {
+            Decimal::from_json(value).ok_or_else(|| bad(field, "expected a number, not below zero"))
+        };
         given.map(parse).transpose()
     }
 
     /// A number above zero and at most `most`.
     pub fn positive(&self, field: &'static str, most: u64) -> Result<Option<Decimal>, BadInput> {
         match self.decimal(field)? {
-            Some(number) if number == Decimal::ZERO || number > Decimal::whole(most) => {
-                Err(bad(field, format!("expected a number above 0 and at most {most}")))
-            }
+            Some(number) if number == Decimal::ZERO || number > Decimal::whole(most) => Err(bad(
+                field,
+                format!("expected a number above 0 and at most {most}"),
+            )),
             number => Ok(number),
         }
     }

@@ -129,10 +129,14 @@ impl Listing {
     }
 
     fn put(&mut self, token: Token) {
-        let mut known = [&mut self.usdc, &mut self.weth].into_iter().chain(&mut self.others);
-        match known.find(|known| known.symbol.eq_ignore_ascii_case(&token.symbol)) {
-            Some(known) => *known = token,
-            None => self.others.push(token),
+        let is_replaced = |known: &Token| known.symbol.eq_ignore_ascii_case(&token.symbol);
+        if is_replaced(&self.usdc) {
+            self.usdc = token;
+        } else if is_replaced(&self.weth) {
+            self.weth = token;
+        } else {
+            self.others.retain(|known| !is_replaced(known));
+            self.others.push(token);
         }
     }
 
@@ -142,7 +146,8 @@ impl Listing {
 
     /// By symbol, in any letter case.
     pub fn token(&self, symbol: &str) -> Option<&Token> {
-        self.tokens().find(|token| token.symbol.eq_ignore_ascii_case(symbol))
+        self.tokens()
+            .find(|token| token.symbol.eq_ignore_ascii_case(symbol))
     }
 }
 
@@ -152,7 +157,9 @@ impl Token {
             symbol: symbol.to_owned(),
             address,
             decimals,
-            is_stable: STABLES.iter().any(|stable| stable.eq_ignore_ascii_case(symbol)),
+            is_stable: STABLES
+                .iter()
+                .any(|stable| stable.eq_ignore_ascii_case(symbol)),
         }
     }
 }
@@ -163,10 +170,21 @@ fn venues(chain: &BuiltIn, changes: &MarketChain) -> Vec<Venue> {
         contract: changes.quoter.map_or(chain.quoter, |quoter| quoter.0),
         fee_tier: Some(fee),
     });
-    let v2 = |name: &str, contract| Venue { name: name.to_owned(), contract, fee_tier: None };
+    let v2 = |name: &str, contract| Venue {
+        name: name.to_owned(),
+        contract,
+        fee_tier: None,
+    };
     let routers: Vec<Venue> = match &changes.v2_routers {
-        Some(own) => own.iter().map(|(name, router)| v2(name, router.0)).collect(),
-        None => chain.v2_routers.iter().map(|(name, router)| v2(name, *router)).collect(),
+        Some(own) => own
+            .iter()
+            .map(|(name, router)| v2(name, router.0))
+            .collect(),
+        None => chain
+            .v2_routers
+            .iter()
+            .map(|(name, router)| v2(name, *router))
+            .collect(),
     };
     v3.into_iter().chain(routers).collect()
 }

@@ -51,7 +51,13 @@ pub enum Check {
 }
 
 impl Check {
-    pub const ALL: [Self; 5] = [Self::Verify, Self::Safety, Self::Route, Self::Quotecheck, Self::Depth];
+    pub const ALL: [Self; 5] = [
+        Self::Verify,
+        Self::Safety,
+        Self::Route,
+        Self::Quotecheck,
+        Self::Depth,
+    ];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -112,11 +118,18 @@ pub struct Market {
 }
 
 impl Market {
-    pub fn new(settings: &config::trade::Market, chains: Arc<Chains>, client: OperatorClient) -> Self {
+    pub fn new(
+        settings: &config::trade::Market,
+        chains: Arc<Chains>,
+        client: OperatorClient,
+    ) -> Self {
         Self {
             chains,
             listings: Listing::all(settings),
-            data: MarketData { client, url: settings.data_url.clone() },
+            data: MarketData {
+                client,
+                url: settings.data_url.clone(),
+            },
             recent: Mutex::default(),
         }
     }
@@ -129,19 +142,39 @@ impl Market {
             let block = chain.block;
             let key = keccak256(json!([check.name(), block.hash, body]).to_string());
             if let Some(finding) = self.recall(key) {
-                return Ok(Measured { finding, block: block.number, is_repeat: true });
+                return Ok(Measured {
+                    finding,
+                    block: block.number,
+                    is_repeat: true,
+                });
             }
-            let finding = question.answer(&Quoter { listing: input.listing, chain }, &self.data).await?;
+            let finding = question
+                .answer(
+                    &Quoter {
+                        listing: input.listing,
+                        chain,
+                    },
+                    &self.data,
+                )
+                .await?;
             self.remember(key, finding.clone());
-            Ok(Measured { finding, block: block.number, is_repeat: false })
+            Ok(Measured {
+                finding,
+                block: block.number,
+                is_repeat: false,
+            })
         })
         .await
     }
 
     fn recall(&self, wanted: B256) -> Option<Finding> {
         let recent = self.recent.locked();
-        let mut fresh = recent.iter().take_while(|(_, made, _)| made.elapsed() < REMEMBERED_FOR);
-        fresh.find(|(key, ..)| *key == wanted).map(|(.., finding)| finding.clone())
+        let mut fresh = recent
+            .iter()
+            .take_while(|(_, made, _)| made.elapsed() < REMEMBERED_FOR);
+        fresh
+            .find(|(key, ..)| *key == wanted)
+            .map(|(.., finding)| finding.clone())
     }
 
     fn remember(&self, key: B256, finding: Finding) {
@@ -167,7 +200,9 @@ impl<'a> Question<'a> {
             Self::Verify(question) => Finding::Verify(question.answer(quoter).await?.into()),
             Self::Safety(question) => Finding::Safety(question.answer(quoter, data).await?.into()),
             Self::Route(question) => Finding::Route(question.answer(quoter).await?.into()),
-            Self::Quotecheck(question) => Finding::Quotecheck(question.answer(quoter).await?.into()),
+            Self::Quotecheck(question) => {
+                Finding::Quotecheck(question.answer(quoter).await?.into())
+            }
             Self::Depth(question) => Finding::Depth(question.answer(quoter).await?.into()),
         })
     }

@@ -41,9 +41,18 @@ impl From<AllFailed> for Outage {
 }
 
 /// Gives up on reads that together take too long.
-pub async fn in_time<T, E: From<Outage>>(reads: impl Future<Output = Result<T, E>>) -> Result<T, E> {
-    let too_slow = |_| Outage(format!("the chain was not read within {} s", DEADLINE.as_secs()));
-    tokio::time::timeout(DEADLINE, reads).await.map_err(too_slow)?
+pub async fn in_time<T, E: From<Outage>>(
+    reads: impl Future<Output = Result<T, E>>,
+) -> Result<T, E> {
+    let too_slow = |_| {
+        Outage(format!(
+            "the chain was not read within {} s",
+            DEADLINE.as_secs()
+        ))
+    };
+    tokio::time::timeout(DEADLINE, reads)
+        .await
+        .map_err(too_slow)?
 }
 
 /// The endpoints of each chain in `[rpc]`.
@@ -52,15 +61,26 @@ pub struct Chains(BTreeMap<u64, Rpc>);
 impl Chains {
     pub fn new(config: &Config, client: &OperatorClient) -> Self {
         let chains = config.rpc.iter();
-        Self(chains.map(|(id, urls)| (id.0, Rpc::new(id.0, urls, client, SILENCE))).collect())
+        Self(
+            chains
+                .map(|(id, urls)| (id.0, Rpc::new(id.0, urls, client, SILENCE)))
+                .collect(),
+        )
     }
 
     /// The chain at its newest block.
     pub async fn pin(&self, chain_id: u64) -> Result<Pinned<'_>, Outage> {
-        let unset = || Outage(format!("this server has no endpoint for chain {chain_id} (rpc.{chain_id})"));
+        let unset = || {
+            Outage(format!(
+                "this server has no endpoint for chain {chain_id} (rpc.{chain_id})"
+            ))
+        };
         let rpc = self.0.get(&chain_id).ok_or_else(unset)?;
         let head = Call::new("eth_getBlockByNumber", json!(["latest", false]));
-        Ok(Pinned { rpc, block: rpc.call(&head).await? })
+        Ok(Pinned {
+            rpc,
+            block: rpc.call(&head).await?,
+        })
     }
 }
 
@@ -131,18 +151,30 @@ impl Pinned<'_> {
     /// One outcome for each call. A call that every endpoint declines is an outage.
     pub async fn read(&self, calls: &[Call]) -> Result<Vec<Outcome>, Outage> {
         let ran = |error: &RpcError| {
-            matches!(Outcome::of_refusal(error), Some(Outcome::Reverted(_) | Outcome::Halted(_)))
+            matches!(
+                Outcome::of_refusal(error),
+                Some(Outcome::Reverted(_) | Outcome::Halted(_))
+            )
         };
         self.batch(calls, ran).await
     }
 
     /// As [`Self::read`], for a caller that reports a declined call itself.
     pub async fn try_read(&self, calls: &[Call]) -> Result<Vec<Outcome>, Outage> {
-        self.batch(calls, |error| Outcome::of_refusal(error).is_some()).await
+        self.batch(calls, |error| Outcome::of_refusal(error).is_some())
+            .await
     }
 
-    async fn batch(&self, calls: &[Call], is_outcome: fn(&RpcError) -> bool) -> Result<Vec<Outcome>, Outage> {
-        let ask = || self.rpc.first_answer(|endpoint| async move { endpoint.batch_allowing(calls, is_outcome).await });
+    async fn batch(
+        &self,
+        calls: &[Call],
+        is_outcome: fn(&RpcError) -> bool,
+    ) -> Result<Vec<Outcome>, Outage> {
+        let ask = || {
+            self.rpc.first_answer(|endpoint| async move {
+                endpoint.batch_allowing(calls, is_outcome).await
+            })
+        };
         let results = match ask().await {
             Err(errors) if errors.are_about_the_block() => {
                 tokio::time::sleep(CATCH_UP).await;

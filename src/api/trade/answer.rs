@@ -29,13 +29,28 @@ pub struct Order {
 }
 
 impl Order {
-    pub fn new(check: Check, body: Value, payment: Option<Value>, headers: &HeaderMap, api: &config::Api) -> Result<Self, ApiError> {
-        let key = KEY_HEADERS.iter().find_map(|name| headers.get(*name)).filter(|key| !key.is_empty());
+    pub fn new(
+        check: Check,
+        body: Value,
+        payment: Option<Value>,
+        headers: &HeaderMap,
+        api: &config::Api,
+    ) -> Result<Self, ApiError> {
+        let key = KEY_HEADERS
+            .iter()
+            .find_map(|name| headers.get(*name))
+            .filter(|key| !key.is_empty());
         if key.is_some_and(|key| key.len() > LONGEST_KEY) {
-            return Err(ApiError::bad_request(format!("an idempotency key can have {LONGEST_KEY} characters at most")));
+            return Err(ApiError::bad_request(format!(
+                "an idempotency key can have {LONGEST_KEY} characters at most"
+            )));
         }
-        let host = headers.get(header::HOST).and_then(|host| host.to_str().ok());
-        let dialled = host.filter(|_| api.public_url.is_none()).map(|host| format!("http://{host}"));
+        let host = headers
+            .get(header::HOST)
+            .and_then(|host| host.to_str().ok());
+        let dialled = host
+            .filter(|_| api.public_url.is_none())
+            .map(|host| format!("http://{host}"));
         Ok(Self {
             check,
             body,
@@ -51,7 +66,9 @@ impl Order {
     }
 
     pub fn request_hash(&self) -> String {
-        json::sha256_hex(json::canonical(&json!({ "route": self.check.path(), "body": self.body })))
+        json::sha256_hex(json::canonical(
+            &json!({ "route": self.check.path(), "body": self.body }),
+        ))
     }
 }
 
@@ -102,9 +119,23 @@ struct PaidBy {
 #[derive(Serialize)]
 #[serde(untagged, rename_all_fields = "camelCase")]
 pub enum Recovery {
-    First { operation_id: String },
-    Remeasured { operation_id: String, remeasured: bool, previous_response_hash: String, expired_at: String },
-    Replayed { operation_id: String, replayed: bool, response_hash: String, replays: u32, ttl_minutes: f64, max_replays: u32 },
+    First {
+        operation_id: String,
+    },
+    Remeasured {
+        operation_id: String,
+        remeasured: bool,
+        previous_response_hash: String,
+        expired_at: String,
+    },
+    Replayed {
+        operation_id: String,
+        replayed: bool,
+        response_hash: String,
+        replays: u32,
+        ttl_minutes: f64,
+        max_replays: u32,
+    },
 }
 
 impl Answer {
@@ -157,6 +188,9 @@ pub struct Sold {
 
 impl Sold {
     pub fn free(answer: Answer) -> Self {
-        Self { answer, settlement: None }
+        Self {
+            answer,
+            settlement: None,
+        }
     }
 }

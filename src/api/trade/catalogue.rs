@@ -22,13 +22,22 @@ impl Offering {
             Some(price) => format!("{} Each call costs {price} in USDC.", self.description),
             None => self.description.to_owned(),
         };
-        let hints = ToolAnnotations::new().read_only(price.is_none()).open_world(true);
-        Tool::new(self.tool, description, rmcp::model::object(self.input.clone())).with_annotations(hints)
+        let hints = ToolAnnotations::new()
+            .read_only(price.is_none())
+            .open_world(true);
+        Tool::new(
+            self.tool,
+            description,
+            rmcp::model::object(self.input.clone()),
+        )
+        .with_annotations(hints)
     }
 }
 
 pub fn check_of_tool(name: &str) -> Option<Check> {
-    Check::ALL.into_iter().find(|check| market(*check).tool == name)
+    Check::ALL
+        .into_iter()
+        .find(|check| market(*check).tool == name)
 }
 
 fn field(kind: &str, description: &str) -> Value {
@@ -70,11 +79,22 @@ pub fn gate() -> Offering {
 pub fn market(check: Check) -> Offering {
     let token = || field("string", "An address, or a listed symbol such as WETH");
     let base = || field("string", "A listed symbol; USDC by default");
-    let units = |of: &str| field("string", &format!("In the smallest units of {of}, as digits"));
+    let units = |of: &str| {
+        field(
+            "string",
+            &format!("In the smallest units of {of}, as digits"),
+        )
+    };
     let offering = |tool, description, required: &[&str], mut properties: Value, example| {
-        properties["chainId"] = json!({ "type": "integer", "enum": crate::config::trade::TRADED_CHAINS });
+        properties["chainId"] =
+            json!({ "type": "integer", "enum": crate::config::trade::TRADED_CHAINS });
         let required = [&["chainId"], required].concat();
-        Offering { tool, description, input: json!({ "type": "object", "properties": properties, "required": required }), example }
+        Offering {
+            tool,
+            description,
+            input: json!({ "type": "object", "properties": properties, "required": required }),
+            example,
+        }
     };
     match check {
         Check::Verify => offering(

@@ -74,10 +74,16 @@ impl Failure {
         json!(match self {
             Self::PaymentRequired(terms) => return terms.clone(),
             Self::Refused(error) => plain(error.error, &error.detail),
-            Self::Unquoted(outage) => TradeError { quote_status: Some("failed"), ..plain("chain_unavailable", &outage.0) },
+            Self::Unquoted(outage) => TradeError {
+                quote_status: Some("failed"),
+                ..plain("chain_unavailable", &outage.0)
+            },
             Self::Conflict(conflict) => TradeError {
                 conflict: Some(*conflict),
-                ..plain("recovery_conflict", "this idempotency key or payment was used for another request, or by another payer")
+                ..plain(
+                    "recovery_conflict",
+                    "this idempotency key or payment was used for another request, or by another payer"
+                )
             },
         })
     }
@@ -117,10 +123,16 @@ impl From<Outage> for Failure {
 impl From<GateError> for Failure {
     fn from(error: GateError) -> Self {
         Self::Refused(match error {
-            GateError::InvalidKind(problem) => ApiError::new(StatusCode::BAD_REQUEST, "invalid_kind", problem),
-            GateError::InvalidPolicy(problem) => ApiError::new(StatusCode::BAD_REQUEST, "invalid_policy", problem),
+            GateError::InvalidKind(problem) => {
+                ApiError::new(StatusCode::BAD_REQUEST, "invalid_kind", problem)
+            }
+            GateError::InvalidPolicy(problem) => {
+                ApiError::new(StatusCode::BAD_REQUEST, "invalid_policy", problem)
+            }
             GateError::Outage(outage) => unreadable(&outage),
-            GateError::Internal(cause) => ApiError::unavailable("preflight_unavailable", ApiError::internal(cause).detail),
+            GateError::Internal(cause) => {
+                ApiError::unavailable("preflight_unavailable", ApiError::internal(cause).detail)
+            }
         })
     }
 }

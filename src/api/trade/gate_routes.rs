@@ -16,7 +16,11 @@ use crate::gate::{MAX_REQUEST_BYTES, Preflight, ReceiptStanding};
 use crate::json;
 
 pub fn routes() -> Routes {
-    Routes::new().routes(routes!(preflight)).routes(routes!(verify_receipt)).routes(routes!(usage)).routes(routes!(info))
+    Routes::new()
+        .routes(routes!(preflight))
+        .routes(routes!(verify_receipt))
+        .routes(routes!(usage))
+        .routes(routes!(info))
 }
 
 /// Whether to sign this x402 payment or transaction now.
@@ -29,9 +33,17 @@ pub fn routes() -> Routes {
         (status = "default", description = "400, 413 or 429; 503 if the chain cannot be read", body = TradeError)
     )
 )]
-async fn preflight(State(app): State<Arc<App>>, Extension(caller): Extension<Caller>, input: Body) -> Result<Json<Preflight>, Failure> {
-    let request = json::strict(&body::read(input, MAX_REQUEST_BYTES).await?).map_err(body::bad_json)?;
-    app.trade.preflight(caller, "http", &request).await.map(Json)
+async fn preflight(
+    State(app): State<Arc<App>>,
+    Extension(caller): Extension<Caller>,
+    input: Body,
+) -> Result<Json<Preflight>, Failure> {
+    let request =
+        json::strict(&body::read(input, MAX_REQUEST_BYTES).await?).map_err(body::bad_json)?;
+    app.trade
+        .preflight(caller, "http", &request)
+        .await
+        .map(Json)
 }
 
 /// Whether a receipt is ours, still valid, and for this intent. Send `{receipt, intent}`.
@@ -44,9 +56,14 @@ async fn preflight(State(app): State<Arc<App>>, Extension(caller): Extension<Cal
         (status = "default", description = "400, 413 or 429", body = TradeError)
     )
 )]
-async fn verify_receipt(State(app): State<Arc<App>>, Extension(caller): Extension<Caller>, input: Body) -> Result<Json<ReceiptStanding>, Failure> {
+async fn verify_receipt(
+    State(app): State<Arc<App>>,
+    Extension(caller): Extension<Caller>,
+    input: Body,
+) -> Result<Json<ReceiptStanding>, Failure> {
     // Room for the largest intent and its receipt.
-    let request = json::strict(&body::read(input, 2 * MAX_REQUEST_BYTES).await?).map_err(body::bad_json)?;
+    let request =
+        json::strict(&body::read(input, 2 * MAX_REQUEST_BYTES).await?).map_err(body::bad_json)?;
     app.trade.verify_receipt(caller, &request).map(Json)
 }
 

@@ -16,17 +16,24 @@ const FREE: &str = "free";
 pub fn describe(app: &App) -> Value {
     let paywall = app.trade.paywall.as_ref();
     let price = |check| paywall.map_or(FREE.into(), |paywall| paywall.price_tag(check));
-    let mut prices = Map::from_iter(["preflight", "preflight_verify"].map(|name| (name.to_owned(), FREE.into())));
+    let mut prices = Map::from_iter(
+        ["preflight", "preflight_verify"].map(|name| (name.to_owned(), FREE.into())),
+    );
     let mut endpoints = vec![
         endpoint("/preflight", FREE, &catalogue::gate()),
         json!({ "method": "POST", "path": "/preflight/verify", "price": FREE, "body": { "receipt": {}, "intent": {} } }),
     ];
     for check in Check::ALL {
         prices.insert(check.name().into(), price(check).into());
-        endpoints.push(endpoint(&check.path(), &price(check), &catalogue::market(check)));
+        endpoints.push(endpoint(
+            &check.path(),
+            &price(check),
+            &catalogue::market(check),
+        ));
     }
     let listings = app.trade.market.listings.iter();
-    let readable = listings.filter(|listing| app.config.rpc.contains_key(&ChainId(listing.chain_id)));
+    let readable =
+        listings.filter(|listing| app.config.rpc.contains_key(&ChainId(listing.chain_id)));
     json!({
         "name": "coldread",
         "description": "A gate to call before signing, and five market checks from venues' own quotes. It follows verify402's interface.",

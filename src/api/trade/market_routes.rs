@@ -19,7 +19,9 @@ use crate::api::caller::Caller;
 use crate::api::error::ApiError;
 use crate::api::{App, Routes, body};
 use crate::json;
-use crate::quotes::{ArbitrageAnswer, Check, DepthAnswer, FairnessAnswer, RouteAnswer, SafetyAnswer};
+use crate::quotes::{
+    ArbitrageAnswer, Check, DepthAnswer, FairnessAnswer, RouteAnswer, SafetyAnswer,
+};
 
 const MAX_BODY_BYTES: usize = 16 << 10;
 
@@ -30,7 +32,10 @@ const MAX_BODY_BYTES: usize = 16 << 10;
 enum MarketAnswer<T> {
     Measured(T),
     /// The chain lacks a pool that the check needs. This is never charged.
-    Unmeasurable { ok: bool, reason: String },
+    Unmeasurable {
+        ok: bool,
+        reason: String,
+    },
 }
 
 macro_rules! market_route {
@@ -52,11 +57,41 @@ macro_rules! market_route {
     };
 }
 
-market_route!(verify_arbitrage, "/verify", Check::Verify, ArbitrageAnswer, "Whether an arbitrage pays after its costs");
-market_route!(safety, "/safety", Check::Safety, SafetyAnswer, "Whether a token can be sold again, and at a real price");
-market_route!(route, "/route", Check::Route, RouteAnswer, "What each venue pays for a swap");
-market_route!(quotecheck, "/quotecheck", Check::Quotecheck, FairnessAnswer, "Whether an offered quote is fair");
-market_route!(depth, "/depth", Check::Depth, DepthAnswer, "What a round trip costs at each size");
+market_route!(
+    verify_arbitrage,
+    "/verify",
+    Check::Verify,
+    ArbitrageAnswer,
+    "Whether an arbitrage pays after its costs"
+);
+market_route!(
+    safety,
+    "/safety",
+    Check::Safety,
+    SafetyAnswer,
+    "Whether a token can be sold again, and at a real price"
+);
+market_route!(
+    route,
+    "/route",
+    Check::Route,
+    RouteAnswer,
+    "What each venue pays for a swap"
+);
+market_route!(
+    quotecheck,
+    "/quotecheck",
+    Check::Quotecheck,
+    FairnessAnswer,
+    "Whether an offered quote is fair"
+);
+market_route!(
+    depth,
+    "/depth",
+    Check::Depth,
+    DepthAnswer,
+    "What a round trip costs at each size"
+);
 
 pub fn routes() -> Routes {
     Routes::new()
@@ -67,7 +102,12 @@ pub fn routes() -> Routes {
         .routes(routes!(depth))
 }
 
-async fn sell(app: Arc<App>, caller: Caller, check: Check, request: Request) -> Result<Response, Failure> {
+async fn sell(
+    app: Arc<App>,
+    caller: Caller,
+    check: Check,
+    request: Request,
+) -> Result<Response, Failure> {
     let (head, input) = request.into_parts();
     let bytes = body::read(input, MAX_BODY_BYTES).await?;
     // A probe with no body still gets the price.
@@ -76,8 +116,13 @@ async fn sell(app: Arc<App>, caller: Caller, check: Check, request: Request) -> 
         false => json::strict(&bytes).map_err(body::bad_json)?,
     };
     let unreadable = || ApiError::bad_request("the payment-signature header is not JSON in base64");
-    let payment = head.headers.get(wire::PAYMENT_HEADER).filter(|_| app.trade.paywall.is_some());
-    let payment = payment.map(|header| wire::decode(header).ok_or_else(unreadable)).transpose()?;
+    let payment = head
+        .headers
+        .get(wire::PAYMENT_HEADER)
+        .filter(|_| app.trade.paywall.is_some());
+    let payment = payment
+        .map(|header| wire::decode(header).ok_or_else(unreadable))
+        .transpose()?;
     let order = Order::new(check, body, payment, &head.headers, &app.config.api)?;
 
     let sold = Trade::sell(app, caller, order).await?;

@@ -24,10 +24,17 @@ pub const SETTLEMENT_KEY: &str = "x402/payment-response";
 
 pub fn tools(app: &App) -> Vec<Tool> {
     let checks = Check::ALL.map(|check| {
-        let price = app.trade.paywall.as_ref().map(|paywall| paywall.price_tag(check));
+        let price = app
+            .trade
+            .paywall
+            .as_ref()
+            .map(|paywall| paywall.price_tag(check));
         catalogue::market(check).as_tool(price.as_deref())
     });
-    [catalogue::gate().as_tool(None)].into_iter().chain(checks).collect()
+    [catalogue::gate().as_tool(None)]
+        .into_iter()
+        .chain(checks)
+        .collect()
 }
 
 /// `None` if the tool is not one of these. A refusal that every tool shares is left to the caller.
@@ -59,15 +66,34 @@ pub async fn call(
     }
 }
 
-async fn sell(app: &Arc<App>, check: Check, caller: Caller, arguments: &Value, context: &RequestContext<RoleServer>) -> Result<CallToolResult, Failure> {
-    let headers = context.extensions.get::<Parts>().map(|http| http.headers.clone()).unwrap_or_default();
+async fn sell(
+    app: &Arc<App>,
+    check: Check,
+    caller: Caller,
+    arguments: &Value,
+    context: &RequestContext<RoleServer>,
+) -> Result<CallToolResult, Failure> {
+    let headers = context
+        .extensions
+        .get::<Parts>()
+        .map(|http| http.headers.clone())
+        .unwrap_or_default();
     let payment = context.meta.get(PAYMENT_KEY).cloned();
     let order = Order::new(check, arguments.clone(), payment, &headers, &app.config.api)?;
     let sold = Trade::sell(app.clone(), caller, order).await?;
-    Ok(with_settlement(CallToolResult::structured(json!(sold.answer)), sold.settlement))
+    Ok(with_settlement(
+        CallToolResult::structured(json!(sold.answer)),
+        sold.settlement,
+    ))
 }
 
 pub fn with_settlement(mut result: CallToolResult, settlement: Option<Value>) -> CallToolResult {
-    result.meta = settlement.map(|settlement| MetaObject([(SETTLEMENT_KEY.to_owned(), settlement)].into_iter().collect()));
+    result.meta = settlement.map(|settlement| {
+        MetaObject(
+            [(SETTLEMENT_KEY.to_owned(), settlement)]
+                .into_iter()
+                .collect(),
+        )
+    });
     result
 }

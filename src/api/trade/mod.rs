@@ -6,6 +6,7 @@ mod failure;
 mod gate_routes;
 mod info;
 mod market_routes;
+#[allow(dead_code)]
 pub mod mcp;
 pub mod paywall;
 mod usage;
@@ -68,7 +69,12 @@ impl Trade {
         })
     }
 
-    async fn preflight(&self, caller: Caller, client: &'static str, request: &Value) -> Result<Preflight, Failure> {
+    async fn preflight(
+        &self,
+        caller: Caller,
+        client: &'static str,
+        request: &Value,
+    ) -> Result<Preflight, Failure> {
         let run = async {
             let _place = self.gate_limits.place()?;
             caller.admit(&self.gate_limits.per_caller)?;
@@ -118,12 +124,27 @@ impl Trade {
 
 impl Limits {
     fn new(per_minute: u32, in_flight: u16) -> Self {
-        let places = if in_flight == 0 { Semaphore::MAX_PERMITS } else { in_flight.into() };
-        Self { per_caller: RateLimit::per_minute(per_minute), in_flight: Semaphore::new(places) }
+        let places = if in_flight == 0 {
+            Semaphore::MAX_PERMITS
+        } else {
+            in_flight.into()
+        };
+        Self {
+            per_caller: RateLimit::per_minute(per_minute),
+            in_flight: Semaphore::new(places),
+        }
     }
 
     fn place(&self) -> Result<SemaphorePermit<'_>, ApiError> {
-        let busy = || ApiError::new(StatusCode::TOO_MANY_REQUESTS, "busy", "too many requests are running");
-        self.in_flight.try_acquire().map_err(|_| busy().retry_after(WAIT_FOR_A_PLACE))
+        let busy = || {
+            ApiError::new(
+                StatusCode::TOO_MANY_REQUESTS,
+                "busy",
+                "too many requests are running",
+            )
+        };
+        self.in_flight
+            .try_acquire()
+            .map_err(|_| busy().retry_after(WAIT_FOR_A_PLACE))
     }
 }

@@ -38,7 +38,12 @@ impl Usage {
             spec: "verify402/usage@1",
             scope: "calls of the gate since this process started",
             since: timestamp(Utc::now()),
-            by_verdict: [(Verdict::Pass, 0), (Verdict::Caution, 0), (Verdict::Block, 0)].into(),
+            by_verdict: [
+                (Verdict::Pass, 0),
+                (Verdict::Caution, 0),
+                (Verdict::Block, 0),
+            ]
+            .into(),
             by_kind: [(Kind::Payment, 0), (Kind::Transaction, 0)].into(),
             ..GateUsage::default()
         }))
@@ -50,7 +55,9 @@ impl Usage {
         usage.last_at = Some(now);
         usage.total += 1;
         *usage.by_client.entry(client).or_default() += 1;
-        let status = outcome.as_ref().map_or_else(Failure::status, |_| StatusCode::OK);
+        let status = outcome
+            .as_ref()
+            .map_or_else(Failure::status, |_| StatusCode::OK);
         *usage.by_status.entry(status.as_u16()).or_default() += 1;
         if let Ok(preflight) = outcome {
             *usage.by_verdict.entry(preflight.verdict).or_default() += 1;

@@ -18,7 +18,11 @@ pub enum Command {
     Bridge(bridge::Args),
 }
 
-pub async fn run(command: Command, settings: Option<&Path>, format: Format) -> anyhow::Result<ExitCode> {
+pub async fn run(
+    command: Command,
+    settings: Option<&Path>,
+    format: Format,
+) -> anyhow::Result<ExitCode> {
     match command {
         Command::Preflight(args) => preflight::run(args, &config::load(settings)?, format).await,
         Command::Bridge(args) => bridge::run(args).await.map(|()| ExitCode::SUCCESS),

@@ -31,12 +31,19 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, config: &Config, format: Format) -> Result<ExitCode> {
-    let request = read(&args.file).map_err(|cause| Usage(format!("{}: {cause}", args.file.display())))?;
-    let index = Index::open(&config.data_dir).inspect_err(|error| tracing::warn!("the index is not used: {error:#}"));
-    let payers = index.ok().map(|index| Arc::new(Payers::new(index, &config.payers)));
+    let request =
+        read(&args.file).map_err(|cause| Usage(format!("{}: {cause}", args.file.display())))?;
+    let index = Index::open(&config.data_dir)
+        .inspect_err(|error| tracing::warn!("the index is not used: {error:#}"));
+    let payers = index.ok().map(|index| Arc::new(Payers::new(index, config)));
     let chains = Arc::new(Chains::new(config, &OperatorClient::new()?));
-    let preflight = match Gate::open(config, chains, payers)?.preflight(&request).await {
-        Err(GateError::InvalidKind(problem) | GateError::InvalidPolicy(problem)) => return Err(Usage(problem).into()),
+    let preflight = match Gate::open(config, chains, payers)?
+        .preflight(&request)
+        .await
+    {
+        Err(GateError::InvalidKind(problem) | GateError::InvalidPolicy(problem)) => {
+            return Err(Usage(problem).into());
+        }
         outcome => outcome?,
     };
     format.print(&preflight, render)?;
@@ -48,23 +55,39 @@ pub async fn run(args: Args, config: &Config, format: Format) -> Result<ExitCode
 }
 
 fn read(file: &Path) -> Result<Value> {
-    let path = if file == "-" { Path::new("/dev/stdin") } else { file };
-    Ok(json::strict(text::read_file(path, MAX_REQUEST_BYTES as u64)?.as_bytes())?)
+    let path = if file == "-" {
+        Path::new("/dev/stdin")
+    } else {
+        file
+    };
+    Ok(json::strict(
+        text::read_file(path, MAX_REQUEST_BYTES as u64)?.as_bytes(),
+    )?)
 }
 
 fn render(preflight: &Preflight) -> String {
     let (findings, receipt) = (&preflight.findings, &preflight.receipt);
     let mut text = format!("{}: {}\n", name_of(preflight.verdict), preflight.summary);
     for reason in &findings.reasons {
-        text += &format!("  {:<7}  {}: {}\n", name_of(reason.severity), name_of(reason.code), reason.message);
+        text += &format!(
+            "  {:<7}  {}: {}\n",
+            name_of(reason.severity),
+            name_of(reason.code),
+            reason.message
+        );
     }
-    let block = preflight.block.map(|block| format!("{}, {} s old", block.number, block.age_seconds));
+    let block = preflight
+        .block
+        .map(|block| format!("{}, {} s old", block.number, block.age_seconds));
     let details = facts([
         ("Block", block.unwrap_or_else(|| "none was read".into())),
         ("Checked", findings.checked.join(", ")),
         ("Not checked", findings.not_checked.join("; ")),
         ("Intent", preflight.intent_hash.clone()),
-        ("Receipt", format!("{}, until {}", receipt.id, receipt.claim.expires_at)),
+        (
+            "Receipt",
+            format!("{}, until {}", receipt.id, receipt.claim.expires_at),
+        ),
     ]);
     format!("{text}\n{details}")
 }

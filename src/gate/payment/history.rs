@@ -86,7 +86,13 @@ impl Archive {
         };
         let is_self_dealt = async {
             let asking = payers.demand(Query::about([payee]), Lane::Checks);
-            let verdict = timeout(INDEX_WAIT, asking).await.ok()?.ok()?.value.demand.verdict;
+            let verdict = timeout(INDEX_WAIT, asking)
+                .await
+                .ok()?
+                .ok()?
+                .value
+                .demand
+                .verdict;
             (verdict != Verdict::Incomplete).then_some(verdict == Verdict::SelfDealt)
         };
         (history.lookalike, history.is_self_dealt) = tokio::join!(lookalike, is_self_dealt);
@@ -106,17 +112,28 @@ impl History {
     pub fn judge(&self, payment: &Payment, now: DateTime<Utc>, out: &mut Findings) {
         out.record("payee_lookalike", self.lookalike.is_some());
         if let Some(Some(paid)) = self.lookalike {
-            out.caution(Code::PayeeLookalike, format!("payTo looks like {paid:#x}, which the payer has paid, and is another address."));
+            out.caution(
+                Code::PayeeLookalike,
+                format!(
+                    "payTo looks like {paid:#x}, which the payer has paid, and is another address."
+                ),
+            );
         }
         out.record("payee_demand", self.is_self_dealt.is_some());
         if self.is_self_dealt == Some(true) {
-            out.caution(Code::PayeeSelfDealt, "The demand for this payee is self_dealt; /v1/demand has the evidence.");
+            out.caution(
+                Code::PayeeSelfDealt,
+                "The demand for this payee is self_dealt; /v1/demand has the evidence.",
+            );
         }
         out.record("report_terms", self.report.is_some());
         match &self.report {
             Some(report) => report.judge(payment, now, out),
             None if payment.report_digest.is_missing() => {}
-            None => out.block(Code::ReportNotFound, "No report with that digest is kept here, so the terms cannot be compared."),
+            None => out.block(
+                Code::ReportNotFound,
+                "No report with that digest is kept here, so the terms cannot be compared.",
+            ),
         }
     }
 }
@@ -126,13 +143,25 @@ impl Checked {
         let challenge = &self.parts.live_challenge;
         let mut urls = challenge.final_url.iter().chain([&self.subject.url]);
         let resource = payment.terms.resource.good();
-        if !challenge.accepts.iter().any(|entry| entry.covers(payment) == Some(true)) {
+        if !challenge
+            .accepts
+            .iter()
+            .any(|entry| entry.covers(payment) == Some(true))
+        {
             out.block(Code::ReportTermsMismatch, "The scheme, network, asset, payTo and amount are not those of any entry in the report.");
-        } else if resource.is_some_and(|resource| !urls.any(|url| resource.is(url) || resource.is(without_query(url)))) {
-            out.block(Code::ReportTermsMismatch, "The resource is not the URL that the report checked.");
+        } else if resource.is_some_and(|resource| {
+            !urls.any(|url| resource.is(url) || resource.is(without_query(url)))
+        }) {
+            out.block(
+                Code::ReportTermsMismatch,
+                "The resource is not the URL that the report checked.",
+            );
         }
         if now - self.checked_at > chrono::Duration::hours(MAX_AGE_HOURS.cast_signed()) {
-            out.caution(Code::ReportStale, format!("The report is over {MAX_AGE_HOURS} hours old."));
+            out.caution(
+                Code::ReportStale,
+                format!("The report is over {MAX_AGE_HOURS} hours old."),
+            );
         }
         if self.overall == "red_flags" {
             out.caution(Code::ReportRedFlags, "The report found red flags.");
@@ -151,7 +180,8 @@ impl Accepted {
         let terms = &payment.terms;
         let (asked, checked) = (terms.amount.good()?.0, Entry::whole_number(&self.amount)?);
         // Some sellers shave a few units off each invoice to tell payments apart.
-        let is_same_price = asked <= checked && Decimal::shortfall_pct(asked, checked) <= Decimal::whole(1);
+        let is_same_price =
+            asked <= checked && Decimal::shortfall_pct(asked, checked) <= Decimal::whole(1);
         Some(
             is_same_price
                 && terms.scheme.good()?.eq_ignore_ascii_case(&self.scheme)
@@ -190,10 +220,18 @@ mod tests {
                 "parts": {"live_challenge": {"accepts": accepts}},
             });
             let mut out = Findings::default();
-            Checked::deserialize(&report).unwrap().judge(&payment, Utc::now(), &mut out);
-            out.reasons.iter().map(|reason| reason.code).collect::<Vec<_>>()
+            Checked::deserialize(&report)
+                .unwrap()
+                .judge(&payment, Utc::now(), &mut out);
+            out.reasons
+                .iter()
+                .map(|reason| reason.code)
+                .collect::<Vec<_>>()
         };
         assert_eq!(codes(23, "attention"), []);
-        assert_eq!(codes(25, "red_flags"), [Code::ReportStale, Code::ReportRedFlags]);
+        assert_eq!(
+            codes(25, "red_flags"),
+            [Code::ReportStale, Code::ReportRedFlags]
+        );
     }
 }

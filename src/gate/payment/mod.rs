@@ -8,7 +8,7 @@ use serde::{Serialize, Serializer};
 use serde_json::{Map, Value};
 use utoipa::ToSchema;
 
-pub use self::history::{Archive, History};
+pub use self::history::Archive;
 use super::field::{self, Account, Field, Link};
 use super::intent::Sent;
 use super::policy::Policy;
@@ -26,7 +26,7 @@ const ALIASES: [(&str, &str); 4] = [
     ("solana-mainnet", "solana"),
 ];
 
-#[derive(Debug, Serialize)]
+#[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Payment {
     from: Field<Account>,
@@ -40,7 +40,7 @@ pub struct Payment {
     chain_id: Field<u64>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 struct Terms {
     scheme: Field<String>,
@@ -65,7 +65,6 @@ struct Extra {
 }
 
 /// A supported network. It is hashed as it was sent.
-#[derive(Debug)]
 struct Network {
     as_sent: String,
     usdc: &'static Usdc,
@@ -90,7 +89,10 @@ impl Balance {
         let Self::Is(units) = self else {
             return None;
         };
-        Some(PayerBalance { raw: Raw(units), usd: Decimal::of_raw(units, USDC_DECIMALS) })
+        Some(PayerBalance {
+            raw: Raw(units),
+            usd: Decimal::of_raw(units, USDC_DECIMALS),
+        })
     }
 }
 
@@ -98,7 +100,9 @@ impl Payment {
     pub fn read(sent: Sent, policy: Policy) -> Self {
         let network = Field::text(sent.get("network"), Network::parse);
         let on = network.good();
-        let account = |text: &str| Account::parse(text).filter(|account| on.is_none_or(|network| network.holds(account)));
+        let account = |text: &str| {
+            Account::parse(text).filter(|account| on.is_none_or(|network| network.holds(account)))
+        };
         let asset = |text: &str| match on {
             Some(network) if text.eq_ignore_ascii_case("USDC") => account(network.usdc.address),
             _ => account(text),
@@ -126,7 +130,11 @@ impl Payment {
 
     /// The chain to pin, if it is one that is read.
     pub fn chain_to_read(&self) -> Option<u64> {
-        self.terms.network.good()?.chain_id().filter(|id| TRADED_CHAINS.contains(id))
+        self.terms
+            .network
+            .good()?
+            .chain_id()
+            .filter(|id| TRADED_CHAINS.contains(id))
     }
 
     /// The asset, if it is its network's USDC.
@@ -140,12 +148,19 @@ impl Payment {
     }
 
     pub async fn balance(&self, chain: Option<&Pinned<'_>>) -> Result<Balance, Outage> {
-        let token = self.usdc().and_then(|usdc| network::evm_address(usdc.address));
+        let token = self
+            .usdc()
+            .and_then(|usdc| network::evm_address(usdc.address));
         let (Some(chain), Some(token), Some(owner)) = (chain, token, self.payer()) else {
             return Ok(Balance::NotAsked);
         };
-        let outcomes = chain.try_read(&[chain.view(token, &erc20::balanceOfCall { owner })]).await?;
-        Ok(outcomes.first().and_then(erc20::number).map_or(Balance::Unreadable, Balance::Is))
+        let outcomes = chain
+            .try_read(&[chain.view(token, &erc20::balanceOfCall { owner })])
+            .await?;
+        Ok(outcomes
+            .first()
+            .and_then(erc20::number)
+            .map_or(Balance::Unreadable, Balance::Is))
     }
 }
 
@@ -172,8 +187,14 @@ impl Network {
         let name = alias.map_or(lowercase.as_str(), |(_, name)| name);
         let id = network::id_of_name(name).unwrap_or(if alias.is_some() { name } else { text });
         let usdc = USDC.iter().find(|usdc| usdc.network == id)?;
-        let network = Self { as_sent: text.to_owned(), usdc };
-        network.chain_id().is_none_or(|id| EVM_CHAINS.contains(&id)).then_some(network)
+        let network = Self {
+            as_sent: text.to_owned(),
+            usdc,
+        };
+        network
+            .chain_id()
+            .is_none_or(|id| EVM_CHAINS.contains(&id))
+            .then_some(network)
     }
 
     /// `None` on Solana.

@@ -8,8 +8,8 @@ use alloy::primitives::{Address, Bytes, U256};
 use serde::Serialize;
 
 use self::calldata::Action;
-pub use self::state::{Simulation, State};
 use self::state::TokenFacts;
+pub use self::state::{Simulation, State};
 use super::field::{self, Field};
 use super::intent::Sent;
 use super::policy::Policy;
@@ -55,7 +55,10 @@ impl Transaction {
     }
 
     pub fn chain_to_read(&self) -> Option<u64> {
-        self.chain_id.good().copied().filter(|id| TRADED_CHAINS.contains(id))
+        self.chain_id
+            .good()
+            .copied()
+            .filter(|id| TRADED_CHAINS.contains(id))
     }
 
     fn wei(&self) -> U256 {
@@ -71,6 +74,9 @@ impl Transaction {
     }
 
     pub fn decoded(&self, state: &State) -> Option<Decoded> {
-        Some(Decoded { action: self.action()?, token: state.token.clone() })
+        Some(Decoded {
+            action: self.action()?,
+            token: state.token.clone(),
+        })
     }
 }

@@ -8,8 +8,8 @@ use utoipa::ToSchema;
 
 use super::Transaction;
 use crate::chain::rpc::Call;
-use crate::gate::findings::{Code, Findings};
 use crate::config::trade::MOST_DECIMALS;
+use crate::gate::findings::{Code, Findings};
 use crate::quotes::{Outage, Outcome, Pinned, erc20};
 use crate::text::clean;
 
@@ -49,7 +49,10 @@ enum Status {
 }
 
 impl State {
-    pub async fn read(transaction: &Transaction, chain: Option<&Pinned<'_>>) -> Result<Self, Outage> {
+    pub async fn read(
+        transaction: &Transaction,
+        chain: Option<&Pinned<'_>>,
+    ) -> Result<Self, Outage> {
         let (Some(chain), Some(&to)) = (chain, transaction.to.good()) else {
             return Ok(Self::default());
         };
@@ -62,54 +65,93 @@ impl State {
         ];
         let calls: Vec<Call> = wanted.iter().flatten().cloned().collect();
         let mut outcomes = chain.try_read(&calls).await?.into_iter();
-        let [code, symbol, decimals, dry_run] = wanted.map(|call| call.and_then(|_| outcomes.next()));
+        let [code, symbol, decimals, dry_run] =
+            wanted.map(|call| call.and_then(|_| outcomes.next()));
         let token = symbol.zip(decimals).map(|(symbol, decimals)| TokenFacts {
             address: to,
             symbol: erc20::text(&symbol),
             decimals: erc20::number(&decimals).map(|decimals| decimals.saturating_to()),
         });
-        Ok(Self { code, token, dry_run })
+        Ok(Self {
+            code,
+            token,
+            dry_run,
+        })
     }
 
     pub fn judge(&self, transaction: &Transaction, out: &mut Findings) {
         let code = self.code.as_ref().map(Outcome::bytes);
         out.record("contract_code", matches!(code, Some(Some(_))));
         match code {
-            Some(None) => out.caution(Code::ContractCodeUnavailable, "The target's code could not be read."),
-            Some(Some(code)) if code.is_empty() => out.block(Code::TargetNotContract, "Data is sent to an address that has no code."),
+            Some(None) => out.caution(
+                Code::ContractCodeUnavailable,
+                "The target's code could not be read.",
+            ),
+            Some(Some(code)) if code.is_empty() => out.block(
+                Code::TargetNotContract,
+                "Data is sent to an address that has no code.",
+            ),
             _ => {}
         }
 
-        let decimals = self.token.as_ref().map(|token| token.symbol.as_ref().and(token.decimals));
+        let decimals = self
+            .token
+            .as_ref()
+            .map(|token| token.symbol.as_ref().and(token.decimals));
         out.record("token_metadata", matches!(decimals, Some(Some(_))));
         match decimals {
-            Some(None) => out.caution(Code::TokenMetadataUnavailable, "The token's symbol or decimals could not be read."),
+            Some(None) => out.caution(
+                Code::TokenMetadataUnavailable,
+                "The token's symbol or decimals could not be read.",
+            ),
             Some(Some(decimals)) if decimals > MOST_DECIMALS.into() => {
-                out.caution(Code::ImplausibleTokenMetadata, format!("The token claims over {MOST_DECIMALS} decimals."));
+                out.caution(
+                    Code::ImplausibleTokenMetadata,
+                    format!("The token claims over {MOST_DECIMALS} decimals."),
+                );
             }
             _ => {}
         }
 
         let status = self.simulation().status;
-        out.record("simulation", !matches!(status, Status::Unavailable | Status::Skipped));
+        out.record(
+            "simulation",
+            !matches!(status, Status::Unavailable | Status::Skipped),
+        );
         match status {
-            Status::Revert => out.block(Code::SimulationRevert, "The transaction fails when it is simulated; see simulation.reason."),
-            Status::Error => out.block(Code::InsufficientFunds, "The sender lacks the ether for this transaction."),
-            Status::Unavailable => out.caution(Code::SimulationUnavailable, "The node would not simulate the transaction."),
-            Status::Skipped if transaction.from.is_missing() => out.caution(Code::SimulationSkippedNoFrom, "Without from, the transaction cannot be simulated."),
+            Status::Revert => out.block(
+                Code::SimulationRevert,
+                "The transaction fails when it is simulated; see simulation.reason.",
+            ),
+            Status::Error => out.block(
+                Code::InsufficientFunds,
+                "The sender lacks the ether for this transaction.",
+            ),
+            Status::Unavailable => out.caution(
+                Code::SimulationUnavailable,
+                "The node would not simulate the transaction.",
+            ),
+            Status::Skipped if transaction.from.is_missing() => out.caution(
+                Code::SimulationSkippedNoFrom,
+                "Without from, the transaction cannot be simulated.",
+            ),
             Status::Skipped | Status::Ok => {}
         }
     }
 
     pub fn simulation(&self) -> Simulation {
         // Some tokens refuse by returning false.
-        let is_refusal = |outcome| self.token.is_some() && erc20::number(outcome) == Some(U256::ZERO);
+        let is_refusal =
+            |outcome| self.token.is_some() && erc20::number(outcome) == Some(U256::ZERO);
         let (status, reason) = match &self.dry_run {
             None => (Status::Skipped, None),
-            Some(outcome) if is_refusal(outcome) => (Status::Revert, Some("the token returned false".into())),
+            Some(outcome) if is_refusal(outcome) => {
+                (Status::Revert, Some("the token returned false".into()))
+            }
             Some(Outcome::Returned(_)) => (Status::Ok, None),
             Some(Outcome::Reverted(data)) => {
-                let reason = Revert::abi_decode(data).map_or_else(|_| data.to_string(), |revert| revert.reason);
+                let reason = Revert::abi_decode(data)
+                    .map_or_else(|_| data.to_string(), |revert| revert.reason);
                 (Status::Revert, Some(clean(&reason, 160)))
             }
             Some(Outcome::Halted(cause)) => (Status::Revert, Some(cause.clone())),

@@ -39,10 +39,15 @@ pub struct Judgement {
 
 impl Judgement {
     pub(super) fn of(evidence: &SafetyEvidence, now: u64) -> Self {
-        let mut out = Self { checked: vec!["contract"], ..Self::default() };
+        let mut out = Self {
+            checked: vec!["contract"],
+            ..Self::default()
+        };
         match &evidence.trading {
             _ if !evidence.contract.has_code => out.avoid("There is no contract at this address."),
-            None => out.avoid("The contract gives no usable decimals(), so it is not a working ERC-20 token."),
+            None => out.avoid(
+                "The contract gives no usable decimals(), so it is not a working ERC-20 token.",
+            ),
             Some(trading) => {
                 out.market(evidence, now);
                 out.sellability(&trading.sellability);
@@ -51,8 +56,17 @@ impl Judgement {
                 out.price(trading, evidence.market.as_ref());
             }
         }
-        let all = ["market", "sellability", "liquidity", "simulation", "price-sanity"];
-        out.not_checked = all.into_iter().filter(|part| !out.checked.contains(part)).collect();
+        let all = [
+            "market",
+            "sellability",
+            "liquidity",
+            "simulation",
+            "price-sanity",
+        ];
+        out.not_checked = all
+            .into_iter()
+            .filter(|part| !out.checked.contains(part))
+            .collect();
         out
     }
 
@@ -76,21 +90,39 @@ impl Judgement {
         };
         match pair.liquidity_usd.map(|usd| usd.cut(0)) {
             None => self.caution("The deepest pair's liquidity is unknown."),
-            Some(usd) if usd < Decimal::whole(LEAST_LIQUIDITY_USD) => self.caution(format!("The deepest pair holds only ${usd} of liquidity.")),
-            Some(usd) => self.notes.push(format!("The deepest pair holds ${usd} of liquidity.")),
+            Some(usd) if usd < Decimal::whole(LEAST_LIQUIDITY_USD) => {
+                self.caution(format!("The deepest pair holds only ${usd} of liquidity."))
+            }
+            Some(usd) => self
+                .notes
+                .push(format!("The deepest pair holds ${usd} of liquidity.")),
         }
-        match pair.buys24h.zip(pair.sells24h).map(|(buys, sells)| (buys.saturating_add(sells), sells)) {
+        match pair
+            .buys24h
+            .zip(pair.sells24h)
+            .map(|(buys, sells)| (buys.saturating_add(sells), sells))
+        {
             None => self.caution("The number of recent trades is unknown."),
-            Some((trades, _)) if trades < FEWEST_TRADES => self.caution(format!("There were only {trades} trades in 24 hours.")),
+            Some((trades, _)) if trades < FEWEST_TRADES => {
+                self.caution(format!("There were only {trades} trades in 24 hours."))
+            }
             Some((trades, sells)) if trades > MANY_TRADES && sells.saturating_mul(20) < trades => {
-                self.caution(format!("Only {sells} of {trades} trades in 24 hours were sales."));
+                self.caution(format!(
+                    "Only {sells} of {trades} trades in 24 hours were sales."
+                ));
             }
             Some(_) => {}
         }
-        if let Some(rise) = pair.price_change24h_pct.filter(|rise| *rise > STEEPEST_RISE_PCT) {
+        if let Some(rise) = pair
+            .price_change24h_pct
+            .filter(|rise| *rise > STEEPEST_RISE_PCT)
+        {
             self.caution(format!("The price rose {rise}% in 24 hours."));
         }
-        if pair.pair_created_at.is_some_and(|millis| now.saturating_sub(millis / 1000) < YOUNGEST_PAIR_SECONDS) {
+        if pair
+            .pair_created_at
+            .is_some_and(|millis| now.saturating_sub(millis / 1000) < YOUNGEST_PAIR_SECONDS)
+        {
             self.caution("The deepest pair is under 24 hours old.");
         }
     }
@@ -108,10 +140,16 @@ impl Judgement {
         self.checked.push("liquidity");
         let usd = trip.intended_usd;
         match trip.round_trip_cost_pct {
-            None if trip.buy_venue.is_none() => self.caution(format!("No venue quotes a buy of ${usd}.")),
+            None if trip.buy_venue.is_none() => {
+                self.caution(format!("No venue quotes a buy of ${usd}."))
+            }
             None => self.caution(format!("No venue quotes selling what ${usd} buys.")),
-            Some(cost) if cost > Decimal::whole(WORST_ROUND_TRIP_PCT) => self.caution(format!("A round trip of ${usd} costs {cost}%.")),
-            Some(cost) => self.notes.push(format!("A round trip of ${usd} is quoted to cost {cost}%.")),
+            Some(cost) if cost > Decimal::whole(WORST_ROUND_TRIP_PCT) => {
+                self.caution(format!("A round trip of ${usd} costs {cost}%."))
+            }
+            Some(cost) => self
+                .notes
+                .push(format!("A round trip of ${usd} is quoted to cost {cost}%.")),
         }
     }
 
@@ -120,13 +158,26 @@ impl Judgement {
             TradeSimulation::Unavailable { reason } => {
                 return self.caution(format!("A buy and sale could not be simulated, so a blocked or taxed sale would go unseen: {reason}."));
             }
-            TradeSimulation::BuyFailed => self.avoid("A buy is quoted, and fails when it is simulated."),
-            TradeSimulation::SaleFailed => self.avoid("A simulated buy works, and selling what it bought fails."),
-            TradeSimulation::Sold { buy_tax_pct: Decimal::ZERO, sell_tax_pct: Decimal::ZERO } => {
-                self.notes.push("A simulated buy and sale both paid their quotes.".into());
+            TradeSimulation::BuyFailed => {
+                self.avoid("A buy is quoted, and fails when it is simulated.")
             }
-            TradeSimulation::Sold { buy_tax_pct, sell_tax_pct } => {
-                let reason = format!("The token taxes trades: {buy_tax_pct}% of a buy, and {sell_tax_pct}% of a sale.");
+            TradeSimulation::SaleFailed => {
+                self.avoid("A simulated buy works, and selling what it bought fails.")
+            }
+            TradeSimulation::Sold {
+                buy_tax_pct: Decimal::ZERO,
+                sell_tax_pct: Decimal::ZERO,
+            } => {
+                self.notes
+                    .push("A simulated buy and sale both paid their quotes.".into());
+            }
+            TradeSimulation::Sold {
+                buy_tax_pct,
+                sell_tax_pct,
+            } => {
+                let reason = format!(
+                    "The token taxes trades: {buy_tax_pct}% of a buy, and {sell_tax_pct}% of a sale."
+                );
                 match *buy_tax_pct.max(sell_tax_pct) >= Decimal::whole(RUINOUS_TAX_PCT) {
                     true => self.avoid(reason),
                     false => self.caution(reason),
@@ -137,13 +188,17 @@ impl Judgement {
     }
 
     fn price(&mut self, trading: &Trading, pair: Option<&Pair>) {
-        let known = pair.and_then(|pair| pair.price_usd).or(trading.price.chain_consensus_per_token);
+        let known = pair
+            .and_then(|pair| pair.price_usd)
+            .or(trading.price.chain_consensus_per_token);
         let Some((offered, known)) = trading.price.offered.zip(known) else {
             return;
         };
         self.checked.push("price-sanity");
         if offered > known.times(Decimal::scaled(15, 1)) {
-            self.caution(format!("The offered price, ${offered}, is over 1.5 times the market's."));
+            self.caution(format!(
+                "The offered price, ${offered}, is over 1.5 times the market's."
+            ));
         }
     }
 }
@@ -179,22 +234,40 @@ mod tests {
                 sell_venue: None,
                 round_trip_cost_pct: Some(Decimal::whole(10)),
             },
-            price: PriceComparison { offered: Some(Decimal::whole(3)), chain_consensus_per_token: None },
+            price: PriceComparison {
+                offered: Some(Decimal::whole(3)),
+                chain_consensus_per_token: None,
+            },
             simulation: taxed(0),
         };
         (pair, trading)
     }
 
     fn taxed(pct: u64) -> TradeSimulation {
-        TradeSimulation::Sold { buy_tax_pct: Decimal::ZERO, sell_tax_pct: Decimal::whole(pct) }
+        TradeSimulation::Sold {
+            buy_tax_pct: Decimal::ZERO,
+            sell_tax_pct: Decimal::whole(pct),
+        }
     }
 
     #[track_caller]
     fn check(expected: Safety, naming: &str, change: fn(&mut Pair, &mut Trading)) {
         let (mut pair, mut trading) = sound();
         change(&mut pair, &mut trading);
-        let contract = Contract { address: Address::ZERO, has_code: true, name: None, symbol: None, decimals: Some(18), total_supply: None };
-        let evidence = SafetyEvidence { contract, market: Some(pair), market_error: None, trading: Some(trading) };
+        let contract = Contract {
+            address: Address::ZERO,
+            has_code: true,
+            name: None,
+            symbol: None,
+            decimals: Some(18),
+            total_supply: None,
+        };
+        let evidence = SafetyEvidence {
+            contract,
+            market: Some(pair),
+            market_error: None,
+            trading: Some(trading),
+        };
         let judgement = Judgement::of(&evidence, NOW);
         assert_eq!(judgement.verdict, expected, "{judgement:?}");
         assert!(judgement.reasons.concat().contains(naming), "{judgement:?}");
@@ -205,20 +278,44 @@ mod tests {
         use Safety::{Avoid, Caution, Trust};
         check(Trust, "", |_, _| {});
         check(Caution, "unknown", |pair, _| pair.liquidity_usd = None);
-        check(Caution, "$49999", |pair, _| pair.liquidity_usd = Some(Decimal::whole(49_999)));
-        check(Caution, "only 4 trades", |pair, _| (pair.buys24h, pair.sells24h) = (Some(2), Some(2)));
+        check(Caution, "$49999", |pair, _| {
+            pair.liquidity_usd = Some(Decimal::whole(49_999))
+        });
+        check(Caution, "only 4 trades", |pair, _| {
+            (pair.buys24h, pair.sells24h) = (Some(2), Some(2))
+        });
         check(Caution, "5 of 101", |pair, _| pair.buys24h = Some(96));
-        check(Caution, "rose", |pair, _| pair.price_change24h_pct = Some(501.0));
-        check(Caution, "old", |pair, _| pair.pair_created_at = Some((NOW - 86_399) * 1000));
-        check(Caution, "1.5 times", |pair, _| pair.price_usd = Some(Decimal::scaled(199, 2)));
-        check(Caution, "next to nothing", |_, trade| trade.sellability.probe_realized_usd = Decimal::scaled(1, 6));
-        check(Caution, "10.01%", |_, trade| trade.liquidity.round_trip_cost_pct = Some(Decimal::scaled(1001, 2)));
-        check(Caution, "a buy of", |_, trade| trade.liquidity.round_trip_cost_pct = None);
-        check(Caution, "unseen", |_, trade| trade.simulation = TradeSimulation::unavailable("no"));
+        check(Caution, "rose", |pair, _| {
+            pair.price_change24h_pct = Some(501.0)
+        });
+        check(Caution, "old", |pair, _| {
+            pair.pair_created_at = Some((NOW - 86_399) * 1000)
+        });
+        check(Caution, "1.5 times", |pair, _| {
+            pair.price_usd = Some(Decimal::scaled(199, 2))
+        });
+        check(Caution, "next to nothing", |_, trade| {
+            trade.sellability.probe_realized_usd = Decimal::scaled(1, 6)
+        });
+        check(Caution, "10.01%", |_, trade| {
+            trade.liquidity.round_trip_cost_pct = Some(Decimal::scaled(1001, 2))
+        });
+        check(Caution, "a buy of", |_, trade| {
+            trade.liquidity.round_trip_cost_pct = None
+        });
+        check(Caution, "unseen", |_, trade| {
+            trade.simulation = TradeSimulation::unavailable("no")
+        });
         check(Caution, "taxes", |_, trade| trade.simulation = taxed(1));
         check(Avoid, "taxes", |_, trade| trade.simulation = taxed(50));
-        check(Avoid, "selling", |_, trade| trade.simulation = TradeSimulation::SaleFailed);
-        check(Avoid, "A buy", |_, trade| trade.simulation = TradeSimulation::BuyFailed);
-        check(Avoid, "small sale", |_, trade| trade.sellability.venues_that_quote.clear());
+        check(Avoid, "selling", |_, trade| {
+            trade.simulation = TradeSimulation::SaleFailed
+        });
+        check(Avoid, "A buy", |_, trade| {
+            trade.simulation = TradeSimulation::BuyFailed
+        });
+        check(Avoid, "small sale", |_, trade| {
+            trade.sellability.venues_that_quote.clear()
+        });
     }
 }

@@ -15,7 +15,10 @@ use crate::text::clean;
 use crate::x402::network::evm_address;
 
 const WAIT: Duration = Duration::from_secs(6);
-const PATIENCE: Patience = Patience { silence: WAIT, max_bytes: 2 << 20 };
+const PATIENCE: Patience = Patience {
+    silence: WAIT,
+    max_bytes: 2 << 20,
+};
 
 pub struct MarketData {
     pub client: OperatorClient,
@@ -44,13 +47,17 @@ impl MarketData {
         let url = self.url.as_ref().ok_or("market.data_url is blank")?;
         let url = url.join(&["latest", "dex", "tokens", &token.to_checksum(None)]);
         let reply = tokio::time::timeout(WAIT, self.client.get(&url, PATIENCE)).await;
-        let reply = reply.map_err(|_| "no answer in time")?.map_err(|error| error.to_string())?;
+        let reply = reply
+            .map_err(|_| "no answer in time")?
+            .map_err(|error| error.to_string())?;
         if reply.status != 200 {
             return Err(format!("HTTP {}", reply.status));
         }
         let answer = json::lenient(&reply.body).unwrap_or_default();
         match answer.get("pairs") {
-            Some(pairs) if pairs.is_null() || pairs.is_array() => Ok(deepest(json::items(pairs), chain, token)),
+            Some(pairs) if pairs.is_null() || pairs.is_array() => {
+                Ok(deepest(json::items(pairs), chain, token))
+            }
             _ => Err("the answer holds no list of pairs".into()),
         }
     }
@@ -59,13 +66,22 @@ impl MarketData {
 /// A pair's price and its change are those of its base token, so pairs with ours as base come first.
 fn deepest(pairs: &[Value], chain: &str, token: Address) -> Option<Pair> {
     let deepest_as = |side: &str| {
-        let has_token = |pair: &&Value| pair[side]["address"].as_str().and_then(evm_address) == Some(token);
-        let pairs = pairs.iter().filter(|pair| pair["chainId"] == chain).filter(has_token);
+        let has_token =
+            |pair: &&Value| pair[side]["address"].as_str().and_then(evm_address) == Some(token);
+        let pairs = pairs
+            .iter()
+            .filter(|pair| pair["chainId"] == chain)
+            .filter(has_token);
         pairs.map(Pair::read).max_by_key(|pair| pair.liquidity_usd)
     };
     let as_quote = || {
         let pair = deepest_as("quoteToken")?;
-        Some(Pair { price_usd: None, price_change24h_pct: None, fdv_usd: None, ..pair })
+        Some(Pair {
+            price_usd: None,
+            price_change24h_pct: None,
+            fdv_usd: None,
+            ..pair
+        })
     };
     deepest_as("baseToken").or_else(as_quote)
 }
@@ -98,8 +114,16 @@ mod tests {
     fn only_this_token_on_this_chain_gives_the_price() {
         let token = Address::repeat_byte(1);
         let pair = |chain, side: &str, usd: u64| json!({"chainId": chain, side: {"address": token}, "priceUsd": usd.to_string(), "liquidity": {"usd": usd}});
-        let pairs = [pair("base", "quoteToken", 9), pair("bsc", "baseToken", 8), pair("base", "baseToken", 2), pair("base", "baseToken", 3)];
-        assert_eq!(deepest(&pairs, "base", token).unwrap().price_usd, Some(Decimal::whole(3)));
+        let pairs = [
+            pair("base", "quoteToken", 9),
+            pair("bsc", "baseToken", 8),
+            pair("base", "baseToken", 2),
+            pair("base", "baseToken", 3),
+        ];
+        assert_eq!(
+            deepest(&pairs, "base", token).unwrap().price_usd,
+            Some(Decimal::whole(3))
+        );
         assert_eq!(deepest(&pairs[..2], "base", token).unwrap().price_usd, None);
         assert!(deepest(&pairs, "ethereum", token).is_none());
     }

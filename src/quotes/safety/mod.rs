@@ -127,14 +127,23 @@ impl<'a> Question<'a> {
             as_sent: input.required_text("tokenAddress")?,
             token: input.token_besides("tokenAddress", base.address)?,
             base,
-            intended_usd: input.positive("intendedUsd", LARGEST_USD)?.unwrap_or(Decimal::whole(DEFAULT_INTENDED_USD)),
+            intended_usd: input
+                .positive("intendedUsd", LARGEST_USD)?
+                .unwrap_or(Decimal::whole(DEFAULT_INTENDED_USD)),
             offered_price: input.positive("offeredPriceUsd", LARGEST_USD)?,
         })
     }
 
-    pub async fn answer(&self, quoter: &Quoter<'_>, data: &MarketData) -> Result<SafetyAnswer, MarketError> {
+    pub async fn answer(
+        &self,
+        quoter: &Quoter<'_>,
+        data: &MarketData,
+    ) -> Result<SafetyAnswer, MarketError> {
         let listing = quoter.listing;
-        let (contract, pair) = tokio::join!(Contract::read(&quoter.chain, self.token), data.deepest_pair(listing.name, self.token));
+        let (contract, pair) = tokio::join!(
+            Contract::read(&quoter.chain, self.token),
+            data.deepest_pair(listing.name, self.token)
+        );
         let (contract, market_error, market) = (contract?, pair.clone().err(), pair.ok().flatten());
         let market_price = market.as_ref().and_then(|pair| pair.price_usd);
         let trading = match contract.decimals {
@@ -150,7 +159,12 @@ impl<'a> Question<'a> {
             symbol: contract.symbol.clone(),
             decimals: contract.decimals,
         };
-        let evidence = SafetyEvidence { contract, market, market_error, trading };
+        let evidence = SafetyEvidence {
+            contract,
+            market,
+            market_error,
+            trading,
+        };
         Ok(SafetyAnswer {
             judgement: Judgement::of(&evidence, chain::now()),
             token,
@@ -159,18 +173,36 @@ impl<'a> Question<'a> {
         })
     }
 
-    async fn trade(&self, quoter: &Quoter<'_>, decimals: u8, market_price: Option<Decimal>) -> Result<Trading, MarketError> {
+    async fn trade(
+        &self,
+        quoter: &Quoter<'_>,
+        decimals: u8,
+        market_price: Option<Decimal>,
+    ) -> Result<Trading, MarketError> {
         let (token, base) = (self.token, self.base);
         let base_usd = quoter.needed_usd_price(base).await?;
-        let spent = self.intended_usd.over(base_usd).unwrap_or_default().to_raw(base.decimals);
+        let spent = self
+            .intended_usd
+            .over(base_usd)
+            .unwrap_or_default()
+            .to_raw(base.decimals);
         let buys = quoter.book(Swap::new(base.address, token, spent)).await?;
 
-        let entry_price = || self.intended_usd.over(Decimal::of_raw(buys.best_out(), decimals));
-        let worth_probe = market_price.or_else(entry_price).and_then(|price| Decimal::whole(PROBE_USD).over(price));
-        let probed = worth_probe.unwrap_or(Decimal::scaled(1, 1)).to_raw(decimals).max(U256::ONE);
+        let entry_price = || {
+            self.intended_usd
+                .over(Decimal::of_raw(buys.best_out(), decimals))
+        };
+        let worth_probe = market_price
+            .or_else(entry_price)
+            .and_then(|price| Decimal::whole(PROBE_USD).over(price));
+        let probed = worth_probe
+            .unwrap_or(Decimal::scaled(1, 1))
+            .to_raw(decimals)
+            .max(U256::ONE);
         let sale_of = |amount| quoter.book(Swap::new(token, base.address, amount));
         let (sales, probe) = tokio::try_join!(sale_of(buys.best_out()), sale_of(probed))?;
-        let simulation = TradeSimulation::run(&quoter.chain, base.address, spent, &buys, &sales).await?;
+        let simulation =
+            TradeSimulation::run(&quoter.chain, base.address, spent, &buys, &sales).await?;
 
         let realized = Decimal::of_raw(probe.best_out(), base.decimals).times(base_usd);
         let venue = |book: &Book| book.best().map(|quote| quote.venue.clone());
@@ -180,7 +212,11 @@ impl<'a> Question<'a> {
                 can_sell: probe.best().is_some() && !is_blocked,
                 probed_in_usd: worth_probe.map(|_| PROBE_USD),
                 probed_units: Raw(probed),
-                venues_that_quote: probe.quotes.iter().map(|quote| quote.venue.clone()).collect(),
+                venues_that_quote: probe
+                    .quotes
+                    .iter()
+                    .map(|quote| quote.venue.clone())
+                    .collect(),
                 probe_realized_usd: realized,
                 coverage: probe.coverage(),
             },
@@ -188,11 +224,15 @@ impl<'a> Question<'a> {
                 intended_usd: self.intended_usd,
                 buy_venue: venue(&buys),
                 sell_venue: venue(&sales),
-                round_trip_cost_pct: sales.best().map(|sale| Decimal::shortfall_pct(sale.amount_out.0, spent).cut(4)),
+                round_trip_cost_pct: sales
+                    .best()
+                    .map(|sale| Decimal::shortfall_pct(sale.amount_out.0, spent).cut(4)),
             },
             price: PriceComparison {
                 offered: self.offered_price,
-                chain_consensus_per_token: probe.best().and(realized.over(Decimal::of_raw(probed, decimals))),
+                chain_consensus_per_token: probe
+                    .best()
+                    .and(realized.over(Decimal::of_raw(probed, decimals))),
             },
             simulation,
         })

@@ -41,28 +41,48 @@ pub enum TradeSimulation {
     },
     BuyFailed,
     SaleFailed,
-    Unavailable { reason: String },
+    Unavailable {
+        reason: String,
+    },
 }
 
 impl TradeSimulation {
     pub fn unavailable(reason: impl Into<String>) -> Self {
-        Self::Unavailable { reason: reason.into() }
+        Self::Unavailable {
+            reason: reason.into(),
+        }
     }
 
     /// Spends `amount` of `base` at the best venue, then sells all that arrived.
-    pub async fn run(chain: &Pinned<'_>, base: Address, amount: U256, buys: &Book, sales: &Book) -> Result<Self, Outage> {
+    pub async fn run(
+        chain: &Pinned<'_>,
+        base: Address,
+        amount: U256,
+        buys: &Book,
+        sales: &Book,
+    ) -> Result<Self, Outage> {
         let (Some(buy), Some(_)) = (buys.best(), sales.best()) else {
             return Ok(Self::unavailable("no venue quotes both a buy and a sale"));
         };
         let sales = sales.quotes.iter().take(SALES_TRIED).map(way).collect();
-        let data = Bytes::from(roundTripCall { buy: way(buy), sales, amountIn: amount }.abi_encode());
+        let data = Bytes::from(
+            roundTripCall {
+                buy: way(buy),
+                sales,
+                amountIn: amount,
+            }
+            .abi_encode(),
+        );
         // Fresh addresses, so that a token cannot know its tester.
         let [probe, sender] = [(); 2].map(|()| Address::from_word(keccak256(uuid::Uuid::new_v4())));
         let overrides = json!({
             format!("{probe:#x}"): { "code": PROBE_CODE.trim() },
             format!("{base:#x}"): { "stateDiff": funding(probe) },
         });
-        let call = chain.simulate_with(json!({ "from": sender, "to": probe, "data": data }), overrides);
+        let call = chain.simulate_with(
+            json!({ "from": sender, "to": probe, "data": data }),
+            overrides,
+        );
         let outcome = chain.try_read(&[call]).await?.pop();
         Ok(outcome.map_or_else(|| Self::unavailable("the node gave no answer"), Self::of))
     }
@@ -70,13 +90,20 @@ impl TradeSimulation {
     fn of(outcome: Outcome) -> Self {
         let Some(trip) = outcome.decode::<roundTripCall>() else {
             return match outcome {
-                Outcome::Declined(cause) => Self::unavailable(format!("the node declined a call with state overrides: {cause}")),
-                _ => Self::unavailable("the node ignores state overrides, or allows too little gas"),
+                Outcome::Declined(cause) => Self::unavailable(format!(
+                    "the node declined a call with state overrides: {cause}"
+                )),
+                _ => {
+                    Self::unavailable("the node ignores state overrides, or allows too little gas")
+                }
             };
         };
         let tax = |fill: Fill| Decimal::shortfall_pct(fill.received, fill.quoted).cut(2);
         match trip.reached {
-            Reached::Sold => Self::Sold { buy_tax_pct: tax(trip.bought), sell_tax_pct: tax(trip.sold) },
+            Reached::Sold => Self::Sold {
+                buy_tax_pct: tax(trip.bought),
+                sell_tax_pct: tax(trip.sold),
+            },
             Reached::BuyFailed => Self::BuyFailed,
             Reached::SaleFailed => Self::SaleFailed,
             _ => Self::unavailable("the buyer could not be given a balance of the base token"),
@@ -97,5 +124,6 @@ fn way(quote: &Quote) -> Way {
 fn funding(holder: Address) -> Map<String, Value> {
     let slots = (0..16).map(B256::with_last_byte).chain(UPGRADEABLE_SLOTS);
     let keys = slots.map(|slot| keccak256((holder, slot).abi_encode()));
-    keys.map(|key| (key.to_string(), json!(B256::from(FUNDS)))).collect()
+    keys.map(|key| (key.to_string(), json!(B256::from(FUNDS))))
+        .collect()
 }

@@ -57,31 +57,56 @@ struct Settled {
 impl Facilitator {
     /// Gives the reason if the payment is not good.
     pub async fn objection(&self, payment: &Payment) -> Result<Option<String>, ApiError> {
-        let unreachable = || ApiError::unavailable("facilitator_unavailable", "the payment could not be checked; nothing was charged");
-        let (status, verified): (_, Verified) = self.ask("verify", payment, VERIFY_WAIT).await.ok_or_else(unreachable)?;
-        let is_other = |payer: &str| payer.parse::<Address>() != Ok(payment.signed.authorization.from);
-        let is_good = status == 200 && verified.is_valid && !verified.payer.as_deref().is_some_and(is_other);
+        let unreachable = || {
+            ApiError::unavailable(
+                "facilitator_unavailable",
+                "the payment could not be checked; nothing was charged",
+            )
+        };
+        let (status, verified): (_, Verified) = self
+            .ask("verify", payment, VERIFY_WAIT)
+            .await
+            .ok_or_else(unreachable)?;
+        let is_other =
+            |payer: &str| payer.parse::<Address>() != Ok(payment.signed.authorization.from);
+        let is_good =
+            status == 200 && verified.is_valid && !verified.payer.as_deref().is_some_and(is_other);
         Ok((!is_good).then(|| self.reason(verified.invalid_reason)))
     }
 
     /// Safe to repeat: the token takes each authorization once.
     pub async fn settle(&self, payment: &Payment) -> Settling {
-        let Some((status, settled)) = self.ask::<Settled>("settle", payment, SETTLE_WAIT).await else {
+        let Some((status, settled)) = self.ask::<Settled>("settle", payment, SETTLE_WAIT).await
+        else {
             return Settling::Unknown;
         };
         let transaction = settled.transaction.filter(|hash| !hash.is_empty());
         let reason = self.reason(settled.error_reason);
         match (status, settled.success) {
             (200, true) => Settling::Done(transaction.and_then(|hash| hash.parse().ok())),
-            (..500, false) if transaction.is_none() && !reason.contains("pending") => Settling::Refused(reason),
+            (..500, false) if transaction.is_none() && !reason.contains("pending") => {
+                Settling::Refused(reason)
+            }
             _ => Settling::Unknown,
         }
     }
 
-    async fn ask<T: DeserializeOwned>(&self, step: &str, payment: &Payment, silence: Duration) -> Option<(u16, T)> {
+    async fn ask<T: DeserializeOwned>(
+        &self,
+        step: &str,
+        payment: &Payment,
+        silence: Duration,
+    ) -> Option<(u16, T)> {
         let request = json!({ "x402Version": 2, "paymentPayload": payment.payload, "paymentRequirements": payment.requirements });
-        let patience = Patience { silence, max_bytes: 64 << 10 };
-        let cause = match self.client.post_json(&self.url.join(&[step]), request.to_string(), patience).await {
+        let patience = Patience {
+            silence,
+            max_bytes: 64 << 10,
+        };
+        let cause = match self
+            .client
+            .post_json(&self.url.join(&[step]), request.to_string(), patience)
+            .await
+        {
             Ok(reply) => match serde_json::from_slice(&reply.body) {
                 Ok(answer) => return Some((reply.status, answer)),
                 Err(_) => format!("HTTP {} with no x402 answer", reply.status),
@@ -93,6 +118,11 @@ impl Facilitator {
     }
 
     fn reason(&self, given: Option<String>) -> String {
-        clean(&self.url.scrub(given.as_deref().unwrap_or("invalid_payment")), 120)
+        clean(
+            &self
+                .url
+                .scrub(given.as_deref().unwrap_or("invalid_payment")),
+            120,
+        )
     }
 }

@@ -47,12 +47,17 @@ pub struct Paywall {
 
 impl Paywall {
     /// `None` if the settings leave the checks free.
-    pub fn open(config: &Config, chains: Arc<Chains>, client: OperatorClient) -> anyhow::Result<Option<Self>> {
+    pub fn open(
+        config: &Config,
+        chains: Arc<Chains>,
+        client: OperatorClient,
+    ) -> anyhow::Result<Option<Self>> {
         let settings = &config.paywall;
         let (Some(pay_to), Some(url)) = (settings.pay_to, settings.facilitator.clone()) else {
             return Ok(None);
         };
-        let coin = Coin::on(network::normalise(&settings.network)).filter(|coin| config.rpc.contains_key(&ChainId(coin.chain_id)));
+        let coin = Coin::on(network::normalise(&settings.network))
+            .filter(|coin| config.rpc.contains_key(&ChainId(coin.chain_id)));
         let rule = "settings: paywall.network must be an EVM network with USDC, such as eip155:8453, whose chain is in [rpc]";
         let window_ms = settings.replay_window.0.as_millis() as i64;
         Ok(Some(Self {
@@ -72,7 +77,11 @@ impl Paywall {
     }
 
     /// `measure` runs only for a good payment that has not bought this answer already.
-    pub async fn sell(&self, order: &Order, measure: impl Future<Output = Result<Answer, Failure>>) -> Result<Sold, Failure> {
+    pub async fn sell(
+        &self,
+        order: &Order,
+        measure: impl Future<Output = Result<Answer, Failure>>,
+    ) -> Result<Sold, Failure> {
         let payment = self.read_payment(order)?;
         let mut search = Search::new(self, order, payment.as_ref());
         // Turns are always taken in this order, and held to the end: key, nonce, question.
@@ -87,7 +96,10 @@ impl Paywall {
         let Some(offered) = &payment else {
             return Err(self.demand(order, "Payment required"));
         };
-        let (payer, nonce) = (offered.signed.authorization.from, offered.signed.authorization.nonce);
+        let (payer, nonce) = (
+            offered.signed.authorization.from,
+            offered.signed.authorization.nonce,
+        );
         turns.push(self.turns.take(format!("nonce {payer} {nonce}")).await);
         if let Some(sold) = search.replay(By::Nonce(payer, nonce)).await? {
             return Ok(sold);
@@ -101,7 +113,11 @@ impl Paywall {
 
         // Only now is the payer known to be who the payment names.
         let request_hash = order.request_hash();
-        turns.push(self.turns.take(format!("question {payer} {request_hash}")).await);
+        turns.push(
+            self.turns
+                .take(format!("question {payer} {request_hash}"))
+                .await,
+        );
         if let Some(sold) = search.replay(By::Request(payer, request_hash)).await? {
             return Ok(sold);
         }
@@ -113,7 +129,12 @@ impl Paywall {
         Ok(search.first_sale(operation))
     }
 
-    async fn charge(&self, order: &Order, payment: Payment, mut answer: Answer) -> Result<Operation, Failure> {
+    async fn charge(
+        &self,
+        order: &Order,
+        payment: Payment,
+        mut answer: Answer,
+    ) -> Result<Operation, Failure> {
         answer.mark_paid(network::is_testnet(self.coin.network));
         let mut operation = Operation {
             id: uuid::Uuid::new_v4().to_string(),
@@ -124,13 +145,21 @@ impl Paywall {
             settled: None,
             replays: 0,
         };
-        self.store.begin(&operation, order.key_hash.clone(), now_ms()).await?;
+        self.store
+            .begin(&operation, order.key_hash.clone(), now_ms())
+            .await?;
         let transaction = match self.facilitator.settle(&operation.payment).await {
             Settling::Done(transaction) => transaction,
             settling => match (self.fate(&operation).await, settling) {
                 (Fate::Paid(transaction), _) => Some(transaction),
-                (_, Settling::Refused(reason)) => return Err(self.refuse(order, operation, &reason).await),
-                (Fate::Void, _) => return Err(self.refuse(order, operation, "the payment can no longer be settled").await),
+                (_, Settling::Refused(reason)) => {
+                    return Err(self.refuse(order, operation, &reason).await);
+                }
+                (Fate::Void, _) => {
+                    return Err(self
+                        .refuse(order, operation, "the payment can no longer be settled")
+                        .await);
+                }
                 (Fate::Open, _) => return Err(in_doubt()),
             },
         };
@@ -148,7 +177,13 @@ impl Paywall {
     /// A chain that cannot be read leaves the question open.
     async fn fate(&self, operation: &Operation) -> Fate {
         let authorization = &operation.payment.signed.authorization;
-        let fate = in_time(onchain::fate(&self.chains, self.coin, authorization, operation.from_block)).await;
+        let fate = in_time(onchain::fate(
+            &self.chains,
+            self.coin,
+            authorization,
+            operation.from_block,
+        ))
+        .await;
         fate.unwrap_or_else(|outage| {
             tracing::warn!(operation = operation.id, %outage, "a payment could not be looked up");
             Fate::Open
@@ -167,7 +202,10 @@ impl Paywall {
         });
         let now = now_ms();
         // The money has moved, so the answer goes out even if this write fails; a retry repairs the row.
-        let _ = self.store.mark_settled(operation.id.clone(), settlement.to_string(), now).await;
+        let _ = self
+            .store
+            .mark_settled(operation.id.clone(), settlement.to_string(), now)
+            .await;
         operation.settled = Some((settlement, now));
     }
 }

@@ -41,11 +41,21 @@ struct Receipt {
 }
 
 /// `from_block` was the head before the authorization was first sent for settling.
-pub async fn fate(chains: &Chains, coin: Coin, authorization: &Authorization, from_block: u64) -> Result<Fate, Outage> {
+pub async fn fate(
+    chains: &Chains,
+    coin: Coin,
+    authorization: &Authorization,
+    from_block: u64,
+) -> Result<Fate, Outage> {
     let chain = chains.pin(coin.chain_id).await?;
-    let state = authorizationStateCall { authorizer: authorization.from, nonce: authorization.nonce };
+    let state = authorizationStateCall {
+        authorizer: authorization.from,
+        nonce: authorization.nonce,
+    };
     let outcomes = chain.read(&[chain.view(coin.address, &state)]).await?;
-    let is_used = outcomes.first().and_then(|outcome| outcome.decode::<authorizationStateCall>());
+    let is_used = outcomes
+        .first()
+        .and_then(|outcome| outcome.decode::<authorizationStateCall>());
     let has_expired = U256::from(chain.block.timestamp) >= authorization.valid_before;
     match is_used.ok_or_else(|| Outage("USDC did not say whether the payment was used".into()))? {
         false if has_expired => return Ok(Fate::Void),
@@ -56,22 +66,46 @@ pub async fn fate(chains: &Chains, coin: Coin, authorization: &Authorization, fr
     let Some(transaction) = use_of(&chain, coin, authorization, from_block).await? else {
         return Ok(Fate::Open);
     };
-    let receipt: Receipt = chain.rpc.call(&Call::new("eth_getTransactionReceipt", json!([transaction]))).await?;
-    let is_paid = receipt.logs.windows(2).any(|logs| pays(logs, coin, authorization));
-    Ok(if is_paid { Fate::Paid(transaction) } else { Fate::Void })
+    let receipt: Receipt = chain
+        .rpc
+        .call(&Call::new(
+            "eth_getTransactionReceipt",
+            json!([transaction]),
+        ))
+        .await?;
+    let is_paid = receipt
+        .logs
+        .windows(2)
+        .any(|logs| pays(logs, coin, authorization));
+    Ok(if is_paid {
+        Fate::Paid(transaction)
+    } else {
+        Fate::Void
+    })
 }
 
 /// The transaction that used or cancelled the nonce.
-async fn use_of(chain: &Pinned<'_>, coin: Coin, authorization: &Authorization, from_block: u64) -> Result<Option<B256>, Outage> {
+async fn use_of(
+    chain: &Pinned<'_>,
+    coin: Coin,
+    authorization: &Authorization,
+    from_block: u64,
+) -> Result<Option<B256>, Outage> {
     let head = chain.block.number;
-    for first in (from_block..=head).step_by(BLOCKS_PER_SEARCH as usize).take(MOST_SEARCHES) {
+    for first in (from_block..=head)
+        .step_by(BLOCKS_PER_SEARCH as usize)
+        .take(MOST_SEARCHES)
+    {
         let filter = json!({
             "address": coin.address,
             "topics": [[AUTHORIZATION_TOPIC, alloy::primitives::keccak256("AuthorizationCanceled(address,bytes32)")], authorization.from.into_word(), authorization.nonce],
             "fromBlock": U256::from(first),
             "toBlock": U256::from(head.min(first + BLOCKS_PER_SEARCH - 1)),
         });
-        let logs: Vec<Log> = chain.rpc.call(&Call::new("eth_getLogs", json!([filter]))).await?;
+        let logs: Vec<Log> = chain
+            .rpc
+            .call(&Call::new("eth_getLogs", json!([filter])))
+            .await?;
         if let Some(log) = logs.first() {
             return Ok(Some(log.transaction_hash));
         }

@@ -22,7 +22,13 @@ pub struct Search<'a> {
 
 impl<'a> Search<'a> {
     pub fn new(paywall: &'a Paywall, order: &'a Order, payment: Option<&'a Payment>) -> Self {
-        Self { paywall, order, payment, arrived_at: now_ms(), lapsed: None }
+        Self {
+            paywall,
+            order,
+            payment,
+            arrived_at: now_ms(),
+            lapsed: None,
+        }
     }
 
     /// `None` if nothing found this way can be given again.
@@ -34,12 +40,17 @@ impl<'a> Search<'a> {
         let spent = || paywall.demand(self.order, "this payment has been used");
         let conflict = self.conflict_with(&operation);
         // Without the key, only the very payment that was checked earlier stands for its payer.
-        let is_same_payment = self.payment.is_some_and(|payment| payment.signed == operation.payment.signed);
+        let is_same_payment = self
+            .payment
+            .is_some_and(|payment| payment.signed == operation.payment.signed);
         if is_by_nonce && (conflict.is_some() || !is_same_payment) {
             return Err(spent());
         }
 
-        let ended_at = operation.settled.as_ref().map(|(_, at)| at + paywall.window_ms);
+        let ended_at = operation
+            .settled
+            .as_ref()
+            .map(|(_, at)| at + paywall.window_ms);
         let is_live = ended_at.is_none_or(|end| self.arrived_at < end);
         match conflict {
             Some(conflict) if is_live => return Err(Failure::Conflict(conflict)),
@@ -62,7 +73,9 @@ impl<'a> Search<'a> {
         if operation.request_hash != self.order.request_hash() {
             return Some(Conflict::RequestMismatch);
         }
-        let is_another = self.payment.is_some_and(|payment| payer(payment) != payer(&operation.payment));
+        let is_another = self
+            .payment
+            .is_some_and(|payment| payer(payment) != payer(&operation.payment));
         is_another.then_some(Conflict::ScopeMismatch)
     }
 
@@ -71,7 +84,9 @@ impl<'a> Search<'a> {
         let paywall = self.paywall;
         let mut fate = paywall.fate(operation).await;
         if matches!(fate, Fate::Open) {
-            if let Settling::Done(transaction) = paywall.facilitator.settle(&operation.payment).await {
+            if let Settling::Done(transaction) =
+                paywall.facilitator.settle(&operation.payment).await
+            {
                 paywall.record_settled(operation, transaction).await;
                 return Ok(true);
             }
@@ -88,10 +103,18 @@ impl<'a> Search<'a> {
 
     /// A request that came before the payment settled shares the first answer, and uses up no replay.
     async fn count_replay(&self, operation: &Operation) -> Result<Option<u32>, Failure> {
-        if operation.settled.as_ref().is_some_and(|(_, at)| self.arrived_at < *at) {
+        if operation
+            .settled
+            .as_ref()
+            .is_some_and(|(_, at)| self.arrived_at < *at)
+        {
             return Ok(Some(operation.replays));
         }
-        Ok(self.paywall.store.count_replay(operation.id.clone(), MAX_REPLAYS).await?)
+        Ok(self
+            .paywall
+            .store
+            .count_replay(operation.id.clone(), MAX_REPLAYS)
+            .await?)
     }
 
     fn replayed(&self, operation: Operation, replays: u32) -> Sold {
@@ -114,7 +137,9 @@ impl<'a> Search<'a> {
                 operation_id,
                 remeasured: true,
                 previous_response_hash,
-                expired_at: timestamp(DateTime::from_timestamp_millis(ended_at).unwrap_or_default()),
+                expired_at: timestamp(
+                    DateTime::from_timestamp_millis(ended_at).unwrap_or_default(),
+                ),
             },
         };
         sold(operation, recovery)
@@ -124,5 +149,8 @@ impl<'a> Search<'a> {
 fn sold(operation: Operation, recovery: Recovery) -> Sold {
     let mut answer = operation.answer;
     answer.recovery = Some(recovery);
-    Sold { answer, settlement: operation.settled.map(|(settlement, _)| settlement) }
+    Sold {
+        answer,
+        settlement: operation.settled.map(|(settlement, _)| settlement),
+    }
 }

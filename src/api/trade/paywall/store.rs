@@ -46,15 +46,24 @@ pub struct Store {
 
 impl Store {
     pub fn open(data_dir: &Path, window_ms: i64) -> anyhow::Result<Self> {
-        Ok(Self { connection: Arc::new(Mutex::new(DATABASE.open(data_dir)?)), window_ms })
+        Ok(Self {
+            connection: Arc::new(Mutex::new(DATABASE.open(data_dir)?)),
+            window_ms,
+        })
     }
 
     /// The newest operation that fits.
     pub async fn find(&self, by: By, now: i64) -> Result<Option<Operation>, ApiError> {
         let (filter, mut values): (_, Vec<Sql>) = match by {
             By::Key(hash) => ("key_hash = ?", vec![hash.into()]),
-            By::Nonce(payer, nonce) => ("payer = ? AND nonce = ?", vec![payer.to_vec().into(), nonce.to_vec().into()]),
-            By::Request(payer, hash) => ("payer = ? AND request_hash = ?", vec![payer.to_vec().into(), hash.into()]),
+            By::Nonce(payer, nonce) => (
+                "payer = ? AND nonce = ?",
+                vec![payer.to_vec().into(), nonce.to_vec().into()],
+            ),
+            By::Request(payer, hash) => (
+                "payer = ? AND request_hash = ?",
+                vec![payer.to_vec().into(), hash.into()],
+            ),
         };
         values.push(self.oldest_kept(now).into());
         let sql = format!(
@@ -62,11 +71,20 @@ impl Store {
              FROM paid_answers WHERE {filter} AND (settled_at IS NULL OR settled_at >= ?)
              ORDER BY created_at DESC LIMIT 1"
         );
-        self.run(move |db| db.query_row(&sql, params_from_iter(values), Operation::read).optional()).await
+        self.run(move |db| {
+            db.query_row(&sql, params_from_iter(values), Operation::read)
+                .optional()
+        })
+        .await
     }
 
     /// Records an operation before its payment is settled.
-    pub async fn begin(&self, operation: &Operation, key_hash: Option<String>, now: i64) -> Result<(), ApiError> {
+    pub async fn begin(
+        &self,
+        operation: &Operation,
+        key_hash: Option<String>,
+        now: i64,
+    ) -> Result<(), ApiError> {
         let authorization = &operation.payment.signed.authorization;
         let row = (
             operation.id.clone(),
@@ -96,15 +114,25 @@ impl Store {
         .await
     }
 
-    pub async fn mark_settled(&self, id: String, settlement: String, now: i64) -> Result<(), ApiError> {
+    pub async fn mark_settled(
+        &self,
+        id: String,
+        settlement: String,
+        now: i64,
+    ) -> Result<(), ApiError> {
         let sql = "UPDATE paid_answers SET settlement = ?, settled_at = ? WHERE operation = ? AND settled_at IS NULL";
-        self.run(move |db| db.execute(sql, params![settlement, now, id]).map(drop)).await
+        self.run(move |db| db.execute(sql, params![settlement, now, id]).map(drop))
+            .await
     }
 
     /// Gives the count with this replay, or `None` if they are used up.
     pub async fn count_replay(&self, id: String, most: u32) -> Result<Option<u32>, ApiError> {
         let sql = "UPDATE paid_answers SET replays = replays + 1 WHERE operation = ? AND replays < ? RETURNING replays";
-        self.run(move |db| db.query_row(sql, params![id, most], |row| row.get(0)).optional()).await
+        self.run(move |db| {
+            db.query_row(sql, params![id, most], |row| row.get(0))
+                .optional()
+        })
+        .await
     }
 
     /// Forgets an operation whose payment is known not to have been made.
@@ -117,10 +145,15 @@ impl Store {
         now - self.window_ms - KEPT_AFTER_WINDOW_MS
     }
 
-    async fn run<T: Send + 'static>(&self, work: impl FnOnce(&mut Connection) -> rusqlite::Result<T> + Send + 'static) -> Result<T, ApiError> {
+    async fn run<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&mut Connection) -> rusqlite::Result<T> + Send + 'static,
+    ) -> Result<T, ApiError> {
         let connection = self.connection.clone();
         let outcome = tokio::task::spawn_blocking(move || work(&mut connection.locked())).await;
-        outcome.map_err(ApiError::internal)?.map_err(ApiError::internal)
+        outcome
+            .map_err(ApiError::internal)?
+            .map_err(ApiError::internal)
     }
 }
 
@@ -144,5 +177,6 @@ impl Operation {
 
 fn parsed<T: DeserializeOwned>(row: &Row, column: &str) -> rusqlite::Result<T> {
     let text: String = row.get(column)?;
-    serde_json::from_str(&text).map_err(|error| rusqlite::types::FromSqlError::Other(error.into()).into())
+    serde_json::from_str(&text)
+        .map_err(|error| rusqlite::types::FromSqlError::Other(error.into()).into())
 }

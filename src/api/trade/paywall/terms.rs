@@ -83,18 +83,35 @@ impl Paywall {
         let Some(payload) = &order.payment else {
             return Ok(None);
         };
-        let signed = Signed::deserialize(&payload["payload"]).ok().filter(|_| payload["x402Version"] == 2);
-        let signed = signed.ok_or_else(|| ApiError::bad_request("the payment is not an x402 version 2 payload with an EIP-3009 authorization"))?;
-        Ok(Some(Payment { signed, payload: payload.clone(), requirements: self.requirements(order.check) }))
+        let signed = Signed::deserialize(&payload["payload"])
+            .ok()
+            .filter(|_| payload["x402Version"] == 2);
+        let signed = signed.ok_or_else(|| {
+            ApiError::bad_request(
+                "the payment is not an x402 version 2 payload with an EIP-3009 authorization",
+            )
+        })?;
+        Ok(Some(Payment {
+            signed,
+            payload: payload.clone(),
+            requirements: self.requirements(order.check),
+        }))
     }
 
     pub(super) fn is_for_our_terms(&self, payment: &Payment, check: Check) -> bool {
-        let (accepted, authorization) = (Entry::new(payment.payload["accepted"].clone(), false), &payment.signed.authorization);
+        let (accepted, authorization) = (
+            Entry::new(payment.payload["accepted"].clone(), false),
+            &payment.signed.authorization,
+        );
         // A facilitator might settle a second authorization beside the one that is recorded.
-        let has_nothing_else = payment.payload["payload"].as_object().is_some_and(|payload| payload.len() == 2);
+        let has_nothing_else = payment.payload["payload"]
+            .as_object()
+            .is_some_and(|payload| payload.len() == 2);
         has_nothing_else
             && accepted.scheme() == "exact"
-            && accepted.usdc().is_some_and(|usdc| usdc.network == self.coin.network)
+            && accepted
+                .usdc()
+                .is_some_and(|usdc| usdc.network == self.coin.network)
             && authorization.to == self.pay_to
             && authorization.value == U256::from(self.price(check))
     }

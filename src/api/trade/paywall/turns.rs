@@ -16,7 +16,10 @@ impl Turns {
         let queue = {
             let mut queues = self.0.locked();
             queues.retain(|_, queue| queue.strong_count() > 0);
-            let queue = queues.get(&name).and_then(Weak::upgrade).unwrap_or_default();
+            let queue = queues
+                .get(&name)
+                .and_then(Weak::upgrade)
+                .unwrap_or_default();
             queues.insert(name, Arc::downgrade(&queue));
             queue
         };

@@ -7,8 +7,8 @@ mod wallet;
 
 use anyhow::Result;
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult, PaginatedRequestParams,
-    ServerCapabilities, ServerConfig,
+    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation,
+    ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig,
 };
 use rmcp::service::{RequestContext, ServerInitializeError};
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
@@ -52,15 +52,19 @@ struct Bridge {
 }
 
 pub async fn run(args: Args) -> Result<()> {
-    let url = args.url.or_else(|| variable("VERIFY402_URL")).unwrap_or(DEFAULT_URL.into());
+    let url = args
+        .url
+        .or_else(|| variable("VERIFY402_URL"))
+        .unwrap_or(DEFAULT_URL.into());
     let remote = Remote::new(&url, variable("VERIFY402_TOKEN"))?;
     let wallet = Wallet::from_environment(&remote.url).map_err(Usage)?;
-    match (Bridge { remote, wallet }).serve(stdio::open()).await {
+    let (stream, printing) = stdio::open();
+    match (Bridge { remote, wallet }).serve(stream).await {
         Ok(service) => drop(service.waiting().await?),
         Err(ServerInitializeError::ConnectionClosed(_)) => {}
         Err(error) => return Err(error.into()),
     }
-    Ok(())
+    Ok(printing.await?)
 }
 
 /// A blank variable counts as unset.
@@ -72,32 +76,49 @@ fn variable(name: &str) -> Option<String> {
 impl ServerHandler for Bridge {
     fn get_info(&self) -> ServerConfig {
         ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
-            .with_server_info(Implementation::new("coldread-bridge", env!("CARGO_PKG_VERSION")))
+            .with_server_info(Implementation::new(
+                "coldread-bridge",
+                env!("CARGO_PKG_VERSION"),
+            ))
             .with_instructions("Call preflight_gate before signing any payment or transaction.")
     }
 
-    async fn list_tools(&self, _: Option<PaginatedRequestParams>, _: RequestContext<RoleServer>) -> Result<ListToolsResult, ErrorData> {
-        let prices = self.remote.prices().await;
+    async fn list_tools(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListToolsResult, ErrorData> {
+        let is_free = self.remote.is_free().await;
         let mut tools = vec![catalogue::gate().as_tool(None)];
         for check in Check::ALL {
             let offering = catalogue::market(check);
-            match (prices[check.name()].as_str(), &self.wallet) {
-                (Some("free"), _) => tools.push(offering.as_tool(None)),
-                (_, Some(wallet)) => tools.push(offering.as_tool(Some(&format!("up to ${}", wallet.payment_cap)))),
+            match (is_free, &self.wallet) {
+                (true, _) => tools.push(offering.as_tool(None)),
+                (_, Some(wallet)) => {
+                    tools.push(offering.as_tool(Some(&format!("up to ${}", wallet.payment_cap))))
+                }
                 (_, None) => {}
             }
         }
         Ok(ListToolsResult::with_all_items(tools))
     }
 
-    async fn call_tool(&self, request: CallToolRequestParams, _: RequestContext<RoleServer>) -> Result<CallToolResponse, ErrorData> {
+    async fn call_tool(
+        &self,
+        request: CallToolRequestParams,
+        _: RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse, ErrorData> {
         let arguments = Value::Object(request.arguments.unwrap_or_default());
         let reply = match catalogue::check_of_tool(&request.name) {
             Some(check) => self.buy(check, &arguments).await,
-            None if request.name == GATE_TOOL => self.remote.post("preflight", &arguments, &[]).await,
+            None if request.name == GATE_TOOL => {
+                self.remote.post("preflight", &arguments, &[]).await
+            }
             None => return Err(ErrorData::invalid_params("there is no such tool", None)),
         };
-        let failed = |error: anyhow::Error| CallToolResult::error(vec![ContentBlock::text(format!("{error:#}"))]);
+        let failed = |error: anyhow::Error| {
+            CallToolResult::error(vec![ContentBlock::text(format!("{error:#}"))])
+        };
         Ok(reply.map_or_else(failed, result_of).into())
     }
 }
@@ -112,10 +133,20 @@ impl Bridge {
         let Some(wallet) = &self.wallet else {
             anyhow::bail!("this tool costs money, and the bridge has no wallet (EVM_PRIVATE_KEY)");
         };
-        let terms = unpaid.headers.get(crate::x402::TERMS_HEADER).and_then(wire::decode).unwrap_or_default();
-        let payment = wallet.pay(check, &terms).await.map_err(|cause| cause.context("nothing was paid"))?;
+        let terms = unpaid
+            .headers
+            .get(crate::x402::TERMS_HEADER)
+            .and_then(wire::decode)
+            .unwrap_or_default();
+        let payment = wallet
+            .pay(check, &terms)
+            .await
+            .map_err(|cause| cause.context("nothing was paid"))?;
         let key = uuid::Uuid::new_v4().to_string().try_into()?;
-        let headers = [(wire::PAYMENT_HEADER, wire::encode(&payment)), ("x-idempotency-key", key)];
+        let headers = [
+            (wire::PAYMENT_HEADER, wire::encode(&payment)),
+            ("x-idempotency-key", key),
+        ];
         self.remote.post(check.name(), arguments, &headers).await
     }
 }
@@ -123,11 +154,17 @@ impl Bridge {
 fn result_of(reply: Reply) -> CallToolResult {
     let body = json::lenient(&reply.body).filter(Value::is_object);
     if let (200, Some(body)) = (reply.status, &body) {
-        let settlement = reply.headers.get(wire::SETTLEMENT_HEADER).and_then(wire::decode);
+        let settlement = reply
+            .headers
+            .get(wire::SETTLEMENT_HEADER)
+            .and_then(wire::decode);
         return with_settlement(CallToolResult::structured(body.clone()), settlement);
     }
     let body = body.unwrap_or_default();
-    let said: Vec<&str> = ["error", "message"].iter().filter_map(|key| body[key].as_str()).collect();
+    let said: Vec<&str> = ["error", "message"]
+        .iter()
+        .filter_map(|key| body[key].as_str())
+        .collect();
     let text = format!("HTTP {}: {}", reply.status, clean(&said.join(": "), 400));
     CallToolResult::error(vec![ContentBlock::text(text)])
 }

@@ -8,11 +8,13 @@ use serde_json::Value;
 
 use crate::cli::Usage;
 use crate::config::SecretUrl;
-use crate::json;
 use crate::net::{OperatorClient, Patience, Reply};
 
-const PATIENCE: Patience = Patience { silence: Duration::from_secs(100), max_bytes: 1 << 20 };
-const PRICES_WAIT: Duration = Duration::from_secs(5);
+const PATIENCE: Patience = Patience {
+    silence: Duration::from_secs(100),
+    max_bytes: 1 << 20,
+};
+const PROBE_WAIT: Duration = Duration::from_secs(5);
 const RETRY_WAITS: [Duration; 2] = [Duration::from_millis(500), Duration::from_secs(2)];
 
 pub struct Remote {
@@ -23,35 +25,60 @@ pub struct Remote {
 
 impl Remote {
     pub fn new(url: &str, token: Option<String>) -> Result<Self> {
-        let url = url.parse().map_err(|cause| Usage(format!("the server's URL: {cause}")))?;
+        let url = url
+            .parse()
+            .map_err(|cause| Usage(format!("the server's URL: {cause}")))?;
         let mut headers = HeaderMap::new();
         if let Some(token) = token {
             let bearer = format!("Bearer {token}").try_into();
-            let bearer = bearer.map_err(|_| Usage("VERIFY402_TOKEN cannot be sent in a header".into()))?;
+            let bearer =
+                bearer.map_err(|_| Usage("VERIFY402_TOKEN cannot be sent in a header".into()))?;
             headers.insert(header::AUTHORIZATION, bearer);
         }
-        Ok(Self { client: OperatorClient::new()?, url, headers })
+        Ok(Self {
+            client: OperatorClient::new()?,
+            url,
+            headers,
+        })
     }
 
-    /// Each check's price, by name; null if the server does not say.
-    pub async fn prices(&self) -> Value {
-        let url = self.url.join(&["info"]);
-        let patience = Patience { silence: PRICES_WAIT, ..PATIENCE };
-        let reply = self.client.get_with(&url, self.headers.clone(), patience).await.ok();
-        let info = reply.and_then(|reply| json::lenient(&reply.body)).unwrap_or_default();
-        info["prices"].clone()
+    /// Whether the market checks are free. A server that charges names its price before it reads the input.
+    pub async fn is_free(&self) -> bool {
+        let (url, patience) = (
+            self.url.join(&["route"]),
+            Patience {
+                silence: PROBE_WAIT,
+                ..PATIENCE
+            },
+        );
+        let reply = self
+            .client
+            .post_json_with(&url, self.headers.clone(), "{}".into(), patience)
+            .await;
+        reply.is_ok_and(|reply| reply.status == 400)
     }
 
     /// Tries twice more after a network error or a 502 to 504. It follows no redirect.
-    pub async fn post(&self, route: &str, body: &Value, extra: &[(&'static str, HeaderValue)]) -> Result<Reply> {
+    pub async fn post(
+        &self,
+        route: &str,
+        body: &Value,
+        extra: &[(&'static str, HeaderValue)],
+    ) -> Result<Reply> {
         let (url, mut headers) = (self.url.join(&[route]), self.headers.clone());
         for (name, value) in extra {
             headers.insert(*name, value.clone());
         }
-        let send = || self.client.post_json_with(&url, headers.clone(), body.to_string(), PATIENCE);
+        let send = || {
+            self.client
+                .post_json_with(&url, headers.clone(), body.to_string(), PATIENCE)
+        };
         let mut outcome = send().await;
         for wait in RETRY_WAITS {
-            if outcome.as_ref().is_ok_and(|reply| !matches!(reply.status, 502..=504)) {
+            if outcome
+                .as_ref()
+                .is_ok_and(|reply| !matches!(reply.status, 502..=504))
+            {
                 break;
             }
             tokio::time::sleep(wait).await;

@@ -1,0 +1,95 @@
+//! The six tools on `/mcp`, behind the same paywall as their routes.
+
+use serde_json::{Value, json};
+
+use super::fake_chain::{FakeChain, PAYER};
+use super::market::swap;
+use super::post;
+use super::reasons::sound_payment;
+use super::till::{PAY_TO, Till, payment};
+use crate::harness::Server;
+use crate::model::assert_has;
+
+fn ask(server: &Server, method: &str, params: Value) -> Value {
+    let message = json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params});
+    post(server, "/mcp", &message).json["result"].take()
+}
+
+fn call(server: &Server, tool: &str, arguments: Value) -> Value {
+    ask(
+        server,
+        "tools/call",
+        json!({"name": tool, "arguments": arguments}),
+    )
+}
+
+#[test]
+fn each_tool_is_listed_and_answers_as_its_route_does() {
+    let chain = FakeChain::new("");
+    let server = chain.install.serve();
+    let listed = ask(&server, "tools/list", json!({})).to_string();
+    let quote =
+        json!({"tokenIn": "USDC", "tokenOut": "WETH", "amountIn": "1000", "quotedOut": "998"});
+    for (tool, arguments, expected) in [
+        (
+            "preflight_gate",
+            sound_payment(),
+            json!({"verdict": "PASS"}),
+        ),
+        (
+            "verify_arbitrage",
+            json!({"target": "WETH"}),
+            json!({"verdict": "no_edge"}),
+        ),
+        (
+            "check_token_safety",
+            json!({"tokenAddress": "WETH"}),
+            json!({"verdict": "CAUTION"}),
+        ),
+        (
+            "get_best_route",
+            swap(),
+            json!({"best": {"amountOut": "999000"}}),
+        ),
+        ("verify_quote_fairness", quote, json!({"verdict": "fair"})),
+        (
+            "get_trade_depth",
+            json!({"tokenAddress": "WETH"}),
+            json!({"capacityUsd": 100_000}),
+        ),
+    ] {
+        assert!(listed.contains(&format!("\"{tool}\"")), "{tool}");
+        assert_has(
+            &call(&server, tool, arguments)["structuredContent"],
+            expected,
+        );
+    }
+    assert_eq!(call(&server, "get_best_route", json!({}))["isError"], true);
+}
+
+#[test]
+fn a_paid_tool_gives_its_terms_until_it_is_paid() {
+    let till = Till::new("");
+    let server = till.chain.install.serve();
+    for tool in [
+        "verify_arbitrage",
+        "check_token_safety",
+        "get_best_route",
+        "verify_quote_fairness",
+        "get_trade_depth",
+    ] {
+        assert_has(
+            &call(&server, tool, swap()),
+            json!({"isError": true, "structuredContent": {"accepts": [{"payTo": PAY_TO}]}}),
+        );
+    }
+    assert_eq!(till.chain.node.requests(), 0);
+
+    let params = json!({"name": "get_best_route", "arguments": swap(), "_meta": {"x402/payment": payment(PAYER, 1)}});
+    let paid = ask(&server, "tools/call", params);
+    assert_has(
+        &paid,
+        json!({"structuredContent": {"ok": true}, "_meta": {"x402/payment-response": {"success": true}}}),
+    );
+    assert_eq!(till.books().settled.len(), 1);
+}

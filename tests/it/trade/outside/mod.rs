@@ -1,0 +1,6 @@
+//! Checks against Uniswap's real contracts and the official x402 programs, on anvil.
+
+mod paying;
+mod quoting;
+mod schema;
+mod uniswap;
