@@ -65,6 +65,7 @@ enum Flaw {
     Blocked,
 }
 
+/// For an authentic receipt it also repeats the kind, verdict, intent hash, block and expiry.
 #[derive(Debug, Default, Serialize, ToSchema)]
 pub struct ReceiptStanding {
     /// Ours, unexpired, not a BLOCK, and for the intent if one was given.
@@ -80,6 +81,7 @@ pub struct ReceiptStanding {
     #[serde(rename = "expiredAt", skip_serializing_if = "Option::is_none")]
     expired_at: Option<String>,
     #[serde(flatten)]
+    #[schema(value_type = Object)]
     claim: Option<Claim>,
 }
 

@@ -33,6 +33,10 @@ export async function startFacilitator(rpcUrl) {
 }
 
 if (process.argv[1] === import.meta.filename) {
-  console.log(await startFacilitator(process.argv[2]));
+  const rpcUrl = process.argv[2];
+  console.log(await startFacilitator(rpcUrl));
+  // viem looks for a receipt only when a block comes, and an idle anvil makes none.
+  const chain = createWalletClient({ transport: http(rpcUrl) });
+  setInterval(() => chain.request({ method: "evm_mine" }), 2000);
   process.stdin.on("end", () => process.exit()).resume();
 }

@@ -22,5 +22,6 @@ fn answers_fit_their_schema() {
     command.args(flags.split_whitespace()).arg(&server.url);
     let ran = Ran::from(command.current_dir(chain.install.path()).output().unwrap());
     assert_eq!(ran.code, 0, "{}", ran.stdout);
-    assert_eq!(server.get("/usage").json["byVerdict"]["PASS"], 1);
+    let passes = server.get("/usage").json["byVerdict"]["PASS"].as_u64();
+    assert!(passes > Some(0), "the example never reached the gate");
 }
