@@ -1,11 +1,12 @@
 //! Opens the SQLite files. `schema.sql` holds one section for each.
 
 use std::io::Write;
+use std::os::unix::fs::{MetadataExt, fchown};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use rusqlite::{Connection, TransactionBehavior};
+use rusqlite::{Connection, ErrorCode, TransactionBehavior};
 
 const SCHEMA: &str = include_str!("../schema.sql");
 const SECTION_MARK: &str = "-- database: ";
@@ -28,7 +29,45 @@ impl Database {
     pub fn open(&self, data_dir: &Path) -> Result<Connection> {
         let path = self.path(data_dir);
         self.open_at(data_dir, &path)
-            .with_context(|| format!("cannot open {}", path.display()))
+            .map_err(|error| self.explain(error, &path))
+    }
+
+    /// Reads the whole file, and fails if it is damaged.
+    pub fn check(&self, data_dir: &Path) -> Result<()> {
+        let (db, path) = (self.open(data_dir)?, self.path(data_dir));
+        let finding = db.query_row("PRAGMA quick_check(1)", [], |row| row.get::<_, String>(0));
+        match finding.map_err(|error| self.explain(error.into(), &path))? == "ok" {
+            true => Ok(()),
+            false => bail!(self.damage(&path)),
+        }
+    }
+
+    /// Writes the state of one moment into `folder`, while others go on writing.
+    pub fn copy(&self, data_dir: &Path, folder: &Path) -> Result<()> {
+        // SQLite takes a name that starts with `file:` for a URI.
+        let target = std::path::absolute(self.path(folder))?;
+        let name = target.to_str().context("the folder's name is not UTF-8")?;
+        let copying = self.open(data_dir)?.execute("VACUUM INTO ?", [name]);
+        if copying.as_ref().is_err_and(is_damage) {
+            bail!(self.damage(&self.path(data_dir)));
+        }
+        copying.with_context(|| format!("cannot write {name}"))?;
+        Ok(Connection::open(target)?.pragma_update(None, "journal_mode", "WAL")?)
+    }
+
+    fn explain(&self, error: anyhow::Error, path: &Path) -> anyhow::Error {
+        match error.downcast_ref().is_some_and(is_damage) {
+            true => anyhow::Error::msg(self.damage(path)),
+            false => error.context(format!("cannot open {}", path.display())),
+        }
+    }
+
+    fn damage(&self, path: &Path) -> String {
+        let remedy = match self.durable {
+            true => "move the data folder aside and run `coldread restore BACKUP`",
+            false => "stop coldread and run `coldread reindex --all`, which keeps reports and keys",
+        };
+        format!("{} is damaged; {remedy}", path.display())
     }
 
     fn open_at(&self, data_dir: &Path, path: &Path) -> Result<Connection> {
@@ -72,6 +111,13 @@ impl Database {
     }
 }
 
+pub fn is_damage(error: &rusqlite::Error) -> bool {
+    matches!(
+        error.sqlite_error_code(),
+        Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase)
+    )
+}
+
 fn stored_version(connection: &Connection) -> rusqlite::Result<u32> {
     connection.pragma_query_value(None, "user_version", |row| row.get(0))
 }
@@ -92,10 +138,24 @@ pub fn write_private(path: &Path, text: &str) -> Result<()> {
     let folder = folder.unwrap_or(Path::new("."));
     let write = || -> std::io::Result<()> {
         let mut file = tempfile::NamedTempFile::new_in(folder)?;
+        if rustix::process::geteuid().is_root() {
+            // Else a key that root rotated would lock the daemon out. Not every file system can.
+            let owner = folder.metadata()?;
+            let _ = fchown(file.as_file(), Some(owner.uid()), Some(owner.gid()));
+        }
         file.write_all(text.as_bytes())?;
         file.as_file().sync_all()?;
         file.persist(path)?;
         std::fs::File::open(folder)?.sync_all()
     };
     write().with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// The free space on the disk that holds `path`, or will once it is made.
+pub fn free_bytes(path: &Path) -> Option<u64> {
+    let path = std::path::absolute(path).ok()?;
+    let disk = path
+        .ancestors()
+        .find_map(|at| rustix::fs::statvfs(at).ok())?;
+    Some(disk.f_bavail.saturating_mul(disk.f_frsize))
 }

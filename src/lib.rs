@@ -4,11 +4,13 @@
 
 mod anchor;
 mod api;
+mod backup;
 mod chain;
 mod cli;
 mod config;
 mod daemon;
 mod db;
+mod doctor;
 mod export;
 #[cfg(any(test, fuzzing))]
 #[doc(hidden)]

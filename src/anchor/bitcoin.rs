@@ -54,7 +54,7 @@ impl Header {
     }
 
     /// In the byte order that nodes show.
-    fn hash(&self) -> B256 {
+    pub fn hash(&self) -> B256 {
         let mut hash = sha256(sha256(&self.0).as_slice());
         hash.reverse();
         hash

@@ -22,7 +22,7 @@ use chrono::{DateTime, SecondsFormat};
 use crate::config::{self, Config};
 use crate::net::OperatorClient;
 use bitcoin::HeaderSource;
-use calendar::Calendars;
+pub use calendar::Calendars;
 pub use folder::{Folder, read_proof_file};
 pub use ledger::{AnchorPage, Anchoring, Ledger};
 pub use ots::{BadProof, Proof};

@@ -23,6 +23,7 @@ pub struct App {
     pub queries: RateLimit<IpAddr>,
     pub reports: Reports,
     pub selfchecks: super::selfcheck::SelfChecks,
+    pub metrics: super::monitoring::Metrics,
     /// Set if the indexer's task has ended, with the reason.
     pub indexer_death: OnceLock<String>,
 }
@@ -36,6 +37,7 @@ impl App {
             reports: Reports::open(&config, payers.clone())?,
             payers,
             queries: RateLimit::per_minute(config.api.queries_per_minute),
+            metrics: super::monitoring::Metrics::start()?,
             indexer_death: OnceLock::new(),
             index,
             config,

@@ -4,10 +4,12 @@ mod about_routes;
 mod anchor_routes;
 mod app;
 mod body;
+mod caching;
 mod caller;
 mod error;
 mod index_routes;
 mod mcp;
+mod monitoring;
 mod pages;
 mod report_routes;
 mod reports;
@@ -39,6 +41,7 @@ pub fn router(app: Arc<App>) -> Router {
         .merge(report_routes::routes())
         .merge(anchor_routes::routes())
         .merge(selfcheck::routes())
+        .merge(monitoring::routes())
         .merge(about_routes::routes())
         .split_for_parts();
     router
@@ -47,11 +50,13 @@ pub fn router(app: Arc<App>) -> Router {
         .route("/mcp", mcp::route(app.clone()))
         .fallback(about_routes::no_such_route)
         .method_not_allowed_fallback(async || ApiError::method_not_allowed())
+        .layer(axum::middleware::from_fn(caching::add_headers))
         .layer(axum::middleware::from_fn_with_state(
             app.clone(),
             caller::identify,
         ))
         .layer(axum::middleware::from_fn(pages::attend))
+        .layer(axum::middleware::from_fn(monitoring::record))
         .layer(cors())
         .with_state(app)
 }
@@ -63,6 +68,7 @@ fn cors() -> CorsLayer {
         .allow_headers([
             header::CONTENT_TYPE,
             header::AUTHORIZATION,
+            header::IF_NONE_MATCH,
             HeaderName::from_static("mcp-protocol-version"),
             HeaderName::from_static("mcp-session-id"),
             HeaderName::from_static("mcp-method"),
@@ -73,6 +79,7 @@ fn cors() -> CorsLayer {
         ])
         .expose_headers([
             header::RETRY_AFTER,
+            header::ETAG,
             HeaderName::from_static("payment-required"),
             HeaderName::from_static("payment-response"),
         ])

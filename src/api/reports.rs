@@ -214,7 +214,11 @@ impl From<CheckError> for ApiError {
     fn from(error: CheckError) -> Self {
         match error {
             CheckError::Internal(cause) => Self::internal(cause),
-            bad_input => Self::bad_request(bad_input),
+            CheckError::Refused(_) => {
+                metrics::counter!("coldread_guard_refusals_total").increment(1);
+                Self::bad_request(error)
+            }
+            CheckError::UnknownChain(_) => Self::bad_request(error),
         }
     }
 }

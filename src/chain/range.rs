@@ -65,6 +65,20 @@ impl BlockRange {
     }
 }
 
+impl std::str::FromStr for BlockRange {
+    type Err = &'static str;
+
+    /// `FROM-TO`, or one block.
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let (from, to) = text.split_once('-').unwrap_or((text, text));
+        let block = |text: &str| text.parse().ok().filter(|n| *n <= super::Quantity::LARGEST);
+        let range = block(from)
+            .zip(block(to))
+            .and_then(|(from, to)| Self::new(from, to));
+        range.ok_or("expected two block numbers, the lower first, such as 100-200")
+    }
+}
+
 impl fmt::Display for BlockRange {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         write!(out, "{}-{}", self.from, self.to)

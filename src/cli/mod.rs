@@ -1,12 +1,17 @@
 //! The command line: arguments in, tables or JSON out.
 
 mod anchor;
+mod backup;
 mod check;
 mod demand;
 mod demo;
+mod doctor;
 mod export;
+mod keys;
+mod logging;
 mod output;
 mod payers;
+mod reindex;
 mod selfcheck;
 mod status;
 mod sync;
@@ -19,9 +24,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::Result;
-use clap::{Parser, Subcommand};
-use tracing_subscriber::filter::{LevelFilter, Targets};
-use tracing_subscriber::prelude::*;
+use clap::{CommandFactory, Parser, Subcommand};
 
 use self::output::Format;
 use crate::config::{self, ConfigError};
@@ -69,6 +72,22 @@ enum Command {
     Verify(verify::Args),
     /// Seal new report digests, stamp them, and upgrade older proofs
     Anchor,
+    /// Try the endpoints, calendars, clock, keys and disk, and audit the index
+    Doctor(crate::doctor::Depth),
+    /// Have blocks, or the whole index, read again
+    Reindex(reindex::Args),
+    /// Show, replace or revoke the keys that sign reports
+    #[command(subcommand)]
+    Keys(keys::Command),
+    /// Copy reports, anchors and keys into a new folder; works while serving
+    Backup(backup::Args),
+    /// Check a backup, and copy it into an empty data_dir
+    Restore {
+        #[arg(value_name = "DIR")]
+        folder: PathBuf,
+    },
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
     /// Write transfers, payments, payers or sellers as CSV, JSON Lines or Parquet
     Export(export::Args),
     #[command(flatten)]
@@ -83,7 +102,7 @@ struct Usage(String);
 /// Runs the command line, and gives its exit code.
 pub fn run() -> ExitCode {
     let cli = Cli::parse();
-    start_logging();
+    let logs = logging::start();
     let outcome = tokio::runtime::Runtime::new().map(|runtime| {
         let outcome = runtime.block_on(cli.dispatch());
         runtime.shutdown_timeout(Duration::from_secs(1));
@@ -92,7 +111,7 @@ pub fn run() -> ExitCode {
     outcome
         .unwrap_or_else(|error| Err(error.into()))
         .unwrap_or_else(|error| {
-            output::complain(&format!("error: {error:#}"));
+            logs.last_words(&error);
             ExitCode::from(exit_code(&error))
         })
 }
@@ -124,11 +143,23 @@ impl Cli {
             Command::Status => status::run(&settings()?, format).await?,
             Command::Payers(args) => payers::run(args, &settings()?, format).await?,
             Command::Check(args) => return check::run(args, &settings()?, format).await,
+            Command::Doctor(depth) => return doctor::run(depth, &settings()?, format).await,
+            Command::Reindex(args) => reindex::run(&args, &settings()?, format)?,
+            Command::Keys(command) => keys::run(command, &settings()?, format)?,
+            Command::Backup(args) => backup::run(&args, &settings()?, format)?,
+            Command::Restore { folder } => backup::restore(&folder, &settings()?, format)?,
+            Command::Completions { shell } => print_completions(shell)?,
             Command::Anchor => return anchor::run(&settings()?, format).await,
             Command::Verify(args) => return verify::run(args, self.config.as_deref()).await,
         }
         Ok(ExitCode::SUCCESS)
     }
+}
+
+fn print_completions(shell: clap_complete::Shell) -> Result<()> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "coldread", &mut script);
+    output::print(&String::from_utf8(script)?)
 }
 
 fn exit_code(error: &anyhow::Error) -> u8 {
@@ -137,22 +168,6 @@ fn exit_code(error: &anyhow::Error) -> u8 {
         true => EXIT_USAGE,
         false => EXIT_FAILURE,
     }
-}
-
-/// `COLDREAD_LOG` sets the level. Libraries stay silent, since their lines may hold whole URLs.
-fn start_logging() {
-    let level = std::env::var("COLDREAD_LOG")
-        .ok()
-        .and_then(|level| level.parse().ok());
-    let ours = Targets::new().with_target("coldread", level.unwrap_or(LevelFilter::INFO));
-    let lines = tracing_subscriber::fmt::layer()
-        .with_target(false)
-        .log_internal_errors(false)
-        .with_writer(std::io::stderr);
-    let _ = tracing_subscriber::registry()
-        .with(lines)
-        .with(ours)
-        .try_init();
 }
 
 fn stderr_is_terminal() -> bool {

@@ -7,6 +7,7 @@ mod block_times;
 mod decode;
 mod fetch;
 mod head;
+pub mod inspect;
 mod log_reader;
 mod refusals;
 mod run;

@@ -55,8 +55,7 @@ pub struct Floor {
 impl Floor {
     /// Says why indexing must pause, if it must.
     pub fn reached(&self) -> Option<String> {
-        let disk = rustix::fs::statvfs(&self.folder).ok()?;
-        let free = disk.f_bavail.saturating_mul(disk.f_frsize) >> 20;
+        let free = crate::db::free_bytes(&self.folder)? >> 20;
         (free < self.mib).then(|| {
             format!(
                 "indexing is paused: the disk has less than {} MiB free (indexer.min_free_mib); \

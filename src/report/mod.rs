@@ -40,7 +40,7 @@ pub use envelope::Envelope;
 use evidence::Evidence;
 pub use freshness::{MAX_AGE_HOURS, evm_pay_tos};
 use identity::Registries;
-use keys::{KeyFolder, Signer};
+use keys::KeyFolder;
 pub use lint::Finding;
 pub use live_challenge::{LiveEntry, Sent};
 use payers::IndexParts;
@@ -57,7 +57,6 @@ pub struct Checker {
     registries: Registries,
     /// `None` if the index could not be opened.
     payers: Option<Arc<Payers>>,
-    signer: Signer,
     pub keys: KeyFolder,
     pub store: Store,
     settings: config::Reports,
@@ -93,13 +92,14 @@ impl Checker {
     /// Makes the signing key and the store if they are not there yet.
     pub fn open(config: &Config, payers: Option<Arc<Payers>>) -> anyhow::Result<Arc<Self>> {
         let keys = KeyFolder::of(&config.data_dir);
+        let store = Store::open(&config.data_dir, &config.reports)?;
+        keys.start(store.has_reports()?)?;
         Ok(Arc::new(Self {
             guard: Guard::new(&config.outbound)?,
             registries: Registries::new(config)?,
             payers,
-            signer: keys.signer()?,
             keys,
-            store: Store::open(&config.data_dir, &config.reports)?,
+            store,
             settings: config.reports.clone(),
             base_url: config.api.base_url(),
             is_anchoring_on: config.anchor.is_on(),
@@ -155,7 +155,7 @@ impl Checker {
                 .ok()
         });
         let report = Report::judge(&evidence, payers, &self.settings, report_id);
-        let envelope = Envelope::seal(&report, &self.signer, &self.base_url)?;
+        let envelope = Envelope::seal(&report, &self.keys.signer()?, &self.base_url)?;
         let usage = Usage {
             asker,
             host: report.subject.host.clone(),

@@ -135,6 +135,14 @@ impl Store {
         Ok(digests.collect::<Result<_, _>>()?)
     }
 
+    /// Whether any report was ever stored.
+    pub fn has_reports(&self) -> Result<bool> {
+        Ok(self
+            .reader()?
+            .prepare("SELECT 1 FROM digests")?
+            .exists([])?)
+    }
+
     pub fn stats(&self, now: DateTime<Utc>) -> Result<Stats> {
         Ok(Stats::read(&mut self.reader()?, now)?)
     }

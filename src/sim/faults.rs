@@ -27,6 +27,8 @@ pub struct Faults {
     pub next_log_answers: VecDeque<Canned>,
     /// Logs come from a backend that has no block after this one, and says nothing of it.
     pub logs_stop_at: Option<u64>,
+    /// Calls at an older block are refused.
+    pub state_from: u64,
     pub by_hash: ByHash,
     pub log_times: LogTimes,
     /// Logs come shuffled, and some twice.

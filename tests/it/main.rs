@@ -6,6 +6,7 @@ mod demand;
 mod demo;
 mod harness;
 mod model;
+mod operations;
 mod outside;
 mod pages;
 mod payers;

@@ -20,7 +20,7 @@ pub struct Anchoring {
     pub pending_batches: u64,
     pub stamped_batches: u64,
     pub confirmed_batches: u64,
-    /// The time since the oldest batch that is not confirmed was sealed.
+    /// The age of the oldest report that is not confirmed, whether or not it is sealed.
     pub oldest_unconfirmed_seconds: Option<u64>,
     /// The block of the newest confirmed batch.
     pub bitcoin_height: Option<u64>,
@@ -101,30 +101,38 @@ impl Ledger {
 
     pub fn anchoring(&self, settings: &config::Anchor, now: DateTime<Utc>) -> Result<Anchoring> {
         let sql = "SELECT count(*), count(stamped_at), count(bitcoin_height),
-                          min(sealed_at) FILTER (WHERE bitcoin_height IS NULL),
+                          min(first_sequence) FILTER (WHERE bitcoin_height IS NULL),
                           max(id) FILTER (WHERE bitcoin_height IS NOT NULL),
                           (SELECT count(*) FROM digests WHERE sequence > ?)
                    FROM batches";
-        let (all, stamped, confirmed, oldest, newest, unsealed): (u64, u64, _, Option<i64>, _, _) =
+        let last_sealed = self.last_sealed()?;
+        let (all, stamped, confirmed, oldest, newest, unsealed): (u64, u64, _, Option<u64>, _, _) =
             self.db
-                .query_row(sql, [self.last_sealed()?], |row| row.try_into())?;
+                .query_row(sql, [last_sealed], |row| row.try_into())?;
         let block = match newest {
             Some(id) => self.batch(id)?.block,
             None => None,
         };
         let next_run = settings.schedule.next_due(now).filter(|_| settings.is_on());
-        let age = |sealed_at: i64| u64::try_from(now.timestamp() - sealed_at).unwrap_or(0);
+        let age = |time: i64| u64::try_from(now.timestamp() - time).unwrap_or(0);
         Ok(Anchoring {
             next_run: next_run.map(|time| iso_time(time.timestamp().cast_unsigned())),
             unsealed_digests: unsealed,
             pending_batches: all - stamped,
             stamped_batches: stamped - confirmed,
             confirmed_batches: confirmed,
-            oldest_unconfirmed_seconds: oldest.map(age),
+            oldest_unconfirmed_seconds: self.made_at(oldest.unwrap_or(last_sealed + 1))?.map(age),
             bitcoin_height: block.map(|block| block.height),
             bitcoin_time: block.map(|block| iso_time(block.time)),
             problems: self.problems()?,
         })
+    }
+
+    /// The time of the first report from `sequence` on; the start of its day, if it has expired.
+    fn made_at(&self, sequence: u64) -> Result<Option<i64>> {
+        let sql = "SELECT coalesce(checked_at, unixepoch(date)) FROM digests LEFT JOIN reports USING (sequence)
+                   WHERE sequence >= ? ORDER BY sequence LIMIT 1";
+        Ok(self.column(sql, [sequence])?.pop())
     }
 
     /// Batches with an id under `before`; with a `date`, only those that hold reports of it.

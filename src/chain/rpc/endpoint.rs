@@ -77,8 +77,7 @@ impl Endpoint {
 
     pub fn read<'a, T: Deserialize<'a>>(&self, reply: &'a Reply) -> Result<T, RpcError> {
         let answer: Answer<T> = self.parse(reply)?;
-        let result = answer.into_result(reply.status);
-        result.map_err(|refusal| self.refused(&refusal, reply))
+        self.outcome(answer, reply)
     }
 
     /// Makes calls of one kind in as few requests as the endpoint takes. Any failure fails all.
@@ -122,12 +121,9 @@ impl Endpoint {
         calls: &[Call],
         is_outcome: fn(&RpcError) -> bool,
     ) -> Result<Vec<Result<T, RpcError>>, RpcError> {
-        let outcome = |answer: Answer<T>, reply: &Reply| {
-            let result = answer.into_result(reply.status);
-            match result.map_err(|refusal| self.refused(&refusal, reply)) {
-                Err(error) if !is_outcome(&error) => Err(error),
-                outcome => Ok(outcome),
-            }
+        let outcome = |answer: Answer<T>, reply: &Reply| match self.outcome(answer, reply) {
+            Err(error) if !is_outcome(&error) => Err(error),
+            outcome => Ok(outcome),
         };
         if let [call] = calls {
             let reply = self.post(call.message(0)).await?;
@@ -194,6 +190,16 @@ impl Endpoint {
         })
     }
 
+    fn outcome<T>(&self, answer: Answer<T>, reply: &Reply) -> Result<T, RpcError> {
+        let result = answer.into_result(reply.status);
+        let result = result.map_err(|refusal| self.refused(&refusal, reply));
+        result.inspect(|_| self.count("ok"))
+    }
+
+    fn count(&self, outcome: &'static str) {
+        metrics::counter!("coldread_rpc_outcomes_total", "host" => self.host(), "outcome" => outcome).increment(1);
+    }
+
     fn refused(&self, refusal: &Refusal, reply: &Reply) -> RpcError {
         RpcError {
             retry_after: reply.retry_after.or_else(|| refusal.wait()),
@@ -202,6 +208,7 @@ impl Endpoint {
     }
 
     pub fn error(&self, fault: Fault, message: &str) -> RpcError {
+        self.count(fault.name());
         RpcError {
             host: self.host(),
             fault,

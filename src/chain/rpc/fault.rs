@@ -30,6 +30,25 @@ pub enum Fault {
     Unknown,
 }
 
+impl Fault {
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::TooWide { .. } => "too_wide",
+            Self::RateLimited => "rate_limited",
+            Self::Behind => "behind",
+            Self::Pruned => "pruned",
+            Self::BatchTooLarge => "batch_too_large",
+            Self::TooManyTopics => "too_many_topics",
+            Self::Timeout => "timeout",
+            Self::Unavailable => "unavailable",
+            Self::Transient => "transient",
+            Self::WrongChain => "wrong_chain",
+            Self::Reverted(_) => "reverted",
+            Self::Unknown => "unknown",
+        }
+    }
+}
+
 /// An error answer, as far as it could be read.
 #[derive(Debug, Default)]
 pub struct Refusal {

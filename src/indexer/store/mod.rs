@@ -10,6 +10,7 @@ mod flow;
 mod flows;
 mod packing;
 mod reader;
+pub mod repair;
 mod scan;
 mod segment;
 mod snapshot;
@@ -31,7 +32,7 @@ pub use writer::Writer;
 
 use crate::db::Database;
 
-const DATABASE: Database = Database {
+pub const DATABASE: Database = Database {
     name: "index",
     version: 1,
     durable: false,
@@ -40,13 +41,22 @@ const DATABASE: Database = Database {
 #[derive(Debug, thiserror::Error)]
 pub enum StoreError {
     #[error("the index cannot be used: {0}")]
-    Sqlite(#[from] rusqlite::Error),
-    #[error("the index is damaged; stop coldread, delete index.sqlite and let it sync again")]
+    Sqlite(rusqlite::Error),
+    #[error("the index is damaged; stop coldread and run `coldread reindex --all`")]
     Damaged,
     #[error("the query was stopped")]
     Interrupted,
     #[error("{0:#}")]
     Open(anyhow::Error),
+}
+
+impl From<rusqlite::Error> for StoreError {
+    fn from(error: rusqlite::Error) -> Self {
+        match crate::db::is_damage(&error) {
+            true => Self::Damaged,
+            false => Self::Sqlite(error),
+        }
+    }
 }
 
 impl StoreError {

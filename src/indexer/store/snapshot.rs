@@ -13,7 +13,7 @@ use super::{Direction, Flows, Interrupt, Kind, Result, StoreError, Wallet};
 use super::{addresses, blocks, times, unproven, watched};
 use crate::chain::clock::Run;
 use crate::chain::{BlockRange, RangeSet};
-use crate::indexer::transfer::{BlockId, Position, Side, Stretch};
+use crate::indexer::transfer::{BlockId, Position, Side, Stretch, Transfer};
 
 pub struct Snapshot<'a> {
     pub(super) db: &'a Connection,
@@ -126,6 +126,27 @@ impl<'a> Snapshot<'a> {
         let mut transfers = block.iter().flat_map(|block| &block.transfers);
         let transfer = transfers.find(|transfer| transfer.position == position);
         transfer.map(|found| found.tx).ok_or(StoreError::Damaged)
+    }
+
+    /// Every stored transfer of a short range, in chain order.
+    pub fn transfers_in(&self, range: BlockRange) -> Result<Vec<Transfer>> {
+        let (mut found, mut next) = (Vec::new(), range.from);
+        while let Some(block) = blocks::first_from(self.db, next)?
+            && block.id.number <= range.to
+        {
+            for stored in block.transfers {
+                found.push(Transfer {
+                    position: stored.position,
+                    tx: stored.tx,
+                    from: self.address_of(stored.from)?,
+                    to: self.address_of(stored.to)?,
+                    units: stored.units,
+                    authorized: stored.authorized,
+                });
+            }
+            next = block.id.number + 1;
+        }
+        Ok(found)
     }
 
     /// What `wallets` together sent to, or got from, each peer.

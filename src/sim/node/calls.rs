@@ -10,6 +10,9 @@ use crate::sim::faults::{ByHash, Canned};
 use crate::sim::render::{self, Logs};
 use crate::sync::Lock;
 
+const TOTAL_SUPPLY: &str = "0x18160ddd";
+const FIRST_SUPPLY: u128 = 1 << 100;
+
 pub enum Outcome {
     /// A body, in pieces so that a large one is not copied.
     Json(Vec<Vec<u8>>),
@@ -61,6 +64,7 @@ fn one(node: &Shared, call: &Value) -> Pieces {
         )),
         "eth_blockNumber" => json!(format!("{:#x}", node.chain.head())),
         "eth_getBlockByNumber" => node.header(first_param),
+        "eth_call" if first_param["data"] == TOTAL_SUPPLY => node.supply(&call["params"][1])?,
         "eth_getLogs" => {
             let items = node.logs(first_param)?.into_items();
             return Ok(vec![format!("{opening}[").into(), items, b"]}".into()]);
@@ -101,6 +105,20 @@ impl Shared {
             true => render::header(&*self.chain, block),
             false => Value::Null,
         }
+    }
+
+    fn supply(&self, tag: &Value) -> Result<Value, Outcome> {
+        let (block, mut supply) = (self.block_number(tag), FIRST_SUPPLY);
+        if block < self.faults.locked().state_from {
+            return refuse(-32000, "missing trie node");
+        }
+        self.chain
+            .each_transfer(self.chain.first(), block, &mut |logged, _| {
+                let transfer = logged.transfer;
+                supply += u128::from(transfer.from.is_zero()) * transfer.units;
+                supply -= u128::from(transfer.to.is_zero()) * transfer.units;
+            });
+        Ok(json!(format!("{supply:#066x}")))
     }
 
     fn logs(&self, filter: &Value) -> Result<Logs, Outcome> {

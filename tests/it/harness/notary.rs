@@ -115,7 +115,8 @@ pub fn files(install: &Install) -> BTreeMap<PathBuf, Vec<u8>> {
 pub fn add_digests(install: &Install, date: &str, count: usize) -> Vec<String> {
     let path = install.path().join("data/reports.sqlite");
     if !path.exists() {
-        install.json(&["anchor"]);
+        install.json(&["keys", "rotate"]);
+        install.json(&["status"]);
     }
     let mut db = rusqlite::Connection::open(path).unwrap();
     let db = db.transaction().unwrap();

@@ -62,7 +62,7 @@ impl Server {
             assert!(!reader.is_finished(), "it ended at start: {}", server.log());
             let log = server.log();
             let (_, rest) = log.split_once("listening on ").ok_or(log.clone())?;
-            Ok(rest.lines().next().unwrap().to_owned())
+            Ok(rest.split(['\n', '"']).next().unwrap().to_owned())
         });
         server
     }

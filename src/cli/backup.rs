@@ -1,0 +1,47 @@
+//! `coldread backup` and `coldread restore`
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use indicatif::HumanBytes;
+
+use super::output::{Format, facts};
+use crate::backup::{self, Summary};
+use crate::config::Config;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A new or empty folder. It will hold the private keys
+    #[arg(value_name = "DIR")]
+    folder: PathBuf,
+    /// Copy the index too, which is large and can be fetched again
+    #[arg(long)]
+    index: bool,
+}
+
+pub fn run(args: &Args, config: &Config, format: Format) -> Result<()> {
+    format.print(
+        &backup::make(&config.data_dir, &args.folder, args.index)?,
+        render,
+    )
+}
+
+pub fn restore(folder: &Path, config: &Config, format: Format) -> Result<()> {
+    format.print(&backup::restore(folder, &config.data_dir)?, render)
+}
+
+fn render(summary: &Summary) -> String {
+    let index = match summary.has_index {
+        true => "included",
+        false => "not included",
+    };
+    facts([
+        ("Written to", summary.folder.clone()),
+        ("State of", summary.created_at.clone()),
+        (
+            "Files",
+            format!("{}, {}", summary.files, HumanBytes(summary.bytes)),
+        ),
+        ("Index", index.to_owned()),
+    ])
+}

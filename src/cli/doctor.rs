@@ -1,0 +1,33 @@
+//! `coldread doctor`
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+use super::EXIT_FAILURE;
+use super::output::{Format, name_of, table};
+use crate::config::Config;
+use crate::doctor::{self, Depth, Diagnosis};
+
+pub async fn run(depth: Depth, config: &Config, format: Format) -> Result<ExitCode> {
+    let diagnosis = doctor::examine(config, &depth).await?;
+    format.print(&diagnosis, render)?;
+    Ok(match diagnosis.ok {
+        true => ExitCode::SUCCESS,
+        false => EXIT_FAILURE.into(),
+    })
+}
+
+fn render(diagnosis: &Diagnosis) -> String {
+    let mut rows = Vec::new();
+    for check in &diagnosis.checks {
+        rows.push([
+            name_of(check.status),
+            check.name.to_owned(),
+            check.detail.clone(),
+        ]);
+        let fix = |fix| [String::new(), String::new(), format!("-> {fix}")];
+        rows.extend(check.fix.as_ref().map(fix));
+    }
+    table([""; 3], rows)
+}

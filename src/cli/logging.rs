@@ -1,0 +1,43 @@
+//! The log on stderr. `COLDREAD_LOG` sets its level, and `COLDREAD_LOG_FORMAT=json` its form.
+
+use tracing_subscriber::filter::{LevelFilter, Targets};
+use tracing_subscriber::prelude::*;
+
+use super::output;
+
+#[derive(Clone, Copy)]
+pub enum Logs {
+    Text,
+    Json,
+}
+
+/// Libraries stay silent, since their lines may hold whole URLs.
+pub fn start() -> Logs {
+    let setting = |name| std::env::var(name).unwrap_or_default();
+    let level = Some(setting("COLDREAD_LOG")).filter(|level| !level.is_empty());
+    let level = level.and_then(|level| level.parse().ok());
+    let ours = Targets::new().with_target("coldread", level.unwrap_or(LevelFilter::INFO));
+    let lines = tracing_subscriber::fmt::layer()
+        .with_target(false)
+        .log_internal_errors(false)
+        .with_writer(std::io::stderr);
+    let (logs, lines) = match setting("COLDREAD_LOG_FORMAT").eq_ignore_ascii_case("json") {
+        true => (Logs::Json, lines.json().flatten_event(true).boxed()),
+        false => (Logs::Text, lines.boxed()),
+    };
+    let _ = tracing_subscriber::registry()
+        .with(lines)
+        .with(ours)
+        .try_init();
+    logs
+}
+
+impl Logs {
+    /// Says why the command failed.
+    pub fn last_words(self, error: &anyhow::Error) {
+        match self {
+            Self::Json if tracing::enabled!(tracing::Level::ERROR) => tracing::error!("{error:#}"),
+            _ => output::complain(&format!("error: {error:#}")),
+        }
+    }
+}

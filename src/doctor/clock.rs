@@ -1,0 +1,57 @@
+//! This machine's clock, which dates every report, against those of the endpoints.
+
+use super::{Check, Status, roughly};
+
+const TOLERANCE_SECONDS: u64 = 30;
+
+/// By how many seconds an endpoint's times were ahead of ours.
+pub struct Sighting {
+    /// From its `Date` header.
+    pub server_ahead: Option<i64>,
+    pub block_ahead: i64,
+}
+
+pub fn check(sightings: &[Sighting]) -> Check {
+    // An old block may be a stuck node's, but one from the future shows a slow clock.
+    let newest_block = sightings.iter().map(|seen| seen.block_ahead).max();
+    let from_blocks = newest_block.filter(|ahead| *ahead > TOLERANCE_SECONDS.cast_signed());
+    let servers = sightings.iter().filter_map(|seen| seen.server_ahead);
+    let Some(ahead) = from_blocks.or(servers.min_by_key(|ahead| ahead.abs())) else {
+        return Status::Unchecked.of("clock", "no endpoint told the time");
+    };
+    if ahead.unsigned_abs() <= TOLERANCE_SECONDS {
+        return Status::Ok.of(
+            "clock",
+            format!("within {TOLERANCE_SECONDS} s of the endpoints"),
+        );
+    }
+    let way = if ahead > 0 { "slow" } else { "fast" };
+    let detail = format!("it is {} {way}", roughly(ahead.unsigned_abs()));
+    Status::Fail
+        .of("clock", detail)
+        .fix("turn on time sync: timedatectl set-ntp true")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_wrong_clock_is_told_from_a_stuck_node() {
+        for (server_ahead, block_ahead, status) in [
+            (Some(1), -3600, Status::Ok),
+            (Some(-3600), -3600, Status::Fail),
+            (None, -3600, Status::Unchecked),
+            (None, 3600, Status::Fail),
+        ] {
+            let seen = Sighting {
+                server_ahead,
+                block_ahead,
+            };
+            assert!(
+                check(&[seen]).status == status,
+                "{server_ahead:?} {block_ahead}"
+            );
+        }
+    }
+}

@@ -1,0 +1,121 @@
+//! Each RPC endpoint's chain and lag, and whether Base's can fill the index between them.
+
+use chrono::DateTime;
+use futures_util::future::join_all;
+use serde_json::json;
+
+use super::clock::Sighting;
+use super::logs::{self, Source};
+use super::{Check, Status, roughly};
+use crate::chain::rpc::{Call, Endpoint, Fault, RpcError};
+use crate::chain::{self, BASE, Header};
+use crate::config::{ChainId, Config};
+use crate::net::OperatorClient;
+
+const USUAL_LAG_SECONDS: u64 = 60;
+
+#[derive(Default)]
+pub struct Survey {
+    pub checks: Vec<Check>,
+    pub sightings: Vec<Sighting>,
+    /// The Base endpoints that serve logs.
+    pub sources: Vec<Source>,
+}
+
+pub async fn survey(config: &Config, client: &OperatorClient) -> Survey {
+    let mut visits = Vec::new();
+    for (&ChainId(chain), urls) in &config.rpc {
+        for url in &urls.0 {
+            let silence = config.indexer.request_timeout.0;
+            let endpoint = Endpoint::new(url.clone(), chain, client.clone(), silence);
+            visits.push(visit(endpoint, chain, config));
+        }
+    }
+    let mut all = Survey::default();
+    for one in join_all(visits).await {
+        all.checks.extend(one.checks);
+        all.sightings.extend(one.sightings);
+        all.sources.extend(one.sources);
+    }
+    all.checks.push(backfill(&all.sources, config));
+    all
+}
+
+async fn visit(endpoint: Endpoint, chain: u64, config: &Config) -> Survey {
+    let mut survey = Survey::default();
+    let (head, sighting) = match look(&endpoint).await {
+        Ok(seen) => seen,
+        Err(error) => {
+            // Only Base is needed for the box to work at all.
+            let is_grave = chain == BASE || error.fault == Fault::WrongChain;
+            let status = if is_grave { Status::Fail } else { Status::Warn };
+            let fix = format!("correct its URL and key in rpc.{chain}, or remove it");
+            survey.checks.push(status.of("endpoint", error).fix(fix));
+            return survey;
+        }
+    };
+    survey.checks.push(lag(&endpoint, chain, &head, config));
+    survey.sightings.push(sighting);
+    if chain == BASE {
+        let source = logs::probe(endpoint, &head, &config.indexer, &mut survey.checks).await;
+        survey.sources.extend(source);
+    }
+    survey
+}
+
+async fn look(endpoint: &Endpoint) -> Result<(Header, Sighting), RpcError> {
+    let latest = Call::new("eth_getBlockByNumber", json!(["latest", false]));
+    let reply = endpoint.send(&latest).await?;
+    let head: Header = endpoint.read(&reply)?;
+    let date = reply
+        .headers
+        .get("date")
+        .and_then(|date| date.to_str().ok());
+    let date = date.and_then(|date| DateTime::parse_from_rfc2822(date).ok());
+    let now = chain::now().cast_signed();
+    let sighting = Sighting {
+        server_ahead: date.map(|date| date.timestamp() - now),
+        block_ahead: head.timestamp.cast_signed() - now,
+    };
+    Ok((head, sighting))
+}
+
+fn lag(endpoint: &Endpoint, chain: u64, head: &Header, config: &Config) -> Check {
+    let age = chain::now().saturating_sub(head.timestamp);
+    let (host, block, shown) = (endpoint.host(), head.number, roughly(age));
+    let detail = format!("{host}: chain {chain}; its head, block {block}, is {shown} old");
+    let status = match age {
+        _ if chain == BASE && age > config.payers.max_lag.seconds() => Status::Fail,
+        ..=USUAL_LAG_SECONDS => return Status::Ok.of("endpoint", detail),
+        _ => Status::Warn,
+    };
+    let fix =
+        format!("if the clock is right, let that node catch up or remove it from rpc.{chain}");
+    status.of("endpoint", detail).fix(fix)
+}
+
+fn backfill(sources: &[Source], config: &Config) -> Check {
+    let wanted = config.indexer.backfill.seconds();
+    let depths = sources.iter().map(|source| source.history_seconds);
+    let add_one = format!("add an endpoint that serves them to rpc.{BASE}");
+    match depths.clone().flatten().max() {
+        deepest if deepest < Some(wanted) && depths.clone().any(|depth| depth.is_none()) => {
+            Status::Unchecked.of("backfill", "an endpoint's history could not be probed")
+        }
+        None => Status::Fail
+            .of("backfill", "no endpoint serves Base's logs")
+            .fix(add_one),
+        Some(deepest) if deepest < wanted => {
+            let detail = format!(
+                "no endpoint serves logs older than about {}",
+                roughly(deepest)
+            );
+            let fix = format!("{add_one}, or set indexer.backfill = \"{}m\"", deepest / 60);
+            Status::Fail.of("backfill", detail).fix(fix)
+        }
+        Some(_) => Status::Ok.of(
+            "backfill",
+            format!("the last {} can be read", roughly(wanted)),
+        ),
+    }
+}

@@ -1,0 +1,101 @@
+//! Tries what an installation depends on, and says what to change. It changes nothing itself.
+
+mod anchoring;
+mod audit;
+mod clock;
+mod endpoints;
+mod logs;
+mod storage;
+mod supply;
+
+use anyhow::Result;
+use serde::Serialize;
+
+use crate::chain::BlockRange;
+use crate::config::Config;
+use crate::net::OperatorClient;
+
+#[derive(clap::Args)]
+#[command(after_help = "Exit: 0, or 1 if any check fails.")]
+pub struct Depth {
+    /// Audit all of these blocks, and not samples of the whole index
+    #[arg(long, value_name = "FROM-TO")]
+    blocks: Option<BlockRange>,
+    /// How many ranges of 200 blocks to sample
+    #[arg(
+        long,
+        value_name = "N",
+        default_value_t = 16,
+        conflicts_with = "blocks"
+    )]
+    samples: u16,
+    /// Look for damage in the index file even if it is over 1 GiB
+    #[arg(long)]
+    deep: bool,
+}
+
+#[derive(Serialize)]
+pub struct Diagnosis {
+    /// Whether no check failed.
+    pub ok: bool,
+    pub checks: Vec<Check>,
+}
+
+#[derive(Serialize)]
+pub struct Check {
+    pub name: &'static str,
+    pub status: Status,
+    pub detail: String,
+    pub fix: Option<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    Ok,
+    /// It could not be tried, which is not the same as fine.
+    Unchecked,
+    Warn,
+    Fail,
+}
+
+impl Status {
+    fn of(self, name: &'static str, detail: impl ToString) -> Check {
+        Check {
+            name,
+            status: self,
+            detail: detail.to_string(),
+            fix: None,
+        }
+    }
+}
+
+impl Check {
+    fn fix(self, fix: impl ToString) -> Self {
+        let fix = Some(fix.to_string());
+        Self { fix, ..self }
+    }
+}
+
+pub async fn examine(config: &Config, depth: &Depth) -> Result<Diagnosis> {
+    let client = OperatorClient::new()?;
+    let (survey, calendars) = tokio::join!(
+        endpoints::survey(config, &client),
+        anchoring::check(&config.anchor, &client)
+    );
+    let mut checks = survey.checks;
+    checks.push(clock::check(&survey.sightings));
+    checks.extend(calendars);
+    checks.extend(storage::check(config, depth.deep));
+    checks.extend(audit::check(&config.data_dir, &survey.sources, depth).await);
+    Ok(Diagnosis {
+        ok: checks.iter().all(|check| check.status != Status::Fail),
+        checks,
+    })
+}
+
+/// The two largest units of a span, such as `1day 4h`.
+fn roughly(seconds: u64) -> String {
+    let exact = humantime::format_duration(std::time::Duration::from_secs(seconds)).to_string();
+    exact.split(' ').take(2).collect::<Vec<_>>().join(" ")
+}
