@@ -4,6 +4,7 @@ pub mod anvil;
 mod demand;
 mod identity;
 mod indexing;
+mod operations;
 mod ots;
 mod reports;
 
