@@ -16,8 +16,15 @@ CREATE TABLE counters (
 -- Each address is stored once; everything else names it by id.
 CREATE TABLE addresses (
     id      INTEGER PRIMARY KEY AUTOINCREMENT,
-    address BLOB NOT NULL UNIQUE
+    address BLOB NOT NULL
 );
+
+-- The way back, for ids up to the counter 'listed'. Its inserts are scattered, so a
+-- backfill makes them in large batches, and later ids are found by a short scan.
+CREATE TABLE address_ids (
+    address BLOB PRIMARY KEY,
+    id      INTEGER NOT NULL
+) WITHOUT ROWID;
 
 -- Every transfer in chain order, a few blocks to a row: block hash, then log
 -- index, transaction hash, sender, recipient, value and whether it was authorized.

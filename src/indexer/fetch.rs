@@ -3,6 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use tokio::sync::mpsc::UnboundedSender;
+
 use super::block_times::{self, Known, Times};
 use super::decode::Decoded;
 use super::log_reader::LogReader;
@@ -23,6 +25,8 @@ pub struct Job {
     /// Read only these wallets' transfers.
     pub watched: Option<Watched>,
     pub head: BlockId,
+    /// Told the range once its logs are in, so that the next request need not wait for its headers.
+    pub logs_read: UnboundedSender<BlockRange>,
     pub rpc: Arc<Rpc>,
     pub index: Arc<Index>,
 }
@@ -65,6 +69,7 @@ impl Job {
                 )
             }
         };
+        let _ = self.logs_read.send(self.range);
         let last_logged = logs.blocks.last().map(|(block, _)| *block);
 
         let mut wanted = vec![range.from, range.to, anchor.number];

@@ -11,7 +11,7 @@ use super::store::{Coverage, Interrupt, StoreError, Writer};
 use super::transfer::Chunk;
 use crate::chain::{BlockRange, RangeSet};
 
-/// Each commit rewrites much of the address dictionary, so a backfill's chunks wait for company.
+/// A backfill's chunks wait for company, since sharing a segment spares them a merge.
 const LINGER: Duration = Duration::from_millis(150);
 const LINGERING_TRANSFERS: std::ops::Range<usize> = 5_000..120_000;
 const RETRY_PAUSE: Duration = Duration::from_secs(1);
@@ -151,7 +151,7 @@ impl Worker {
                 self.tidy()?;
             }
         }
-        Ok(())
+        self.writer.list_addresses()
     }
 
     /// Chunks that are waiting together share one transaction.

@@ -31,9 +31,11 @@ impl Indexer {
                 watched: claim.watched.clone(),
                 reach: claim.spare_width.min(self.stored_after(claim.range.to)),
                 head,
+                logs_read: self.logs_read.0.clone(),
                 rpc: self.rpc.clone(),
                 index: self.index.clone(),
             };
+            self.reading.push(claim.range);
             self.claims.push(claim.clone());
             self.jobs.spawn(async move { (claim, job.run().await) });
         }
@@ -49,7 +51,8 @@ impl Indexer {
     fn next_claim(&self) -> Option<Assignment> {
         let limit = self.settings.requests_in_flight;
         let waiting_chunks = self.unwritten.iter().flatten().count();
-        if self.claims.len() > limit || waiting_chunks >= MOST_WAITING_CHUNKS {
+        let is_full = self.reading.len() > limit || self.claims.len() > 2 * limit;
+        if is_full || waiting_chunks >= MOST_WAITING_CHUNKS {
             return None;
         }
         let is_busy = |source| self.claims.iter().any(|c| c.source == source);
@@ -68,7 +71,7 @@ impl Indexer {
             .max()
             .max(self.coverage.timed.newest());
         let is_new = newest_taken.is_some_and(|newest| claim.range.to > newest);
-        (self.claims.len() < limit || is_new).then_some(claim)
+        (self.reading.len() < limit && self.claims.len() < 2 * limit || is_new).then_some(claim)
     }
 
     /// The ranges that are being fetched or written.
@@ -85,6 +88,7 @@ impl Indexer {
     pub(super) fn abandon_jobs(&mut self) {
         self.jobs = JoinSet::new();
         self.claims.clear();
+        self.reading.clear();
         self.planning = JoinSet::new();
         if let Some(list) = &mut self.watchlist {
             list.start_over();
@@ -93,6 +97,7 @@ impl Indexer {
 
     pub(super) fn on_fetched(&mut self, (claim, outcome): Fetched) -> Result<()> {
         let asked = &claim;
+        self.reading.retain(|range| *range != asked.range);
         let head = self.follower.head.map_or(0, |head| head.number);
         self.claims.retain(|other| other.range != asked.range);
         match outcome {

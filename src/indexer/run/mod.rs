@@ -10,6 +10,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, MissedTickBehavior};
@@ -56,6 +57,9 @@ pub struct Indexer {
     unproven: RangeSet,
     jobs: JoinSet<Fetched>,
     claims: Vec<Assignment>,
+    /// The claims that are still waiting for their logs.
+    reading: Vec<BlockRange>,
+    logs_read: (UnboundedSender<BlockRange>, UnboundedReceiver<BlockRange>),
     /// Holds back all jobs while no endpoint serves headers.
     header_trouble: Backoff,
     writing: Writing,
@@ -92,6 +96,8 @@ impl Indexer {
             planning: JoinSet::new(),
             jobs: JoinSet::new(),
             claims: Vec::new(),
+            reading: Vec::new(),
+            logs_read: unbounded_channel(),
             header_trouble: Backoff::new(Duration::from_millis(100), Duration::from_secs(5)),
             writing: Writing::start(writer, floor.clone())?,
             unwritten: VecDeque::new(),
@@ -149,6 +155,7 @@ impl Indexer {
                 Some(plan) = self.planning.join_next() => {
                     self.on_plan(plan.context("planning stopped")??);
                 }
+                Some(read) = self.logs_read.1.recv() => self.reading.retain(|range| *range != read),
                 report = self.writing.reports.recv() => self.on_report(report)?,
                 _ = tick.tick() => {}
             }

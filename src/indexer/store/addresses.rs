@@ -1,13 +1,21 @@
 //! The dictionary that gives each address a small id.
 
+use std::time::{Duration, Instant};
+
 use alloy::primitives::Address;
 use foldhash::HashMap;
 use rusqlite::{Connection, OptionalExtension};
 
+use super::counters::Counter;
 use super::{Result, StoreError};
 
 /// Fills a hash table of 2^19 slots: about 13 MB, and a day of Base's addresses.
 const CACHE_GENERATION: usize = 450_000;
+
+/// While commits this large keep coming, new addresses wait to be listed, up to this many.
+const BACKFILL_TRANSFERS: usize = 5_000;
+const BACKFILL_PAUSE: Duration = Duration::from_secs(5);
+const MOST_UNLISTED: usize = 200_000;
 
 /// An address, by its id in this index. Ids mean nothing elsewhere, and are never reused.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -20,7 +28,18 @@ impl Wallet {
 }
 
 pub fn wallet_of(db: &Connection, address: Address) -> Result<Option<Wallet>> {
-    let mut select = db.prepare_cached("SELECT id FROM addresses WHERE address = ?")?;
+    if let Some(wallet) = listed_wallet(db, address)? {
+        return Ok(Some(wallet));
+    }
+    let mut scan = db.prepare_cached("SELECT id FROM addresses WHERE id > ? AND address = ?")?;
+    let id = scan.query_row((Counter::Listed.get(db)?, address.as_slice()), |row| {
+        row.get(0)
+    });
+    Ok(id.optional()?.map(Wallet))
+}
+
+fn listed_wallet(db: &Connection, address: Address) -> Result<Option<Wallet>> {
+    let mut select = db.prepare_cached("SELECT id FROM address_ids WHERE address = ?")?;
     let id = select.query_row([address.as_slice()], |row| row.get(0));
     Ok(id.optional()?.map(Wallet))
 }
@@ -44,6 +63,9 @@ pub fn wallets_after(db: &Connection, wallet: Wallet) -> Result<Vec<Wallet>> {
 pub struct Interner {
     young: HashMap<[u8; 20], Wallet>,
     old: HashMap<[u8; 20], Wallet>,
+    /// Every address that is not in `address_ids` yet. `None` until that is known.
+    unlisted: Option<HashMap<[u8; 20], Wallet>>,
+    last_backfill: Option<Instant>,
 }
 
 impl Interner {
@@ -58,7 +80,7 @@ impl Interner {
     fn fetch(&mut self, db: &Connection, address: Address) -> Result<Wallet> {
         let wallet = match self.old.get(&address.0.0) {
             Some(&wallet) => wallet,
-            None => wallet_of(db, address)?.map_or_else(|| insert(db, address), Ok)?,
+            None => self.find_or_insert(db, address)?,
         };
         if self.young.len() >= CACHE_GENERATION {
             std::mem::swap(&mut self.young, &mut self.old);
@@ -66,6 +88,47 @@ impl Interner {
         }
         self.young.insert(address.0.0, wallet);
         Ok(wallet)
+    }
+
+    fn find_or_insert(&mut self, db: &Connection, address: Address) -> Result<Wallet> {
+        if self.unlisted.is_none() {
+            self.list(db)?;
+        }
+        let unlisted = self.unlisted.get_or_insert_default();
+        if let Some(&wallet) = unlisted.get(&address.0.0) {
+            return Ok(wallet);
+        }
+        if let Some(wallet) = listed_wallet(db, address)? {
+            return Ok(wallet);
+        }
+        let wallet = insert(db, address)?;
+        unlisted.insert(address.0.0, wallet);
+        Ok(wallet)
+    }
+
+    /// To be called at the end of a commit of this many transfers.
+    pub fn list_if_due(&mut self, db: &Connection, transfers: usize) -> Result<()> {
+        if transfers >= BACKFILL_TRANSFERS {
+            self.last_backfill = Some(Instant::now());
+        }
+        let in_backfill = self
+            .last_backfill
+            .is_some_and(|at| at.elapsed() < BACKFILL_PAUSE);
+        match &self.unlisted {
+            Some(unlisted) if in_backfill && unlisted.len() < MOST_UNLISTED => Ok(()),
+            _ => self.list(db),
+        }
+    }
+
+    pub fn list(&mut self, db: &Connection) -> Result<()> {
+        let listed = Counter::Listed.get(db)?;
+        let sql = "INSERT OR FAIL INTO address_ids SELECT address, id FROM addresses WHERE id > ? ORDER BY address";
+        if db.prepare_cached(sql)?.execute([listed])? > 0 {
+            let newest = db.query_row("SELECT max(id) FROM addresses", [], |row| row.get(0))?;
+            Counter::Listed.set(db, newest)?;
+        }
+        self.unlisted = Some(HashMap::default());
+        Ok(())
     }
 }
 
@@ -103,8 +166,12 @@ pub fn sweep(db: &Connection, in_use: &WalletSet) -> Result<()> {
     for wallet in select.query_map([], |row| row.get(0).map(Wallet))? {
         unused.extend(Some(wallet?).filter(|wallet| !in_use.contains(*wallet)));
     }
+    let sql =
+        "DELETE FROM address_ids WHERE address = (SELECT address FROM addresses WHERE id = ?)";
+    let mut unlist = db.prepare(sql)?;
     let mut delete = db.prepare("DELETE FROM addresses WHERE id = ?")?;
     for wallet in unused {
+        unlist.execute([wallet.0])?;
         delete.execute([wallet.0])?;
     }
     Ok(())

@@ -9,6 +9,7 @@ pub enum Counter {
     Version,
     FirstBlock,
     Dropped,
+    Listed,
 }
 
 impl Counter {
@@ -17,6 +18,7 @@ impl Counter {
             Self::Version => "version",
             Self::FirstBlock => "first_block",
             Self::Dropped => "dropped",
+            Self::Listed => "listed",
         }
     }
 

@@ -55,7 +55,15 @@ impl Writer {
 
     /// Stores chunks in place of whatever their ranges held.
     pub fn commit(&mut self, chunks: &[Chunk]) -> Result<()> {
-        self.change(|db, interner| insert_chunks(db, interner, chunks))
+        self.change(|db, interner| {
+            insert_chunks(db, interner, chunks)?;
+            interner.list_if_due(db, chunks.iter().map(|chunk| chunk.transfers.len()).sum())
+        })
+    }
+
+    /// Makes every address quick to find, as a backfill puts off.
+    pub fn list_addresses(&mut self) -> Result<()> {
+        self.change(|db, interner| interner.list(db))
     }
 
     /// Removes a range, so that it counts as unread.
