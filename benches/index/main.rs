@@ -1,6 +1,6 @@
 //! Speed, memory and disk, as ratios in one run. `docs/performance.md` gives the method.
 //!
-//! `cargo bench --bench index -- [plain] [demand] [history DAYS] [peers]`
+//! `cargo bench --bench index -- [plain] [demand] [history DAYS] [cryo] [envio]`
 
 mod demand;
 mod history;
@@ -28,7 +28,10 @@ fn main() {
                     .and_then(|days| days.parse().ok())
                     .expect("a number of days"),
             ),
-            "peers" => peers::run(),
+            "cryo" => [false, true]
+                .into_iter()
+                .for_each(|slow| peers::run("cryo", "cryo_sync.py", slow)),
+            "envio" => peers::run("Envio", "envio_sync.sh", false),
             _ => panic!("there is no benchmark named {name}"),
         }
     }

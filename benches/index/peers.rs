@@ -58,42 +58,31 @@ impl Race {
     }
 }
 
-pub fn run() {
+/// 1,800 blocks is the widest request that stays under a cap of 20,000 logs.
+const PEER_BLOCKS: u64 = 1800;
+
+/// Races coldread against one peer, which gets as many requests in flight as coldread used.
+pub fn run(peer: &str, script: &str, slow: bool) {
     let chain = Arc::new(Busy::ending_at(block_now()));
     let settings = format!("indexer.backfill = '{SECONDS}s'");
     let node = Node::start(chain.clone()).unwrap();
     let counting = Install::new(&node, &settings);
     counting.sync();
     let transfers = counting.transfers();
+    let delay = if slow {
+        "100 ms of delay and a cap of 20,000 logs"
+    } else {
+        "no delay"
+    };
+    println!("{transfers} transfers, {delay}");
 
-    for slow in [false, true] {
-        println!(
-            "{transfers} transfers, {}",
-            if slow {
-                "100 ms of delay and a cap of 20,000 logs"
-            } else {
-                "no delay"
-            }
-        );
-        let race = Race {
-            chain: chain.clone(),
-            slow,
-        };
-        let (ours, in_flight) = race.rate("coldread", transfers, |node| {
-            Install::new(node, &settings).sync()
-        });
-        // 1,800 blocks is the widest request that stays under the cap.
-        let cryo = |node: &Node| race.peer("cryo_sync.py", transfers, node, [1800, in_flight]);
-        println!(
-            "  coldread is {:.2}x cryo",
-            ours / race.rate("cryo", transfers, cryo).0
-        );
-        if !slow {
-            let envio = |node: &Node| race.peer("envio_sync.sh", transfers, node, [1800, 0]);
-            println!(
-                "  coldread is {:.1}x Envio",
-                ours / race.rate("Envio", transfers, envio).0
-            );
-        }
-    }
+    let race = Race { chain, slow };
+    let (ours, in_flight) = race.rate("coldread", transfers, |node| {
+        Install::new(node, &settings).sync()
+    });
+    let sync = |node: &Node| race.peer(script, transfers, node, [PEER_BLOCKS, in_flight]);
+    println!(
+        "coldread is {:.2}x {peer}",
+        ours / race.rate(peer, transfers, sync).0
+    );
 }
