@@ -159,3 +159,27 @@ pub fn free_bytes(path: &Path) -> Option<u64> {
         .find_map(|at| rustix::fs::statvfs(at).ok())?;
     Some(disk.f_bavail.saturating_mul(disk.f_frsize))
 }
+
+/// The secret in `data_dir/keys/NAME`, which is made on first use and never replaced.
+pub fn kept_secret(data_dir: &Path, name: &str) -> Result<String> {
+    const SHORTEST: usize = 32;
+    let folder = data_dir.join("keys");
+    let turn = lock_file(&folder, "keys")?;
+    turn.lock()?;
+    let path = folder.join(name);
+    let secret = match crate::text::read_file(&path, 4096) {
+        Err(error) if error.kind() == std::io::ErrorKind::NotFound => {
+            let mut random = [0; 32];
+            getrandom::fill(&mut random).map_err(anyhow::Error::msg)?;
+            let secret = alloy::hex::encode(random);
+            write_private(&path, &format!("{secret}\n"))?;
+            secret
+        }
+        kept => kept.with_context(|| format!("cannot read {}", path.display()))?,
+    };
+    if secret.trim().len() < SHORTEST {
+        let path = path.display();
+        bail!("{path} is damaged; restore it, or delete it and void all that it vouched for");
+    }
+    Ok(secret.trim().to_owned())
+}

@@ -1,10 +1,9 @@
 //! Short-lived receipts, which let an executor confirm a verdict before it signs.
 
-use std::io::ErrorKind;
 use std::path::Path;
 
 use alloy::primitives::B256;
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
 use chrono::{DateTime, TimeDelta, Utc};
 use hmac::{Hmac, KeyInit, Mac};
 use serde::{Deserialize, Serialize};
@@ -16,7 +15,7 @@ use super::findings::{Findings, Verdict};
 use super::intent::{Intent, Kind};
 use crate::chain::Header;
 use crate::report::timestamp;
-use crate::{db, json, text};
+use crate::{db, json};
 
 pub const SPEC: &str = "verify402/preflight-receipt@1";
 const SECRET_VARIABLE: &str = "PREFLIGHT_SECRET";
@@ -93,7 +92,7 @@ impl Notary {
     pub fn open(data_dir: &Path) -> Result<Self> {
         let secret = match std::env::var_os(SECRET_VARIABLE).filter(|secret| !secret.is_empty()) {
             Some(secret) => secret.into_encoded_bytes(),
-            None => kept_secret(&data_dir.join("keys"))?.into_bytes(),
+            None => db::kept_secret(data_dir, SECRET_FILE)?.into_bytes(),
         };
         Ok(Self(Hmac::new_from_slice(&secret)?))
     }
@@ -193,28 +192,6 @@ impl Notary {
         signed.remove("signature");
         self.0.clone().chain_update(json::canonical(&signed.into()))
     }
-}
-
-fn kept_secret(folder: &Path) -> Result<String> {
-    let turn = db::lock_file(folder, "keys")?;
-    turn.lock()?;
-    let path = folder.join(SECRET_FILE);
-    let secret = match text::read_file(&path, 4096) {
-        Err(error) if error.kind() == ErrorKind::NotFound => {
-            let mut random = [0; 32];
-            getrandom::fill(&mut random).map_err(anyhow::Error::msg)?;
-            let secret = alloy::hex::encode(random);
-            db::write_private(&path, &secret)?;
-            secret
-        }
-        kept => kept.with_context(|| format!("cannot read {}", path.display()))?,
-    };
-    ensure!(
-        !secret.trim().is_empty(),
-        "{} is empty; remove it to make a new secret",
-        path.display()
-    );
-    Ok(secret.trim().to_owned())
 }
 
 #[cfg(test)]

@@ -13,7 +13,9 @@ for (const [client, Transport] of [
   [new current.Client(me, { versionNegotiation: { mode: { pin: "2026-07-28" } } }), current.StreamableHTTPClientTransport],
 ]) {
   await client.connect(new Transport(new URL(mcpUrl)));
-  const uncalled = new Set((await client.listTools()).tools.map((tool) => tool.name));
+  const listed = (await client.listTools()).tools.map((tool) => tool.name);
+  // The gate and the market checks have tests of their own.
+  const uncalled = new Set(listed.filter((name) => name.startsWith("coldread_")));
   const call = async (name, input) => {
     assert.ok(uncalled.delete(name), `${name} is not listed`);
     const result = await client.callTool({ name, arguments: input });

@@ -13,9 +13,9 @@ use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
 use serde_json::{Value, json};
 
-use crate::api::App;
 use crate::api::caller::Caller;
 use crate::api::error::ApiError;
+use crate::api::{App, trade};
 use crate::json::{self, Document};
 use crate::limits::RetryAfter;
 use crate::payers::{Query, RawQuery};
@@ -61,6 +61,7 @@ impl ServerHandler for Tools {
         context: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
         let mut list = ListToolsResult::with_all_items(catalogue());
+        list.tools.extend(trade::mcp::tools(&self.0));
         if context
             .protocol_version()
             .is_some_and(|version| version >= ProtocolVersion::V_2026_07_28)
@@ -82,8 +83,21 @@ impl ServerHandler for Tools {
             .and_then(|http| http.extensions.get::<Arc<Call>>());
         let call = call
             .ok_or_else(|| ErrorData::internal_error("the call came without its caller", None))?;
-        match self.run(&request.name, call).await {
-            Ok(Some(result)) => Ok(CallToolResult::structured(result).into()),
+        let outcome = match self.run(&request.name, call).await {
+            Ok(None) => {
+                trade::mcp::call(
+                    &self.0,
+                    &request.name,
+                    call.caller,
+                    &call.arguments,
+                    &context,
+                )
+                .await
+            }
+            ours => ours.map(|result| result.map(CallToolResult::structured)),
+        };
+        match outcome {
+            Ok(Some(result)) => Ok(result.into()),
             Ok(None) => Err(ErrorData::invalid_params("there is no such tool", None)),
             Err(ApiError {
                 status: StatusCode::TOO_MANY_REQUESTS,

@@ -6,7 +6,6 @@ mod failure;
 mod gate_routes;
 mod info;
 mod market_routes;
-#[allow(dead_code)]
 pub mod mcp;
 pub mod paywall;
 mod usage;

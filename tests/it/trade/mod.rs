@@ -5,6 +5,7 @@ mod fake_chain;
 mod gate;
 mod history;
 mod market;
+mod mcp;
 mod outside;
 mod paywall;
 mod reasons;
