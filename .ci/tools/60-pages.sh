@@ -11,5 +11,5 @@ tests/rig/node_modules/.bin/oxlint --deny-warnings tests/rig/pages/*.mjs
 
 python3 -m venv "$COLDREAD_CACHE/duckdb"
 "$COLDREAD_CACHE/duckdb/bin/pip" install --quiet duckdb==2.0.1 ruff==0.17.8
-"$COLDREAD_CACHE/duckdb/bin/ruff" check --no-cache tests/rig/pages/*.py
+"$COLDREAD_CACHE/duckdb/bin/ruff" check --no-cache tests benches
 export SQL_PYTHON="$COLDREAD_CACHE/duckdb/bin/python"
