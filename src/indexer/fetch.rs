@@ -8,7 +8,7 @@ use tokio::sync::mpsc::UnboundedSender;
 use super::block_times::{self, Known, Times};
 use super::decode::Decoded;
 use super::log_reader::LogReader;
-use super::store::{Index, StoreError};
+use super::store::{Index, Snapshot, StoreError};
 use super::transfer::{BlockId, Chunk, Watched};
 use crate::chain::clock::Run;
 use crate::chain::rpc::{AllFailed, Endpoint, Fault, Rpc, RpcError};
@@ -49,10 +49,10 @@ impl Job {
     /// The chunk ends early if the answer had no log in its last blocks: a node that is
     /// behind answers so, without an error. Those blocks are then asked for again.
     pub async fn run(self) -> Result<Chunk, FetchError> {
-        let after = self.range.to + 1;
+        let (last, reach) = (self.range.to, self.reach);
         let above = self
             .index
-            .read_async(move |index| index.first_hash_from(after));
+            .read_async(move |index| stored_above(index, last, reach));
         let above = above.await?;
         let anchor = above.map_or(self.head, |(block, _)| block);
         let reader = LogReader(&self.endpoint);
@@ -183,6 +183,22 @@ impl Job {
         }
         Ok(runs)
     }
+}
+
+/// A stored block after `last`, and whether it has logs: one that has, if any is within reach.
+fn stored_above(
+    index: &Snapshot,
+    last: u64,
+    reach: u64,
+) -> Result<Option<(BlockId, bool)>, StoreError> {
+    let mut above = index.first_hash_from(last + 1)?;
+    while let Some((empty, false)) = above
+        && empty.number < last + reach
+        && let Some(next) = index.first_hash_from(empty.number + 1)?
+    {
+        above = Some(next);
+    }
+    Ok(above)
 }
 
 /// The headers' times, and the logs' own unless they disagree with the headers.

@@ -142,3 +142,19 @@ fn the_daemon_follows_the_head_refuses_a_twin_and_stops_cleanly() {
     chain.mine(&[]);
     assert_eq!(server.terminate(), Some(0));
 }
+
+#[test]
+fn an_empty_range_is_proven_by_a_log_beyond_other_empty_ones() {
+    let (chain, node) = base_chain();
+    let install = Install::on(&node, "indexer.backfill = '1s'");
+    install.sync();
+    // Each sync stores an empty chunk, and the longer backfill then ends just below them.
+    for _ in 0..2 {
+        chain.mine(&[]);
+        install.sync();
+    }
+    chain.mine(&[&replacement()]);
+    assert_eq!(install.sync()["unproven"], serde_json::json!([]));
+    install.configure(&[node.url()], "indexer.backfill = '3s'");
+    assert_eq!(install.sync()["unproven"], serde_json::json!([]));
+}

@@ -130,22 +130,18 @@ impl<'a> Snapshot<'a> {
 
     /// Every stored transfer of a short range, in chain order.
     pub fn transfers_in(&self, range: BlockRange) -> Result<Vec<Transfer>> {
-        let (mut found, mut next) = (Vec::new(), range.from);
-        while let Some(block) = blocks::first_from(self.db, next)?
-            && block.id.number <= range.to
-        {
-            for stored in block.transfers {
-                found.push(Transfer {
-                    position: stored.position,
-                    tx: stored.tx,
-                    from: self.address_of(stored.from)?,
-                    to: self.address_of(stored.to)?,
-                    units: stored.units,
-                    authorized: stored.authorized,
-                });
-            }
-            next = block.id.number + 1;
-        }
+        let mut found = Vec::new();
+        self.each_transfer(range, None, |stored, _| {
+            found.push(Transfer {
+                position: stored.position,
+                tx: stored.tx,
+                from: self.address_of(stored.from)?,
+                to: self.address_of(stored.to)?,
+                units: stored.units,
+                authorized: stored.authorized,
+            });
+            Ok::<_, StoreError>(())
+        })?;
         Ok(found)
     }
 

@@ -22,7 +22,7 @@ fn a_backup_made_while_serving_restores_and_its_pending_proofs_upgrade() {
     let stamped = shop.save_report();
     shop.install.json(&["anchor"]);
     shop.install.json(&["keys", "rotate"]);
-    shop.write("data/ownership.secret", "s".repeat(64));
+    shop.write("data/keys/ownership.secret", "s".repeat(64));
     std::thread::scope(|scope| {
         let backup = scope.spawn(|| shop.install.json(&["backup", "copies/first"]));
         while !backup.is_finished() {
@@ -55,7 +55,7 @@ fn a_backup_made_while_serving_restores_and_its_pending_proofs_upgrade() {
         (fresh.json(&["keys", "show"]), files(&fresh).len()),
         (keys, 4)
     );
-    for secret in ["data/keys/signing.key", "data/ownership.secret"] {
+    for secret in ["data/keys/signing.key", "data/keys/ownership.secret"] {
         assert_eq!(
             fresh
                 .path()
