@@ -48,9 +48,11 @@ CREATE TABLE clock (
 CREATE INDEX clock_by_time ON clock (time);
 
 -- A segment is the transfers of adjacent blocks, sorted by address. It is written
--- once, and later merged with its neighbours into a larger one.
+-- once, and later merged with its neighbours into a larger one. member_bytes is
+-- the size of its sets of senders and recipients.
 CREATE TABLE segments (
-    id INTEGER PRIMARY KEY AUTOINCREMENT
+    id           INTEGER PRIMARY KEY AUTOINCREMENT,
+    member_bytes INTEGER NOT NULL DEFAULT 0
 );
 
 -- A segment's bytes. The key is (segment << 34) | (part << 32) | number.

@@ -4,14 +4,17 @@
 //! reserved key as the JSON inside its string. Either would let two readers see
 //! different things in the same bytes, so foreign JSON is read only here.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::fmt;
 
-use serde::de::{DeserializeSeed, MapAccess, SeqAccess, Visitor};
+use serde::de::{DeserializeSeed, Error, MapAccess, SeqAccess, Visitor};
 use serde_json::{Map, Value};
 use sha2::{Digest, Sha256};
 
 const BOM: &[u8] = b"\xef\xbb\xbf";
+/// A value of two bytes can take a hundred in memory, so a limit on bytes is not enough.
+const MOST_VALUES: usize = 150_000;
+const MOST_SMALL_VALUES: usize = 1000;
 
 /// A document as JavaScript reads it: of two equal keys the last wins.
 pub struct Document {
@@ -30,14 +33,19 @@ pub enum JsonError {
 /// Reads one JSON value, after an optional BOM, nested at most 127 deep.
 pub fn read(bytes: &[u8]) -> serde_json::Result<Document> {
     let bytes = bytes.strip_prefix(BOM).unwrap_or(bytes);
-    let repeated_key = RefCell::new(None);
+    let notes = Notes::up_to(MOST_VALUES);
     let mut input = serde_json::Deserializer::from_slice(bytes);
-    let value = Reader(&repeated_key).deserialize(&mut input)?;
+    let value = Reader(&notes).deserialize(&mut input)?;
     input.end()?;
     Ok(Document {
         value,
-        repeated_key: repeated_key.into_inner(),
+        repeated_key: notes.repeated_key.into_inner(),
     })
+}
+
+/// For `deserialize_with`: a loose member of a typed document, with few values in it.
+pub fn small<'de, D: serde::Deserializer<'de>>(input: D) -> Result<Value, D::Error> {
+    Reader(&Notes::up_to(MOST_SMALL_VALUES)).deserialize(input)
 }
 
 /// As [`read`], for a caller that only asks whether there is a value.
@@ -78,14 +86,39 @@ pub fn sha256_hex(bytes: impl AsRef<[u8]>) -> String {
     alloy::hex::encode(Sha256::digest(bytes))
 }
 
-/// Builds a `Value`, and notes the first repeated key.
+struct Notes {
+    repeated_key: RefCell<Option<String>>,
+    values: Cell<usize>,
+    most_values: usize,
+}
+
+impl Notes {
+    fn up_to(most_values: usize) -> Self {
+        Self {
+            repeated_key: RefCell::default(),
+            values: Cell::default(),
+            most_values,
+        }
+    }
+}
+
+/// Builds a `Value`, counts its parts, and notes the first repeated key.
 #[derive(Clone, Copy)]
-struct Reader<'a>(&'a RefCell<Option<String>>);
+struct Reader<'a>(&'a Notes);
 
 impl<'de> DeserializeSeed<'de> for Reader<'_> {
     type Value = Value;
 
     fn deserialize<D: serde::Deserializer<'de>>(self, input: D) -> Result<Value, D::Error> {
+        let Notes {
+            values,
+            most_values,
+            ..
+        } = self.0;
+        values.set(values.get() + 1);
+        if values.get() > *most_values {
+            return Err(Error::custom(format!("it has over {most_values} values")));
+        }
         input.deserialize_any(self)
     }
 }
@@ -133,7 +166,10 @@ impl<'de> Visitor<'de> for Reader<'_> {
         let mut object = Map::new();
         while let Some(key) = input.next_key::<String>()? {
             if object.contains_key(&key) {
-                self.0.borrow_mut().get_or_insert_with(|| key.clone());
+                self.0
+                    .repeated_key
+                    .borrow_mut()
+                    .get_or_insert_with(|| key.clone());
             }
             object.insert(key, input.next_value_seed(self)?);
         }
@@ -169,6 +205,14 @@ mod tests {
     fn deep_nesting_and_trailing_text_are_errors() {
         assert!(read("[".repeat(100_000).as_bytes()).is_err());
         assert!(read(b"{} {}").is_err());
+    }
+
+    #[test]
+    fn values_are_counted_up_to_a_limit() {
+        let list = |values: usize| format!("[{}0]", "0,".repeat(values - 2));
+        assert!(read(list(MOST_VALUES).as_bytes()).is_ok());
+        let error = strict(list(MOST_VALUES + 1).as_bytes()).unwrap_err();
+        assert!(error.to_string().contains("over 150000 values"), "{error}");
     }
 
     #[test]

@@ -1,36 +1,18 @@
 //! Transfers in the plainest form, from the store and from an endpoint, so that they can be compared.
 
 use alloy::primitives::Address;
-use serde_json::json;
 
-use super::decode::{Logs, RawLog};
+use super::log_reader::LogReader;
+pub use super::log_reader::log_request;
 use super::store::{Direction, Snapshot, StoreError};
 use super::transfer::Side;
 pub use super::transfer::Transfer;
-use crate::chain::rpc::{Call, Endpoint, Fault, RpcError};
-use crate::chain::{AUTHORIZATION_TOPIC, BASE_USDC, BlockRange, TRANSFER_TOPIC};
+use crate::chain::BlockRange;
+use crate::chain::rpc::{Endpoint, RpcError};
 
 /// One request, as the indexer makes it.
 pub async fn fetch(endpoint: &Endpoint, range: BlockRange) -> Result<Vec<Transfer>, RpcError> {
-    let topics = json!([[TRANSFER_TOPIC, AUTHORIZATION_TOPIC]]);
-    let reply = endpoint.send(&log_request(range, &topics)).await?;
-    let mut logs = Logs::default();
-    for log in endpoint.read::<Vec<RawLog>>(&reply)? {
-        logs.add(&log);
-    }
-    let decoded = logs.decode(range);
-    let decoded = decoded.map_err(|bad| endpoint.error(Fault::Unknown, &bad.to_string()))?;
-    Ok(decoded.transfers)
-}
-
-pub fn log_request(range: BlockRange, topics: &serde_json::Value) -> Call {
-    let filter = json!({
-        "address": BASE_USDC,
-        "topics": topics,
-        "fromBlock": format!("{:#x}", range.from),
-        "toBlock": format!("{:#x}", range.to),
-    });
-    Call::new("eth_getLogs", json!([filter]))
+    Ok(LogReader(endpoint).everything(range).await?.transfers)
 }
 
 /// Keeps what the index claims to have read: in watchlist scope, only some addresses' transfers.

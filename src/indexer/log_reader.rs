@@ -15,6 +15,16 @@ const VALUES_A_FILTER: usize = 1000;
 const NEIGHBOURING_BLOCKS: u64 = 10;
 const BOTH_EVENTS: [B256; 2] = [TRANSFER_TOPIC, AUTHORIZATION_TOPIC];
 
+pub fn log_request(range: BlockRange, topics: &Value) -> Call {
+    let filter = json!({
+        "address": BASE_USDC,
+        "topics": topics,
+        "fromBlock": format!("{:#x}", range.from),
+        "toBlock": format!("{:#x}", range.to),
+    });
+    Call::new("eth_getLogs", json!([filter]))
+}
+
 pub struct LogReader<'a>(pub &'a Endpoint);
 
 impl LogReader<'_> {
@@ -98,17 +108,13 @@ impl LogReader<'_> {
     }
 
     async fn by_range(&self, range: BlockRange, topics: Value) -> Result<Logs, RpcError> {
-        let (from, to) = (format!("{:#x}", range.from), format!("{:#x}", range.to));
-        self.ask(json!({"address": BASE_USDC, "topics": topics, "fromBlock": from, "toBlock": to}))
-            .await
+        self.ask(log_request(range, &topics)).await
     }
 
     /// An endpoint that does not take requests by hash gives no logs, and so no evidence.
     async fn by_hash(&self, hash: B256, topics: Value) -> Result<Logs, RpcError> {
-        match self
-            .ask(json!({"address": BASE_USDC, "topics": topics, "blockHash": hash}))
-            .await
-        {
+        let filter = json!({"address": BASE_USDC, "topics": topics, "blockHash": hash});
+        match self.ask(Call::new("eth_getLogs", json!([filter]))).await {
             Err(error) if matches!(error.fault, Fault::Unknown | Fault::TooWide { .. }) => {
                 Ok(Logs::default())
             }
@@ -116,8 +122,7 @@ impl LogReader<'_> {
         }
     }
 
-    async fn ask(&self, filter: Value) -> Result<Logs, RpcError> {
-        let call = Call::new("eth_getLogs", json!([filter]));
+    async fn ask(&self, call: Call) -> Result<Logs, RpcError> {
         let mut logs = Logs::default();
         let mut drain = |body: &mut Vec<u8>| take_logs(body, &mut logs);
         let reply = self.0.send_draining(&call, Some(&mut drain)).await?;

@@ -188,9 +188,11 @@ impl Worker {
         &mut self,
         write: impl Fn(&mut Writer) -> Result<(), StoreError>,
     ) -> Result<(), StoreError> {
+        let mut is_saved = false;
         loop {
             match write(&mut self.writer) {
                 Err(error) if error.is_passing() => {
+                    is_saved = is_saved || self.writer.save_problem(&error.to_string()).is_ok();
                     let _ = self.outbox.send(Report::Stuck(error.to_string()));
                     self.interrupt.check()?;
                     std::thread::sleep(RETRY_PAUSE);

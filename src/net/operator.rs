@@ -73,8 +73,7 @@ impl OperatorClient {
         body: String,
         patience: Patience,
     ) -> Result<Reply, HttpError> {
-        self.post_json_with(url, HeaderMap::new(), body, patience)
-            .await
+        send(self.json_request(url, body), patience, None).await
     }
 
     pub async fn post_json_with(
@@ -84,9 +83,12 @@ impl OperatorClient {
         body: String,
         patience: Patience,
     ) -> Result<Reply, HttpError> {
-        let request = self.0.post(url.expose().clone()).headers(headers);
-        let request = request.header(CONTENT_TYPE, "application/json").body(body);
-        send(request, patience, None).await
+        send(
+            self.json_request(url, body).headers(headers),
+            patience,
+            None,
+        )
+        .await
     }
 
     /// As [`Self::post_json`]. `drain` sees the body as it grows, and may remove what it has read.
@@ -97,13 +99,12 @@ impl OperatorClient {
         patience: Patience,
         drain: Drain<'_>,
     ) -> Result<Reply, HttpError> {
+        send(self.json_request(url, body), patience, drain).await
+    }
+
+    fn json_request(&self, url: &SecretUrl, body: String) -> reqwest::RequestBuilder {
         let request = self.0.post(url.expose().clone());
-        send(
-            request.header(CONTENT_TYPE, "application/json").body(body),
-            patience,
-            drain,
-        )
-        .await
+        request.header(CONTENT_TYPE, "application/json").body(body)
     }
 }
 

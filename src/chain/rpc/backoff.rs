@@ -1,8 +1,6 @@
 //! How long to leave something alone after it failed.
 
-use std::time::Duration;
-
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 /// A provider's own wait is honoured up to this, so that a wild one cannot stop us for good.
 const LONGEST_ASKED_WAIT: Duration = Duration::from_secs(3600);

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 
@@ -131,6 +131,10 @@ impl Endpoint {
         }
         let messages = calls.iter().enumerate().map(|(id, call)| call.message(id));
         let reply = self.post(messages.collect()).await?;
+        // Counting takes no memory, and a flood of tiny answers would.
+        if self.parse::<Vec<IgnoredAny>>(&reply)?.len() > calls.len() {
+            return Err(self.error(Fault::Unknown, "a batch came back with answers to no call"));
+        }
         let mut answers: Vec<Answer<T>> = self.parse(&reply)?;
         answers.sort_by_key(|answer| answer.id.as_u64());
         let ids = answers.iter().map(|answer| answer.id.as_u64());
@@ -197,7 +201,8 @@ impl Endpoint {
     }
 
     fn count(&self, outcome: &'static str) {
-        metrics::counter!("coldread_rpc_outcomes_total", "host" => self.host(), "outcome" => outcome).increment(1);
+        let labels = [("host", self.host()), ("outcome", outcome.to_owned())];
+        metrics::counter!("coldread_rpc_outcomes_total", &labels).increment(1);
     }
 
     fn refused(&self, refusal: &Refusal, reply: &Reply) -> RpcError {

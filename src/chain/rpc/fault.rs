@@ -58,6 +58,9 @@ pub struct Refusal {
     pub data: Value,
 }
 
+/// This much of a message, and of its data, is read for its meaning.
+pub const LONGEST_TEXT: usize = 2048;
+
 const BATCH: &[&str] = &["batch"];
 const TOPICS: &[&str] = &[
     "topics per",
@@ -104,8 +107,8 @@ impl Refusal {
     pub fn text(&self) -> String {
         match &self.data {
             Value::Null => self.message.clone(),
-            Value::String(data) => format!("{} ({data})", self.message),
-            data => format!("{} ({data})", self.message),
+            Value::String(data) => format!("{} ({data:.LONGEST_TEXT$})", self.message),
+            data => format!("{} ({:.LONGEST_TEXT$})", self.message, data.to_string()),
         }
     }
 

@@ -4,7 +4,8 @@ use serde::Deserialize;
 use serde::de::Deserializer;
 use serde_json::{Value, json};
 
-use super::fault::Refusal;
+use super::fault::{LONGEST_TEXT, Refusal};
+use crate::json;
 
 #[derive(Clone, Debug)]
 pub struct Call {
@@ -30,13 +31,13 @@ impl Call {
 #[derive(Deserialize)]
 #[serde(bound = "T: Deserialize<'de>")]
 pub(super) struct Answer<T> {
-    #[serde(default)]
+    #[serde(default, deserialize_with = "json::small")]
     pub id: Value,
     /// `Some` whenever the member is there, even as `null`.
     #[serde(default = "Option::default", deserialize_with = "present")]
     result: Option<T>,
-    #[serde(default)]
-    pub error: Value,
+    #[serde(default, deserialize_with = "json::small")]
+    error: Value,
 }
 
 fn present<'de, D, T>(input: D) -> Result<Option<T>, D::Error>
@@ -58,7 +59,7 @@ impl<T> Answer<T> {
 
 fn refusal(http_status: u16, mut error: Value) -> Refusal {
     let message = match error.as_str().or(error["message"].as_str()) {
-        Some(message) => message.to_owned(),
+        Some(message) => message.chars().take(LONGEST_TEXT).collect(),
         None => format!("HTTP {http_status} with no result"),
     };
     Refusal {
@@ -77,7 +78,7 @@ pub(super) fn unexpected(http_status: u16, body: &[u8], cause: &serde_json::Erro
     {
         return refusal(http_status, error);
     }
-    let start = String::from_utf8_lossy(body.get(..2048).unwrap_or(body));
+    let start = String::from_utf8_lossy(body.get(..LONGEST_TEXT).unwrap_or(body));
     let message = match start.trim_start().chars().next() {
         Some('<') => page_title(&start).unwrap_or("an HTML page").to_owned(),
         Some('{' | '[') if http_status == 200 => format!("unreadable answer: {cause}"),

@@ -132,9 +132,11 @@ impl Indexer {
         self.follower.last_sure = Some(news.began);
         if self.accept_head(news.sighting) {
             self.accept_start(news.start);
-            self.prune(news.retained);
+            self.prune(news.retained.filter(|_| self.can_write()));
         }
-        self.write(Task::Refresh);
+        if self.can_write() {
+            self.write(Task::Refresh);
+        }
         Ok(())
     }
 

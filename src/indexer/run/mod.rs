@@ -137,7 +137,7 @@ impl Indexer {
             self.look_if_due();
             self.plan_if_due();
             self.audit.advance(&self.unproven);
-            let paused = self.floor.reached();
+            let paused = self.floor.reached().or(self.progress.write_error.clone());
             if paused.is_none() {
                 self.start_jobs();
             }
@@ -184,7 +184,10 @@ impl Indexer {
                 (self.coverage, self.unproven) = (coverage, unproven);
                 self.progress.write_error = None;
             }
-            Some(Report::Stuck(error)) => self.progress.write_error = Some(error),
+            Some(Report::Stuck(error)) => {
+                self.progress.saved.0.problem = Some(error.clone());
+                self.progress.write_error = Some(error);
+            }
             Some(Report::Failed(error)) => return Err(error.into()),
             None => bail!("the index writer stopped"),
         }

@@ -46,7 +46,6 @@ impl Indexer {
         self.sources.keep_only(&open);
         let stalled = missing.blocks() > 0 && self.is_stalled();
         let problem = paused
-            .or_else(|| self.progress.write_error.clone())
             .or_else(|| self.follower.error.clone())
             .or_else(|| stalled.then(|| self.stall_cause()));
         let backfill = |wanted| self.progress.meter.backfill(wanted, missing.blocks());
@@ -59,7 +58,7 @@ impl Indexer {
             problem,
         };
         let (saved, saved_at) = &self.progress.saved;
-        if *saved != activity && saved_at.elapsed() > SAVE_INTERVAL {
+        if *saved != activity && saved_at.elapsed() > SAVE_INTERVAL && self.can_write() {
             self.save(activity.clone());
         }
         let before = self.progress.activity.send_replace(activity.clone());
@@ -84,9 +83,13 @@ impl Indexer {
         self.progress.saved = (activity, Instant::now());
     }
 
+    /// While the writer is stuck, tasks that come again by themselves would only pile up.
+    pub(super) fn can_write(&self) -> bool {
+        self.progress.write_error.is_none()
+    }
+
     fn is_stalled(&self) -> bool {
-        let is_writing =
-            self.unwritten.iter().any(Option::is_some) && self.progress.write_error.is_none();
+        let is_writing = self.unwritten.iter().any(Option::is_some) && self.can_write();
         !is_writing && self.progress.last_served.elapsed() > STALL
     }
 

@@ -7,6 +7,7 @@ use foldhash::HashMap;
 use rusqlite::{Connection, OptionalExtension};
 
 use super::counters::Counter;
+use super::segment::Members;
 use super::{Result, StoreError};
 
 /// Fills a hash table of 2^19 slots: about 13 MB, and a day of Base's addresses.
@@ -140,27 +141,8 @@ fn insert(db: &Connection, address: Address) -> Result<Wallet> {
     id.map(Wallet).map_err(|_| StoreError::Damaged)
 }
 
-/// A set of wallets, one bit for each id up to its highest.
-#[derive(Default)]
-pub struct WalletSet(Vec<u64>);
-
-impl WalletSet {
-    pub fn insert(&mut self, Wallet(id): Wallet) {
-        let word = id as usize / 64;
-        if word >= self.0.len() {
-            self.0.resize(word + 1, 0);
-        }
-        self.0[word] |= 1 << (id % 64);
-    }
-
-    fn contains(&self, Wallet(id): Wallet) -> bool {
-        let word = self.0.get(id as usize / 64);
-        word.is_some_and(|word| word & (1 << (id % 64)) != 0)
-    }
-}
-
 /// Deletes every address that is not in use.
-pub fn sweep(db: &Connection, in_use: &WalletSet) -> Result<()> {
+pub fn sweep(db: &Connection, in_use: &Members) -> Result<()> {
     let mut unused = Vec::new();
     let mut select = db.prepare("SELECT id FROM addresses")?;
     for wallet in select.query_map([], |row| row.get(0).map(Wallet))? {

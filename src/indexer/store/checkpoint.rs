@@ -5,14 +5,16 @@ use std::path::{Path, PathBuf};
 use std::sync::mpsc::{SyncSender, sync_channel};
 use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
+use std::time::Duration;
 
 use rusqlite::Connection;
 
-use super::{DATABASE, Result};
+use super::{DATABASE, Result, StoreError};
 use crate::sync::Lock;
 
 /// Past this, the writer waits for readers so that the log can start over.
-pub const LARGEST_LOG_BYTES: u64 = 256 << 20;
+pub const LARGEST_LOG_BYTES: u64 = if cfg!(test) { 4 << 20 } else { 256 << 20 };
+const WAIT_FOR_READERS: Duration = Duration::from_secs(2);
 
 pub struct Checkpointer {
     db: Arc<Mutex<Connection>>,
@@ -22,7 +24,9 @@ pub struct Checkpointer {
 
 impl Checkpointer {
     pub fn start(data_dir: &Path) -> anyhow::Result<Self> {
-        let db = Arc::new(Mutex::new(DATABASE.open(data_dir)?));
+        let db = DATABASE.open(data_dir)?;
+        db.busy_timeout(WAIT_FOR_READERS)?;
+        let db = Arc::new(Mutex::new(db));
         let (wake, woken) = sync_channel(1);
         let shared = db.clone();
         let thread = std::thread::Builder::new().name("index-checkpoint".into());
@@ -41,18 +45,18 @@ impl Checkpointer {
     }
 
     /// The log starts over only once it is copied whole, which a busy writer never allows by itself.
-    pub fn after_commit(&self) -> Result<()> {
-        if self
-            .log
-            .metadata()
-            .is_ok_and(|log| log.len() > LARGEST_LOG_BYTES)
-        {
-            return checkpoint(&self.db, "TRUNCATE");
+    pub fn before_write(&self) -> Result<()> {
+        let bytes = self.log.metadata().map_or(0, |log| log.len());
+        if bytes > LARGEST_LOG_BYTES && !checkpoint(&self.db, "TRUNCATE")? {
+            return Err(StoreError::LogHeld);
         }
+        Ok(())
+    }
+
+    pub fn after_write(&self) {
         if let Some((wake, _)) = &self.worker {
             let _ = wake.try_send(());
         }
-        Ok(())
     }
 }
 
@@ -66,7 +70,9 @@ impl Drop for Checkpointer {
     }
 }
 
-fn checkpoint(db: &Mutex<Connection>, mode: &str) -> Result<()> {
+/// False if a reader kept it from finishing.
+fn checkpoint(db: &Mutex<Connection>, mode: &str) -> Result<bool> {
     let sql = format!("PRAGMA wal_checkpoint({mode})");
-    Ok(db.locked().query_row(&sql, [], |_| Ok(()))?)
+    let is_blocked: bool = db.locked().query_row(&sql, [], |row| row.get(0))?;
+    Ok(!is_blocked)
 }

@@ -41,7 +41,7 @@ pub fn merge(db: &Connection, run: &[Span], interrupt: &Interrupt) -> Result<()>
         return Ok(());
     };
     let mut builder = Builder::new(db, first.blocks.from)?;
-    for direction in [Direction::Sent, Direction::Received] {
+    for direction in Direction::BOTH {
         merge_direction(db, run, direction, &mut builder, interrupt)?;
     }
     let merged = Span {

@@ -10,6 +10,10 @@ pub enum Direction {
     Received,
 }
 
+impl Direction {
+    pub const BOTH: [Self; 2] = [Self::Sent, Self::Received];
+}
+
 /// What a transfer's own transaction shows about it. No kind depends on who is asked about.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Kind {

@@ -8,6 +8,7 @@ mod compact;
 mod counters;
 mod flow;
 mod flows;
+mod layout;
 mod packing;
 mod reader;
 pub mod repair;
@@ -44,6 +45,11 @@ pub enum StoreError {
     Sqlite(rusqlite::Error),
     #[error("the index is damaged; stop coldread and run `coldread reindex --all`")]
     Damaged,
+    #[error(
+        "indexing is paused: a long read of index.sqlite, such as a backup or an open SQLite \
+         shell, keeps its write-ahead log from starting over"
+    )]
+    LogHeld,
     #[error("the query was stopped")]
     Interrupted,
     #[error("{0:#}")]
@@ -64,7 +70,7 @@ impl StoreError {
     pub fn is_passing(&self) -> bool {
         use rusqlite::ErrorCode::{DatabaseBusy, DiskFull, SystemIoFailure};
         let Self::Sqlite(error) = self else {
-            return false;
+            return matches!(self, Self::LogHeld);
         };
         matches!(
             error.sqlite_error_code(),

@@ -2,22 +2,17 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex};
 
-use foldhash::HashMap;
 use rusqlite::Connection;
 
 use super::counters::Counter;
-use super::segment::Filter;
-use super::spans::{self, Coverage, Span};
+use super::layout::Layout;
 use super::{DATABASE, Result, Snapshot, StoreError};
-
 use crate::sync::Lock;
 
 const IDLE_CONNECTIONS: usize = 8;
 const READER_CACHE_KIB: i64 = 2 << 10;
-/// Filters are kept for the newest spans up to this many transfers: 45 days of Base, in 35 MB.
-const FILTERED_TRANSFERS: u64 = 216_000_000;
 
 pub struct Index {
     data_dir: PathBuf,
@@ -25,20 +20,6 @@ pub struct Index {
     layout: Mutex<Arc<Layout>>,
     /// Rises before and after each commit of this process, so it is odd during one.
     generation: AtomicU64,
-}
-
-/// The spans at one version of the index.
-#[derive(Default)]
-pub(super) struct Layout {
-    version: u64,
-    pub spans: Vec<FilteredSpan>,
-    pub coverage: Coverage,
-}
-
-pub(super) struct FilteredSpan {
-    pub span: Span,
-    /// Loaded when first needed, and handed on from layout to layout.
-    pub filter: Option<Arc<OnceLock<Filter>>>,
 }
 
 /// Stops a long read or merge from another thread.
@@ -135,31 +116,9 @@ impl Index {
         if known.version == version {
             return Ok(known);
         }
-        let layout = Arc::new(known.next(version, spans::all(db)?));
+        let layout = Arc::new(known.next(db, version)?);
         *self.layout.locked() = layout.clone();
         Ok(layout)
-    }
-}
-
-impl Layout {
-    fn next(&self, version: u64, spans: Vec<Span>) -> Self {
-        let loaded = self.spans.iter();
-        let loaded: HashMap<_, _> = loaded
-            .filter_map(|old| Some((old.span.segment, old.filter.clone()?)))
-            .collect();
-        let coverage = Coverage::of(&spans);
-        let mut newer: u64 = spans.iter().map(|span| span.transfers).sum();
-        let spans = spans.into_iter().map(|span| {
-            newer -= span.transfers;
-            let filter = || loaded.get(&span.segment).cloned().unwrap_or_default();
-            let filter = (newer < FILTERED_TRANSFERS).then(filter);
-            FilteredSpan { span, filter }
-        });
-        Self {
-            version,
-            spans: spans.collect(),
-            coverage,
-        }
     }
 }
 

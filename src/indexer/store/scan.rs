@@ -45,7 +45,7 @@ impl Snapshot<'_> {
 
     fn blocks_of(&self, wallet: Wallet, range: BlockRange) -> Result<BTreeSet<u64>> {
         let mut blocks = BTreeSet::new();
-        for way in [Direction::Sent, Direction::Received] {
+        for way in Direction::BOTH {
             let mut flows = self.flows(&[wallet], way, range.into())?;
             while flows.advance()?.is_some() {
                 flows.each_event(|event| {

@@ -7,8 +7,8 @@ use alloy::primitives::{Address, B256};
 use rusqlite::{Connection, OptionalExtension};
 
 use super::counters::Counter;
-use super::reader::{FilteredSpan, Layout};
-use super::segment::{Filter, List, Pages};
+use super::layout::Layout;
+use super::segment::{List, Pages};
 use super::{Direction, Flows, Interrupt, Kind, Result, StoreError, Wallet};
 use super::{addresses, blocks, times, unproven, watched};
 use crate::chain::clock::Run;
@@ -25,9 +25,10 @@ pub struct Snapshot<'a> {
 
 impl<'a> Snapshot<'a> {
     pub(super) fn new(db: &'a Connection, layout: &'a Layout, interrupt: &'a Interrupt) -> Self {
-        let pages = layout.spans.iter().map(|entry| {
-            [Direction::Sent, Direction::Received].map(|way| Pages::new(entry.span.segment, way))
-        });
+        let pages = layout
+            .entries
+            .iter()
+            .map(|entry| Direction::BOTH.map(|way| Pages::new(entry.span.segment, way)));
         Self {
             db,
             layout,
@@ -66,7 +67,7 @@ impl<'a> Snapshot<'a> {
     }
 
     pub fn transfers(&self) -> u64 {
-        let spans = self.layout.spans.iter();
+        let spans = self.layout.entries.iter();
         spans.map(|entry| entry.span.transfers).sum()
     }
 
@@ -184,7 +185,7 @@ impl<'a> Snapshot<'a> {
     }
 
     fn spans_over(&self, stretch: Stretch) -> std::ops::Range<usize> {
-        let spans = &self.layout.spans;
+        let spans = &self.layout.entries;
         let start = spans.partition_point(|entry| entry.span.blocks.to < stretch.start.block());
         let end = spans.partition_point(|entry| entry.span.blocks.from <= stretch.end.block());
         start..end
@@ -198,29 +199,14 @@ impl<'a> Snapshot<'a> {
         way: Direction,
         stretch: Stretch,
     ) -> Result<Option<(List, Stretch)>> {
-        let entry = &self.layout.spans[index];
+        let entry = &self.layout.entries[index];
         let Some(part) = stretch.overlap(entry.span.blocks.into()) else {
             return Ok(None);
         };
-        if !self.may_hold(entry, wallet)? {
+        if !entry.may_hold(self.db, wallet, way)? {
             return Ok(None);
         }
         let pages = &mut self.pages.borrow_mut()[index][way as usize];
         Ok(pages.list_of(self.db, wallet)?.map(|list| (list, part)))
-    }
-
-    #[inline]
-    fn may_hold(&self, entry: &FilteredSpan, wallet: Wallet) -> Result<bool> {
-        let Some(slot) = &entry.filter else {
-            return Ok(true);
-        };
-        let filter = match slot.get() {
-            Some(filter) => filter,
-            None => {
-                let filter = Filter::read(self.db, entry.span.segment)?;
-                slot.get_or_init(|| filter)
-            }
-        };
-        Ok(filter.may_hold(wallet))
     }
 }

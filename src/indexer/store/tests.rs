@@ -53,7 +53,7 @@ fn assert_agrees(
 ) -> Result<()> {
     let stretch = Stretch::from(blocks);
     let wallets = Vec::from_iter(snapshot.wallet_of(who)?);
-    for way in [Direction::Sent, Direction::Received] {
+    for way in Direction::BOTH {
         let mut expected = BTreeMap::<_, Totals>::new();
         for transfer in model.iter().filter(|t| stretch.contains(t.position)) {
             let (own, peer) = match way {
@@ -146,4 +146,31 @@ fn pruning_reuses_space_and_forgets_unused_addresses() {
     }
     assert!(pages[59] < pages[14] * 12 / 10, "{pages:?}");
     assert!(count("SELECT count(*) FROM addresses") < 9000);
+}
+
+#[test]
+fn a_long_reader_pauses_the_writer_instead_of_growing_the_log() {
+    let folder = tempfile::tempdir().unwrap();
+    let index = Index::open(folder.path()).unwrap();
+    let mut writer = Writer::open(index.clone()).unwrap();
+    let mut random = fastrand::Rng::with_seed(9);
+    let mut chunks = (0..200).map(|step| {
+        let range = BlockRange::new(step * 40, step * 40 + 39).unwrap();
+        random_chunk(&mut random, range, 3)
+    });
+    let log = DATABASE.path(folder.path()).with_extension("sqlite-wal");
+    let log_bytes = || log.metadata().unwrap().len();
+
+    let read_for_long = |_: &Snapshot| {
+        let refusal = chunks.find_map(|chunk| writer.commit(&[chunk]).err());
+        assert!(matches!(refusal, Some(StoreError::LogHeld)), "{refusal:?}");
+        assert!(log_bytes() < checkpoint::LARGEST_LOG_BYTES * 5 / 4);
+        writer.save_problem("held")
+    };
+    index.read(&Interrupt::default(), read_for_long).unwrap();
+
+    let activity = index.read(&Interrupt::default(), |snapshot| snapshot.activity());
+    assert_eq!(activity.unwrap().unwrap(), r#"{"problem":"held"}"#);
+    writer.commit(&[chunks.next().unwrap()]).unwrap();
+    assert!(log_bytes() < checkpoint::LARGEST_LOG_BYTES / 4);
 }

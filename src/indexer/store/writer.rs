@@ -7,13 +7,13 @@ use std::sync::Arc;
 use anyhow::bail;
 use rusqlite::{Connection, TransactionBehavior};
 
-use super::addresses::{self, Interner, WalletSet};
+use super::addresses::{self, Interner};
 use super::change::{forget, insert_chunks};
 use super::checkpoint::{Checkpointer, LARGEST_LOG_BYTES};
 use super::counters::Counter;
-use super::segment::each_member;
+use super::segment::Members;
 use super::spans::{self, Coverage};
-use super::{DATABASE, Index, Interrupt, Result, compact, unproven};
+use super::{DATABASE, Direction, Index, Interrupt, Result, compact, unproven};
 use crate::chain::{BlockRange, RangeSet};
 use crate::db::lock_file;
 use crate::indexer::transfer::Chunk;
@@ -81,9 +81,19 @@ impl Writer {
     }
 
     pub fn save_activity(&mut self, state: &str) -> Result<()> {
+        self.checkpointer.before_write()?;
         self.db
             .execute("REPLACE INTO activity VALUES (1, ?)", [state])?;
-        self.checkpointer.after_commit()
+        self.checkpointer.after_write();
+        Ok(())
+    }
+
+    /// Says why nothing else can be written. It is tried even when the log is full.
+    pub fn save_problem(&mut self, problem: &str) -> Result<()> {
+        let sql = "REPLACE INTO activity
+                   SELECT 1, json_set(coalesce((SELECT state FROM activity), '{}'), '$.problem', ?)";
+        self.db.execute(sql, [problem])?;
+        Ok(())
     }
 
     /// Does one merge or sweep, if one is due, and says whether it did.
@@ -118,12 +128,13 @@ impl Writer {
         &mut self,
         apply: impl FnOnce(&Connection, &mut Interner) -> Result<()>,
     ) -> Result<()> {
+        self.checkpointer.before_write()?;
         let outcome = self.transact(apply);
         if outcome.is_err() {
             // It may remember ids that the rollback took back.
             self.interner = Interner::default();
         }
-        self.checkpointer.after_commit()?;
+        self.checkpointer.after_write();
         outcome
     }
 
@@ -141,9 +152,11 @@ impl Writer {
 }
 
 fn sweep_addresses(db: &Connection) -> Result<()> {
-    let mut in_use = WalletSet::default();
+    let mut in_use = Members::default();
     for span in spans::all(db)? {
-        each_member(db, span.segment, |wallet| in_use.insert(wallet))?;
+        for direction in Direction::BOTH {
+            in_use.add(Members::read(db, span.segment, direction)?);
+        }
     }
     addresses::sweep(db, &in_use)?;
     Counter::Dropped.set(db, 0)

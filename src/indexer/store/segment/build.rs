@@ -21,7 +21,7 @@ pub struct Builder<'a> {
     /// Block numbers are stored as distances from this.
     base: u64,
     overflow_rows: u32,
-    members: Vec<Wallet>,
+    members: [Vec<Wallet>; 2],
     page: Vec<u8>,
     page_wallet: Wallet,
     list: ListDraft,
@@ -47,7 +47,7 @@ impl<'a> Builder<'a> {
             id: SegmentId(db.last_insert_rowid().cast_unsigned()),
             base,
             overflow_rows: 0,
-            members: Vec::new(),
+            members: Default::default(),
             page: Vec::new(),
             page_wallet: Wallet::default(),
             list: ListDraft::default(),
@@ -165,7 +165,7 @@ impl<'a> Builder<'a> {
         self.page.put(self.scratch.len() as u64);
         self.page.extend_from_slice(&self.scratch);
         self.page_wallet = wallet;
-        self.members.push(wallet);
+        self.members[direction as usize].push(wallet);
         Ok(())
     }
 
@@ -194,7 +194,7 @@ pub fn write_transfers(
 ) -> Result<SegmentId> {
     let events = classify(transfers);
     let mut builder = Builder::new(db, base)?;
-    for direction in [Direction::Sent, Direction::Received] {
+    for direction in Direction::BOTH {
         let ends = |transfer: &Transfer<Wallet>| match direction {
             Direction::Sent => (transfer.from, transfer.to),
             Direction::Received => (transfer.to, transfer.from),

@@ -1,71 +1,53 @@
-//! Which wallets a segment names: an exact list, and a filter that spares most look-ups.
+//! Which wallets have a list in a segment, so that a question reads only segments that answer it.
 
+use foldhash::HashMap;
+use roaring::RoaringBitmap;
 use rusqlite::Connection;
 
 use super::{Part, SegmentId};
-use crate::indexer::store::packing::{Pack, Unpack};
-use crate::indexer::store::{Result, Wallet};
+use crate::indexer::store::{Direction, Result, StoreError, Wallet};
 
-const LIST_ROW: u32 = 0;
-const FILTER_ROW: u32 = 1;
-/// Eight bits for each wallet, with about 3% false positives.
-const WALLETS_PER_WORD: usize = 8;
+/// A set of wallets. Those of one time have nearby ids, so it takes a few bits for each.
+#[derive(Default)]
+pub struct Members(RoaringBitmap);
 
-pub(super) fn write(db: &Connection, segment: SegmentId, mut wallets: Vec<Wallet>) -> Result<()> {
-    wallets.sort();
-    wallets.dedup();
-    let mut list = Vec::new();
-    let mut words = vec![0; wallets.len() / WALLETS_PER_WORD + 1];
-    let mut previous = 0;
-    for wallet in wallets {
-        list.put((wallet.0 - previous).into());
-        previous = wallet.0;
-        let (word, bits) = slot(wallet, words.len());
-        words[word] |= bits;
-    }
-    let filter: Vec<u8> = words.into_iter().flat_map(u64::to_le_bytes).collect();
-    segment.write(db, Part::Members, LIST_ROW, &list)?;
-    segment.write(db, Part::Members, FILTER_ROW, &filter)
-}
-
-pub fn each_member(
-    db: &Connection,
-    segment: SegmentId,
-    mut visit: impl FnMut(Wallet),
-) -> Result<()> {
-    let packed = segment.read(db, Part::Members, LIST_ROW)?;
-    let mut bytes = Unpack(&packed);
-    let mut wallet = Wallet::default();
-    while !bytes.is_empty() {
-        wallet = wallet.after(bytes.number()?);
-        visit(wallet);
-    }
-    Ok(())
-}
-
-/// A Bloom filter whose four bits for a wallet share one word.
-pub struct Filter(Box<[u64]>);
-
-impl Filter {
-    pub fn read(db: &Connection, segment: SegmentId) -> Result<Self> {
-        let packed = segment.read(db, Part::Members, FILTER_ROW)?;
-        let words = packed.as_chunks().0.iter().copied();
-        Ok(Self(words.map(u64::from_le_bytes).collect()))
+impl Members {
+    pub fn read(db: &Connection, segment: SegmentId, direction: Direction) -> Result<Self> {
+        let packed = segment.read(db, Part::Members, direction as u32)?;
+        let wallets = RoaringBitmap::deserialize_from(&*packed);
+        wallets.map(Self).map_err(|_| StoreError::Damaged)
     }
 
     #[inline]
-    pub fn may_hold(&self, wallet: Wallet) -> bool {
-        let (word, bits) = slot(wallet, self.0.len());
-        self.0.get(word).is_none_or(|word| word & bits == bits)
+    pub fn contains(&self, wallet: Wallet) -> bool {
+        self.0.contains(wallet.0)
+    }
+
+    pub fn add(&mut self, other: Self) {
+        self.0 |= other.0;
     }
 }
 
-/// Part of the stored format: changing it needs a new schema version.
-#[inline]
-fn slot(wallet: Wallet, words: usize) -> (usize, u64) {
-    let spread = u64::from(wallet.0).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-    let hash = (spread ^ spread >> 29).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-    let word = ((hash >> 32) * words as u64) >> 32;
-    let bit = |shift: u32| 1 << (hash >> shift & 63);
-    (word as usize, bit(8) | bit(14) | bit(20) | bit(26))
+/// Takes the senders and the recipients, each ascending.
+pub(super) fn write(db: &Connection, segment: SegmentId, wallets: [Vec<Wallet>; 2]) -> Result<()> {
+    let mut bytes = 0;
+    for (direction, wallets) in Direction::BOTH.into_iter().zip(wallets) {
+        let ids = wallets.into_iter().map(|wallet| wallet.0);
+        let set = RoaringBitmap::from_sorted_iter(ids).map_err(|_| StoreError::Damaged)?;
+        let mut packed = Vec::with_capacity(set.serialized_size());
+        set.serialize_into(&mut packed)
+            .map_err(|_| StoreError::Damaged)?;
+        segment.write(db, Part::Members, direction as u32, &packed)?;
+        bytes += packed.len();
+    }
+    let mut update = db.prepare_cached("UPDATE segments SET member_bytes = ? WHERE id = ?")?;
+    update.execute((bytes, segment.0))?;
+    Ok(())
+}
+
+/// The memory that each segment's members take once read.
+pub fn member_bytes(db: &Connection) -> Result<HashMap<SegmentId, u64>> {
+    let mut select = db.prepare_cached("SELECT id, member_bytes FROM segments")?;
+    let sizes = select.query_map([], |row| Ok((SegmentId(row.get(0)?), row.get(1)?)))?;
+    Ok(sizes.collect::<rusqlite::Result<_>>()?)
 }

@@ -15,7 +15,7 @@ use rusqlite::Connection;
 
 pub use build::{Builder, write_transfers};
 pub use list::List;
-pub use members::{Filter, each_member};
+pub use members::{Members, member_bytes};
 pub use page::Pages;
 
 use super::{Direction, Kind, Result, StoreError};
@@ -28,7 +28,7 @@ enum Part {
     Sent,
     Received,
     Overflow,
-    /// Row 0 lists the segment's wallets; row 1 is their filter.
+    /// The senders, then the recipients, each as a Roaring bitmap.
     Members,
 }
 
