@@ -10,12 +10,10 @@ use tokio_util::sync::CancellationToken;
 
 use crate::anchor::Anchorer;
 use crate::api::{self, App};
-use crate::chain::BASE;
 use crate::chain::rpc::Rpc;
-use crate::config::{ChainId, Config, ConfigError};
+use crate::config::Config;
 use crate::indexer::store::Index;
 use crate::indexer::{Goal, Indexer};
-use crate::net::OperatorClient;
 
 pub struct Daemon {
     app: Arc<App>,
@@ -70,17 +68,10 @@ impl Daemon {
 }
 
 pub fn indexer(config: &Config, goal: Goal, index: Arc<Index>) -> Result<Indexer> {
-    let urls = config.rpc.get(&ChainId(BASE)).ok_or_else(|| {
-        ConfigError(format!(
-            "settings: rpc.{BASE} is missing; indexing needs a Base endpoint"
-        ))
-    })?;
-    let silence = config.indexer.request_timeout.0;
-    let rpc = Rpc::new(BASE, urls, &OperatorClient::new()?, silence);
     Indexer::new(
         &config.indexer,
         goal,
-        Arc::new(rpc),
+        Arc::new(Rpc::for_indexing(config)?),
         index,
         crate::payers::wishes(config),
     )

@@ -60,12 +60,7 @@ pub struct Chains(BTreeMap<u64, Rpc>);
 
 impl Chains {
     pub fn new(config: &Config, client: &OperatorClient) -> Self {
-        let chains = config.rpc.iter();
-        Self(
-            chains
-                .map(|(id, urls)| (id.0, Rpc::new(id.0, urls, client, SILENCE)))
-                .collect(),
-        )
+        Self(Rpc::by_chain(config, client, SILENCE))
     }
 
     /// The chain at its newest block.

@@ -5,10 +5,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::chain::rpc::Rpc;
-use crate::chain::{BASE, BlockRange, Quantity};
-use crate::config::{ChainId, Config};
+use crate::chain::{BlockRange, Quantity};
+use crate::config::Config;
 use crate::indexer::store::Index;
-use crate::net::OperatorClient;
 use crate::payers::{Lane, Payers, Pins, Query, demand, summary};
 use crate::text::clean;
 
@@ -202,8 +201,7 @@ impl Basis {
 
 /// The index keeps the hashes of blocks with a transfer, so an empty block's must be asked for.
 async fn hash_from_rpc(block: u64, config: &Config) -> Option<B256> {
-    let (urls, client) = (config.rpc.get(&ChainId(BASE))?, OperatorClient::new().ok()?);
-    let rpc = Rpc::new(BASE, urls, &client, config.indexer.request_timeout.0);
+    let rpc = Rpc::for_indexing(config).ok()?;
     Some(rpc.headers(&[block]).await.ok()?.first()?.hash)
 }
 

@@ -1,6 +1,7 @@
 //! JSON-RPC endpoints of one chain, with failover between them.
 
 mod backoff;
+mod configured;
 mod endpoint;
 mod fault;
 mod wire;

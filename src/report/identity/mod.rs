@@ -72,13 +72,8 @@ pub struct Identities {
 
 impl Registries {
     pub fn new(config: &Config) -> anyhow::Result<Self> {
-        let client = OperatorClient::new()?;
-        let chains = config
-            .rpc
-            .iter()
-            .map(|(chain, urls)| (chain.0, Rpc::new(chain.0, urls, &client, RPC_SILENCE)));
         Ok(Self {
-            chains: chains.collect(),
+            chains: Rpc::by_chain(config, &OperatorClient::new()?, RPC_SILENCE),
             ipfs_gateway: config.reports.ipfs_gateway.expose().clone(),
         })
     }

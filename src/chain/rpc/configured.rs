@@ -1,0 +1,34 @@
+//! The endpoints that the settings name in `[rpc]`.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use super::Rpc;
+use crate::chain::BASE;
+use crate::config::{ChainId, Config, ConfigError};
+use crate::net::OperatorClient;
+
+impl Rpc {
+    /// Base, with the indexer's patience.
+    pub fn for_indexing(config: &Config) -> anyhow::Result<Self> {
+        let urls = config.rpc.get(&ChainId(BASE)).ok_or_else(|| {
+            ConfigError(format!(
+                "settings: rpc.{BASE} is missing; indexing needs a Base endpoint"
+            ))
+        })?;
+        let silence = config.indexer.request_timeout.0;
+        Ok(Self::new(BASE, urls, &OperatorClient::new()?, silence))
+    }
+
+    /// Every chain, by id.
+    pub fn by_chain(
+        config: &Config,
+        client: &OperatorClient,
+        silence: Duration,
+    ) -> BTreeMap<u64, Self> {
+        let chains = config.rpc.iter();
+        chains
+            .map(|(&ChainId(id), urls)| (id, Self::new(id, urls, client, silence)))
+            .collect()
+    }
+}
