@@ -10,6 +10,8 @@ use super::key::{PublicKey, base64url};
 use crate::json;
 use crate::x402::Entry;
 
+const ALGORITHMS: [&str; 3] = ["EdDSA", "ES256", "ES256K"];
+
 alloy::sol! {
     struct Offer {
         uint256 version;
@@ -70,7 +72,7 @@ pub fn is_unsupported(offer: &Value) -> bool {
     let method = header["kid"]
         .as_str()
         .and_then(|kid| kid.strip_prefix("did:")?.split(':').next());
-    let is_other_alg = |alg| !matches!(alg, "EdDSA" | "ES256" | "ES256K" | "none");
+    let is_other_alg = |alg| alg != "none" && !ALGORITHMS.contains(&alg);
     header["alg"].as_str().is_some_and(is_other_alg)
         || method.is_some_and(|method| !matches!(method, "web" | "key" | "jwk" | "pkh"))
 }
@@ -147,11 +149,10 @@ impl<'a> Jws<'a> {
 
     fn open(self, published: &Published) -> Result<Opened, SignatureFault> {
         let header = &self.header;
-        let (Some(alg @ ("EdDSA" | "ES256" | "ES256K")), Some(kid), None) = (
-            header["alg"].as_str(),
-            header["kid"].as_str(),
-            header.get("crit"),
-        ) else {
+        let alg = header["alg"]
+            .as_str()
+            .filter(|alg| ALGORITHMS.contains(alg));
+        let (Some(alg), Some(kid), None) = (alg, header["kid"].as_str(), header.get("crit")) else {
             return Err(SignatureFault::UnsupportedHeader);
         };
         let signature =

@@ -1,0 +1,80 @@
+//! What was found of a challenge's offers, as a report shows it.
+
+use std::collections::BTreeSet;
+
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::authority::Authorization;
+use super::key::KeyType;
+use super::signature::Opened;
+use crate::x402::SellerText;
+
+#[derive(Clone, Debug, Default, Serialize, ToSchema)]
+pub struct SignedOffers {
+    pub has_extension: bool,
+    pub offers_found: usize,
+    /// The first 32 are checked.
+    pub offers_checked: usize,
+    pub results: Vec<OfferResult>,
+}
+
+#[derive(Clone, Debug, Serialize, ToSchema)]
+pub struct OfferResult {
+    /// `eip712`, `jws` or `unknown`.
+    pub format: &'static str,
+    pub verdict: OfferVerdict,
+    pub signer: Option<Signer>,
+    pub summary: String,
+    pub authorization: Authorization,
+    /// The key could not be fetched, so the signature is unchecked rather than wrong.
+    #[serde(skip)]
+    pub key_unread: bool,
+    /// It uses an algorithm or a DID method that we do not know.
+    #[serde(skip)]
+    pub unsupported: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum OfferVerdict {
+    InvalidSignature,
+    Rejected,
+    ValidAuthorized,
+    ValidSignerUnproven,
+}
+
+#[derive(Clone, Debug, Serialize, ToSchema)]
+#[schema(as = OfferSigner)]
+pub struct Signer {
+    /// In EIP-55 case.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    address: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    kid: Option<SellerText>,
+    key_type: KeyType,
+}
+
+impl Signer {
+    pub(super) fn of(offer: &Opened) -> Self {
+        Self {
+            address: offer.key.address().map(|address| address.to_checksum(None)),
+            kid: offer.kid.as_deref().map(SellerText::identifier),
+            key_type: offer.key.key_type(),
+        }
+    }
+
+    fn id(&self) -> Option<SellerText> {
+        let address = || Some(SellerText::new(&self.address.as_ref()?.to_lowercase()));
+        self.kid.clone().or_else(address)
+    }
+}
+
+impl SignedOffers {
+    /// The distinct signers, sorted: each a kid, or else a lowercase address.
+    pub fn signer_ids(&self) -> Vec<SellerText> {
+        let results = self.results.iter();
+        let ids = results.filter_map(|result| result.signer.as_ref()?.id());
+        Vec::from_iter(ids.collect::<BTreeSet<_>>())
+    }
+}
