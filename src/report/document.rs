@@ -3,14 +3,13 @@
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::demand::DemandPart;
 use super::evidence::Evidence;
 use super::freshness::Freshness;
 use super::history::History;
 use super::identity::IdentityPart;
 use super::lint::{self, EndpointPart};
 use super::live_challenge::LiveChallenge;
-use super::payers::{IndexParts, PayersPart};
+use super::payers::{DemandPart, IndexParts, PayersPart};
 use super::request::AgentId;
 use super::signals::{self, Severity, Signal};
 use super::{timestamp, wording};

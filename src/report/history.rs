@@ -9,8 +9,6 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::evidence::Evidence;
-use super::signals::Severity::Info;
-use super::signals::{Signal, signal};
 use super::terms::{Term, Terms};
 use super::timestamp;
 use crate::json;
@@ -26,11 +24,11 @@ const MOST_HOSTS_SHOWN: usize = 10;
 pub struct History {
     /// `null` if no stored report has this URL's terms.
     first_checked_at: Option<String>,
-    pay_to_changed_at: Option<String>,
-    price_changed_at: Option<String>,
+    pub pay_to_changed_at: Option<String>,
+    pub price_changed_at: Option<String>,
     /// Other hosts that named one of these payTos. Any host can name any address.
     other_hosts: Vec<String>,
-    other_hosts_count: usize,
+    pub other_hosts_count: usize,
 }
 
 /// The terms that one check saw.
@@ -143,24 +141,5 @@ impl Sighting {
             memory.price_changed_at = Some(timestamp(self.at));
         }
         memory
-    }
-}
-
-impl History {
-    pub fn signals(&self) -> Vec<Signal> {
-        let changed = |id, what: &str, at: &Option<String>| {
-            let text = format!("This URL's {what} last changed by {}.", at.as_ref()?);
-            Some(signal(id, Info, text))
-        };
-        let shared = (self.other_hosts_count > 0).then(|| {
-            let count = self.other_hosts_count;
-            let text = format!(
-                "{count} other host(s) named the same payTo. Any host can name any address."
-            );
-            signal("P016", Info, text)
-        });
-        let pay_to = changed("E006", "payTo", &self.pay_to_changed_at);
-        let price = changed("E007", "price", &self.price_changed_at);
-        [pay_to, price, shared].into_iter().flatten().collect()
     }
 }

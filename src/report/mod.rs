@@ -1,7 +1,6 @@
 //! Trust reports: gather the evidence, judge it, sign the result and store it.
 
 mod anchor;
-mod demand;
 mod discovery;
 mod document;
 mod endpoint;

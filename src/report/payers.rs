@@ -1,18 +1,20 @@
-//! `parts.payers`: which live payTos have payers that the index can show, and their summary and demand.
+//! `parts.payers` and `parts.demand`: which live payTos the index can speak of, and what it says.
 
 use alloy::primitives::Address;
 use serde::Serialize;
 use tokio::time::{Instant, timeout_at};
 use utoipa::ToSchema;
 
-use super::demand::{self, DemandPart};
 use super::endpoint::Rotation;
-
+use crate::payers::demand::Demand;
 use crate::payers::{Lane, Payers, Pins, Query, QueryError, Summary};
 use crate::x402::{Entry, network};
 
 const MAX_SUBJECTS: usize = 8;
 const NO_INDEX: &str = "the index could not be opened";
+const NOT_AUTHORIZED: &str =
+    "Permit2 and upto payments leave no authorization in USDC's logs, so their demand is not seen";
+
 /// The two parts that come from the index. They end at the same block.
 pub struct IndexParts {
     pub payers: PayersPart,
@@ -40,9 +42,16 @@ pub enum PayersOutcome {
 }
 
 #[derive(Debug, Serialize, ToSchema)]
+#[serde(untagged)]
+pub enum DemandPart {
+    Demand(Box<Demand>),
+    Missing(NoSummary),
+}
+
+#[derive(Debug, Serialize, ToSchema)]
 pub struct NoSummary {
-    pub status: NoSummaryStatus,
-    pub detail: String,
+    status: NoSummaryStatus,
+    detail: String,
     chain: &'static str,
     #[schema(value_type = String)]
     asset: Address,
@@ -52,7 +61,7 @@ pub struct NoSummary {
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum NoSummaryStatus {
+enum NoSummaryStatus {
     /// No live payTo takes Base USDC in a way that its logs show.
     NotApplicable,
     /// The index is empty, or gave no answer.
@@ -76,52 +85,89 @@ impl NoSummary {
     }
 }
 
+/// The live payTos, sorted by what USDC's logs can show of them.
+#[derive(Default)]
+struct Subjects {
+    /// The first of those whose payers the logs show.
+    summarised: Vec<Address>,
+    /// How many more there are.
+    left_out: usize,
+    /// Of the summarised, those that some entry pays with an authorization.
+    authorized: Vec<Address>,
+    /// Why entries are missing from the summary, or from demand alone.
+    not_measured: Vec<&'static str>,
+}
+
+impl Subjects {
+    fn of(entries: &[Entry], rotation: &Rotation) -> Self {
+        let mut all = Self::default();
+        let (mut authorized, mut any_unauthorized) = (Vec::new(), false);
+        for entry in entries {
+            match subject(entry, rotation) {
+                Ok(address) => {
+                    push_new(&mut all.summarised, address);
+                    match leaves_authorization(entry) {
+                        true => authorized.push(address),
+                        false => any_unauthorized = true,
+                    }
+                }
+                Err(reason) => push_new(&mut all.not_measured, reason),
+            }
+        }
+        all.not_measured
+            .extend(any_unauthorized.then_some(NOT_AUTHORIZED));
+        all.left_out = all.summarised.len().saturating_sub(MAX_SUBJECTS);
+        all.summarised.truncate(MAX_SUBJECTS);
+        all.authorized = all.summarised.clone();
+        all.authorized
+            .retain(|address| authorized.contains(address));
+        all
+    }
+}
+
+fn push_new<T: PartialEq>(list: &mut Vec<T>, item: T) {
+    if !list.contains(&item) {
+        list.push(item);
+    }
+}
+
 pub async fn read(
     index: Option<&Payers>,
     entries: &[Entry],
     rotation: &Rotation,
     deadline: Instant,
 ) -> IndexParts {
-    let (mut subjects, mut measured, mut not_measured) = (Vec::new(), Vec::new(), Vec::new());
-    for entry in entries {
-        match subject(entry, rotation) {
-            Ok(address) => {
-                measured.push(entry);
-                subjects.extend((!subjects.contains(&address)).then_some(address));
-            }
-            Err(reason) if !not_measured.contains(&reason) => not_measured.push(reason),
-            Err(_) => {}
-        }
-    }
-    let unread_pay_tos = subjects.len().saturating_sub(MAX_SUBJECTS);
-    subjects.truncate(MAX_SUBJECTS);
-
+    let Subjects {
+        summarised,
+        left_out,
+        authorized,
+        not_measured,
+    } = Subjects::of(entries, rotation);
     let not_applicable = |detail: &str| NoSummary::new(NoSummaryStatus::NotApplicable, detail, &[]);
-    let summary = match (entries, &subjects[..]) {
+    let summary = match (entries, &summarised[..]) {
         ([], _) => Err(not_applicable("there are no terms, and so no payTo")),
         (_, []) => Err(not_applicable(&not_measured.join("; "))),
-        _ => summarise(index, &subjects, deadline).await,
+        _ => summarise(index, &summarised, deadline).await,
     };
-    let buyable = demand::visible_subjects(&subjects, &measured);
-    let demand = match (&summary, index) {
-        _ if buyable.is_empty() && !subjects.is_empty() => {
-            Err(not_applicable(demand::NOT_AUTHORIZED))
-        }
-        (Ok(summary), Some(index)) => judge_demand(index, &buyable, summary, deadline).await,
-        (Ok(_), None) => Err(unread(NO_INDEX, &buyable)),
-        (Err(none), _) => Err(NoSummary::new(none.status, &none.detail, &buyable)),
+    let demand = match &summary {
+        _ if authorized.is_empty() && !summarised.is_empty() => Err(not_applicable(NOT_AUTHORIZED)),
+        Ok(summary) => judge_demand(index, &authorized, summary, deadline).await,
+        Err(none) => Err(NoSummary::new(none.status, &none.detail, &authorized)),
     };
-    if !measured.iter().all(|entry| demand::is_visible(entry)) {
-        not_measured.push(demand::NOT_AUTHORIZED);
-    }
     IndexParts {
         payers: PayersPart {
             outcome: summary.map_or_else(PayersOutcome::Missing, PayersOutcome::Summary),
             not_measured,
-            unread_pay_tos,
+            unread_pay_tos: left_out,
         },
         demand: demand.unwrap_or_else(DemandPart::Missing),
     }
+}
+
+/// Whether paying this entry makes what the demand rules count as a payment.
+fn leaves_authorization(entry: &Entry) -> bool {
+    let method = entry.extra("assetTransferMethod");
+    entry.scheme() != "upto" && method.is_none_or(|method| method == "eip3009")
 }
 
 /// The address whose payers are this entry's, or why there is none.
@@ -153,11 +199,12 @@ async fn summarise(
 }
 
 async fn judge_demand(
-    index: &Payers,
+    index: Option<&Payers>,
     subjects: &[Address],
     summary: &Summary,
     deadline: Instant,
 ) -> Result<DemandPart, NoSummary> {
+    let index = index.ok_or_else(|| unread(NO_INDEX, subjects))?;
     let query = Query {
         to_block: Some(summary.window.to_block),
         pins: Pins {

@@ -1,40 +1,12 @@
-//! `parts.demand`, and the signals that it raises.
+//! P010 to P015: whether the payTo has buyers other than itself.
 
-use alloy::primitives::Address;
-use serde::Serialize;
-use utoipa::ToSchema;
-
-use super::payers::NoSummary;
-use super::signals::Severity::{Amber, Info};
-use super::signals::{Signal, signal};
+use super::Severity::{Amber, Info};
+use super::{Signal, signal};
 use crate::payers::demand::{Demand, Verdict};
-use crate::x402::Entry;
+use crate::report::payers::DemandPart;
 
 /// With this many outside payments, and a tenth of the value, self-dealing is no longer amber.
 const REDEEMING_PAYMENTS: u64 = 25;
-
-pub const NOT_AUTHORIZED: &str =
-    "Permit2 and upto payments leave no authorization in USDC's logs, so their demand is not seen";
-
-#[derive(Debug, Serialize, ToSchema)]
-#[serde(untagged)]
-pub enum DemandPart {
-    Demand(Box<Demand>),
-    Missing(NoSummary),
-}
-
-/// Whether paying this entry makes what the demand rules count as a payment.
-pub fn is_visible(entry: &Entry) -> bool {
-    let method = entry.extra("assetTransferMethod");
-    entry.scheme() != "upto" && method.is_none_or(|method| method == "eip3009")
-}
-
-/// The `subjects` that at least one entry pays visibly.
-pub fn visible_subjects(subjects: &[Address], entries: &[&Entry]) -> Vec<Address> {
-    let pays = |entry: &&Entry, subject| is_visible(entry) && entry.evm_pay_to() == Some(subject);
-    let is_paid = |subject: &Address| entries.iter().any(|entry| pays(entry, *subject));
-    subjects.iter().copied().filter(is_paid).collect()
-}
 
 pub fn signals(part: &DemandPart) -> Vec<Signal> {
     let incomplete = |why: &str| signal("P015", Info, format!("Demand was not judged: {why}."));

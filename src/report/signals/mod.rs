@@ -1,0 +1,60 @@
+//! The signals of a report, from its parts. Pure, and in our own words only.
+
+mod demand;
+mod endpoint;
+mod history;
+mod identity;
+mod offers;
+mod payers;
+
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::document::Parts;
+use super::evidence::Evidence;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+#[schema(as = SignalSeverity)]
+pub enum Severity {
+    Good,
+    Info,
+    Amber,
+    Red,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+#[schema(as = ReportSignal)]
+pub struct Signal {
+    pub id: &'static str,
+    pub severity: Severity,
+    part: &'static str,
+    pub text: String,
+}
+
+fn signal(id: &'static str, severity: Severity, text: impl Into<String>) -> Signal {
+    let part = match id.chars().next() {
+        Some('E') => "endpoint",
+        Some('S') => "signed_offers",
+        Some('I') => "erc8004",
+        _ => "payers",
+    };
+    Signal {
+        id,
+        severity,
+        part,
+        text: text.into(),
+    }
+}
+
+pub fn of(evidence: &Evidence, parts: &Parts) -> Vec<Signal> {
+    let mut signals = endpoint::signals(evidence, &parts.endpoint);
+    if !evidence.entries().is_empty() {
+        signals.extend(offers::signals(&parts.signed_offers));
+    }
+    signals.extend(identity::signals(&parts.erc8004));
+    signals.extend(payers::signals(&parts.payers));
+    signals.extend(demand::signals(&parts.demand));
+    signals.extend(parts.history.iter().flat_map(history::signals));
+    signals
+}

@@ -1,0 +1,132 @@
+//! P000 to P005: who sent to the payTo, or why that is not known.
+
+use super::Severity::{Amber, Info};
+use super::{Signal, signal};
+use crate::payers::Summary;
+use crate::report::payers::{PayersOutcome, PayersPart};
+
+pub fn signals(part: &PayersPart) -> Vec<Signal> {
+    let unread = |cause: &str| {
+        signal(
+            "P004",
+            Amber,
+            format!("Payers were not fully read, so little is known of them: {cause}."),
+        )
+    };
+    let mut signals = match &part.outcome {
+        PayersOutcome::Missing(none) => Vec::from_iter(none.unread().map(unread)),
+        PayersOutcome::Summary(_) if part.unread_pay_tos > 0 => {
+            vec![unread("the terms name more payTos than one summary takes")]
+        }
+        PayersOutcome::Summary(summary) => match summary.window.shortfall() {
+            Some(cause) => vec![unread(&cause)],
+            None => vec![Traffic::of(summary).signal()],
+        },
+    };
+    if !part.not_measured.is_empty() {
+        let scope = if signals.is_empty() {
+            "this endpoint"
+        } else {
+            "some of the entries"
+        };
+        signals.push(signal(
+            "P005",
+            Info,
+            format!(
+                "Payers cannot be measured for {scope}: {}.",
+                part.not_measured.join("; ")
+            ),
+        ));
+    }
+    signals
+}
+
+/// Real transfers only: a stranger can send dust, in anyone's name, for next to nothing.
+struct Traffic {
+    transfers: u64,
+    from_itself: u64,
+    /// Payers that are not the payTo, a sweeper, a broad payer or dust.
+    has_chosen_buyer: bool,
+    hours: f64,
+}
+
+impl Traffic {
+    fn of(summary: &Summary) -> Self {
+        let by_label = &summary.by_label;
+        Self {
+            transfers: summary.inbound.real_transfers,
+            from_itself: summary.self_payments.transfers,
+            has_chosen_buyer: by_label.repeat_or_narrow.transfers + by_label.unclassified.transfers
+                > 0,
+            hours: summary.window.approx_hours.0,
+        }
+    }
+
+    fn signal(&self) -> Signal {
+        let Self {
+            transfers,
+            from_itself,
+            hours,
+            ..
+        } = *self;
+        let counts = format!(
+            "{transfers} real USDC transfers in {hours} hours, {from_itself} of them from itself"
+        );
+        if transfers == 0 {
+            signal(
+                "P000",
+                Info,
+                format!("The payTo got no real USDC transfer in the last {hours} hours."),
+            )
+        } else if !self.has_chosen_buyer && from_itself * 10 >= transfers {
+            signal(
+                "P001",
+                Amber,
+                format!("The payTo got {counts}, and any others from addresses that pay everyone."),
+            )
+        } else if from_itself * 2 > transfers {
+            signal(
+                "P002",
+                Amber,
+                format!("The payTo mostly pays itself: it got {counts}."),
+            )
+        } else {
+            signal(
+                "P003",
+                Info,
+                format!(
+                    "The payTo got {counts}. They are the address's, and need not be for this endpoint."
+                ),
+            )
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_seller_paying_itself_is_amber() {
+        for (transfers, from_itself, has_chosen_buyer, expected) in [
+            (0, 0, false, "P000"),
+            (50, 0, false, "P003"),
+            (11, 1, false, "P003"),
+            (10, 1, false, "P001"),
+            (10, 5, true, "P003"),
+            (10, 6, true, "P002"),
+        ] {
+            let traffic = Traffic {
+                transfers,
+                from_itself,
+                has_chosen_buyer,
+                hours: 1.0,
+            };
+            assert_eq!(
+                traffic.signal().id,
+                expected,
+                "{from_itself} of {transfers}"
+            );
+        }
+    }
+}
