@@ -1,20 +1,17 @@
 //! Routes that serve batches, their files, and each report's proof.
 
-use std::sync::Arc;
-
-use axum::extract::rejection::{PathRejection, QueryRejection};
-use axum::extract::{Path, Query, State};
-use axum::http::{StatusCode, header};
+use axum::Json;
+use axum::http::header;
 use axum::response::{IntoResponse, Response};
-use axum::{Extension, Json};
 use serde::Deserialize;
 use utoipa::IntoParams;
 use utoipa_axum::routes;
 
-use super::caller::Caller;
+use super::Routes;
+use super::body::{self, BINARY};
 use super::error::ApiError;
+use super::extract::{InPath, InQuery, Visit};
 use super::reports::{parse_day, parse_digest};
-use super::{App, Routes};
 use crate::anchor::AnchorPage;
 
 const DEFAULT_LIMIT: u16 = 100;
@@ -51,11 +48,10 @@ struct Paging {
     )
 )]
 async fn anchors(
-    State(app): State<Arc<App>>,
-    Extension(caller): Extension<Caller>,
-    paging: Result<Query<Paging>, QueryRejection>,
+    Visit { app, caller }: Visit,
+    paging: InQuery<Paging>,
 ) -> Result<Json<AnchorPage>, ApiError> {
-    let Query(paging) = paging?;
+    let paging = paging?.0;
     paging.date.as_deref().map(parse_day).transpose()?;
     let limit = paging.limit.unwrap_or(DEFAULT_LIMIT);
     if !(1..=LARGEST_LIMIT).contains(&limit) {
@@ -82,17 +78,16 @@ async fn anchors(
     )
 )]
 async fn anchor_file(
-    State(app): State<Arc<App>>,
-    Extension(caller): Extension<Caller>,
-    place: Result<Path<(String, String)>, PathRejection>,
+    Visit { app, caller }: Visit,
+    place: InPath<(String, String)>,
 ) -> Result<Response, ApiError> {
-    let Path((date, name)) = place?;
+    let (date, name) = place?.0;
     let wanted = name.clone();
     let file = app
         .reports
         .read_ledger(caller, move |ledger| ledger.file(&date, &wanted));
     match file.await? {
-        Some(bytes) if name.ends_with(".ots") => Ok(download(&name, bytes)),
+        Some(bytes) if name.ends_with(".ots") => Ok(body::attachment(&name, BINARY, bytes)),
         Some(bytes) => Ok(([(header::CONTENT_TYPE, "text/plain")], bytes).into_response()),
         None => Err(ApiError::not_found(
             "there is no such file; /v1/anchors lists them",
@@ -110,29 +105,8 @@ async fn anchor_file(
         (status = "default", description = "404, as `not_stamped` if it is still to come, or 429", body = ApiError)
     )
 )]
-async fn proof(
-    State(app): State<Arc<App>>,
-    Extension(caller): Extension<Caller>,
-    digest: Result<Path<String>, PathRejection>,
-) -> Result<Response, ApiError> {
+async fn proof(Visit { app, caller }: Visit, digest: InPath<String>) -> Result<Response, ApiError> {
     let digest = parse_digest(&digest?)?;
-    let reading = app.reports.read_ledger(caller, move |ledger| {
-        Ok((ledger.report_proof(digest)?, ledger.knows(digest)?))
-    });
-    match reading.await? {
-        (Some(bytes), _) => Ok(download(&format!("{digest:x}.ots"), bytes)),
-        (None, true) => Err(ApiError::new(
-            StatusCode::NOT_FOUND,
-            "not_stamped",
-            "that report has no proof yet; /v1/status says when the next run is",
-        )),
-        (None, false) => Err(ApiError::not_found(
-            "no report with that digest was stored here",
-        )),
-    }
-}
-
-fn download(name: &str, bytes: Vec<u8>) -> Response {
-    let disposition = format!("attachment; filename=\"{name}\"");
-    ([(header::CONTENT_DISPOSITION, disposition)], bytes).into_response()
+    let proof = app.reports.proof(caller, digest).await?;
+    Ok(body::attachment(&format!("{digest:x}.ots"), BINARY, proof))
 }

@@ -2,6 +2,7 @@
 
 use std::net::IpAddr;
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use super::caller::Caller;
 use super::error::ApiError;
@@ -13,14 +14,16 @@ use crate::indexer::Status;
 use crate::indexer::store::Index;
 use crate::limits::RateLimit;
 use crate::payers::{Answer, Lane, Payers, PayersAnswer, Query, QueryError};
-use crate::payers::{DemandAnswer, SellersAnswer, SellersQuery};
+use crate::payers::{DemandAnswer, Profile, SellersAnswer, SellersQuery};
+
+const WAIT_FOR_A_RANKING: Duration = Duration::from_secs(10);
 
 pub struct App {
     pub config: Config,
     index: Arc<Index>,
-    pub payers: Arc<Payers>,
+    payers: Arc<Payers>,
     pub trade: super::trade::Trade,
-    pub queries: RateLimit<IpAddr>,
+    queries: RateLimit<IpAddr>,
     pub reports: Reports,
     pub selfchecks: super::selfcheck::SelfChecks,
     pub metrics: super::monitoring::Metrics,
@@ -62,14 +65,22 @@ impl App {
         Ok(self.payers.demand(query, Lane::Queries).await?)
     }
 
+    pub async fn profile(
+        &self,
+        caller: Caller,
+        query: Query,
+    ) -> Result<Arc<Answer<Profile>>, ApiError> {
+        caller.admit(&self.queries)?;
+        Ok(self.payers.profile(query).await?)
+    }
+
     pub async fn sellers(
         &self,
         caller: Caller,
         query: &SellersQuery,
     ) -> Result<SellersAnswer, ApiError> {
-        const PATIENCE: std::time::Duration = std::time::Duration::from_secs(10);
         caller.admit(&self.queries)?;
-        Ok(self.payers.sellers(query, PATIENCE).await?)
+        Ok(self.payers.sellers(query, WAIT_FOR_A_RANKING).await?)
     }
 
     pub async fn status(&self) -> Result<Status, ApiError> {

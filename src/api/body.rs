@@ -1,13 +1,17 @@
-//! Request bodies, cut off when they are too large or too slow.
+//! Request bodies, cut off when they are too large or too slow, and files as answers.
 
 use std::time::Duration;
 
 use axum::body::{Body, HttpBody};
-use axum::http::StatusCode;
+use axum::http::{StatusCode, header};
+use axum::response::{IntoResponse, Response};
 use futures_util::StreamExt;
+use serde_json::Value;
 
 use super::error::ApiError;
+use crate::json;
 
+pub const BINARY: &str = "application/octet-stream";
 const BODY_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub async fn read(body: Body, max_bytes: usize) -> Result<Vec<u8>, ApiError> {
@@ -43,6 +47,22 @@ pub async fn read(body: Body, max_bytes: usize) -> Result<Vec<u8>, ApiError> {
         .map_err(too_slow)?
 }
 
+/// A repeated key is refused.
+pub async fn read_json(body: Body, max_bytes: usize) -> Result<Value, ApiError> {
+    json::strict(&read(body, max_bytes).await?).map_err(bad_json)
+}
+
 pub fn bad_json(cause: impl std::fmt::Display) -> ApiError {
     ApiError::new(StatusCode::BAD_REQUEST, "bad_json", cause)
+}
+
+/// `name` is made of our own words and hex digits.
+pub fn attachment(name: &str, media_type: &str, bytes: Vec<u8>) -> Response {
+    let disposition = format!("attachment; filename=\"{name}\"");
+    let headers = [
+        (header::CONTENT_TYPE, media_type),
+        (header::CONTENT_DISPOSITION, &disposition),
+        (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
+    ];
+    (headers, bytes).into_response()
 }

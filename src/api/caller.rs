@@ -18,7 +18,7 @@ use crate::limits::RateLimit;
 #[derive(Clone, Copy)]
 pub struct Peer(pub IpAddr);
 
-/// Handlers take this as an `Extension`.
+/// [`identify`] puts one in every request's extensions.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Caller {
     /// An IPv4 address, or an IPv6 /64, since one subscriber gets a whole one.
@@ -28,10 +28,11 @@ pub struct Caller {
 
 impl Caller {
     pub fn admit(self, limit: &RateLimit<IpAddr>) -> Result<(), ApiError> {
-        match self.has_token {
-            true => Ok(()),
-            false => limit.admit(&self.network).map_err(ApiError::rate_limited),
+        if self.has_token {
+            return Ok(());
         }
+        let admitted = limit.admit(&self.network);
+        admitted.map_err(|wait| ApiError::limited("too many requests", wait))
     }
 }
 

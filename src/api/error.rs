@@ -60,8 +60,8 @@ impl ApiError {
         Self::new(StatusCode::METHOD_NOT_ALLOWED, "method_not_allowed", detail)
     }
 
-    pub fn rate_limited(wait: RetryAfter) -> Self {
-        let detail = format!("too many requests; try again in {} s", wait.seconds());
+    pub fn limited(why: &str, wait: RetryAfter) -> Self {
+        let detail = format!("{why}; try again in {} s", wait.seconds());
         Self::new(StatusCode::TOO_MANY_REQUESTS, "rate_limited", detail).retry_after(wait)
     }
 

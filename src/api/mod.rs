@@ -7,15 +7,17 @@ mod body;
 mod caching;
 mod caller;
 mod error;
+mod extract;
 mod index_routes;
 mod mcp;
 mod monitoring;
 mod pages;
 mod report_routes;
 mod reports;
-pub mod selfcheck;
+mod selfcheck;
 mod server;
 mod status;
+mod status_routes;
 pub mod trade;
 
 use std::sync::Arc;
@@ -37,6 +39,7 @@ type Routes = OpenApiRouter<Arc<App>>;
 pub fn router(app: Arc<App>) -> Router {
     let (router, openapi) = Routes::with_openapi(about_routes::description())
         .merge(index_routes::routes())
+        .merge(status_routes::routes())
         .merge(trade::routes())
         .merge(report_routes::routes())
         .merge(anchor_routes::routes())

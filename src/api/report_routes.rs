@@ -1,22 +1,17 @@
 //! Routes that make, fetch and verify reports.
 
-use std::sync::Arc;
-
+use axum::Json;
 use axum::body::Body;
-use axum::extract::rejection::{PathRejection, QueryRejection};
-use axum::extract::{Path, Query, State};
 use axum::http::HeaderMap;
-use axum::{Extension, Json};
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::json;
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
-use super::caller::Caller;
 use super::error::ApiError;
+use super::extract::{InPath, InQuery, Visit};
 use super::reports::{DayDigests, StoredReport, asker};
-use super::{App, Routes, body};
-use crate::json;
+use super::{Routes, body};
 use crate::report::{Checked, Stats};
 use crate::verify::{MAX_ENVELOPE_BYTES, Received, Verdict};
 
@@ -61,17 +56,13 @@ struct CheckInput {
     )
 )]
 async fn check(
-    State(app): State<Arc<App>>,
-    Extension(caller): Extension<Caller>,
+    Visit { app, caller }: Visit,
     headers: HeaderMap,
     input: Body,
 ) -> Result<Json<Checked>, ApiError> {
-    let input: Value =
-        json::strict(&body::read(input, MAX_CHECK_BYTES).await?).map_err(body::bad_json)?;
-    app.reports
-        .check(caller, asker("http", caller, &headers), &input)
-        .await
-        .map(Json)
+    let input = body::read_json(input, MAX_CHECK_BYTES).await?;
+    let asker = asker("http", caller, &headers);
+    app.reports.check(caller, asker, &input).await.map(Json)
 }
 
 /// The same check, from a query.
@@ -85,16 +76,13 @@ async fn check(
     )
 )]
 async fn check_by_query(
-    State(app): State<Arc<App>>,
-    Extension(caller): Extension<Caller>,
+    Visit { app, caller }: Visit,
     headers: HeaderMap,
-    input: Result<Query<CheckInput>, QueryRejection>,
+    input: InQuery<CheckInput>,
 ) -> Result<Json<Checked>, ApiError> {
     let input = json!(input?.0);
-    app.reports
-        .check(caller, asker("http", caller, &headers), &input)
-        .await
-        .map(Json)
+    let asker = asker("http", caller, &headers);
+    app.reports.check(caller, asker, &input).await.map(Json)
 }
 
 /// A stored report, by its digest.
@@ -108,9 +96,8 @@ async fn check_by_query(
     )
 )]
 async fn report(
-    State(app): State<Arc<App>>,
-    Extension(caller): Extension<Caller>,
-    digest: Result<Path<String>, PathRejection>,
+    Visit { app, caller }: Visit,
+    digest: InPath<String>,
 ) -> Result<Json<StoredReport>, ApiError> {
     app.reports.get(caller, &digest?).await.map(Json)
 }
@@ -125,11 +112,7 @@ async fn report(
         (status = "default", description = "400, 408, 413 or 429", body = ApiError)
     )
 )]
-async fn verify(
-    State(app): State<Arc<App>>,
-    Extension(caller): Extension<Caller>,
-    input: Body,
-) -> Result<Json<Verdict>, ApiError> {
+async fn verify(Visit { app, caller }: Visit, input: Body) -> Result<Json<Verdict>, ApiError> {
     let received =
         Received::read(&body::read(input, MAX_ENVELOPE_BYTES).await?).map_err(body::bad_json)?;
     app.reports.verify(caller, received).await.map(Json)
@@ -154,9 +137,8 @@ struct Day {
     )
 )]
 async fn digests(
-    State(app): State<Arc<App>>,
-    Extension(caller): Extension<Caller>,
-    day: Result<Query<Day>, QueryRejection>,
+    Visit { app, caller }: Visit,
+    day: InQuery<Day>,
 ) -> Result<Json<DayDigests>, ApiError> {
     app.reports.digests(caller, &day?.date).await.map(Json)
 }
@@ -170,9 +152,6 @@ async fn digests(
         (status = "default", description = "429", body = ApiError)
     )
 )]
-async fn stats(
-    State(app): State<Arc<App>>,
-    Extension(caller): Extension<Caller>,
-) -> Result<Json<Stats>, ApiError> {
+async fn stats(Visit { app, caller }: Visit) -> Result<Json<Stats>, ApiError> {
     app.reports.stats(caller).await.map(Json)
 }

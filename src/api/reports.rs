@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use alloy::primitives::B256;
-use axum::http::{HeaderMap, header};
+use axum::http::{HeaderMap, StatusCode, header};
 use chrono::{NaiveDate, Utc};
 use serde::Serialize;
 use serde_json::Value;
@@ -28,6 +28,7 @@ use crate::verify::{self, Trust, Verdict};
 
 /// Most checks are over by then.
 const WAIT_FOR_A_PLACE: RetryAfter = RetryAfter(Duration::from_secs(2));
+const NEVER_STORED: &str = "no report with that digest was stored here";
 
 pub struct Reports {
     checker: Arc<Checker>,
@@ -93,12 +94,12 @@ impl Reports {
         let _place = self
             .in_flight
             .try_acquire()
-            .map_err(|_| limited("too many checks are running", WAIT_FOR_A_PLACE))?;
+            .map_err(|_| ApiError::limited("too many checks are running", WAIT_FOR_A_PLACE))?;
         caller.admit(&self.per_caller)?;
         let host = host_of(&request.url).to_owned();
         self.per_host
             .admit(&host)
-            .map_err(|wait| limited("this host has been checked too often", wait))?;
+            .map_err(|wait| ApiError::limited("this host has been checked too often", wait))?;
         let started = Instant::now();
         let (report, checked) = self.checker.check(request, asker).await?;
         let (overall, ms) = (report.overall.name(), started.elapsed().as_millis());
@@ -122,9 +123,23 @@ impl Reports {
             Lookup::Expired(date) => Err(ApiError::not_found(format!(
                 "that report, of {date}, is no longer kept; its digest and its proof are"
             ))),
-            Lookup::Unknown => Err(ApiError::not_found(
-                "no report with that digest was stored here",
+            Lookup::Unknown => Err(ApiError::not_found(NEVER_STORED)),
+        }
+    }
+
+    /// The report's `.ots` proof.
+    pub async fn proof(&self, caller: Caller, digest: B256) -> Result<Vec<u8>, ApiError> {
+        let reading = self.read_ledger(caller, move |ledger| {
+            Ok((ledger.report_proof(digest)?, ledger.knows(digest)?))
+        });
+        match reading.await? {
+            (Some(proof), _) => Ok(proof),
+            (None, true) => Err(ApiError::new(
+                StatusCode::NOT_FOUND,
+                "not_stamped",
+                "no proof of that report exists yet; /v1/status says when the next run is",
             )),
+            (None, false) => Err(ApiError::not_found(NEVER_STORED)),
         }
     }
 
@@ -201,13 +216,6 @@ pub fn parse_day(text: &str) -> Result<NaiveDate, ApiError> {
     let day = text.parse::<NaiveDate>().ok();
     day.filter(|day| text.len() == 10 && day.to_string() == text)
         .ok_or_else(|| ApiError::bad_request("date: expected a UTC day as YYYY-MM-DD"))
-}
-
-fn limited(why: &str, wait: RetryAfter) -> ApiError {
-    ApiError {
-        detail: format!("{why}; try again in {} s", wait.seconds()),
-        ..ApiError::rate_limited(wait)
-    }
 }
 
 impl From<CheckError> for ApiError {

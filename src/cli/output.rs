@@ -6,6 +6,8 @@ use anyhow::Result;
 use chrono::DateTime;
 use serde::Serialize;
 
+pub use crate::json::name_of;
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Format {
     Table,
@@ -71,12 +73,6 @@ pub fn facts<'a>(rows: impl IntoIterator<Item = (&'a str, String)>) -> String {
         rows.into_iter()
             .map(|(name, value)| [name.to_owned(), value]),
     )
-}
-
-/// The name that JSON gives to a variant, so that tables and the API use one word.
-pub fn name_of(variant: impl Serialize) -> String {
-    let value = serde_json::to_value(variant).unwrap_or_default();
-    value.as_str().unwrap_or_default().to_owned()
 }
 
 pub fn utc(seconds: u64) -> String {

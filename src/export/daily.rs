@@ -6,10 +6,10 @@ use anyhow::{Context as _, Result};
 use chrono::{DateTime, NaiveDate};
 use serde::Serialize;
 
-use super::tables::name_of;
 use super::{Exported, Exporter, FileFormat, Request};
 use crate::chain::{BlockRange, RangeSet};
 use crate::indexer::timeline::Moment;
+use crate::json::name_of;
 use crate::payers::{Completeness, Context, window};
 
 const DAY: u64 = 86_400;

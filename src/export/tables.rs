@@ -4,6 +4,7 @@ use alloy::primitives::{Address, B256};
 use serde::Serialize;
 
 use crate::chain::Units;
+use crate::json::name_of;
 use crate::payers::Window;
 use crate::payers::demand::Demand;
 use crate::payers::summary::PayerRow;
@@ -150,10 +151,4 @@ pub fn seller(address: Address, demand: &Demand) -> [Cell; SELLERS.len()] {
 
 fn unread_blocks(window: &Window) -> u64 {
     window.gaps.iter().map(|gap| gap.blocks()).sum()
-}
-
-/// The name that JSON gives to a variant, so that every way out uses one word.
-pub fn name_of(variant: impl Serialize) -> String {
-    let value = serde_json::to_value(variant).unwrap_or_default();
-    value.as_str().unwrap_or_default().to_owned()
 }

@@ -1,12 +1,9 @@
 //! `/`: one field for anything, the state of the index, and the leading sellers.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use alloy::primitives::B256;
-use axum::Extension;
 use axum::body::Body;
-use axum::extract::State;
 use axum::http::HeaderMap;
 use axum::response::{IntoResponse, Redirect, Response};
 use maud::{Markup, html};
@@ -20,6 +17,7 @@ use super::{report, sellers};
 use crate::api::App;
 use crate::api::caller::Caller;
 use crate::api::error::ApiError;
+use crate::api::extract::Visit;
 use crate::api::reports::asker;
 use crate::indexer::Status;
 use crate::payers::{Query, SellerOrder, SellersQuery};
@@ -31,10 +29,7 @@ const TOP_SELLERS: usize = 5;
 const PATIENCE: Duration = Duration::from_millis(1500);
 const TITLE: &str = "Check an x402 endpoint before you pay";
 
-pub async fn show(
-    State(app): State<Arc<App>>,
-    Extension(caller): Extension<Caller>,
-) -> Result<Page, PageError> {
+pub async fn show(Visit { app, caller }: Visit) -> Result<Page, PageError> {
     let status = app.status().await?;
     let body = html! {
         (search(&Form::default(), None))
@@ -46,8 +41,7 @@ pub async fn show(
 
 /// A POST, so that no link or prefetch makes a report. A refusal keeps what was typed.
 pub async fn look_up(
-    State(app): State<Arc<App>>,
-    Extension(caller): Extension<Caller>,
+    Visit { app, caller }: Visit,
     headers: HeaderMap,
     input: Body,
 ) -> Result<Response, PageError> {

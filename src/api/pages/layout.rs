@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use axum::http::{StatusCode, header};
+use axum::http::header;
 use axum::response::{Html, IntoResponse, Response};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
@@ -34,11 +34,10 @@ static POLICY: LazyLock<String> = LazyLock::new(|| {
 });
 
 pub struct Page {
-    pub title: String,
+    title: String,
     /// The path of the navigation entry that the page belongs to, if any.
-    pub section: &'static str,
-    pub status: StatusCode,
-    pub body: Markup,
+    section: &'static str,
+    body: Markup,
 }
 
 impl Page {
@@ -46,7 +45,6 @@ impl Page {
         Self {
             title: title.into(),
             section,
-            status: StatusCode::OK,
             body,
         }
     }
@@ -97,7 +95,7 @@ impl IntoResponse for Page {
             (header::REFERRER_POLICY, "same-origin"),
             (header::CACHE_CONTROL, "private, no-cache"),
         ];
-        (self.status, headers, Html(self.render().into_string())).into_response()
+        (headers, Html(self.render().into_string())).into_response()
     }
 }
 
@@ -118,6 +116,7 @@ impl PageError {
                 "Nothing is here",
                 "Check the link. A report is kept only by the server that made it.",
             ),
+            "not_stamped" => ("Nothing is here yet", "Come back after that run."),
             "not_ready" => (
                 "The index is not ready",
                 "The start page shows how far indexing has got. Try again in a moment.",

@@ -15,8 +15,6 @@ mod wording;
 use std::sync::Arc;
 
 use axum::Router;
-use axum::http::header;
-use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 
 use super::App;
@@ -33,15 +31,4 @@ pub fn routes() -> Router<Arc<App>> {
         .route("/address/{address}/payers.csv", get(address::payers_csv))
         .route("/sellers", get(sellers::show))
         .route("/verify-report", get(verify::show).post(verify::judge))
-}
-
-/// `name` is made of our own words and hex digits.
-fn attachment(name: &str, media_type: &str, bytes: Vec<u8>) -> Response {
-    let disposition = format!("attachment; filename=\"{name}\"");
-    let headers = [
-        (header::CONTENT_TYPE, media_type),
-        (header::CONTENT_DISPOSITION, &disposition),
-        (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
-    ];
-    (headers, bytes).into_response()
 }

@@ -1,19 +1,13 @@
 //! `/sellers`: the ranking.
 
-use std::sync::Arc;
-
-use axum::Extension;
-use axum::extract::rejection::QueryRejection;
-use axum::extract::{Query, State};
 use maud::{Markup, html};
 
 use super::layout::{Page, PageError};
 use super::listing::{self, Options};
 use super::widgets::{badge, count, counted, known, usdc};
 use super::wording;
-use crate::api::App;
-use crate::api::caller::Caller;
-use crate::export::tables::name_of;
+use crate::api::extract::{InQuery, Visit};
+use crate::json::name_of;
 use crate::payers::{RawSellersQuery, SellerOrder, SellersAnswer};
 
 const PATH: &str = "/sellers";
@@ -25,9 +19,8 @@ const MEASURES: [(SellerOrder, &str); 4] = [
 ];
 
 pub async fn show(
-    State(app): State<Arc<App>>,
-    Extension(caller): Extension<Caller>,
-    options: Result<Query<Options>, QueryRejection>,
+    Visit { app, caller }: Visit,
+    options: InQuery<Options>,
 ) -> Result<Page, PageError> {
     let mut options = options?.0;
     options.to_block.clear();

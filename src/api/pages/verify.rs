@@ -1,10 +1,6 @@
 //! `/verify-report`: whether a pasted or uploaded report holds.
 
-use std::sync::Arc;
-
-use axum::Extension;
 use axum::body::Body;
-use axum::extract::State;
 use axum::http::HeaderMap;
 use axum::response::{IntoResponse, Response};
 use maud::{Markup, html};
@@ -18,6 +14,7 @@ use super::wording;
 use crate::api::App;
 use crate::api::caller::Caller;
 use crate::api::error::ApiError;
+use crate::api::extract::Visit;
 use crate::verify::{MAX_ENVELOPE_BYTES, Received, Verdict};
 
 const PATH: &str = "/verify-report";
@@ -28,12 +25,7 @@ pub async fn show() -> Page {
     page(html! {}, "")
 }
 
-pub async fn judge(
-    State(app): State<Arc<App>>,
-    Extension(caller): Extension<Caller>,
-    headers: HeaderMap,
-    input: Body,
-) -> Response {
+pub async fn judge(Visit { app, caller }: Visit, headers: HeaderMap, input: Body) -> Response {
     let form = match Form::read_upload(&headers, input, MAX_ENVELOPE_BYTES + SPARE_BYTES).await {
         Ok(form) => form,
         Err(error) => return refuse(error, ""),

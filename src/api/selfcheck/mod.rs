@@ -79,10 +79,7 @@ impl From<CheckError> for ApiError {
         match error {
             CheckError::BadInput(_) => Self::bad_request(error),
             CheckError::NotFound(_) => Self::not_found(error),
-            CheckError::Limited(_, wait) => Self {
-                detail: error.to_string(),
-                ..Self::rate_limited(wait)
-            },
+            CheckError::Limited(why, wait) => Self::limited(why, wait),
             CheckError::Unreadable(_) => Self::new(StatusCode::BAD_GATEWAY, "upstream", error),
             CheckError::Off(_) => Self::new(StatusCode::SERVICE_UNAVAILABLE, "off", error),
         }

@@ -2,17 +2,18 @@
 
 use std::sync::Arc;
 
+use axum::Router;
 use axum::body::Body;
 use axum::extract::State;
 use axum::response::{IntoResponse, Redirect, Response};
 use axum::routing::{MethodRouter, get};
-use axum::{Extension, Router};
 use maud::{Markup, html};
 
 use super::{MAX_BODY_BYTES, SelfChecks, log_answer, results};
 use crate::api::App;
 use crate::api::caller::Caller;
 use crate::api::error::ApiError;
+use crate::api::extract::Visit;
 use crate::api::pages::form::Form;
 use crate::api::pages::layout::{Page, PageError};
 use crate::api::pages::widgets::sentence;
@@ -51,8 +52,7 @@ async fn home(State(app): State<Arc<App>>) -> Page {
 
 async fn submit(
     check: Check,
-    app: &App,
-    caller: Caller,
+    Visit { app, caller }: Visit,
     input: Body,
 ) -> Result<Response, PageError> {
     let form = Form::read(input, MAX_BODY_BYTES).await?;
@@ -97,11 +97,8 @@ impl Check {
     }
 
     fn route(self) -> MethodRouter<Arc<App>> {
-        get(async || Redirect::to(HOME)).post(
-            async move |app: State<Arc<App>>, Extension(caller): Extension<Caller>, input: Body| {
-                submit(self, &app, caller, input).await
-            },
-        )
+        let submit = async move |visit: Visit, input: Body| submit(self, visit, input).await;
+        get(async || Redirect::to(HOME)).post(submit)
     }
 
     async fn run(

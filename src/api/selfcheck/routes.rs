@@ -1,25 +1,22 @@
 //! The routes under `/api`. Their errors are `{ok: false, error}`, with a sentence in `error`.
 
-use std::sync::Arc;
-
+use axum::Json;
 use axum::body::Body;
-use axum::extract::State;
 use axum::http::header::RETRY_AFTER;
 use axum::response::{IntoResponse, Response};
-use axum::{Extension, Json};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use utoipa::ToSchema;
 use utoipa_axum::routes;
 
 use super::{MAX_BODY_BYTES, log_answer};
-use crate::api::caller::Caller;
 use crate::api::error::ApiError;
-use crate::api::{App, Routes, body};
+use crate::api::extract::Visit;
+use crate::api::{Routes, body};
 use crate::selfcheck::ownership::{Challenge, ChallengeInput, Proof, ProofInput};
 use crate::selfcheck::repo::{self, Readiness};
 use crate::selfcheck::x402::{self, Measurement};
-use crate::{json, text};
+use crate::text;
 
 pub fn routes() -> Routes {
     Routes::new()
@@ -59,11 +56,7 @@ async fn self_check_health() -> Json<Health> {
         (status = "default", description = "400, 408, 413, 429 or 503", body = Failure)
     )
 )]
-async fn ownership_challenge(
-    State(app): State<Arc<App>>,
-    Extension(caller): Extension<Caller>,
-    input: Body,
-) -> Response {
+async fn ownership_challenge(Visit { app, caller }: Visit, input: Body) -> Response {
     let run = async { app.selfchecks.challenge(caller, &read(input).await?) };
     respond("challenge", run.await)
 }
@@ -78,11 +71,7 @@ async fn ownership_challenge(
         (status = "default", description = "400, 408, 413, 429 or 503", body = Failure)
     )
 )]
-async fn verify_ownership(
-    State(app): State<Arc<App>>,
-    Extension(caller): Extension<Caller>,
-    input: Body,
-) -> Response {
+async fn verify_ownership(Visit { app, caller }: Visit, input: Body) -> Response {
     let run = async { app.selfchecks.proof(caller, &read(input).await?).await };
     respond("ownership", run.await)
 }
@@ -97,11 +86,7 @@ async fn verify_ownership(
         (status = "default", description = "400, 408, 413, 429 or 503", body = Failure)
     )
 )]
-async fn x402_self_check(
-    State(app): State<Arc<App>>,
-    Extension(caller): Extension<Caller>,
-    input: Body,
-) -> Response {
+async fn x402_self_check(Visit { app, caller }: Visit, input: Body) -> Response {
     let run = async { app.selfchecks.x402(caller, &read(input).await?).await };
     respond("x402", run.await)
 }
@@ -116,17 +101,13 @@ async fn x402_self_check(
         (status = "default", description = "400, 404, 408, 413, 429, 502 or 503", body = Failure)
     )
 )]
-async fn repository_self_check(
-    State(app): State<Arc<App>>,
-    Extension(caller): Extension<Caller>,
-    input: Body,
-) -> Response {
+async fn repository_self_check(Visit { app, caller }: Visit, input: Body) -> Response {
     let run = async { app.selfchecks.repo(caller, &read(input).await?).await };
     respond("repo", run.await)
 }
 
 async fn read<T: DeserializeOwned>(input: Body) -> Result<T, ApiError> {
-    let value = json::strict(&body::read(input, MAX_BODY_BYTES).await?).map_err(body::bad_json)?;
+    let value = body::read_json(input, MAX_BODY_BYTES).await?;
     if !value.is_object() {
         return Err(body::bad_json("the body must be a JSON object"));
     }

@@ -4,7 +4,7 @@ use maud::{Markup, html};
 
 use crate::api::pages::widgets::{count, duration, utc};
 use crate::api::pages::wording;
-use crate::export::tables::name_of;
+use crate::json::name_of;
 use crate::payers::demand::Standing;
 use crate::payers::demand::series::{Series, Step};
 

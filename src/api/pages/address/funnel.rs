@@ -5,7 +5,7 @@ use maud::{Markup, html};
 use super::chart::swatch;
 use crate::api::pages::widgets::{count, counted, usdc};
 use crate::api::pages::wording;
-use crate::export::tables::name_of;
+use crate::json::name_of;
 use crate::payers::demand::Figures;
 
 struct Stage {

@@ -5,21 +5,15 @@ mod funnel;
 mod payers;
 mod trails;
 
-use std::sync::Arc;
-
 use alloy::primitives::Address;
-use axum::Extension;
-use axum::extract::rejection::{PathRejection, QueryRejection};
-use axum::extract::{Path, Query, State};
 use maud::{Markup, html};
 
 use super::layout::{Page, PageError};
 use super::listing::{self, Options};
 use super::widgets::{count, counted, duration, sentence, tile, usdc, verdict};
 use super::wording;
-use crate::api::App;
-use crate::api::caller::Caller;
 use crate::api::error::ApiError;
+use crate::api::extract::{InPath, InQuery, Visit};
 use crate::payers::Profile;
 use crate::payers::demand::Demand;
 use crate::text::parse_address;
@@ -29,20 +23,18 @@ pub use payers::payers_csv;
 const EXPLORER: &str = "https://basescan.org";
 
 pub async fn show(
-    State(app): State<Arc<App>>,
-    Extension(caller): Extension<Caller>,
-    address: Result<Path<String>, PathRejection>,
-    options: Result<Query<Options>, QueryRejection>,
+    Visit { app, caller }: Visit,
+    address: InPath<String>,
+    options: InQuery<Options>,
 ) -> Result<Page, PageError> {
     let (address, options) = (subject(address)?, options?.0);
     let query = options.raw_query()?.about(&address.to_string())?;
-    caller.admit(&app.queries)?;
-    let profile = app.payers.profile(query).await?;
+    let profile = app.profile(caller, query).await?;
     let body = render(address, &profile.value, &options);
     Ok(Page::new("/sellers", format!("{address:#x}"), body))
 }
 
-fn subject(path: Result<Path<String>, PathRejection>) -> Result<Address, ApiError> {
+fn subject(path: InPath<String>) -> Result<Address, ApiError> {
     parse_address(&path?).map_err(ApiError::bad_request)
 }
 

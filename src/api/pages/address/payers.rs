@@ -1,21 +1,16 @@
 //! An address's payers: a page of them, and all of them as CSV.
 
-use std::sync::Arc;
-
 use alloy::primitives::Address;
-use axum::Extension;
-use axum::extract::rejection::{PathRejection, QueryRejection};
-use axum::extract::{Path, Query, State};
 use axum::response::Response;
 use maud::{Markup, html};
 
-use crate::api::App;
-use crate::api::caller::Caller;
+use crate::api::body::attachment;
 use crate::api::error::ApiError;
+use crate::api::extract::{InPath, InQuery, Visit};
 use crate::api::pages::layout::PageError;
 use crate::api::pages::listing::Options;
 use crate::api::pages::widgets::{self, count, counted, usdc, utc};
-use crate::api::pages::{attachment, wording};
+use crate::api::pages::wording;
 use crate::export::{Csv, Table, tables};
 use crate::payers::{Completeness, Summary};
 
@@ -99,10 +94,9 @@ fn too_many() -> String {
 }
 
 pub async fn payers_csv(
-    State(app): State<Arc<App>>,
-    Extension(caller): Extension<Caller>,
-    address: Result<Path<String>, PathRejection>,
-    options: Result<Query<Options>, QueryRejection>,
+    Visit { app, caller }: Visit,
+    address: InPath<String>,
+    options: InQuery<Options>,
 ) -> Result<Response, PageError> {
     let address = super::subject(address)?;
     let mut query = options?.raw_query()?.about(&address.to_string())?;

@@ -9,7 +9,7 @@ use super::EXPLORER;
 use super::chart::swatch;
 use crate::api::pages::widgets::{self, count, counted, usdc};
 use crate::api::pages::wording;
-use crate::export::tables::name_of;
+use crate::json::name_of;
 use crate::payers::demand::{BuyerRow, Demand, TrailEntry};
 
 /// Further branches at one level are folded away.

@@ -5,11 +5,6 @@ mod parts;
 mod seal;
 mod signals;
 
-use std::sync::Arc;
-
-use axum::Extension;
-use axum::extract::rejection::PathRejection;
-use axum::extract::{Path, State};
 use axum::response::Response;
 use chrono::{DateTime, Utc};
 use maud::{Markup, html};
@@ -18,28 +13,25 @@ use serde_json::Value;
 
 use super::layout::{Page, PageError};
 use super::widgets::{duration, foreign, sentence, verdict};
-use super::{attachment, wording};
+use super::wording;
 use crate::api::App;
+use crate::api::body::{BINARY, attachment};
 use crate::api::caller::Caller;
 use crate::api::error::ApiError;
+use crate::api::extract::{InPath, Visit};
 use crate::api::reports::parse_digest;
 use crate::json::items;
 use crate::report::MAX_AGE_HOURS;
 use crate::verify::Received;
 
-pub async fn show(
-    State(app): State<Arc<App>>,
-    Extension(caller): Extension<Caller>,
-    digest: Result<Path<String>, PathRejection>,
-) -> Result<Page, PageError> {
+pub async fn show(Visit { app, caller }: Visit, digest: InPath<String>) -> Result<Page, PageError> {
     let stored = app.reports.get(caller, &digest?).await?;
     page(&app, caller, stored).await
 }
 
 pub async fn download(
-    State(app): State<Arc<App>>,
-    Extension(caller): Extension<Caller>,
-    digest: Result<Path<String>, PathRejection>,
+    Visit { app, caller }: Visit,
+    digest: InPath<String>,
 ) -> Result<Response, PageError> {
     let stored = app.reports.get(caller, &digest?).await?;
     let json = serde_json::to_vec(&stored).map_err(ApiError::internal)?;
@@ -47,17 +39,11 @@ pub async fn download(
 }
 
 pub async fn proof(
-    State(app): State<Arc<App>>,
-    Extension(caller): Extension<Caller>,
-    digest: Result<Path<String>, PathRejection>,
+    Visit { app, caller }: Visit,
+    digest: InPath<String>,
 ) -> Result<Response, PageError> {
-    let digest = parse_digest(&digest?)?;
-    let reading = app
-        .reports
-        .read_ledger(caller, move |ledger| ledger.report_proof(digest));
-    let missing = || ApiError::not_found("no proof of that report is stored here yet");
-    let proof = reading.await?.ok_or_else(missing)?;
-    Ok(attachment("report.ots", "application/octet-stream", proof))
+    let proof = app.reports.proof(caller, parse_digest(&digest?)?).await?;
+    Ok(attachment("report.ots", BINARY, proof))
 }
 
 /// `answer` is a stored report, or the answer to a check whose report was not stored.
