@@ -6,6 +6,7 @@ mod app;
 mod body;
 mod caching;
 mod caller;
+mod cors;
 mod error;
 mod extract;
 mod index_routes;
@@ -22,10 +23,9 @@ pub mod trade;
 
 use std::sync::Arc;
 
-use axum::http::{HeaderName, Method, header};
+use axum::middleware::{from_fn, from_fn_with_state};
 use axum::routing::get;
 use axum::{Json, Router};
-use tower_http::cors::{Any, CorsLayer};
 use utoipa_axum::router::OpenApiRouter;
 
 pub use app::App;
@@ -53,37 +53,14 @@ pub fn router(app: Arc<App>) -> Router {
         .route("/mcp", mcp::route(app.clone()))
         .fallback(about_routes::no_such_route)
         .method_not_allowed_fallback(async || ApiError::method_not_allowed())
-        .layer(axum::middleware::from_fn(caching::add_headers))
-        .layer(axum::middleware::from_fn_with_state(
+        .layer(from_fn(caching::add_headers))
+        .layer(from_fn_with_state(app.clone(), caller::identify))
+        .layer(from_fn(pages::attend))
+        .layer(from_fn(monitoring::record))
+        .layer(cors::for_any_origin())
+        .layer(from_fn_with_state(
             app.clone(),
-            caller::identify,
+            cors::narrow_for_self_checks,
         ))
-        .layer(axum::middleware::from_fn(pages::attend))
-        .layer(axum::middleware::from_fn(monitoring::record))
-        .layer(cors())
         .with_state(app)
-}
-
-fn cors() -> CorsLayer {
-    CorsLayer::new()
-        .allow_origin(Any)
-        .allow_methods([Method::GET, Method::POST, Method::OPTIONS])
-        .allow_headers([
-            header::CONTENT_TYPE,
-            header::AUTHORIZATION,
-            header::IF_NONE_MATCH,
-            HeaderName::from_static("mcp-protocol-version"),
-            HeaderName::from_static("mcp-session-id"),
-            HeaderName::from_static("mcp-method"),
-            HeaderName::from_static("mcp-name"),
-            HeaderName::from_static("payment-signature"),
-            HeaderName::from_static("x-idempotency-key"),
-            HeaderName::from_static("idempotency-key"),
-        ])
-        .expose_headers([
-            header::RETRY_AFTER,
-            header::ETAG,
-            HeaderName::from_static("payment-required"),
-            HeaderName::from_static("payment-response"),
-        ])
 }

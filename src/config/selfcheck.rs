@@ -4,13 +4,15 @@ use std::time::Duration;
 
 use serde::Deserialize;
 
-use super::Span;
+use super::{Origin, Span};
 
 const LONGEST_DEADLINE: Duration = Duration::from_secs(120);
 
 #[derive(Clone, Debug, Deserialize, PartialEq)]
 #[serde(default, deny_unknown_fields)]
 pub struct SelfCheck {
+    pub allowed_origins: Vec<Origin>,
+
     pub ownership: bool,
     pub challenges_per_5_minutes: u32,
     pub proofs_per_5_minutes: u32,
@@ -32,6 +34,7 @@ pub struct SelfCheck {
 impl Default for SelfCheck {
     fn default() -> Self {
         Self {
+            allowed_origins: Vec::new(),
             ownership: true,
             challenges_per_5_minutes: 30,
             proofs_per_5_minutes: 10,

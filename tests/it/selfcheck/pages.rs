@@ -69,6 +69,28 @@ fn every_form_runs_its_check_and_foreign_text_stays_text() {
 }
 
 #[test]
+fn only_listed_origins_may_read_the_routes() {
+    let rig = Rig::new("selfcheck.allowed_origins = ['https://shop.example']");
+    let server = rig.serve(&[]);
+    let (listed, other) = ("https://shop.example", "https://other.example");
+    for (method, path, origin, allowed) in [
+        ("GET", "/api/health", listed, Some(listed)),
+        ("OPTIONS", "/api/challenge", listed, Some(listed)),
+        ("POST", "/api/challenge", listed, Some(listed)),
+        ("GET", "/api/health", other, None),
+        ("OPTIONS", "/api/challenge", other, None),
+        ("GET", "/api/health", "http://shop.example", None),
+        ("GET", "/api/health", "null", None),
+        ("GET", "/health", other, Some("*")),
+    ] {
+        let reply = server.request(method, path, &[("origin", origin)], &[]);
+        let header = reply.headers.get("access-control-allow-origin");
+        let header = header.map(|value| value.to_str().unwrap());
+        assert_eq!(header, allowed, "{method} {path} from {origin}");
+    }
+}
+
+#[test]
 fn a_check_that_is_off_has_no_form() {
     let rig = Rig::new("selfcheck.ownership = false");
     let home = String::from_utf8(rig.serve(&[]).get("/self-check").bytes).unwrap();
