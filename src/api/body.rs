@@ -1,11 +1,13 @@
 //! Request bodies, cut off when they are too large or too slow, and files as answers.
 
+use std::error::Error;
 use std::time::Duration;
 
-use axum::body::{Body, HttpBody};
+use axum::body::{Body, Bytes, HttpBody};
+use axum::extract::Request;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use futures_util::StreamExt;
+use futures_util::{StreamExt, stream};
 use serde_json::Value;
 
 use super::error::ApiError;
@@ -13,6 +15,19 @@ use crate::json;
 
 pub const BINARY: &str = "application/octet-stream";
 const BODY_TIMEOUT: Duration = Duration::from_secs(10);
+
+#[derive(Debug, thiserror::Error)]
+#[error("the body must be sent uncompressed, with no Content-Encoding")]
+struct Encoded;
+
+/// Makes an encoded body fail when it is read, so that each route refuses it in its own format.
+pub async fn bar_encoded(request: Request) -> Request {
+    let mut codings = request.headers().get_all(header::CONTENT_ENCODING).iter();
+    if codings.all(|coding| coding.as_bytes().eq_ignore_ascii_case(b"identity")) {
+        return request;
+    }
+    request.map(|_| Body::from_stream(stream::iter([Err::<Bytes, _>(Encoded)])))
+}
 
 pub async fn read(body: Body, max_bytes: usize) -> Result<Vec<u8>, ApiError> {
     let too_large = || {
@@ -28,7 +43,7 @@ pub async fn read(body: Body, max_bytes: usize) -> Result<Vec<u8>, ApiError> {
     let collect = async {
         let (mut chunks, mut bytes) = (body.into_data_stream(), Vec::new());
         while let Some(chunk) = chunks.next().await {
-            bytes.extend(chunk.map_err(|_| ApiError::bad_request("the body broke off"))?);
+            bytes.extend(chunk.map_err(unreadable)?);
             if bytes.len() > max_bytes {
                 return Err(too_large());
             }
@@ -45,6 +60,14 @@ pub async fn read(body: Body, max_bytes: usize) -> Result<Vec<u8>, ApiError> {
     tokio::time::timeout(BODY_TIMEOUT, collect)
         .await
         .map_err(too_slow)?
+}
+
+fn unreadable(error: axum::Error) -> ApiError {
+    let mut causes = std::iter::successors(error.source(), |&cause| cause.source());
+    if causes.any(|cause| cause.is::<Encoded>()) {
+        return ApiError::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, "bad_encoding", Encoded);
+    }
+    ApiError::bad_request("the body broke off")
 }
 
 /// A repeated key is refused.

@@ -23,7 +23,7 @@ pub mod trade;
 
 use std::sync::Arc;
 
-use axum::middleware::{from_fn, from_fn_with_state};
+use axum::middleware::{from_fn, from_fn_with_state, map_request};
 use axum::routing::get;
 use axum::{Json, Router};
 use utoipa_axum::router::OpenApiRouter;
@@ -53,6 +53,7 @@ pub fn router(app: Arc<App>) -> Router {
         .route("/mcp", mcp::route(app.clone()))
         .fallback(about_routes::no_such_route)
         .method_not_allowed_fallback(async || ApiError::method_not_allowed())
+        .layer(map_request(body::bar_encoded))
         .layer(from_fn(caching::add_headers))
         .layer(from_fn_with_state(app.clone(), caller::identify))
         .layer(from_fn(pages::attend))

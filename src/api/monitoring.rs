@@ -6,8 +6,7 @@ use std::time::{Duration, Instant};
 use axum::extract::{MatchedPath, Request, State};
 use axum::http::{StatusCode, header};
 use axum::middleware::Next;
-use axum::response::IntoResponse;
-use axum::response::Response;
+use axum::response::{IntoResponse, Response};
 use metrics::{counter, describe_counter, describe_gauge, describe_histogram, gauge, histogram};
 use metrics_exporter_prometheus::{PrometheusBuilder, PrometheusHandle};
 use utoipa_axum::routes;
@@ -19,12 +18,13 @@ use crate::db;
 
 const BUCKETS: [f64; 10] = [0.001, 0.005, 0.01, 0.025, 0.1, 0.25, 1.0, 2.5, 10.0, 30.0];
 const UPKEEP: Duration = Duration::from_secs(5);
-const REFUSALS: [(StatusCode, &str); 7] = [
+const REFUSALS: [(StatusCode, &str); 8] = [
     (StatusCode::BAD_REQUEST, "bad_request"),
     (StatusCode::UNAUTHORIZED, "unauthorized"),
     (StatusCode::FORBIDDEN, "forbidden"),
     (StatusCode::REQUEST_TIMEOUT, "too_slow"),
     (StatusCode::PAYLOAD_TOO_LARGE, "too_large"),
+    (StatusCode::UNSUPPORTED_MEDIA_TYPE, "bad_encoding"),
     (StatusCode::TOO_MANY_REQUESTS, "rate_limited"),
     (StatusCode::SERVICE_UNAVAILABLE, "unavailable"),
 ];

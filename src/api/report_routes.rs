@@ -52,7 +52,7 @@ struct CheckInput {
     request_body = CheckInput,
     responses(
         (status = 200, description = "The report, whatever its verdict", body = Checked),
-        (status = "default", description = "400, 408, 413 or 429", body = ApiError)
+        (status = "default", description = "400, 408, 413, 415 or 429", body = ApiError)
     )
 )]
 async fn check(
@@ -109,7 +109,7 @@ async fn report(
     request_body(content = Object, description = "An envelope, bare or as `envelope`; at most 1 MiB"),
     responses(
         (status = 200, description = "The verdict", body = Verdict),
-        (status = "default", description = "400, 408, 413 or 429", body = ApiError)
+        (status = "default", description = "400, 408, 413, 415 or 429", body = ApiError)
     )
 )]
 async fn verify(Visit { app, caller }: Visit, input: Body) -> Result<Json<Verdict>, ApiError> {

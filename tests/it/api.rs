@@ -144,3 +144,55 @@ fn a_client_that_never_finishes_its_request_is_cut_off() {
     stream.read_to_end(&mut answer).unwrap();
     assert!(!answer.starts_with(b"HTTP/1.1 200"));
 }
+
+#[test]
+fn compressed_deep_and_ambiguous_bodies_are_refused_in_each_routes_format() {
+    let (_chain, node) = base_chain();
+    let install = Install::on(&node, "indexer.backfill = '1m'");
+    let server = install.serve();
+    let mut gzip = flate2::write::GzEncoder::new(Vec::new(), Default::default());
+    gzip.write_all(b"{}").unwrap();
+    let gzip = gzip.finish().unwrap();
+    let post = |path, coding, body: &[u8]| {
+        server.request("POST", path, &[("content-encoding", coding)], body)
+    };
+    let deep = "[".repeat(128) + &"]".repeat(128);
+    for (path, place) in [
+        ("/v1/check", "/detail"),
+        ("/v1/verify", "/detail"),
+        ("/preflight", "/message"),
+        ("/api/challenge", "/error"),
+        ("/mcp", "/error/message"),
+    ] {
+        for (coding, body, status, naming) in [
+            ("gzip", &gzip[..], 415, "Content-Encoding"),
+            ("identity", deep.as_bytes(), 400, "recursion limit"),
+        ] {
+            let reply = post(path, coding, body);
+            let said = reply.json.pointer(place).map(ToString::to_string);
+            let is_named = said.is_some_and(|said| said.contains(naming));
+            assert!(reply.status == status && is_named, "{path}: {}", reply.json);
+        }
+    }
+    for page in ["/", "/verify-report", "/self-check/x402"] {
+        let reply = post(page, "gzip", &gzip);
+        assert!(reply.status == 415 && reply.bytes.starts_with(b"<!DOCTYPE"));
+    }
+
+    let call = r#"{"jsonrpc":"2.0","id":1,"method":"tools/call",
+        "params":{"name":"coldread_check","arguments":{"url":"a","url":"b"}}}"#;
+    let result = post("/mcp", "identity", call.as_bytes()).json["result"].take();
+    assert!(result["isError"] == true && result.to_string().contains("twice"));
+}
+
+#[test]
+fn too_many_headers_are_refused() {
+    let (_chain, node) = base_chain();
+    let install = Install::on(&node, "indexer.backfill = '1m'");
+    let server = install.serve();
+    let status = |count| {
+        let headers = vec![("x-padding", "a"); count];
+        server.request("GET", "/health", &headers, &[]).status
+    };
+    assert_eq!([status(90), status(101)], [200, 431]);
+}

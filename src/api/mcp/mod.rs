@@ -93,16 +93,15 @@ impl Exchange {
             Ok(bytes) => bytes,
             Err(error) => return refusal(error.status, ErrorCode::INVALID_REQUEST, &error.detail),
         };
-        let Ok(Document {
+        let Document {
             value,
             repeated_key,
-        }) = json::read(&bytes)
-        else {
-            return refusal(
-                StatusCode::BAD_REQUEST,
-                ErrorCode::PARSE_ERROR,
-                "the body is not JSON",
-            );
+        } = match json::read(&bytes) {
+            Ok(document) => document,
+            Err(cause) => {
+                let message = format!("the body is not JSON: {cause}");
+                return refusal(StatusCode::BAD_REQUEST, ErrorCode::PARSE_ERROR, &message);
+            }
         };
         let takes_batches = self.revision() == BATCHING_REVISION;
         match value {
@@ -121,17 +120,9 @@ impl Exchange {
     }
 
     async fn single(&self, mut message: Value, repeated_key: Option<String>) -> Response {
-        if message["jsonrpc"] != "2.0"
-            || !["method", "result", "error"]
-                .iter()
-                .any(|key| message.get(key).is_some())
-        {
-            return Json(failure(
-                &message["id"],
-                ErrorCode::INVALID_REQUEST,
-                "this is not a JSON-RPC 2.0 message",
-            ))
-            .into_response();
+        if !is_json_rpc(&message) {
+            let why = "this is not a JSON-RPC 2.0 message";
+            return Json(failure(&message["id"], ErrorCode::INVALID_REQUEST, why)).into_response();
         }
         if self.revision() < FIRST_REVISION_WITHOUT_HANDSHAKE {
             complete_handshake(&mut message);
@@ -172,13 +163,14 @@ impl Exchange {
     async fn batch(&self, messages: Vec<Value>, repeated_key: Option<String>) -> Response {
         let (mut replies, mut checks) = (Vec::new(), 0);
         for (index, message) in messages.into_iter().enumerate() {
-            checks += usize::from(message["params"]["name"] == tools::CHECK);
+            let is_check = message["params"]["name"] == tools::CHECK;
+            checks += usize::from(is_check);
             let id = message.get("id").cloned();
             let refused = |why| {
                 id.as_ref()
                     .map(|id| failure(id, ErrorCode::INVALID_REQUEST, why))
             };
-            if index >= MAX_BATCH || (checks > 1 && message["params"]["name"] == tools::CHECK) {
+            if index >= MAX_BATCH || (is_check && checks > 1) {
                 replies.extend(refused(
                     "a batch runs its first 3 messages, and one check at most",
                 ));
@@ -199,6 +191,11 @@ impl Exchange {
             false => Json(replies).into_response(),
         }
     }
+}
+
+fn is_json_rpc(message: &Value) -> bool {
+    let kinds = ["method", "result", "error"];
+    message["jsonrpc"] == "2.0" && kinds.iter().any(|key| message.get(key).is_some())
 }
 
 /// The hosted service takes an `initialize` that leaves out what the protocol requires.

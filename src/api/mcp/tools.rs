@@ -15,11 +15,12 @@ use serde_json::{Value, json};
 
 use crate::api::caller::Caller;
 use crate::api::error::ApiError;
-use crate::api::{App, trade};
-use crate::json::{self, Document};
+use crate::api::{App, body, trade};
+use crate::json::{self, Document, JsonError};
 use crate::limits::RetryAfter;
 use crate::payers::{Query, RawQuery};
 use crate::report::Asker;
+use crate::text::clean;
 use crate::verify::Received;
 
 pub const CHECK: &str = "coldread_check";
@@ -125,6 +126,12 @@ impl Tools {
     /// `None` if there is no such tool.
     async fn run(&self, tool: &str, call: &Call) -> Result<Option<Value>, ApiError> {
         let (app, caller, arguments) = (&self.0, call.caller, &call.arguments.value);
+        // To the verifier, a repeated key is a finding.
+        if let Some(key) = &call.arguments.repeated_key
+            && tool != VERIFY_REPORT
+        {
+            return Err(body::bad_json(JsonError::RepeatedKey(clean(key, 60))));
+        }
         Ok(Some(match tool {
             CHECK => json!(
                 app.reports

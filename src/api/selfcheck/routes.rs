@@ -53,7 +53,7 @@ async fn self_check_health() -> Json<Health> {
     request_body = ChallengeInput,
     responses(
         (status = 200, description = "The token and its two locations", body = Challenge),
-        (status = "default", description = "400, 408, 413, 429 or 503", body = Failure)
+        (status = "default", description = "400, 408, 413, 415, 429 or 503", body = Failure)
     )
 )]
 async fn ownership_challenge(Visit { app, caller }: Visit, input: Body) -> Response {
@@ -68,7 +68,7 @@ async fn ownership_challenge(Visit { app, caller }: Visit, input: Body) -> Respo
     request_body = ProofInput,
     responses(
         (status = 200, description = "The outcome, proven or not", body = Proof),
-        (status = "default", description = "400, 408, 413, 429 or 503", body = Failure)
+        (status = "default", description = "400, 408, 413, 415, 429 or 503", body = Failure)
     )
 )]
 async fn verify_ownership(Visit { app, caller }: Visit, input: Body) -> Response {
@@ -83,7 +83,7 @@ async fn verify_ownership(Visit { app, caller }: Visit, input: Body) -> Response
     request_body = x402::Input,
     responses(
         (status = 200, description = "The measurement, even of an endpoint that is down", body = Measurement),
-        (status = "default", description = "400, 408, 413, 429 or 503", body = Failure)
+        (status = "default", description = "400, 408, 413, 415, 429 or 503", body = Failure)
     )
 )]
 async fn x402_self_check(Visit { app, caller }: Visit, input: Body) -> Response {
@@ -98,7 +98,7 @@ async fn x402_self_check(Visit { app, caller }: Visit, input: Body) -> Response 
     request_body = repo::Input,
     responses(
         (status = 200, description = "The signals, and what was read", body = Readiness),
-        (status = "default", description = "400, 404, 408, 413, 429, 502 or 503", body = Failure)
+        (status = "default", description = "400, 404, 408, 413, 415, 429, 502 or 503", body = Failure)
     )
 )]
 async fn repository_self_check(Visit { app, caller }: Visit, input: Body) -> Response {
