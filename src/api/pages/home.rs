@@ -19,6 +19,7 @@ use crate::api::caller::Caller;
 use crate::api::error::ApiError;
 use crate::api::extract::Visit;
 use crate::api::reports::asker;
+use crate::config::Scope;
 use crate::indexer::Status;
 use crate::payers::{Query, SellerOrder, SellersQuery};
 use crate::text::parse_address;
@@ -33,7 +34,7 @@ pub async fn show(Visit { app, caller }: Visit) -> Result<Page, PageError> {
     let status = app.status().await?;
     let body = html! {
         (search(&Form::default(), None))
-        (index(&status, app.unreadiness().await?))
+        (index(&status, app.config.indexer.scope, app.unreadiness().await?))
         @if status.indexed_block.is_some() { (top_sellers(&app, caller).await) }
     };
     Ok(Page::new("/", TITLE, body))
@@ -125,7 +126,7 @@ fn search(form: &Form, error: Option<&PageError>) -> Markup {
     }
 }
 
-fn index(status: &Status, unreadiness: Option<String>) -> Markup {
+fn index(status: &Status, scope: Scope, unreadiness: Option<String>) -> Markup {
     let (tone, state) = match (status.indexed_block, &unreadiness) {
         (None, _) => (Tone::Warn, "Empty"),
         (_, Some(_)) => (Tone::Warn, "Not ready"),
@@ -136,6 +137,9 @@ fn index(status: &Status, unreadiness: Option<String>) -> Markup {
         .map(|n| format!("at block {}", count(n)));
     let blocks: u64 = status.coverage.iter().map(|range| range.blocks()).sum();
     let gaps = match status.coverage.len() as u64 {
+        _ if scope == Scope::Watchlist => {
+            "for every address; this server keeps a watchlist".to_owned()
+        }
         0 => "none yet".to_owned(),
         1 => "with no gap".to_owned(),
         ranges => format!("with {}", counted(ranges - 1, "gap")),
@@ -183,7 +187,7 @@ async fn top_sellers(app: &App, caller: Caller) -> Markup {
             @match answer {
                 Ok(Ok(answer)) => {
                     small { (listing::extent(&answer.window)) }
-                    (listing::shortfall(&answer.window))
+                    (listing::shortfall(&answer.window, app.config.indexer.scope))
                     (sellers::table(&answer, &Options::default()))
                 },
                 Ok(Err(error)) => (PageError(error).notice()),

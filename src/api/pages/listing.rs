@@ -5,6 +5,7 @@ use serde::Deserialize;
 
 use super::widgets::{count, duration, sentence};
 use crate::api::error::ApiError;
+use crate::config::Scope;
 use crate::payers::{RawQuery, Window};
 
 const WINDOWS: [(&str, &str); 4] = [
@@ -14,6 +15,7 @@ const WINDOWS: [(&str, &str); 4] = [
     ("30d", "30 days"),
 ];
 const PAGE_ROWS: u64 = 25;
+const LAST_PAGE: u64 = 10_000;
 const SHOWN_GAPS: usize = 5;
 
 /// A page's query. Unknown keys pass, since shared links pick them up.
@@ -30,13 +32,13 @@ impl Options {
     fn page_number(&self) -> Option<u64> {
         match self.page.as_str() {
             "" => Some(1),
-            text => text.parse().ok().filter(|n| (1..=10_000).contains(n)),
+            text => text.parse().ok().filter(|n| (1..=LAST_PAGE).contains(n)),
         }
     }
 
     pub fn raw_query(&self) -> Result<RawQuery, ApiError> {
-        let page = self.page_number();
-        let page = page.ok_or_else(|| ApiError::bad_request("page: expected 1 to 10000"))?;
+        let no_page = || ApiError::bad_request(format!("page: expected 1 to {LAST_PAGE}"));
+        let page = self.page_number().ok_or_else(no_page)?;
         Ok(RawQuery {
             window: Some(self.window.clone()),
             to_block: Some(self.to_block.clone()),
@@ -107,8 +109,13 @@ pub fn extent(window: &Window) -> String {
     format!("{}, blocks {from} to {to}", duration(window.seconds))
 }
 
+/// `None` for a zero in a window that is not whole: there, finding none does not mean that there were none.
+pub fn found(window: &Window, number: u64) -> Option<u64> {
+    (number > 0 || window.is_whole()).then_some(number)
+}
+
 /// Nothing, if the window is whole and recent.
-pub fn shortfall(window: &Window) -> Markup {
+pub fn shortfall(window: &Window, scope: Scope) -> Markup {
     let gaps = &window.gaps;
     let unread: u64 = gaps.iter().map(|gap| gap.blocks()).sum();
     let shown = gaps.iter().take(SHOWN_GAPS);
@@ -122,8 +129,16 @@ pub fn shortfall(window: &Window) -> Markup {
             div.notice.warn {
                 strong { "Only " ((window.blocks - unread) * 100 / window.blocks) "% of this window was read. " }
                 "The figures cover that part alone, and the rest is unknown, not zero. "
-                "Try again shortly, or choose a shorter window. If this stays, the operator can raise "
-                code { "indexer.backfill" } "."
+                @match scope {
+                    Scope::All => {
+                        "Try again shortly, or choose a shorter window. If this stays, the operator can raise "
+                        code { "indexer.backfill" } "."
+                    },
+                    Scope::Watchlist => {
+                        "This server reads only the addresses that it watches or is asked about, so it cannot "
+                        "rank all sellers. For one address, try again shortly, or choose a shorter window."
+                    },
+                }
                 small { (sentence(&format!("unread blocks: {ranges}"))) }
             }
         }

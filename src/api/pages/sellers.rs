@@ -42,7 +42,7 @@ pub async fn show(
             (options.window_choice(PATH))
             small { (listing::extent(&answer.window)) }
         }
-        (listing::shortfall(&answer.window))
+        (listing::shortfall(&answer.window, app.config.indexer.scope))
         section.card #ranking {
             (table(&answer, &options))
             (options.pager(PATH, "#ranking", answer.sellers.len(), answer.sellers_truncated))
@@ -69,6 +69,13 @@ pub fn table(answer: &SellersAnswer, options: &Options) -> Markup {
     }
     let sorted_by = |order| options.link(PATH, |options| options.sort = name_of(order));
     let page_of = |address| options.link(&format!("/address/{address:#x}"), |o| o.sort.clear());
+    let people = |number: Option<u64>| {
+        known(
+            number
+                .and_then(|number| listing::found(&answer.window, number))
+                .map(count),
+        )
+    };
     html! {
         table.wide {
             thead.sorts { tr {
@@ -90,8 +97,8 @@ pub fn table(answer: &SellersAnswer, options: &Options) -> Markup {
                             a.hex href=(page_of(seller.address)) { (format!("{:#x}", seller.address)) }
                         } }
                         td.whole { (badge(tone, verdict)) }
-                        td.number data-name="Customers" { (known(seller.customers.map(count))) }
-                        td.number data-name="Returning" { (known(seller.returning_customers.map(count))) }
+                        td.number data-name="Customers" { (people(seller.customers)) }
+                        td.number data-name="Returning" { (people(seller.returning_customers)) }
                         td.number data-name="Payments" { (known(seller.payments.map(count))) }
                         td.number data-name="USDC" { (known(seller.units.map(usdc))) }
                     }

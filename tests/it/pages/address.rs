@@ -75,6 +75,9 @@ fn payers_are_paged_and_downloaded_and_a_gap_is_never_zero() {
     page("?window=1h&page=2").assert_shows(200, &["26 to 30 of 30", "Previous"]);
     page("?window=1h&page=3").assert_shows(200, &["ends before this page"]);
     page("?window=3h").assert_shows(200, &["Incomplete", "Unread blocks", "Not fully read"]);
+    let unfound = "data-name=\"Buyers\"><span class=\"muted\">unknown";
+    page("?window=3h").assert_shows(200, &[unfound, "In the part that was read: 30 senders"]);
+    assert!(!page("?window=1h").text.contains(unfound));
     let nobody = visit(&server, &format!("/address/{}?window=3h", wallet("nobody")));
     nobody.assert_shows(
         200,
@@ -91,4 +94,50 @@ fn payers_are_paged_and_downloaded_and_a_gap_is_never_zero() {
     let partial = server.get(&format!("/address/{seller}/payers.csv?window=3h"));
     let name = partial.headers["content-disposition"].to_str().unwrap();
     assert!(name.ends_with("-partial.csv\"") && !partial.bytes.ends_with(b",0\n"));
+}
+
+#[test]
+fn a_watchlist_says_what_it_has_not_read() {
+    let (chain, node) = base_chain();
+    let [watched, stranger] = ["watched", "stranger"].map(wallet);
+    // Inside the page's default window of an hour, and outside `payers.window`.
+    let earlier = chain.head() - HOUR * 5 / 2;
+    chain.put(
+        earlier,
+        &[Transfer::authorized(wallet("buyer"), watched, 500)],
+    );
+    chain.put(
+        earlier + 100,
+        &[Transfer::plain(wallet("friend"), watched, 500)],
+    );
+    chain.put(
+        earlier + 200,
+        &[Transfer::authorized(wallet("other"), stranger, 500)],
+    );
+    let settings = format!(
+        "indexer.backfill = '2h'\npayers.window = '10m'\npayers.max_lag = '1h'\n\
+         indexer.scope = 'watchlist'\nindexer.watch = ['{watched}']\nindexer.watch_questions = 0"
+    );
+    let install = Install::on(&node, &settings);
+    install.sync();
+    let server = install.serve();
+    let tile = |name: &str, figure: &str| format!("<dt>{name}</dt><dd class=\"figure\">{figure}<");
+    let unknown = |name| tile(name, "<span class=\"muted\">unknown");
+
+    let page = visit(&server, &format!("/address/{watched}"));
+    let counted = [tile("Payments", "1"), tile("Customers", "1")];
+    page.assert_shows(200, &[&counted[0], &counted[1], "unclassified until"]);
+    assert!(!page.text.contains("of this window was read"));
+
+    let advice = "reads only the addresses that it watches";
+    let page = visit(&server, &format!("/address/{stranger}"));
+    page.assert_shows(
+        200,
+        &["Incomplete", "Only 0%", advice, "Unknown: none was found"],
+    );
+    for name in ["Payments", "USDC", "Customers", "Returning"] {
+        page.assert_shows(200, &[&unknown(name)]);
+    }
+    visit(&server, "/sellers").assert_shows(200, &["Only 0%", advice]);
+    visit(&server, "/").assert_shows(200, &["keeps a watchlist"]);
 }

@@ -3,21 +3,24 @@
 use maud::{Markup, html};
 
 use super::chart::swatch;
-use crate::api::pages::widgets::{count, counted, usdc};
+use crate::api::pages::listing::found;
+use crate::api::pages::widgets::{count, counted, known, usdc};
 use crate::api::pages::wording;
 use crate::json::name_of;
+use crate::payers::Window;
 use crate::payers::demand::Figures;
 
 struct Stage {
     name: &'static str,
     meaning: &'static str,
-    figure: String,
+    figure: Option<String>,
     percent: u64,
 }
 
-/// Nothing, if the answer ran past its budget.
-pub fn render(figures: &Figures) -> Markup {
-    let Some((stages, by_standing)) = stages(figures).zip(figures.by_standing) else {
+/// Nothing, if the answer ran past its budget or its standings are not settled.
+pub fn render(figures: &Figures, window: &Window) -> Markup {
+    let settled = figures.by_standing.filter(|_| !window.lacks_others);
+    let Some((stages, by_standing)) = stages(figures, window).zip(settled) else {
         return html! {};
     };
     html! {
@@ -27,7 +30,7 @@ pub fn render(figures: &Figures) -> Markup {
                 ol.funnel {
                     @for stage in stages {
                         li {
-                            div.spread { span { (stage.name) } span { (stage.figure) } }
+                            div.spread { span { (stage.name) } span { (known(stage.figure)) } }
                             svg.meter width="100%" height="10" aria-hidden="true" {
                                 rect width=(format!("{}%", stage.percent)) height="10" {}
                             }
@@ -46,11 +49,12 @@ pub fn render(figures: &Figures) -> Markup {
                     tbody {
                         @for (standing, share) in by_standing.each().into_iter().rev() {
                             @let (name, meaning) = wording::standing(standing);
+                            @let cell = |text| known(found(window, share.buyers).and(Some(text)));
                             tr.muted[share.buyers == 0] {
                                 th scope="row" { (swatch(&name_of(standing))) (name) small { (meaning) } }
-                                td.number data-name="Buyers" { (count(share.buyers)) }
-                                td.number data-name="Payments" { (count(share.payments)) }
-                                td.number data-name="USDC" { (usdc(share.units)) }
+                                td.number data-name="Buyers" { (cell(count(share.buyers))) }
+                                td.number data-name="Payments" { (cell(count(share.payments))) }
+                                td.number data-name="USDC" { (cell(usdc(share.units))) }
                             }
                         }
                     }
@@ -61,20 +65,22 @@ pub fn render(figures: &Figures) -> Markup {
 }
 
 /// The first three are shares of all transfers in, and the last two of all buyers.
-fn stages(figures: &Figures) -> Option<[Stage; 5]> {
+fn stages(figures: &Figures, window: &Window) -> Option<[Stage; 5]> {
     let (paid, other) = (figures.payments?, figures.other_inflows?);
     let inflows = (paid.count + other.count, paid.units + other.units);
     let percent = |part: u64, whole: u64| (part * 100).div_ceil(whole.max(1));
     let money = |name, meaning, (transfers, units)| Stage {
         name,
         meaning,
-        figure: format!("{}, worth {} USDC", count(transfers), usdc(units)),
+        figure: found(window, transfers)
+            .map(|n| format!("{}, worth {} USDC", count(n), usdc(units))),
         percent: percent(transfers, inflows.0),
     };
     let people = |name, meaning, customers| Stage {
         name,
         meaning,
-        figure: format!("{} of {}", count(customers), counted(paid.buyers, "buyer")),
+        figure: found(window, customers)
+            .map(|n| format!("{} of {}", count(n), counted(paid.buyers, "buyer"))),
         percent: percent(customers, paid.buyers),
     };
     let (payments, outside) = ((paid.count, paid.units), figures.by_standing?.outside());

@@ -14,6 +14,7 @@ use super::widgets::{count, counted, duration, sentence, tile, usdc, verdict};
 use super::wording;
 use crate::api::error::ApiError;
 use crate::api::extract::{InPath, InQuery, Visit};
+use crate::config::Scope;
 use crate::payers::Profile;
 use crate::payers::demand::Demand;
 use crate::text::parse_address;
@@ -30,7 +31,7 @@ pub async fn show(
     let (address, options) = (subject(address)?, options?.0);
     let query = options.raw_query()?.about(&address.to_string())?;
     let profile = app.profile(caller, query).await?;
-    let body = render(address, &profile.value, &options);
+    let body = render(address, &profile.value, &options, app.config.indexer.scope);
     Ok(Page::new("/sellers", format!("{address:#x}"), body))
 }
 
@@ -38,7 +39,7 @@ fn subject(path: InPath<String>) -> Result<Address, ApiError> {
     parse_address(&path?).map_err(ApiError::bad_request)
 }
 
-fn render(address: Address, profile: &Profile, options: &Options) -> Markup {
+fn render(address: Address, profile: &Profile, options: &Options, scope: Scope) -> Markup {
     let demand = &profile.demand;
     let (path, hex) = (format!("/address/{address:#x}"), format!("{address:#x}"));
     let (tone, title) = wording::demand(demand.verdict);
@@ -69,13 +70,13 @@ fn render(address: Address, profile: &Profile, options: &Options) -> Markup {
             }
         }
         (verdict(tone, title, meaning))
-        (listing::shortfall(&demand.window))
+        (listing::shortfall(&demand.window, scope))
         (tiles(demand))
         (lookalikes(demand))
         @if let Some(series) = &profile.series { (chart::render(series)) }
         @if profile.summary.inbound.amount.transfers > 0 {
             (trails::render(address, demand))
-            (funnel::render(&demand.figures))
+            (funnel::render(&demand.figures, &demand.window))
         }
         (payers::render(&profile.summary, &path, options))
         section.card {
@@ -87,15 +88,19 @@ fn render(address: Address, profile: &Profile, options: &Options) -> Markup {
 
 fn tiles(demand: &Demand) -> Markup {
     let (figures, paid) = (&demand.figures, demand.figures.payments);
-    let is_whole = demand.window.gaps.is_empty();
+    let has_gaps = !demand.window.gaps.is_empty();
     // With blocks unread, finding none does not mean that there were none.
-    let tile = |name, number: Option<u64>, shown: Option<String>, note: &str| match number {
+    let measure = |name, number: Option<u64>, shown: Option<String>, note: &str| match number {
         None => tile(name, None, "too much to count"),
-        Some(_) if is_whole => tile(name, shown, note),
-        Some(0) => tile(name, None, "none in the part that was read"),
-        Some(_) => tile(name, shown, "in the part that was read"),
+        Some(0) if has_gaps => tile(name, None, "none in the part that was read"),
+        Some(_) if has_gaps => tile(name, shown, "in the part that was read"),
+        Some(_) => tile(name, shown, note),
     };
-    let counter = |name, number: Option<u64>, note| tile(name, number, number.map(count), note);
+    // With funders unread, a buyer that the seller funded would pass for a customer.
+    let people = |name, number: Option<u64>, note| match demand.window.lacks_others {
+        true => tile(name, None, "until payers and funders are read"),
+        false => measure(name, number, number.map(count), note),
+    };
     let payments = paid.map(|paid| paid.count);
     let buyers = format!(
         "from {}",
@@ -103,10 +108,10 @@ fn tiles(demand: &Demand) -> Markup {
     );
     html! {
         dl.tiles {
-            (counter("Payments", payments, &buyers))
-            (tile("USDC", payments, paid.map(|paid| usdc(paid.units)), "in those payments"))
-            (counter("Customers", figures.customers, "with outside money"))
-            (counter("Returning", figures.returning_customers, "after more than a day"))
+            (measure("Payments", payments, payments.map(count), &buyers))
+            (measure("USDC", payments, paid.map(|paid| usdc(paid.units)), "in those payments"))
+            (people("Customers", figures.customers, "with outside money"))
+            (people("Returning", figures.returning_customers, "after more than a day"))
         }
     }
 }

@@ -36,16 +36,26 @@ pub fn render(summary: &Summary, path: &str, options: &Options) -> Markup {
                     a.button.quiet href=(csv) { "Download CSV" }
                 }
             }
-            @if payers == 0 {
+            @if payers == 0 && !window.gaps.is_empty() {
+                p { "Unknown: none was found, but not all of this window was read." }
+            } @else if payers == 0 {
                 p {
                     "No USDC reached this address in the blocks that were read. "
                     "Check that it is the address paid on Base, or choose a longer window."
                 }
             } @else {
                 p.muted {
+                    @if !window.gaps.is_empty() { "In the part that was read: " }
                     (counted(payers, "sender")) " of USDC, for payments or not. Leaving out dust and itself, "
                     (count(repeats.returned_after_1h)) " returned after more than an hour and "
                     (count(repeats.burst_only)) " paid in one burst."
+                }
+            }
+            // A watchlist keeps up labels for `payers.window`, which may be shorter than this one.
+            @if window.lacks_others && window.gaps.is_empty() {
+                p.notice.warn {
+                    "A payer is unclassified until its own transfers are read. "
+                    "Choosing a window above asks this server to read them."
                 }
             }
             @if !summary.payers.is_empty() { (table(summary)) }

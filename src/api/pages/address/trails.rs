@@ -41,7 +41,9 @@ pub fn render(subject: Address, demand: &Demand) -> Markup {
     html! {
         section.card {
             h2 { "Funding trails" }
-            @if roots.is_empty() {
+            @if roots.is_empty() && demand.window.lacks_others {
+                p { "The transfers that would show a trail have not all been read yet." }
+            } @else if roots.is_empty() {
                 p {
                     "No trail was found for " (scope) ". There is none if money came from a hub such as an exchange, "
                     "from several wallets, or from before block " (count(demand.history_from_block))

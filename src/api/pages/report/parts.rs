@@ -150,14 +150,15 @@ fn payers(summary: &Value, demand: &Value) -> Markup {
 fn offers(part: &Value) -> Markup {
     let results = items(&part["results"]);
     let any = |verdict: &str| results.iter().any(|result| result["verdict"] == verdict);
+    let all = |verdict: &str| results.iter().all(|result| result["verdict"] == verdict);
     let state = if results.is_empty() {
         (Tone::Unknown, "None seen")
     } else if any("invalid_signature") || any("rejected") {
         (Tone::Bad, "Not valid")
-    } else if any("valid_signer_unproven") || part["offers_checked"] != part["offers_found"] {
-        (Tone::Warn, "Unproven")
-    } else {
+    } else if all("valid_authorized") && part["offers_checked"] == part["offers_found"] {
         (Tone::Good, "Valid")
+    } else {
+        (Tone::Warn, "Unproven")
     };
     let body = html! {
         @if results.is_empty() {
@@ -201,4 +202,20 @@ fn identity(part: &Value) -> Markup {
         }
     };
     card("ERC-8004 identity", state, body)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::json::name_of;
+    use crate::x402::offers::OfferVerdict;
+
+    #[test]
+    fn an_offer_verdict_of_another_release_is_not_valid() {
+        let shown = |verdict: &str| offers(&json!({ "results": [{ "verdict": verdict }] })).0;
+        assert!(shown(&name_of(OfferVerdict::ValidAuthorized)).contains("badge good"));
+        assert!(shown("not_examined").contains("Unproven"));
+    }
 }
