@@ -21,14 +21,30 @@ pub fn clean(text: &str, max_chars: usize) -> String {
     cleaned
 }
 
-/// Bidi controls, zero-width characters and Unicode tags.
+/// What Unicode renders as nothing: bidi controls, zero-width characters, fillers, variation
+/// selectors and tags.
 fn is_invisible(c: char) -> bool {
     matches!(c,
-        '\u{ad}' | '\u{61c}' | '\u{180e}' | '\u{feff}'
+        '\u{ad}' | '\u{34f}' | '\u{61c}' | '\u{3164}' | '\u{feff}' | '\u{ffa0}'
+        | '\u{115f}'..='\u{1160}'
+        | '\u{17b4}'..='\u{17b5}'
+        | '\u{180b}'..='\u{180f}'
         | '\u{200b}'..='\u{200f}'
         | '\u{202a}'..='\u{202e}'
         | '\u{2060}'..='\u{206f}'
-        | '\u{e0000}'..='\u{e01ef}')
+        | '\u{fe00}'..='\u{fe0f}'
+        | '\u{fff0}'..='\u{fffb}'
+        | '\u{1bca0}'..='\u{1bca3}'
+        | '\u{1d173}'..='\u{1d17a}'
+        | '\u{e0000}'..='\u{e0fff}')
+}
+
+/// A pasted URL that names no scheme is taken as https.
+pub fn with_scheme(url: &str) -> String {
+    match url.split_once("://") {
+        Some((start, _)) if !start.contains(['/', '?', '#']) => url.to_owned(),
+        _ => format!("https://{url}"),
+    }
 }
 
 /// Reads `0x` and 40 hex digits, in any letter case.
@@ -81,6 +97,13 @@ mod tests {
         assert_eq!(clean("a\u{1b}[31m\u{202e}b\nc", 20), "a[31mb c");
         assert_eq!(clean("abcdef", 4), "abc…");
         assert_eq!(clean("abcd", 4), "abcd");
+        assert_eq!(clean("a\u{fe01}\u{3164}\u{34f}\u{e0041}é", 20), "aé");
+    }
+
+    #[test]
+    fn a_url_in_the_query_is_no_scheme() {
+        let urls = ["a.example?to=http://b", "http://a.example"].map(with_scheme);
+        assert_eq!(urls, ["https://a.example?to=http://b", "http://a.example"]);
     }
 
     #[test]

@@ -22,7 +22,7 @@ use crate::api::reports::asker;
 use crate::config::Scope;
 use crate::indexer::Status;
 use crate::payers::{Query, SellerOrder, SellersQuery};
-use crate::text::parse_address;
+use crate::text::{parse_address, with_scheme};
 
 const MAX_FORM_BYTES: usize = 64 * 1024;
 const TOP_SELLERS: usize = 5;
@@ -76,21 +76,18 @@ async fn follow(
 }
 
 fn check_input(form: &Form) -> Result<Value, ApiError> {
-    let url = match form.text("q") {
-        text if text.contains("://") => text,
-        text if text.contains('.') => format!("https://{text}"),
-        _ => {
-            return Err(ApiError::bad_request(
-                "expected a URL, an address (0x and 40 hex digits) or a digest (64 hex digits)",
-            ));
-        }
-    };
+    let text = form.text("q");
+    if !text.contains('.') && !text.contains("://") {
+        return Err(ApiError::bad_request(
+            "expected a URL, an address (0x and 40 hex digits) or a digest (64 hex digits)",
+        ));
+    }
     let body = match form.text("body").as_str() {
         "" => Value::Null,
         text => crate::json::strict(text.as_bytes())
             .map_err(|cause| ApiError::bad_request(format!("the body is not JSON: {cause}")))?,
     };
-    Ok(json!({ "url": url, "pay_to": form.text("pay_to"), "body": body }))
+    Ok(json!({ "url": with_scheme(&text), "pay_to": form.text("pay_to"), "body": body }))
 }
 
 fn search(form: &Form, error: Option<&PageError>) -> Markup {

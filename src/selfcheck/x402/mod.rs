@@ -20,6 +20,7 @@ use super::{CheckError, HOUR, given, parse_url, refused, seat, timestamp};
 use crate::config::selfcheck::SelfCheck;
 use crate::limits::Budget;
 use crate::net::{FetchError, Guard, Session};
+use crate::text::with_scheme;
 use crate::x402::Challenge;
 use crate::x402::offers::{self, Published, SignedOffers};
 use buyer::BuyerCheck;
@@ -119,12 +120,7 @@ impl Checker {
     }
 
     fn url(&self, text: &str) -> Result<Url, CheckError> {
-        let text = text.trim();
-        let is_scheme = |start: &str| !start.contains(['/', '?', '#']);
-        let url = match text.split_once("://") {
-            Some((start, _)) if is_scheme(start) => parse_url("url", text)?,
-            _ => parse_url("url", &format!("https://{text}"))?,
-        };
+        let url = parse_url("url", &with_scheme(text.trim()))?;
         probe::vet_https(&url).map_err(refused("url"))?;
         self.guard.vet(&url).map_err(refused("url"))?;
         Ok(url)
