@@ -169,13 +169,19 @@ struct Draft {
 impl Draft {
     fn keep(self) -> Result<Exported> {
         let path = &self.exported.file;
-        rename(self.file, path)?;
-        if self.format != FileFormat::Parquet {
-            let about_path = path.with_added_extension("about.json");
-            let mut about = aside(&about_path)?;
-            writeln!(about, "{}", serde_json::to_string(&self.exported.about)?)?;
-            rename(about, &about_path)?;
+        if self.format == FileFormat::Parquet {
+            rename(self.file, path)?;
+            return Ok(self.exported);
         }
+        let about_path = path.with_added_extension("about.json");
+        let mut about = aside(&about_path)?;
+        writeln!(about, "{}", serde_json::to_string(&self.exported.about)?)?;
+        // The old description goes first, so that it can never vouch for the new rows.
+        if about_path.try_exists()? {
+            std::fs::remove_file(&about_path).with_context(|| cannot_write(&about_path))?;
+        }
+        rename(self.file, path)?;
+        rename(about, &about_path)?;
         Ok(self.exported)
     }
 }
@@ -187,12 +193,16 @@ fn aside(path: &Path) -> Result<NamedTempFile> {
         .prefix(".coldread-export-")
         .permissions(Permissions::from_mode(0o666))
         .tempfile_in(folder)
-        .with_context(|| format!("cannot write {}", path.display()))
+        .with_context(|| cannot_write(path))
 }
 
 fn rename(file: NamedTempFile, path: &Path) -> Result<()> {
     file.as_file().sync_all()?;
     let kept = file.persist(path).map_err(|failure| failure.error);
-    kept.with_context(|| format!("cannot write {}", path.display()))?;
+    kept.with_context(|| cannot_write(path))?;
     Ok(())
+}
+
+fn cannot_write(path: &Path) -> String {
+    format!("cannot write {}", path.display())
 }

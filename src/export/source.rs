@@ -122,13 +122,16 @@ impl Source<'_> {
     }
 
     fn transfers(&mut self, index: &Snapshot, blocks: BlockRange) -> Result<()> {
-        let party = self.request.address.map(|address| index.wallet_of(address));
-        let party = match party.transpose()? {
-            Some(None) => return Ok(()),
-            party => party.flatten(),
-        };
+        let mut party = None;
+        if let Some(address) = self.request.address {
+            let Some(wallet) = index.wallet_of(address)? else {
+                return Ok(());
+            };
+            party = Some(wallet);
+        }
         let times = index.times(blocks)?;
         index.each_transfer(blocks, party, |transfer, kind| {
+            // The two tables differ in who counts as the sender, and in their last column.
             let (sender, last) = if self.request.table == Table::Transfers {
                 (transfer.from, Cell::Flag(transfer.authorized))
             } else {
@@ -210,7 +213,9 @@ impl Source<'_> {
                     self.emit(&tables::payer(address, &payer, window))
                 })?;
                 self.window.lacks_others |= context.needs.take_unmet();
-            } else if demand::payments_to(index, wallet, stretch)?.is_none_or(|(_, n)| n > 0) {
+            } else if demand::payments_to(index, wallet, stretch)?
+                .is_none_or(|(_, buyers)| buyers > 0)
+            {
                 let query = Query {
                     subjects: vec![address],
                     ..pinned.clone()

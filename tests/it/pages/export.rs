@@ -274,6 +274,8 @@ fn a_failed_export_names_the_cause_and_keeps_the_old_file() {
     run(&["--out=old.csv", "--to-block=5"]).assert_fails(1, "has not been read");
     run(&["--out=missing/new.csv"]).assert_fails(1, "cannot write missing/new.csv");
     run(&["--out=old.csv/"]).assert_fails(1, "cannot make");
+    std::fs::create_dir(install.path().join("old.csv.about.json")).unwrap();
+    run(&["--out=old.csv"]).assert_fails(1, "cannot write old.csv.about.json");
     assert_eq!(std::fs::read_to_string(old).unwrap(), "kept");
 }
 
