@@ -38,6 +38,10 @@ impl CheckError {
     fn field(name: &str, cause: impl std::fmt::Display) -> Self {
         Self::BadInput(format!("{name}: {cause}"))
     }
+
+    fn hour_spent(wait: RetryAfter) -> Self {
+        Self::Limited("this server has made its checks for the hour", wait)
+    }
 }
 
 /// The three groups. One that is switched off holds the reason.

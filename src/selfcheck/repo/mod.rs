@@ -39,6 +39,10 @@ const ANONYMOUS_VARIABLE: &str = "CRA_CHECK_ALLOW_ANONYMOUS";
 const IN_FLIGHT: usize = 6;
 /// Six to the API, twelve workflows, three policies and package.json.
 const MAX_REQUESTS: usize = 22;
+/// Both budgets together stay within the 5,000 or 60 calls that GitHub allows.
+const PER_HOUR_WITH_TOKEN: u32 = 250;
+const PER_HOUR_WITHOUT_TOKEN: u32 = 5;
+const ABSENT_PER_FOUND: u32 = 4;
 const BRIEF_CACHE_TIME: Duration = Duration::from_secs(300);
 const SLOW_DOWN: &str = "GitHub has asked this server to slow down";
 
@@ -83,7 +87,10 @@ pub struct Checker {
 
 impl Checker {
     pub fn new(guard: Arc<Guard>, access: Access, settings: &SelfCheck) -> Self {
-        let by_access = if access.0.is_some() { 250 } else { 5 };
+        let by_access = match access.0 {
+            Some(_) => PER_HOUR_WITH_TOKEN,
+            None => PER_HOUR_WITHOUT_TOKEN,
+        };
         let per_hour = settings.repo_per_hour.unwrap_or(by_access);
         Self {
             guard,
@@ -91,7 +98,7 @@ impl Checker {
             deadline: settings.repo_deadline.0,
             seats: Semaphore::new(IN_FLIGHT),
             found: Budget::new(per_hour, HOUR),
-            absent: Budget::new(per_hour.saturating_mul(4), HOUR),
+            absent: Budget::new(per_hour.saturating_mul(ABSENT_PER_FOUND), HOUR),
             quiet_until: Mutex::new(Instant::now()),
             cache: Cache::new(),
         }
@@ -142,13 +149,11 @@ impl Checker {
         if !quiet.is_zero() {
             return Err(CheckError::Limited(SLOW_DOWN, RetryAfter(quiet)));
         }
-        let spent =
-            |wait| CheckError::Limited("this server has made its checks for the hour", wait);
-        self.absent.take(()).map_err(spent)?;
+        self.absent.take(()).map_err(CheckError::hour_spent)?;
         let slots = Slots {
             unused: &self.absent,
         };
-        self.found.take(()).map_err(spent)?;
+        self.found.take(()).map_err(CheckError::hour_spent)?;
         Ok(slots)
     }
 }

@@ -132,7 +132,7 @@ impl Checker {
         self.per_host.take(site.clone()).map_err(host_spent)?;
         self.in_all.take(()).map_err(|wait| {
             self.per_host.give_back(&site);
-            CheckError::Limited("this server has made its checks for the hour", wait)
+            CheckError::hour_spent(wait)
         })
     }
 
