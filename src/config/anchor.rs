@@ -5,13 +5,11 @@ use std::path::Path;
 use chrono::{DateTime, Utc};
 use croner::Cron;
 use croner::parser::{CronParser, Seconds};
-use serde::de::Error as _;
-use serde::{Deserialize, Deserializer};
+use serde::Deserialize;
 use url::Url;
 
-use super::sections::require;
-use super::trade::url_or_blank;
-use super::values::{SecretUrl, Span, secret_list};
+use super::require;
+use super::values::{SecretUrl, Span, secret_list, url_or_blank, urls};
 
 const MOST_CALENDARS: usize = 12;
 const CALENDARS: [&str; 4] = [
@@ -185,11 +183,6 @@ impl TryFrom<String> for Origin {
             false => Ok(Self(url)),
         }
     }
-}
-
-fn urls<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<SecretUrl>, D::Error> {
-    let urls: Result<_, _> = secret_list(input)?.iter().map(|url| url.parse()).collect();
-    urls.map_err(D::Error::custom)
 }
 
 #[cfg(test)]

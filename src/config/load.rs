@@ -53,7 +53,7 @@ pub(super) fn parse(
         return Err("rpc: expected a table, such as [rpc] with 8453 = [\"https://…\"]".into());
     }
     for (name, value) in env {
-        apply_override(&mut table, &shipped, &name, &value);
+        apply_override(&mut table, &shipped, &name, &value)?;
     }
     let config: Config = serde_path_to_error::deserialize(Value::Table(table))
         .map_err(|error| format!("{}: {}", error.path(), error.inner().message()))?;
@@ -70,30 +70,41 @@ fn parse_table(source: &str) -> Result<Table, String> {
     })
 }
 
-fn apply_override(table: &mut Table, shipped: &Table, name: &str, text: &str) {
+fn apply_override(
+    table: &mut Table,
+    shipped: &Table,
+    name: &str,
+    text: &str,
+) -> Result<(), String> {
     let Some(path) = name.strip_prefix(ENV_PREFIX).map(str::to_lowercase) else {
-        return;
+        return Ok(());
     };
-    let Some((section, key)) = path.split_once("__") else {
+    let Some((sections, key)) = path.rsplit_once("__") else {
         // Other programs use the prefix too, so only a known top-level key counts.
         if let Some(default) = shipped.get(&path).filter(|value| !value.is_table()) {
             table.insert(path, typed_like(Some(default), text));
         }
-        return;
+        return Ok(());
     };
-    let defaults = shipped.get(section);
-    let value = match section {
-        "rpc" => list(text),
-        _ => typed_like(defaults.and_then(|section| section.get(key)), text),
-    };
-    // Overriding one chain's endpoints leaves the other default chains in place.
-    let start = match defaults {
-        Some(chains) if section == "rpc" => chains.clone(),
-        _ => Value::Table(Table::new()),
-    };
-    if let Value::Table(section) = table.entry(section).or_insert(start) {
-        section.insert(key.to_owned(), value);
+    let (mut table, mut defaults) = (table, Some(shipped));
+    for section in sections.split("__") {
+        defaults = defaults.and_then(|defaults| defaults.get(section)?.as_table());
+        // Overriding one chain's endpoints leaves the other default chains in place.
+        let start = defaults.filter(|_| section == "rpc").cloned();
+        match table
+            .entry(section)
+            .or_insert(Value::Table(start.unwrap_or_default()))
+        {
+            Value::Table(inner) => table = inner,
+            _ => return Err(format!("{name}: {section} is not a table")),
+        }
     }
+    let value = match sections {
+        "rpc" => list(text),
+        _ => typed_like(defaults.and_then(|defaults| defaults.get(key)), text),
+    };
+    table.insert(key.to_owned(), value);
+    Ok(())
 }
 
 fn typed_like(default: Option<&Value>, text: &str) -> Value {

@@ -88,10 +88,15 @@ impl Config {
     fn check(&self) -> Result<(), String> {
         self.indexer.check()?;
         self.payers.check()?;
-        trade::check(self)?;
+        self.market.check()?;
+        self.paywall.check()?;
         self.reports.check()?;
         self.anchor.check()?;
         self.outbound.check()?;
         self.api.check()
     }
+}
+
+fn require(holds: bool, rule: &str) -> Result<(), String> {
+    if holds { Ok(()) } else { Err(rule.to_owned()) }
 }

@@ -4,14 +4,13 @@ use std::time::Duration;
 
 use serde::Deserialize;
 
-use super::values::{Retain, SecretUrl, Span};
-
-const LONGEST_DEADLINE: Duration = Duration::from_secs(120);
+use super::require;
+use super::values::{Deadline, Retain, SecretUrl, Span};
 
 #[derive(Clone, Debug, Deserialize, PartialEq)]
 #[serde(default, deny_unknown_fields)]
 pub struct Reports {
-    pub deadline: Span,
+    pub deadline: Deadline,
     pub retain: Retain,
     pub stored_per_day: u64,
     pub operator: String,
@@ -22,7 +21,7 @@ pub struct Reports {
 impl Default for Reports {
     fn default() -> Self {
         Self {
-            deadline: Span::from_secs(20),
+            deadline: Deadline(Duration::from_secs(20)),
             retain: Retain::For(Span::from_secs(90 * 86_400)),
             stored_per_day: 10_000,
             operator: "unnamed".into(),
@@ -34,13 +33,10 @@ impl Default for Reports {
 
 impl Reports {
     pub(super) fn check(&self) -> Result<(), String> {
-        if self.deadline.0.is_zero() || self.deadline.0 > LONGEST_DEADLINE {
-            return Err("reports.deadline must be above zero and at most 120s".into());
-        }
-        if self.ipfs_gateway.expose().scheme() != "https" {
-            return Err("reports.ipfs_gateway must start with https://".into());
-        }
-        Ok(())
+        require(
+            self.ipfs_gateway.expose().scheme() == "https",
+            "reports.ipfs_gateway must start with https://",
+        )
     }
 }
 

@@ -8,6 +8,7 @@ use alloy::primitives::{Address, address};
 use serde::Deserialize;
 use url::Url;
 
+use super::require;
 use super::values::{Network, Retain, Span, Tokens, addresses};
 
 #[derive(Clone, Debug, Deserialize, PartialEq)]
@@ -185,8 +186,4 @@ impl Outbound {
             "outbound.connect_to: each key must be host:port, such as \"shop.example:443\"",
         )
     }
-}
-
-pub(super) fn require(holds: bool, rule: &str) -> Result<(), String> {
-    if holds { Ok(()) } else { Err(rule.to_owned()) }
 }

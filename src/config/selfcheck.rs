@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use serde::Deserialize;
 
-use super::{Origin, Span};
+use super::Origin;
 
-const LONGEST_DEADLINE: Duration = Duration::from_secs(120);
+use super::values::Deadline;
 
 #[derive(Clone, Debug, Deserialize, PartialEq)]
 #[serde(default, deny_unknown_fields)]
@@ -49,21 +49,5 @@ impl Default for SelfCheck {
             repo_per_hour: None,
             repo_deadline: Deadline(Duration::from_secs(30)),
         }
-    }
-}
-
-/// The time that one whole check may take.
-#[derive(Clone, Copy, Debug, Deserialize, PartialEq)]
-#[serde(try_from = "Span")]
-pub struct Deadline(pub Duration);
-
-impl TryFrom<Span> for Deadline {
-    type Error = &'static str;
-
-    fn try_from(Span(time): Span) -> Result<Self, Self::Error> {
-        if time.is_zero() || time > LONGEST_DEADLINE {
-            return Err("a deadline must be above zero and at most 120s");
-        }
-        Ok(Self(time))
     }
 }

@@ -25,6 +25,8 @@ fn the_environment_overrides_each_kind_of_value() {
         ("COLDREAD_API__QUERIES_PER_MINUTE", "5"),
         ("COLDREAD_API__TOKENS", "first, 22"),
         ("COLDREAD_RPC__8453", "['http://a.test', 'http://b.test']"),
+        ("COLDREAD_PAYWALL__PRICES__ROUTE", "0.5"),
+        ("COLDREAD_OUTBOUND__DNS_SERVERS", "127.0.0.1:1, 127.0.0.1:2"),
         ("COLDREAD_UNRELATED", "x"),
     ];
     let config = with_env("[api]\nqueries_per_minute = 1", &env).unwrap();
@@ -34,6 +36,11 @@ fn the_environment_overrides_each_kind_of_value() {
     assert!(config.api.tokens.accepts("22") && !config.api.tokens.accepts("2"));
     assert_eq!(config.rpc[&ChainId(8453)].0.len(), 2);
     assert!(config.rpc.contains_key(&ChainId(1)));
+    assert_eq!(config.paywall.prices.route, trade::Price(500_000));
+    assert_eq!(config.outbound.dns_servers.len(), 2);
+
+    let too_deep = with_env("api.public = true", &[("COLDREAD_API__PUBLIC__X", "1")]);
+    assert!(too_deep.unwrap_err().contains("COLDREAD_API__PUBLIC__X"));
 }
 
 #[test]
@@ -47,6 +54,7 @@ fn a_bad_setting_is_refused_by_name() {
         ("[rpc]\nbase = ['http://a.test']", "chain id"),
         ("[rpc]\n8453 = []", "rpc.8453"),
         ("[api]\npublic = false", "api.tokens"),
+        ("[reports]\ndeadline = '121s'", "reports.deadline"),
         ("[anchor]\nschedule = 'daily'", "anchor.schedule"),
         ("[anchor]\nmin_calendars = 5", "anchor.min_calendars"),
         ("\n\n[api", "line 3"),

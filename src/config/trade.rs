@@ -4,14 +4,16 @@ use std::collections::BTreeMap;
 
 use alloy::primitives::Address;
 use alloy::primitives::utils::parse_units;
-use serde::de::Error as _;
-use serde::{Deserialize, Deserializer};
+use serde::Deserialize;
 
-use super::{ChainId, Config, SecretUrl, Span};
+use super::values::url_or_blank;
+use super::{ChainId, SecretUrl, Span, require};
 use crate::text::parse_address;
 
 /// The chains whose state the gate and the market checks read.
 pub const TRADED_CHAINS: [u64; 3] = [1, 8453, 42161];
+/// For a request that names no chain.
+pub const DEFAULT_CHAIN: u64 = 1;
 /// No honest token has more, and amounts stay far from overflow.
 pub const MOST_DECIMALS: u8 = 36;
 
@@ -49,6 +51,25 @@ impl Default for Market {
             data_url: "https://api.dexscreener.com".parse().ok(),
             chains: BTreeMap::new(),
         }
+    }
+}
+
+impl Market {
+    pub(super) fn check(&self) -> Result<(), String> {
+        for (ChainId(id), chain) in &self.chains {
+            require(
+                TRADED_CHAINS.contains(id),
+                &format!("market.chains.{id}: the chain must be 1, 8453 or 42161"),
+            )?;
+            for (symbol, token) in &chain.tokens {
+                let key = format!("market.chains.{id}.tokens.{symbol}.decimals");
+                require(
+                    token.decimals <= MOST_DECIMALS,
+                    &format!("{key} must be 0 to {MOST_DECIMALS}"),
+                )?;
+            }
+        }
+        Ok(())
     }
 }
 
@@ -91,6 +112,23 @@ impl Default for Paywall {
             replay_window: Span::from_secs(600),
             prices: Prices::default(),
         }
+    }
+}
+
+impl Paywall {
+    pub(super) fn check(&self) -> Result<(), String> {
+        require(
+            self.pay_to.is_some() == self.facilitator.is_some(),
+            "paywall.pay_to and paywall.facilitator must be set together",
+        )?;
+        require(
+            self.pay_to != Some(Account(Address::ZERO)),
+            "paywall.pay_to cannot be the zero address",
+        )?;
+        require(
+            (1..=6 * 3600).contains(&self.replay_window.seconds()),
+            "paywall.replay_window must be 1s to 6h",
+        )
     }
 }
 
@@ -145,40 +183,4 @@ impl TryFrom<String> for Account {
     fn try_from(text: String) -> Result<Self, Self::Error> {
         parse_address(&text).map(Self)
     }
-}
-
-pub(super) fn url_or_blank<'de, D: Deserializer<'de>>(
-    input: D,
-) -> Result<Option<SecretUrl>, D::Error> {
-    match String::deserialize(input)?.trim() {
-        "" => Ok(None),
-        url => url.parse().map(Some).map_err(D::Error::custom),
-    }
-}
-
-pub(super) fn check(config: &Config) -> Result<(), String> {
-    for (ChainId(id), chain) in &config.market.chains {
-        if !TRADED_CHAINS.contains(id) {
-            return Err(format!(
-                "market.chains.{id}: the chain must be 1, 8453 or 42161"
-            ));
-        }
-        let mut tokens = chain.tokens.iter();
-        if let Some((symbol, _)) = tokens.find(|(_, token)| token.decimals > MOST_DECIMALS) {
-            return Err(format!(
-                "market.chains.{id}.tokens.{symbol}.decimals must be 0 to {MOST_DECIMALS}"
-            ));
-        }
-    }
-    let paywall = &config.paywall;
-    if paywall.pay_to.is_some() != paywall.facilitator.is_some() {
-        return Err("paywall.pay_to and paywall.facilitator must be set together".into());
-    }
-    if paywall.pay_to == Some(Account(Address::ZERO)) {
-        return Err("paywall.pay_to cannot be the zero address".into());
-    }
-    if !(1..=6 * 3600).contains(&paywall.replay_window.seconds()) {
-        return Err("paywall.replay_window must be 1s to 6h".into());
-    }
-    Ok(())
 }

@@ -57,6 +57,22 @@ impl FromStr for Span {
     }
 }
 
+/// The time that one whole check may take.
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq)]
+#[serde(try_from = "Span")]
+pub struct Deadline(pub Duration);
+
+impl TryFrom<Span> for Deadline {
+    type Error = &'static str;
+
+    fn try_from(Span(time): Span) -> Result<Self, Self::Error> {
+        if time.is_zero() || time > Duration::from_secs(120) {
+            return Err("a deadline must be above zero and at most 120s");
+        }
+        Ok(Self(time))
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Retain {
     For(Span),
@@ -165,12 +181,10 @@ pub struct Endpoints(pub Vec<SecretUrl>);
 
 impl<'de> Deserialize<'de> for Endpoints {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        let texts = secret_list(input)?;
-        if texts.is_empty() {
-            return Err(D::Error::custom("list at least one endpoint"));
+        match urls(input)? {
+            urls if urls.is_empty() => Err(D::Error::custom("list at least one endpoint")),
+            urls => Ok(Self(urls)),
         }
-        let urls: Result<_, _> = texts.iter().map(|text| text.parse()).collect();
-        urls.map(Self).map_err(D::Error::custom)
     }
 }
 
@@ -222,6 +236,18 @@ pub fn secret_list<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<String>, D
         List::One(text) => vec![text],
         List::Many(texts) => texts,
     })
+}
+
+pub fn urls<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<SecretUrl>, D::Error> {
+    let urls: Result<_, _> = secret_list(input)?.iter().map(|url| url.parse()).collect();
+    urls.map_err(D::Error::custom)
+}
+
+pub fn url_or_blank<'de, D: Deserializer<'de>>(input: D) -> Result<Option<SecretUrl>, D::Error> {
+    match String::deserialize(input)?.trim() {
+        "" => Ok(None),
+        url => url.parse().map(Some).map_err(D::Error::custom),
+    }
 }
 
 pub fn addresses<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<Address>, D::Error> {
