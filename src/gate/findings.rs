@@ -118,7 +118,7 @@ pub struct Reason {
 pub struct Findings {
     pub reasons: Vec<Reason>,
     pub checked: Vec<&'static str>,
-    /// The ids of checks that were skipped, then phrases for what is never examined.
+    /// The ids of checks that were skipped, policy keys that do not apply, and phrases for what is never examined.
     pub not_checked: Vec<&'static str>,
 }
 

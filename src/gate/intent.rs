@@ -95,13 +95,13 @@ fn kind_of(request: &Value) -> Result<Kind, &'static str> {
             .map_err(|_| "kind must be \"payment\" or \"transaction\"");
     }
     let has_any = |names: &[&str]| names.iter().any(|name| !request[name].is_null());
-    let named = (has_any(&["payment"]), has_any(&["transaction"]));
-    match (
-        named,
-        (has_any(&PAYMENT_FIELDS), has_any(&TRANSACTION_FIELDS)),
-    ) {
-        ((true, false), _) | ((false, false), (true, false)) => Ok(Kind::Payment),
-        ((false, true), _) | ((false, false), (false, true)) => Ok(Kind::Transaction),
+    let signs = match (has_any(&["payment"]), has_any(&["transaction"])) {
+        (false, false) => (has_any(&PAYMENT_FIELDS), has_any(&TRANSACTION_FIELDS)),
+        named => named,
+    };
+    match signs {
+        (true, false) => Ok(Kind::Payment),
+        (false, true) => Ok(Kind::Transaction),
         _ => Err("the fields do not show whether this is a payment or a transaction; set kind"),
     }
 }
@@ -109,8 +109,7 @@ fn kind_of(request: &Value) -> Result<Kind, &'static str> {
 /// Finds limits that would go unenforced: at the top, or under a misspelt or misplaced `policy`.
 fn stray_policy(request: &Value) -> Option<&String> {
     // This one is also a field of a payment.
-    let is_limit =
-        |key: &String| key != "maxTimeoutSeconds" && policy::KEYS.contains(&key.as_str());
+    let is_limit = |key: &String| key != "maxTimeoutSeconds" && policy::is_key(key);
     let holds_limits = |value: &Value| {
         let mut keys = value
             .as_object()

@@ -20,10 +20,10 @@ use utoipa::ToSchema;
 pub use findings::Verdict;
 pub use intent::Kind;
 pub use payment::EVM_CHAINS;
-pub use policy::KEYS as POLICY_KEYS;
+pub use policy::key_list as policy_keys;
 pub use receipt::{ReceiptStanding, SPEC as RECEIPT_SPEC};
 
-use self::findings::{Code, Findings, Severity};
+use self::findings::{Code, Findings};
 use self::intent::Intent;
 use self::payment::{Archive, PayerBalance};
 use self::receipt::{Notary, Receipt};
@@ -31,13 +31,14 @@ use self::transaction::{Decoded, Simulation, State};
 use crate::chain::{self, Header};
 use crate::config::Config;
 use crate::payers::Payers;
-use crate::quotes::{Chains, Outage, in_time};
+use crate::quotes::{Chains, Decimal, Outage, in_time};
 use crate::report::Store;
 
 pub const SPEC: &str = "verify402/preflight@1";
 pub const MAX_REQUEST_BYTES: usize = 64 << 10;
 pub const DEFAULT_TTL_SECONDS: u16 = 90;
-const TTL_SECONDS: (f64, f64) = (15.0, 300.0);
+const SHORTEST_TTL_SECONDS: f64 = 15.0;
+const LONGEST_TTL_SECONDS: f64 = 300.0;
 pub const CAUTION_AGE_SECONDS: u64 = 30;
 pub const BLOCK_AGE_SECONDS: u64 = 120;
 pub const NOTE: &str = "A PASS says that the checks in `checked` passed at this block. It is no audit of the other party.";
@@ -211,47 +212,35 @@ impl Gate {
 
 impl PinnedBlock {
     fn new(header: Header, now: u64) -> Self {
-        let Header {
-            number,
-            hash,
-            timestamp,
-            ..
-        } = header;
         Self {
-            number,
-            hash,
-            timestamp,
-            age_seconds: now.saturating_sub(timestamp),
+            number: header.number,
+            hash: header.hash,
+            timestamp: header.timestamp,
+            age_seconds: now.saturating_sub(header.timestamp),
         }
     }
 }
 
 fn judge_freshness(block: Option<PinnedBlock>, out: &mut Findings) {
     out.record("block_freshness", block.is_some());
-    if let Some(age) = block
-        .map(|block| block.age_seconds)
-        .filter(|age| *age > CAUTION_AGE_SECONDS)
-    {
-        let severity = if age > BLOCK_AGE_SECONDS {
-            Severity::Block
-        } else {
-            Severity::Caution
-        };
-        out.add(
-            severity,
-            Code::StaleBlock,
-            format!("The newest block that could be read is {age} s old."),
-        );
+    let Some(age) = block.map(|block| block.age_seconds) else {
+        return;
+    };
+    let message = format!("The newest block that could be read is {age} s old.");
+    if age > BLOCK_AGE_SECONDS {
+        out.block(Code::StaleBlock, message);
+    } else if age > CAUTION_AGE_SECONDS {
+        out.caution(Code::StaleBlock, message);
     }
 }
 
 fn ttl_seconds(request: &Value) -> u16 {
-    let asked = crate::quotes::Decimal::from_json(&request["ttlSeconds"])
-        .map(|seconds| seconds.approximate());
-    let asked = request["ttlSeconds"].as_f64().or(asked);
-    asked.map_or(DEFAULT_TTL_SECONDS, |seconds| {
-        seconds.clamp(TTL_SECONDS.0, TTL_SECONDS.1) as u16
-    })
+    let asked = &request["ttlSeconds"];
+    let from_text = || Decimal::from_json(asked).map(Decimal::approximate);
+    match asked.as_f64().or_else(from_text) {
+        Some(seconds) => seconds.clamp(SHORTEST_TTL_SECONDS, LONGEST_TTL_SECONDS) as u16,
+        None => DEFAULT_TTL_SECONDS,
+    }
 }
 
 fn summary(verdict: Verdict) -> &'static str {

@@ -1,27 +1,39 @@
 //! The signer's own limits. One that cannot be understood is refused, never dropped.
 
-use alloy::primitives::U256;
+use alloy::primitives::{Address, U256};
 use serde::{Serialize, Serializer};
 use serde_json::{Map, Value};
 
 use super::field::{self, Link};
-use crate::quotes::Decimal;
+use super::intent::Kind;
+use crate::quotes::{Decimal, ETHER_DECIMALS};
 use crate::text::clean;
+use crate::x402::network::evm_address;
 
-pub const KEYS: [&str; 12] = [
-    "maxAmountUsd",
-    "maxValueWei",
-    "maxValueEth",
-    "maxTimeoutSeconds",
-    "expectedResource",
-    "forbidUnlimitedApproval",
-    "allowedNetworks",
-    "allowedAssets",
-    "allowedPayTo",
-    "allowedFacilitators",
-    "allowedTo",
-    "allowedSpenders",
+/// Each key, and the kind of intent that it limits.
+const KEYS: [(&str, Kind); 12] = [
+    ("maxAmountUsd", Kind::Payment),
+    ("maxValueWei", Kind::Transaction),
+    ("maxValueEth", Kind::Transaction),
+    ("maxTimeoutSeconds", Kind::Payment),
+    ("expectedResource", Kind::Payment),
+    ("forbidUnlimitedApproval", Kind::Transaction),
+    ("allowedNetworks", Kind::Payment),
+    ("allowedAssets", Kind::Payment),
+    ("allowedPayTo", Kind::Payment),
+    ("allowedFacilitators", Kind::Payment),
+    ("allowedTo", Kind::Transaction),
+    ("allowedSpenders", Kind::Transaction),
 ];
+
+pub fn is_key(name: &str) -> bool {
+    KEYS.iter().any(|(key, _)| *key == name)
+}
+
+/// Every key, with commas between them.
+pub fn key_list() -> String {
+    KEYS.map(|(key, _)| key).join(", ")
+}
 
 #[derive(Debug, Default)]
 pub struct Policy {
@@ -54,6 +66,10 @@ impl AllowList {
             .as_ref()
             .is_some_and(|list| !list.iter().any(|item| matches(item)))
     }
+
+    pub fn bars_address(&self, address: Address) -> bool {
+        self.bars(|allowed| evm_address(allowed) == Some(address))
+    }
 }
 
 impl Policy {
@@ -63,11 +79,11 @@ impl Policy {
             Value::Object(given) => given.clone(),
             _ => return Err("policy must be an object".into()),
         };
-        if let Some(key) = given.keys().find(|key| !KEYS.contains(&key.as_str())) {
+        if let Some(key) = given.keys().find(|key| !is_key(key)) {
             return Err(format!(
                 "policy has no key \"{}\"; its keys are {}",
                 clean(key, 60),
-                KEYS.join(", ")
+                key_list()
             ));
         }
         given.retain(|_, value| !value.is_null());
@@ -89,7 +105,7 @@ impl Policy {
         let mut policy = Self {
             max_amount_usd: number("maxAmountUsd")?,
             max_value_wei: number("maxValueEth")?
-                .map(|ether| ether.to_raw(18))
+                .map(|ether| ether.to_raw(ETHER_DECIMALS))
                 .or(wei.map(|wei| wei.0)),
             max_timeout_seconds: read(&given, "maxTimeoutSeconds", "a whole number", field::count)?,
             expected_resource: read(&given, "expectedResource", "an http or https URL", web_url)?,
@@ -109,18 +125,21 @@ impl Policy {
             normalised: Map::new(),
         };
         given.remove("maxValueEth");
-        given.extend(
-            policy
-                .max_value_wei
-                .map(|wei| ("maxValueWei".into(), wei.to_string().into())),
-        );
-        given.extend(
-            policy
-                .max_timeout_seconds
-                .map(|seconds| ("maxTimeoutSeconds".into(), seconds.into())),
-        );
+        if let Some(wei) = policy.max_value_wei {
+            given.insert("maxValueWei".into(), wei.to_string().into());
+        }
+        if let Some(seconds) = policy.max_timeout_seconds {
+            given.insert("maxTimeoutSeconds".into(), seconds.into());
+        }
         policy.normalised = given;
         Ok(policy)
+    }
+
+    /// The keys that are set, and limit only the other kind of intent.
+    pub fn keys_unused_by(&self, kind: Kind) -> impl Iterator<Item = &'static str> {
+        KEYS.into_iter()
+            .filter(move |(key, limited)| *limited != kind && self.normalised.contains_key(*key))
+            .map(|(key, _)| key)
     }
 }
 

@@ -130,11 +130,11 @@ impl Notary {
     /// `request` is `{receipt, intent}`, or a bare receipt.
     pub fn verify(&self, request: &Value, now: DateTime<Utc>) -> ReceiptStanding {
         let is_wrapped = request.get("receipt").is_some() || request.get("intent").is_some();
-        let (claim, expiry) = match self.authenticate(if is_wrapped {
-            &request["receipt"]
-        } else {
-            request
-        }) {
+        let receipt = match is_wrapped {
+            true => &request["receipt"],
+            false => request,
+        };
+        let (claim, expiry) = match self.authenticate(receipt) {
             Ok(found) => found,
             Err(flaw) => {
                 return ReceiptStanding {

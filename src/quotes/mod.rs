@@ -37,6 +37,7 @@ use crate::net::OperatorClient;
 use crate::payers::BadInput;
 use crate::sync::Lock;
 
+pub const ETHER_DECIMALS: u8 = 18;
 const REMEMBERED_ANSWERS: usize = 64;
 /// The gas price and market data move even while the block does not.
 const REMEMBERED_FOR: Duration = Duration::from_secs(12);

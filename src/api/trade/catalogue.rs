@@ -3,7 +3,7 @@
 use rmcp::model::{Tool, ToolAnnotations};
 use serde_json::{Value, json};
 
-use crate::gate::POLICY_KEYS;
+use crate::gate::policy_keys;
 use crate::quotes::Check;
 
 pub const GATE_TOOL: &str = "preflight_gate";
@@ -54,7 +54,7 @@ pub fn gate() -> Offering {
         "to": field("string", "A transaction's target"),
         "data": field("string", "A transaction's data, in hex"),
         "value": field("string", "A transaction's wei, in decimal digits"),
-        "policy": field("object", &format!("Your own limits: {}", POLICY_KEYS.join(", "))),
+        "policy": field("object", &format!("Your own limits: {}", policy_keys())),
         "ttlSeconds": field("integer", "How long the receipt lasts: 15 to 300"),
     });
     Offering {

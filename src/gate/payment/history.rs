@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 use tokio::time::timeout;
 
 use super::Payment;
+use crate::gate::field::Link;
 use crate::gate::findings::{Code, Findings};
 use crate::payers::demand::Verdict;
 use crate::payers::{Lane, Payers, Query};
@@ -86,13 +87,8 @@ impl Archive {
         };
         let is_self_dealt = async {
             let asking = payers.demand(Query::about([payee]), Lane::Checks);
-            let verdict = timeout(INDEX_WAIT, asking)
-                .await
-                .ok()?
-                .ok()?
-                .value
-                .demand
-                .verdict;
+            let answer = timeout(INDEX_WAIT, asking).await.ok()?.ok()?;
+            let verdict = answer.value.demand.verdict;
             (verdict != Verdict::Incomplete).then_some(verdict == Verdict::SelfDealt)
         };
         (history.lookalike, history.is_self_dealt) = tokio::join!(lookalike, is_self_dealt);
@@ -141,17 +137,14 @@ impl History {
 impl Checked {
     fn judge(&self, payment: &Payment, now: DateTime<Utc>, out: &mut Findings) {
         let challenge = &self.parts.live_challenge;
-        let mut urls = challenge.final_url.iter().chain([&self.subject.url]);
-        let resource = payment.terms.resource.good();
-        if !challenge
-            .accepts
-            .iter()
-            .any(|entry| entry.covers(payment) == Some(true))
-        {
+        let is_covered = |entry: &Accepted| entry.covers(payment) == Some(true);
+        let was_checked = |resource: &Link| {
+            let mut urls = challenge.final_url.iter().chain([&self.subject.url]);
+            urls.any(|url| resource.is(url) || resource.is(without_query(url)))
+        };
+        if !challenge.accepts.iter().any(is_covered) {
             out.block(Code::ReportTermsMismatch, "The scheme, network, asset, payTo and amount are not those of any entry in the report.");
-        } else if resource.is_some_and(|resource| {
-            !urls.any(|url| resource.is(url) || resource.is(without_query(url)))
-        }) {
+        } else if !payment.terms.resource.good().is_none_or(was_checked) {
             out.block(
                 Code::ReportTermsMismatch,
                 "The resource is not the URL that the report checked.",

@@ -35,9 +35,9 @@ pub struct Payment {
     terms: Terms,
     #[serde(skip_serializing_if = "Field::is_missing")]
     report_digest: Field<B256>,
-    /// Only compared with the network.
-    #[serde(skip)]
-    chain_id: Field<u64>,
+    /// Kept only if it contradicts the network, so that no receipt for the sound intent fits.
+    #[serde(rename = "chainId", skip_serializing_if = "Field::is_missing")]
+    stray_chain_id: Field<u64>,
 }
 
 #[derive(Serialize)]
@@ -110,11 +110,16 @@ impl Payment {
         // Version 2 describes the resource in an object.
         let resource = sent.get("resource");
         let resource = resource.get("url").unwrap_or(resource);
+        let stray_chain_id = match (Field::read(sent.get("chainId"), field::count), on) {
+            (Field::Good(id), Some(network)) if network.chain_id() == Some(id) => Field::Missing,
+            (_, None) => Field::Missing,
+            (stray, _) => stray,
+        };
         Self {
             from: Field::text(sent.get("from"), account),
             policy,
             report_digest: Field::text(sent.get("reportDigest"), |digest| digest.parse().ok()),
-            chain_id: Field::read(sent.get("chainId"), field::count),
+            stray_chain_id,
             terms: Terms {
                 scheme: Field::text(sent.get("scheme"), |scheme| Some(scheme.to_lowercase())),
                 asset: Field::text(sent.get("asset"), asset),
@@ -184,8 +189,10 @@ impl Network {
     fn parse(text: &str) -> Option<Self> {
         let lowercase = text.to_lowercase();
         let alias = ALIASES.iter().find(|(alias, _)| *alias == lowercase);
-        let name = alias.map_or(lowercase.as_str(), |(_, name)| name);
-        let id = network::id_of_name(name).unwrap_or(if alias.is_some() { name } else { text });
+        let id = match alias {
+            Some((_, name)) => network::normalise(name),
+            None => network::id_of_name(&lowercase).unwrap_or(text),
+        };
         let usdc = USDC.iter().find(|usdc| usdc.network == id)?;
         let network = Self {
             as_sent: text.to_owned(),

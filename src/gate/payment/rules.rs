@@ -3,6 +3,7 @@
 use super::{Balance, Payment, USDC_DECIMALS};
 use crate::gate::field::Field::{Bad, Good, Missing};
 use crate::gate::findings::{Code, Findings};
+use crate::gate::intent::Kind;
 use crate::quotes::{Decimal, human};
 use crate::x402::same_account;
 
@@ -27,6 +28,8 @@ impl Payment {
         self.judge_window(now, out);
         self.judge_facilitator(out);
         self.judge_balance(balance, out);
+        out.not_checked
+            .extend(self.policy.keys_unused_by(Kind::Payment));
     }
 
     fn judge_scheme(&self, out: &mut Findings) {
@@ -54,9 +57,7 @@ impl Payment {
             Good(network) => network,
         };
         let id = network.usdc.network;
-        if !self.chain_id.is_missing()
-            && (self.chain_id.is_bad() || self.chain_id.good().copied() != network.chain_id())
-        {
+        if !self.stray_chain_id.is_missing() {
             out.block(
                 Code::ChainMismatch,
                 format!("chainId contradicts the network, {id}."),
@@ -110,14 +111,12 @@ impl Payment {
             let given = self.terms.extra.rest.get(key);
             given.is_some_and(|given| !same_account(own, given.as_str().unwrap_or_default()))
         };
-        if [
+        let domain = [
             ("name", name),
             ("version", "2"),
             ("verifyingContract", usdc.address),
-        ]
-        .into_iter()
-        .any(differs)
-        {
+        ];
+        if domain.into_iter().any(differs) {
             out.caution(Code::DomainMismatch, "extra names an EIP-712 domain that is not USDC's, so the signature is for something else.");
         }
     }

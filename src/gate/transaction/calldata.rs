@@ -117,15 +117,20 @@ impl Action {
                     }),
                 }
             }
+            // multicall, without and with a deadline
             0xac9650d8 | 0x5ae401dc => Self::Multicall,
+            // swapExactTokensForTokens and …ForETH, then their fee-on-transfer forms
             0x38ed1739 | 0x18cbafe5 | 0x5c11d795 | 0x791ac947 => {
                 swap(Protocol::UniswapV2, SwapTerms::v2(arguments)?)
             }
+            // swapExactETHForTokens, and its fee-on-transfer form
             0x7ff36ab5 | 0xb6f9de95 => swap(
                 Protocol::UniswapV2EthIn,
                 SwapTerms::v2_ether_in(arguments, value)?,
             ),
+            // exactInputSingle
             0x414bf389 => swap(Protocol::UniswapV3, SwapTerms::v3(arguments)?),
+            // v2's exact-output swaps, v3's other swaps, and the Universal Router's execute
             0x8803dbee | 0x4a25d94a | 0xfb3bdb41 | 0xc04b8d59 | 0xdb3e2198 | 0xf28c0498
             | 0x3593564c => Self::Swap {
                 protocol: Protocol::Unverified,

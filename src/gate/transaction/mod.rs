@@ -13,10 +13,9 @@ pub use self::state::{Simulation, State};
 use super::field::{self, Field};
 use super::intent::Sent;
 use super::policy::Policy;
-use crate::config::trade::TRADED_CHAINS;
+use crate::config::trade::{DEFAULT_CHAIN, TRADED_CHAINS};
 use crate::quotes::Raw;
 
-const DEFAULT_CHAIN: u64 = 1;
 const MAX_DATA_BYTES: usize = 32 << 10;
 
 #[derive(Debug, Serialize)]

@@ -7,8 +7,11 @@ use super::calldata::{Action, Protocol, SwapTerms};
 use crate::gate::field::Field::{Bad, Good, Missing};
 use crate::gate::field::is_burn;
 use crate::gate::findings::{Code, Findings, Severity};
-use crate::quotes::human;
-use crate::x402::network::evm_address;
+use crate::gate::intent::Kind;
+use crate::quotes::{ETHER_DECIMALS, human};
+
+/// An allowance of 2^255 or more is never used up.
+const UNLIMITED_BIT: usize = 255;
 
 impl Transaction {
     pub fn judge(&self, now: u64, out: &mut Findings) {
@@ -37,10 +40,8 @@ impl Transaction {
                 "The transaction has no data and no value.",
             ),
         }
-        if self.policy.max_amount_usd.is_some() || self.policy.payees.is_set() {
-            out.not_checked
-                .push("maxAmountUsd and allowedPayTo, which apply to payments");
-        }
+        out.not_checked
+            .extend(self.policy.keys_unused_by(Kind::Transaction));
     }
 
     fn judge_target(&self, out: &mut Findings) {
@@ -61,11 +62,7 @@ impl Transaction {
                 format!("Anything sent to {to:#x} is lost."),
             );
         }
-        if self
-            .policy
-            .targets
-            .bars(|allowed| evm_address(allowed) == Some(to))
-        {
+        if self.policy.targets.bars_address(to) {
             out.block(Code::ToNotAllowed, format!("{to:#x} is not in allowedTo."));
         }
     }
@@ -79,7 +76,7 @@ impl Transaction {
             );
         }
         if let Some(cap) = self.policy.max_value_wei.filter(|cap| self.wei() > *cap) {
-            let (value, cap) = (human(self.wei(), 18), human(cap, 18));
+            let [value, cap] = [self.wei(), cap].map(|wei| human(wei, ETHER_DECIMALS));
             out.block(
                 Code::ValueOverPolicy,
                 format!("{value} ether is over the policy's {cap}."),
@@ -141,7 +138,7 @@ impl Transaction {
     }
 
     fn judge_allowance(&self, spender: Address, amount: U256, out: &mut Findings) {
-        if amount.bit(255) {
+        if amount.bit(UNLIMITED_BIT) {
             let severity = if self.policy.forbids_unlimited_approval {
                 Severity::Block
             } else {
@@ -153,11 +150,7 @@ impl Transaction {
                 format!("{spender:#x} could take every token, now and later."),
             );
         }
-        if self
-            .policy
-            .spenders
-            .bars(|allowed| evm_address(allowed) == Some(spender))
-        {
+        if self.policy.spenders.bars_address(spender) {
             out.block(
                 Code::SpenderNotAllowed,
                 format!("{spender:#x} is not in allowedSpenders."),

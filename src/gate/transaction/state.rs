@@ -80,6 +80,12 @@ impl State {
     }
 
     pub fn judge(&self, transaction: &Transaction, out: &mut Findings) {
+        self.judge_code(out);
+        self.judge_token(out);
+        self.judge_dry_run(transaction, out);
+    }
+
+    fn judge_code(&self, out: &mut Findings) {
         let code = self.code.as_ref().map(Outcome::bytes);
         out.record("contract_code", matches!(code, Some(Some(_))));
         match code {
@@ -93,7 +99,9 @@ impl State {
             ),
             _ => {}
         }
+    }
 
+    fn judge_token(&self, out: &mut Findings) {
         let decimals = self
             .token
             .as_ref()
@@ -112,7 +120,9 @@ impl State {
             }
             _ => {}
         }
+    }
 
+    fn judge_dry_run(&self, transaction: &Transaction, out: &mut Findings) {
         let status = self.simulation().status;
         out.record(
             "simulation",

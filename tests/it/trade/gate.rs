@@ -155,6 +155,24 @@ fn a_policy_that_would_not_be_enforced_is_refused() {
 }
 
 #[test]
+fn a_limit_on_the_other_kind_of_intent_is_named_as_not_checked() {
+    let chain = FakeChain::new("");
+    let server = chain.install.serve();
+    let limits = json!({"policy": {"allowedNetworks": ["ethereum"], "allowedTo": [USDC]}});
+    for (request, applied, unused) in [
+        (sound_payment(), "allowedNetworks", "allowedTo"),
+        (sound_transaction(), "allowedTo", "allowedNetworks"),
+    ] {
+        let answer = post(&server, "/preflight", &merged(request, &limits)).json;
+        let unchecked = &answer["notChecked"];
+        assert!(
+            lists(unchecked, unused) && !lists(unchecked, applied),
+            "{answer}"
+        );
+    }
+}
+
+#[test]
 fn a_receipt_allows_only_its_own_intent_and_outlives_a_restart() {
     let chain = FakeChain::new("");
     let server = chain.install.serve();
@@ -182,6 +200,12 @@ fn a_receipt_allows_only_its_own_intent_and_outlives_a_restart() {
         ),
         (
             with(json!({"extra": {"version": "1"}})),
+            Some("intent_mismatch"),
+            false,
+        ),
+        (with(json!({"chainId": 1})), None, true),
+        (
+            with(json!({"chainId": 8453})),
             Some("intent_mismatch"),
             false,
         ),
