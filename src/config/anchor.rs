@@ -152,7 +152,7 @@ impl TryFrom<String> for Schedule {
     }
 }
 
-/// A calendar that may be asked for upgrades. A host that starts with `*.` stands for its subdomains.
+/// A site on a list of allowed ones. A host that starts with `*.` stands for its subdomains.
 #[derive(Clone, Debug, Deserialize, PartialEq)]
 #[serde(try_from = "String")]
 pub struct Origin(SecretUrl);

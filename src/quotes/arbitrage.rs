@@ -5,12 +5,12 @@ use serde::Serialize;
 use serde_json::json;
 use utoipa::ToSchema;
 
-use super::MarketError;
 use super::book::{Book, Coverage, Quote, Quoter, Swap, VenueKind};
 use super::decimal::{Decimal, Raw, human};
-use super::input::{Input, bad};
+use super::input::{Input, tradable};
 use super::listing::Token;
 use super::pinned::Outage;
+use super::{ETHER_DECIMALS, MarketError};
 use crate::chain::rpc::Call;
 use crate::payers::BadInput;
 
@@ -136,12 +136,10 @@ impl<'a> Question<'a> {
         let size = input
             .positive("size", LARGEST_SIZE)?
             .unwrap_or(Decimal::whole(DEFAULT_SIZE));
-        let size = Some(size.to_raw(base.decimals)).filter(|size| !size.is_zero());
         Ok(Self {
             base,
             target,
-            size: size
-                .ok_or_else(|| bad("size", "it is less than the base token's smallest unit"))?,
+            size: tradable("size", size.to_raw(base.decimals))?,
             least_net: input
                 .decimal("minNet")?
                 .unwrap_or_default()
@@ -151,20 +149,14 @@ impl<'a> Question<'a> {
 
     pub async fn answer(&self, quoter: &Quoter<'_>) -> Result<ArbitrageAnswer, MarketError> {
         let (base, target) = (self.base, self.target);
-        let no_pool = |from: &Token, to: &Token| {
-            MarketError::Unmeasurable(format!(
-                "no venue quotes {} to {} at this size",
-                from.symbol, to.symbol
-            ))
-        };
         let buys = quoter
             .book(Swap::new(base.address, target.address, self.size).direct())
             .await?;
-        let buy = buys.best().ok_or_else(|| no_pool(base, target))?;
+        let buy = buys.needed(base, target)?;
         let sales = quoter
             .book(Swap::new(target.address, base.address, buy.amount_out.0).direct())
             .await?;
-        let sale = sales.best().ok_or_else(|| no_pool(target, base))?;
+        let sale = sales.needed(target, base)?;
         let costs = self.costs(quoter).await?;
 
         let (returned, outlay) = (
@@ -213,16 +205,13 @@ impl<'a> Question<'a> {
         };
         let (wei_per_gas, ether_usd, base_usd): (U256, _, _) = tokio::try_join!(
             gas_price,
-            quoter.needed_usd_price(&quoter.listing.weth),
-            quoter.needed_usd_price(self.base),
+            quoter.usd_price(&quoter.listing.weth),
+            quoter.usd_price(self.base),
         )?;
-        let gas_usd = Decimal::of_raw(wei_per_gas, 18)
+        let gas_usd = Decimal::of_raw(wei_per_gas, ETHER_DECIMALS)
             .times(Decimal::whole(GAS_UNITS))
             .times(ether_usd);
-        let gas = gas_usd
-            .over(base_usd)
-            .unwrap_or_default()
-            .to_raw(self.base.decimals);
+        let gas = self.base.units_worth(gas_usd, base_usd);
         let premium = self.size * U256::from(FLASH_LOAN_BPS) / U256::from(10_000);
         Ok(Costs {
             flash_loan_premium_raw: Raw(premium),

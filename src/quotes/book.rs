@@ -8,6 +8,7 @@ use alloy::sol;
 use serde::Serialize;
 use utoipa::ToSchema;
 
+use super::MarketError;
 use super::decimal::{Decimal, Raw};
 use super::listing::{Listing, Token, Venue};
 use super::pinned::{Outage, Outcome, Pinned};
@@ -205,13 +206,25 @@ impl Book {
         self.best().map_or(U256::ZERO, |quote| quote.amount_out.0)
     }
 
+    /// The best quote, where a check cannot do without one. A broken venue may have had the pool.
+    pub fn needed(&self, from: &Token, to: &Token) -> Result<&Quote, MarketError> {
+        self.best().ok_or_else(|| match self.breakage() {
+            Some(breakage) => Outage(breakage).into(),
+            None => MarketError::Unmeasurable(format!(
+                "no venue quotes {} to {} at this size",
+                from.symbol, to.symbol
+            )),
+        })
+    }
+
+    fn breakage(&self) -> Option<String> {
+        let venues = self.broken.join(", ");
+        (!self.broken.is_empty()).then(|| format!("no working contract answered for {venues}"))
+    }
+
     pub fn coverage(&self) -> Coverage {
-        let (quote_status, unavailable_reason) = if !self.broken.is_empty() {
-            let venues = self.broken.join(", ");
-            (
-                QuoteStatus::Partial,
-                Some(format!("no working contract answered for {venues}")),
-            )
+        let (quote_status, unavailable_reason) = if let Some(breakage) = self.breakage() {
+            (QuoteStatus::Partial, Some(breakage))
         } else if self.quotes.is_empty() {
             (
                 QuoteStatus::NoPool,
@@ -278,25 +291,16 @@ impl Quoter<'_> {
     }
 
     /// A listed token's price in dollars: what one sells for, unless it is a stablecoin.
-    pub async fn usd_price(&self, token: &Token) -> Result<Option<Decimal>, Outage> {
+    pub async fn usd_price(&self, token: &Token) -> Result<Decimal, MarketError> {
         if token.is_stable {
-            return Ok(Some(Decimal::whole(1)));
+            return Ok(Decimal::whole(1));
         }
         let (one, usdc) = (Decimal::whole(1).to_raw(token.decimals), &self.listing.usdc);
         let book = self
             .book(Swap::new(token.address, usdc.address, one))
             .await?;
         let on_v3 = book.quotes.iter().find(|quote| quote.kind != VenueKind::V2);
-        Ok(on_v3
-            .or(book.best())
-            .map(|quote| Decimal::of_raw(quote.amount_out.0, usdc.decimals)))
-    }
-
-    /// As [`Self::usd_price`], where nothing can be measured without it.
-    pub async fn needed_usd_price(&self, token: &Token) -> Result<Decimal, super::MarketError> {
-        let unpriced = || {
-            super::MarketError::Unmeasurable(format!("no venue prices {} in USDC", token.symbol))
-        };
-        self.usd_price(token).await?.ok_or_else(unpriced)
+        let quote = on_v3.unwrap_or(book.needed(token, usdc)?);
+        Ok(Decimal::of_raw(quote.amount_out.0, usdc.decimals))
     }
 }

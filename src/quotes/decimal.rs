@@ -11,6 +11,9 @@ use crate::config::trade::MOST_DECIMALS;
 use crate::json;
 
 const PLACES: u8 = MOST_DECIMALS;
+const MOST_DIGITS: usize = 200;
+/// Room for any float. A larger one would only make a long row of zeros to read.
+const LARGEST_EXPONENT: usize = 400;
 
 /// An amount in a token's smallest unit. In JSON it is a decimal string.
 #[derive(Clone, Copy, Debug, PartialEq, ToSchema)]
@@ -53,10 +56,16 @@ impl Decimal {
         let (mantissa, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
         let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
         let digits = format!("{whole}{fraction}");
-        if !(1..=200).contains(&digits.len()) || !digits.bytes().all(|byte| byte.is_ascii_digit()) {
+        if !(1..=MOST_DIGITS).contains(&digits.len())
+            || !digits.bytes().all(|byte| byte.is_ascii_digit())
+        {
             return None;
         }
-        let exponent = isize::from(exponent.parse::<i16>().ok()?);
+        let exponent = exponent
+            .parse::<isize>()
+            .ok()
+            .filter(|exponent| exponent.unsigned_abs() <= LARGEST_EXPONENT)?;
+        // Padding or cutting the digits moves the point.
         let kept = whole
             .len()
             .saturating_add_signed(exponent + isize::from(PLACES));
@@ -156,7 +165,7 @@ mod tests {
             assert_eq!(Decimal::parse(text).unwrap().to_string(), shown);
         }
         for text in [
-            "", ".", "-1", "1e", "0x10", "1_0", "1e60", "1e99999", "NaN", "1.2.3",
+            "", ".", "-1", "1e", "0x10", "1_0", "1e60", "0e401", "1e99999", "NaN", "1.2.3",
         ] {
             assert_eq!(Decimal::parse(text), None, "{text}");
         }

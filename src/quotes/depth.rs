@@ -7,7 +7,7 @@ use utoipa::ToSchema;
 
 use super::book::{Book, Coverage, Quoter, Swap};
 use super::decimal::Decimal;
-use super::input::{Input, bad};
+use super::input::{Input, bad, tradable};
 use super::listing::Token;
 use super::{MarketError, erc20};
 use crate::payers::BadInput;
@@ -88,9 +88,13 @@ impl<'a> Question<'a> {
 
     pub async fn answer(&self, quoter: &Quoter<'_>) -> Result<DepthAnswer, MarketError> {
         let (token, base) = (self.token, self.base);
-        let base_usd = quoter.needed_usd_price(base).await?;
-        let in_base = |usd: &Decimal| usd.over(base_usd).unwrap_or_default().to_raw(base.decimals);
-        let spent: Vec<U256> = self.sizes_usd.iter().map(in_base).collect();
+        let base_usd = quoter.usd_price(base).await?;
+        let in_base = |usd: &Decimal| tradable("sizesUsd", base.units_worth(*usd, base_usd));
+        let spent: Vec<U256> = self
+            .sizes_usd
+            .iter()
+            .map(in_base)
+            .collect::<Result<_, _>>()?;
 
         let buys: Vec<Swap> = spent
             .iter()

@@ -5,12 +5,11 @@ use serde_json::Value;
 
 use super::decimal::Decimal;
 use super::listing::{Listing, Token};
+use crate::config::trade::DEFAULT_CHAIN;
 use crate::payers::BadInput;
 use crate::text::clean;
 use crate::x402::Entry;
 use crate::x402::network::{evm_address, fails_checksum};
-
-const DEFAULT_CHAIN: u64 = 1;
 
 pub struct Input<'a> {
     pub body: &'a Value,
@@ -21,6 +20,14 @@ pub fn bad(field: &'static str, problem: impl Into<String>) -> BadInput {
     BadInput {
         field,
         problem: problem.into(),
+    }
+}
+
+/// No venue can be asked about zero units, so such a size would pass for one with no pool.
+pub fn tradable(field: &'static str, units: U256) -> Result<U256, BadInput> {
+    match units.is_zero() {
+        true => Err(bad(field, "it is less than the base token's smallest unit")),
+        false => Ok(units),
     }
 }
 
@@ -40,7 +47,7 @@ impl<'a> Input<'a> {
         Ok(Self { body, listing })
     }
 
-    pub fn text(&self, field: &'static str) -> Result<Option<&'a str>, BadInput> {
+    fn text(&self, field: &'static str) -> Result<Option<&'a str>, BadInput> {
         match &self.body[field] {
             Value::Null => Ok(None),
             Value::String(text) => Ok(Some(text.trim())),

@@ -1,14 +1,15 @@
 //! Each chain's tokens and venues: the built-in addresses, as changed by `[market.chains]`.
 
-use alloy::primitives::{Address, address};
+use alloy::primitives::{Address, U256, address};
 use serde::Serialize;
 use utoipa::ToSchema;
 
+use super::Decimal;
 use crate::config::ChainId;
 use crate::config::trade::{Market, MarketChain};
 
 /// Uniswap v3's fees, in millionths.
-pub const FEE_TIERS: [u32; 4] = [100, 500, 3000, 10_000];
+const FEE_TIERS: [u32; 4] = [100, 500, 3000, 10_000];
 const STABLES: [&str; 3] = ["USDC", "USDT", "DAI"];
 
 struct BuiltIn {
@@ -152,6 +153,13 @@ impl Listing {
 }
 
 impl Token {
+    /// The units that `usd` buys when one token costs `price_usd`, which is above zero.
+    pub fn units_worth(&self, usd: Decimal, price_usd: Decimal) -> U256 {
+        usd.over(price_usd)
+            .unwrap_or_default()
+            .to_raw(self.decimals)
+    }
+
     fn new(&(symbol, decimals, address): &(&str, u8, Address)) -> Self {
         Self {
             symbol: symbol.to_owned(),
@@ -166,7 +174,7 @@ impl Token {
 
 fn venues(chain: &BuiltIn, changes: &MarketChain) -> Vec<Venue> {
     let v3 = FEE_TIERS.map(|fee| Venue {
-        name: format!("uni-v3-{}%", super::Decimal::scaled(fee.into(), 4)),
+        name: format!("uni-v3-{}%", Decimal::scaled(fee.into(), 4)),
         contract: changes.quoter.map_or(chain.quoter, |quoter| quoter.0),
         fee_tier: Some(fee),
     });

@@ -142,27 +142,20 @@ impl Market {
             let chain = self.chains.pin(input.listing.chain_id).await?;
             let block = chain.block;
             let key = keccak256(json!([check.name(), block.hash, body]).to_string());
-            if let Some(finding) = self.recall(key) {
-                return Ok(Measured {
-                    finding,
-                    block: block.number,
-                    is_repeat: true,
-                });
-            }
-            let finding = question
-                .answer(
-                    &Quoter {
-                        listing: input.listing,
-                        chain,
-                    },
-                    &self.data,
-                )
-                .await?;
-            self.remember(key, finding.clone());
+            let (finding, is_repeat) = match self.recall(key) {
+                Some(finding) => (finding, true),
+                None => {
+                    let listing = input.listing;
+                    let quoter = Quoter { listing, chain };
+                    let finding = question.answer(&quoter, &self.data).await?;
+                    self.remember(key, finding.clone());
+                    (finding, false)
+                }
+            };
             Ok(Measured {
                 finding,
                 block: block.number,
-                is_repeat: false,
+                is_repeat,
             })
         })
         .await

@@ -10,10 +10,18 @@ const WORST_ROUND_TRIP_PCT: u64 = 10;
 const RUINOUS_TAX_PCT: u64 = 50;
 const LEAST_LIQUIDITY_USD: u64 = 50_000;
 const FEWEST_TRADES: u64 = 5;
-/// With more trades than this, under one sale in twenty is a warning.
+/// With more trades than this, too few sales are a warning.
 const MANY_TRADES: u64 = 20;
+const MOST_TRADES_PER_SALE: u64 = 20;
 const STEEPEST_RISE_PCT: f64 = 500.0;
 const YOUNGEST_PAIR_SECONDS: u64 = 24 * 3600;
+const PARTS: [&str; 5] = [
+    "market",
+    "sellability",
+    "liquidity",
+    "simulation",
+    "price-sanity",
+];
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, ToSchema)]
 #[serde(rename_all = "UPPERCASE")]
@@ -56,17 +64,8 @@ impl Judgement {
                 out.price(trading, evidence.market.as_ref());
             }
         }
-        let all = [
-            "market",
-            "sellability",
-            "liquidity",
-            "simulation",
-            "price-sanity",
-        ];
-        out.not_checked = all
-            .into_iter()
-            .filter(|part| !out.checked.contains(part))
-            .collect();
+        let skipped = PARTS.into_iter().filter(|part| !out.checked.contains(part));
+        out.not_checked.extend(skipped);
         out
     }
 
@@ -88,6 +87,11 @@ impl Judgement {
         let Some(pair) = &evidence.market else {
             return self.caution("The market data lists no pair for this token.");
         };
+        self.activity(pair);
+        self.history(pair, now);
+    }
+
+    fn activity(&mut self, pair: &Pair) {
         match pair.liquidity_usd.map(|usd| usd.cut(0)) {
             None => self.caution("The deepest pair's liquidity is unknown."),
             Some(usd) if usd < Decimal::whole(LEAST_LIQUIDITY_USD) => {
@@ -106,24 +110,31 @@ impl Judgement {
             Some((trades, _)) if trades < FEWEST_TRADES => {
                 self.caution(format!("There were only {trades} trades in 24 hours."))
             }
-            Some((trades, sells)) if trades > MANY_TRADES && sells.saturating_mul(20) < trades => {
+            Some((trades, sells))
+                if trades > MANY_TRADES && sells.saturating_mul(MOST_TRADES_PER_SALE) < trades =>
+            {
                 self.caution(format!(
                     "Only {sells} of {trades} trades in 24 hours were sales."
                 ));
             }
             Some(_) => {}
         }
-        if let Some(rise) = pair
-            .price_change24h_pct
-            .filter(|rise| *rise > STEEPEST_RISE_PCT)
-        {
-            self.caution(format!("The price rose {rise}% in 24 hours."));
+    }
+
+    fn history(&mut self, pair: &Pair, now: u64) {
+        match pair.price_change24h_pct {
+            None => self.not_checked.push("price-change"),
+            Some(rise) if rise > STEEPEST_RISE_PCT => {
+                self.caution(format!("The price rose {rise}% in 24 hours."));
+            }
+            Some(_) => {}
         }
-        if pair
-            .pair_created_at
-            .is_some_and(|millis| now.saturating_sub(millis / 1000) < YOUNGEST_PAIR_SECONDS)
-        {
-            self.caution("The deepest pair is under 24 hours old.");
+        match pair.pair_created_at {
+            None => self.not_checked.push("pair-age"),
+            Some(millis) if now.saturating_sub(millis / 1000) < YOUNGEST_PAIR_SECONDS => {
+                self.caution("The deepest pair is under 24 hours old.");
+            }
+            Some(_) => {}
         }
     }
 
@@ -250,8 +261,7 @@ mod tests {
         }
     }
 
-    #[track_caller]
-    fn check(expected: Safety, naming: &str, change: fn(&mut Pair, &mut Trading)) {
+    fn judged(change: fn(&mut Pair, &mut Trading)) -> Judgement {
         let (mut pair, mut trading) = sound();
         change(&mut pair, &mut trading);
         let contract = Contract {
@@ -268,9 +278,23 @@ mod tests {
             market_error: None,
             trading: Some(trading),
         };
-        let judgement = Judgement::of(&evidence, NOW);
+        Judgement::of(&evidence, NOW)
+    }
+
+    #[track_caller]
+    fn check(expected: Safety, naming: &str, change: fn(&mut Pair, &mut Trading)) {
+        let judgement = judged(change);
         assert_eq!(judgement.verdict, expected, "{judgement:?}");
         assert!(judgement.reasons.concat().contains(naming), "{judgement:?}");
+    }
+
+    #[test]
+    fn what_the_market_data_leaves_out_is_not_checked() {
+        assert_eq!(judged(|_, _| {}).not_checked, ["price-change", "pair-age"]);
+        let whole = judged(|pair, _| {
+            (pair.price_change24h_pct, pair.pair_created_at) = (Some(0.0), Some(0));
+        });
+        assert!(whole.not_checked.is_empty());
     }
 
     #[test]

@@ -14,7 +14,7 @@ use self::market_data::Pair;
 use self::simulation::TradeSimulation;
 use super::book::{Book, Coverage, Quoter, Swap};
 use super::decimal::{Decimal, Raw};
-use super::input::Input;
+use super::input::{Input, tradable};
 use super::listing::Token;
 use super::pinned::{Outage, Outcome, Pinned};
 use super::{MarketError, erc20};
@@ -144,7 +144,11 @@ impl<'a> Question<'a> {
             Contract::read(&quoter.chain, self.token),
             data.deepest_pair(listing.name, self.token)
         );
-        let (contract, market_error, market) = (contract?, pair.clone().err(), pair.ok().flatten());
+        let contract = contract?;
+        let (market, market_error) = match pair {
+            Ok(pair) => (pair, None),
+            Err(cause) => (None, Some(cause)),
+        };
         let market_price = market.as_ref().and_then(|pair| pair.price_usd);
         let trading = match contract.decimals {
             Some(decimals) => Some(self.trade(quoter, decimals, market_price).await?),
@@ -180,12 +184,8 @@ impl<'a> Question<'a> {
         market_price: Option<Decimal>,
     ) -> Result<Trading, MarketError> {
         let (token, base) = (self.token, self.base);
-        let base_usd = quoter.needed_usd_price(base).await?;
-        let spent = self
-            .intended_usd
-            .over(base_usd)
-            .unwrap_or_default()
-            .to_raw(base.decimals);
+        let base_usd = quoter.usd_price(base).await?;
+        let spent = tradable("intendedUsd", base.units_worth(self.intended_usd, base_usd))?;
         let buys = quoter.book(Swap::new(base.address, token, spent)).await?;
 
         let entry_price = || {
@@ -195,8 +195,9 @@ impl<'a> Question<'a> {
         let worth_probe = market_price
             .or_else(entry_price)
             .and_then(|price| Decimal::whole(PROBE_USD).over(price));
+        let a_tenth = Decimal::scaled(1, 1);
         let probed = worth_probe
-            .unwrap_or(Decimal::scaled(1, 1))
+            .unwrap_or(a_tenth)
             .to_raw(decimals)
             .max(U256::ONE);
         let sale_of = |amount| quoter.book(Swap::new(token, base.address, amount));

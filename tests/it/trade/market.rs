@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::fake_chain::{FakeChain, PERSON, POOLLESS, USDC};
-use super::{canonical_hash, lists, merged, post};
+use super::{assert_refused, canonical_hash, lists, merged, post};
 use crate::model::assert_has;
 
 pub fn swap() -> Value {
@@ -130,6 +130,42 @@ fn an_outage_is_never_a_missing_pool() {
 }
 
 #[test]
+fn a_broken_venue_or_a_size_of_no_units_is_never_a_missing_pool() {
+    let chain = FakeChain::new(&format!(
+        "market.chains.1.v2_routers.gone = '{PERSON}'\n\
+         market.chains.1.tokens.NONE = {{ address = '{POOLLESS}', decimals = 6 }}"
+    ));
+    let server = chain.install.serve();
+    assert_eq!(
+        post(&server, "/route", &swap()).json["quote_status"],
+        "partial"
+    );
+    for (path, body, status, naming) in [
+        ("/verify", json!({"target": "NONE"}), 503, "gone"),
+        (
+            "/depth",
+            json!({"tokenAddress": "WBTC", "baseSymbol": "NONE"}),
+            503,
+            "gone",
+        ),
+        (
+            "/depth",
+            json!({"tokenAddress": "WBTC", "sizesUsd": [1e-9]}),
+            400,
+            "sizesUsd",
+        ),
+        (
+            "/safety",
+            json!({"tokenAddress": "WBTC", "intendedUsd": 1e-9}),
+            400,
+            "intendedUsd",
+        ),
+    ] {
+        assert_refused(&post(&server, path, &body), status, naming);
+    }
+}
+
+#[test]
 fn bad_input_is_named_before_the_chain_is_asked() {
     let chain = FakeChain::new("");
     let server = chain.install.serve();
@@ -163,12 +199,7 @@ fn bad_input_is_named_before_the_chain_is_asked() {
             "maxRoundTripPct",
         ),
     ] {
-        let reply = post(&server, path, &merged(swap(), &changes));
-        assert!(
-            reply.status == 400 && reply.json["detail"].as_str().unwrap().contains(naming),
-            "{changes}: {}",
-            reply.json
-        );
+        assert_refused(&post(&server, path, &merged(swap(), &changes)), 400, naming);
     }
     assert_eq!(chain.node.requests(), 0);
 }

@@ -24,6 +24,17 @@ fn post_with(server: &Server, path: &str, headers: &[(&str, &str)], body: &Value
     server.request("POST", path, headers, body.to_string().as_bytes())
 }
 
+#[track_caller]
+fn assert_refused(reply: &Reply, status: u16, naming: &str) {
+    let detail = reply.json["detail"].as_str().unwrap_or_default();
+    assert!(
+        reply.status == status && detail.contains(naming),
+        "{}: {}",
+        reply.status,
+        reply.json
+    );
+}
+
 /// `base` with the members of `changes`; null removes one.
 fn merged(mut base: Value, changes: &Value) -> Value {
     let members = base.as_object_mut().unwrap();
