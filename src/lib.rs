@@ -12,7 +12,7 @@ mod daemon;
 mod db;
 mod doctor;
 mod export;
-#[cfg(any(test, fuzzing))]
+#[cfg(any(test, feature = "fuzz"))]
 #[doc(hidden)]
 pub mod fuzz;
 mod gate;

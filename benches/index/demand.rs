@@ -5,6 +5,7 @@ use std::sync::Arc;
 use alloy::primitives::Address;
 use coldread::sim::{Chain, Node, Scripted, Transfer, wallet};
 
+use crate::harness::now;
 use crate::rig::{Install, median};
 
 const BLOCKS: u64 = 100_000;
@@ -20,7 +21,7 @@ fn spread(chain: &Scripted, count: u64, transaction: impl Fn(u64) -> Vec<Transfe
 }
 
 /// Each buyer has a trail of two: one funder for every ten buyers, and one owner of all funders.
-fn buyers(chain: &Scripted, name: &str, count: u64) {
+pub fn buyers(chain: &Scripted, name: &str, count: u64) {
     let named = |role: &str, number: u64| wallet(&format!("{name} {role} {number}"));
     spread(chain, count, |number| {
         let (funder, buyer) = (named("funder", number / 10), named("buyer", number));
@@ -52,12 +53,7 @@ fn floods(chain: &Scripted) {
 }
 
 pub fn run() {
-    let chain = Arc::new(Scripted::base(
-        std::time::SystemTime::UNIX_EPOCH
-            .elapsed()
-            .unwrap()
-            .as_secs(),
-    ));
+    let chain = Arc::new(Scripted::base(now()));
     for (name, count) in [
         ("20,000 buyers", 20_000),
         ("200,000 buyers", 200_000),

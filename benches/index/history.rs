@@ -6,39 +6,24 @@ use coldread::sim::{Busy, Chain, Node};
 
 use crate::load;
 use crate::plain::Plain;
-use crate::rig::{Daemon, Install, block_now, median, timed};
-
-/// The median uncached time over `sellers`, each asked once. Also gives their median payments.
-fn typical_demand(daemon: &Daemon, sellers: std::ops::Range<u64>, days: u64) -> (f64, f64) {
-    let ask = |seller| {
-        daemon.get(&format!(
-            "/v1/demand/{}?window={days}d",
-            Busy::small_seller(seller)
-        ))
-    };
-    let answers: Vec<_> = sellers.map(ask).collect();
-    assert!(
-        answers
-            .iter()
-            .all(|(answer, _)| answer["demand"]["status"] == "ok")
-    );
-    let payments = answers
-        .iter()
-        .map(|(answer, _)| answer["demand"]["payments"]["count"].as_f64().unwrap());
-    (
-        median(answers.iter().map(|answer| answer.1)),
-        median(payments),
-    )
-}
+use crate::rig::{Install, block_now, median, timed};
+use crate::typical::Typical;
 
 pub fn run(days: u64) {
     let end = block_now();
     let chain = Arc::new(Busy::ending_at(end));
     let node = Node::start(chain.clone()).unwrap();
-    let install = Install::new(&node, "indexer.backfill = '1d'\npayers.max_lag = '100d'");
-    let (mut rates, mut stored, mut peak_mib, mut at_three_days) =
-        (Vec::new(), 0.0, 0f64, f64::NAN);
-    println!("day,transfers a second,peak MiB,bytes a transfer,typical demand ms");
+    let fresh = || Install::new(&node, "indexer.backfill = '1d'\npayers.max_lag = '100d'");
+    chain.set_head(end - (days - 1) * Busy::BLOCKS_A_DAY);
+    let first_days = [fresh(), fresh()].map(|install| {
+        let seconds = install.sync().seconds;
+        install.transfers() / seconds
+    });
+    let install = fresh();
+    let (mut rates, mut stored, mut peak_mib, mut at_three_days) = (Vec::new(), 0.0, 0f64, None);
+    println!(
+        "day,transfers a second,peak MiB,bytes a transfer,typical demand ms from disk,from memory"
+    );
     for day in 1..=days {
         chain.set_head(end - (days - day) * Busy::BLOCKS_A_DAY);
         let sync = install.sync();
@@ -47,36 +32,28 @@ pub fn run(days: u64) {
             install.bytes_a_transfer(),
         );
         let rate = (stored - before) / sync.seconds;
-        let (demand, _) = typical_demand(&install.serve(), 0..200, day.min(30));
+        let demand = Typical::of(&install, 0..200, day.min(30));
         println!(
-            "{day},{rate:.0},{:.0},{bytes:.1},{:.3}",
+            "{day},{rate:.0},{:.0},{bytes:.1},{:.3},{:.3}",
             sync.peak_mib,
-            demand * 1e3
+            demand.from_disk * 1e3,
+            demand.from_memory * 1e3
         );
         rates.push(rate);
         peak_mib = peak_mib.max(sync.peak_mib);
         if day == 3 {
-            at_three_days = demand;
+            at_three_days = Some(demand);
         }
     }
-    let (first, last) = (rates[0], median(rates.iter().rev().take(3).copied()));
+    let first = median(first_days.into_iter().chain([rates[0]]));
+    let last = median(rates.iter().rev().take(3).copied());
     println!(
-        "{stored} transfers; the last three days' median rate is {:.2}x the first day's",
+        "{stored} transfers; the last three days' median rate is {:.2}x the first day's {first:.0}",
         last / first
     );
 
     let window = days.min(30);
-    let daemon = install.serve();
-    let (typical, payments) = typical_demand(&daemon, 200..700, window);
-    let health = median((0..2000).map(|_| daemon.get("/health").1));
-    println!(
-        "typical demand ({payments} payments): {:.2} ms, {:.1}x its 3-day time, {:.0}x /health's {:.0} us",
-        typical * 1e3,
-        typical / at_three_days,
-        typical / health,
-        health * 1e6
-    );
-    drop(daemon);
+    Typical::of(&install, 200..700, window).compare(&at_three_days.expect("3 days or more"));
     busy_pair(&install, &chain, window);
 
     let daemon = install.serve();

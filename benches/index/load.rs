@@ -2,12 +2,12 @@
 
 use std::path::Path;
 use std::process::Command;
-use std::sync::atomic::{AtomicBool, Ordering};
+
 use std::time::Duration;
 
 use coldread::sim::{Busy, Chain};
 
-use crate::rig::{Daemon, block_now, median};
+use crate::rig::{Daemon, block_now, meanwhile, median};
 
 /// Addresses of about this rank get ten transfers a day.
 const TYPICAL_RANK: u64 = 36_000;
@@ -22,7 +22,7 @@ fn wrk(daemon: &Daemon, folder: &Path, paths: &[String]) -> f64 {
     std::fs::write(folder.join("paths.lua"), script).unwrap();
     let mut command = Command::new("wrk");
     command
-        .args(["-t1", "-c32", "-d4s", "-s", "paths.lua", &daemon.url])
+        .args(["-t1", "-c32", "-d4s", "-s", "paths.lua", &daemon.server.url])
         .current_dir(folder);
     let report = String::from_utf8(command.output().expect("wrk is not installed").stdout).unwrap();
     assert!(
@@ -42,36 +42,20 @@ pub fn run(daemon: &Daemon, chain: &Busy, folder: &Path) {
             .map(|rank| format!("/v1/payers/{}", chain.ranked(rank, chain.head())))
             .collect()
     };
-    // An answer is kept for a second at most, and 50,000 take longer than that to go round.
+    // 50,000 take longer to go round than an answer is kept.
     let workloads = [
         vec!["/health".to_owned()],
         summaries(1000),
         summaries(50_000),
     ];
-    let blocks_behind = || {
-        block_now()
-            - daemon.get("/v1/status").0["indexed_block"]
-                .as_u64()
-                .unwrap()
+    let round = |()| {
+        let rates = workloads.each_ref().map(|paths| wrk(daemon, folder, paths));
+        (rates, daemon.blocks_behind())
     };
-    let done = AtomicBool::new(false);
-    let (rounds, lags) = std::thread::scope(|scope| {
-        scope.spawn(|| {
-            while !done.load(Ordering::Relaxed) {
-                chain.set_head(block_now());
-                std::thread::sleep(Duration::from_millis(100));
-            }
-        });
+    let follow = || chain.set_head(block_now());
+    let (rounds, lags): (Vec<_>, Vec<_>) = meanwhile(follow, || {
         std::thread::sleep(Duration::from_secs(5));
-        let round = |()| {
-            (
-                workloads.each_ref().map(|paths| wrk(daemon, folder, paths)),
-                blocks_behind(),
-            )
-        };
-        let rounds = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| [(); 3].map(round)));
-        done.store(true, Ordering::Relaxed);
-        rounds.unwrap().into_iter().unzip::<_, _, Vec<_>, Vec<_>>()
+        [(); 3].map(round).into_iter().unzip()
     });
     let [health, typical, uncached] =
         [0, 1, 2].map(|at| median(rounds.iter().map(|round| round[at])));

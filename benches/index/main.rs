@@ -1,13 +1,23 @@
 //! Speed, memory and disk, as ratios in one run. `docs/performance.md` gives the method.
 //!
-//! `cargo bench --bench index -- [plain] [demand] [history DAYS] [cryo] [envio]`
+//! `cargo bench --bench index -- [plain] [demand] [burst] [reader] [history DAYS] [cryo] [envio]`
 
+mod burst;
 mod demand;
+#[path = "../../tests/it/harness/mod.rs"]
+#[allow(
+    dead_code,
+    unused_imports,
+    reason = "the tests use the rest of the harness"
+)]
+mod harness;
 mod history;
 mod load;
 mod peers;
 mod plain;
+mod reader;
 mod rig;
+mod typical;
 
 fn main() {
     let mut args: Vec<String> = std::env::args()
@@ -15,7 +25,9 @@ fn main() {
         .filter(|arg| arg != "--bench")
         .collect();
     if args.is_empty() {
-        args = ["plain", "demand", "history", "3"].map(String::from).into();
+        args = ["plain", "demand", "burst", "reader", "history", "3"]
+            .map(String::from)
+            .into();
     }
     let mut args = args.iter();
     while let Some(name) = args.next() {
@@ -23,6 +35,8 @@ fn main() {
         match name.as_str() {
             "plain" => plain::run(),
             "demand" => demand::run(),
+            "burst" => burst::run(),
+            "reader" => reader::run(),
             "history" => history::run(
                 args.next()
                     .and_then(|days| days.parse().ok())

@@ -1,15 +1,20 @@
 //! Runs the built binary, and measures it from outside.
 
-use std::io::{BufRead, BufReader};
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
-use std::time::{Duration, Instant, SystemTime};
+use std::sync::mpsc::TryRecvError;
+use std::time::{Duration, Instant};
 
 use coldread::sim::{Node, base_block_at};
 use serde_json::Value;
 
+use crate::harness::{self, Server};
+
+/// The tests' installations poll faster than a real one.
+pub const DEFAULT_POLL: &str = "indexer.poll = '2s'";
+
 pub fn block_now() -> u64 {
-    base_block_at(SystemTime::UNIX_EPOCH.elapsed().unwrap().as_secs())
+    base_block_at(harness::now())
 }
 
 pub fn timed<T>(work: impl FnOnce() -> T) -> (T, f64) {
@@ -53,43 +58,27 @@ pub fn measure(command: &mut Command) -> Finished {
     }
 }
 
-pub struct Install(tempfile::TempDir);
+pub struct Install(pub harness::Install);
 
 impl Install {
     /// `settings` are TOML lines with dotted keys.
     pub fn new(node: &Node, settings: &str) -> Self {
-        let folder = tempfile::tempdir().unwrap();
-        let url = node.url();
-        let own = "api.listen = '127.0.0.1:0'\napi.queries_per_minute = 0\nanchor.calendars = []";
-        let text = format!("rpc.8453 = ['{url}']\n{own}\n{settings}");
-        std::fs::write(folder.path().join("config.toml"), text).unwrap();
-        Self(folder)
+        Self(harness::Install::on(
+            node,
+            &format!("{DEFAULT_POLL}\n{settings}"),
+        ))
     }
 
     pub fn path(&self) -> &Path {
         self.0.path()
     }
 
-    fn command(&self, name: &str) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_coldread"));
-        command.arg(name).current_dir(self.path());
-        command
-    }
-
     pub fn sync(&self) -> Finished {
-        measure(self.command("sync").env("COLDREAD_LOG", "warn"))
+        measure(self.0.command(&["sync"]).env("COLDREAD_LOG", "warn"))
     }
 
     pub fn transfers(&self) -> f64 {
-        let status = self
-            .command("status")
-            .arg("--json")
-            .output()
-            .unwrap()
-            .stdout;
-        serde_json::from_slice::<Value>(&status).unwrap()["transfers"]
-            .as_f64()
-            .unwrap()
+        self.0.json(&["status"])["transfers"].as_f64().unwrap()
     }
 
     pub fn bytes_a_transfer(&self) -> f64 {
@@ -101,51 +90,73 @@ impl Install {
     }
 
     pub fn serve(&self) -> Daemon {
-        let mut child = self
-            .command("serve")
-            .stderr(Stdio::piped())
-            .spawn()
-            .unwrap();
-        let mut lines = BufReader::new(child.stderr.take().unwrap())
-            .lines()
-            .map_while(Result::ok);
-        let url = lines.find_map(|line| Some(line.split_once("listening on ")?.1.to_owned()));
-        std::thread::spawn(move || lines.for_each(|line| eprintln!("{line}")));
-        let agent = ureq::Agent::config_builder()
-            .proxy(None)
-            .max_idle_age(Duration::from_secs(5));
-        let daemon = Daemon {
-            child,
-            url: url.unwrap(),
-            agent: agent.build().into(),
-        };
-        daemon.get("/health");
-        daemon
+        Daemon::of(self.0.serve())
     }
 }
 
 pub struct Daemon {
-    child: Child,
-    pub url: String,
+    pub server: Server,
     agent: ureq::Agent,
 }
 
 impl Daemon {
+    pub fn of(server: Server) -> Self {
+        let daemon = Self {
+            server,
+            agent: harness::agent(),
+        };
+        daemon.get("/health");
+        daemon
+    }
+
     /// The answer, and the seconds that it took. Any error status ends the benchmark.
     pub fn get(&self, path: &str) -> (Value, f64) {
-        let request = self.agent.get(format!("{}{path}", self.url));
-        let (body, seconds) = timed(|| request.call().unwrap().body_mut().read_to_vec().unwrap());
+        let request = self.agent.get(format!("{}{path}", self.server.url));
+        let (body, seconds) = timed(|| {
+            let mut response = request.call().unwrap();
+            assert_eq!(response.status(), 200, "{path}");
+            response.body_mut().read_to_vec().unwrap()
+        });
         (serde_json::from_slice(&body).unwrap(), seconds)
     }
 
+    pub fn blocks_behind(&self) -> u64 {
+        let indexed = self.get("/v1/status").0["indexed_block"].as_u64().unwrap();
+        block_now().saturating_sub(indexed)
+    }
+
     pub fn peak_mib(&self) -> f64 {
-        memory(&self.child, "VmHWM:")
+        memory(&self.server.child, "VmHWM:")
+    }
+
+    /// The processor time that it uses during `work`.
+    pub fn cpu_seconds(&self, work: impl FnOnce()) -> f64 {
+        const TICKS_A_SECOND: f64 = 100.0;
+        let ticks = || -> f64 {
+            let stat = std::fs::read_to_string(format!("/proc/{}/stat", self.server.child.id()));
+            let stat = stat.unwrap();
+            let user_and_system = stat.split(' ').skip(13).take(2);
+            user_and_system
+                .map(|ticks| ticks.parse::<f64>().unwrap())
+                .sum()
+        };
+        let before = ticks();
+        work();
+        (ticks() - before) / TICKS_A_SECOND
     }
 }
 
-impl Drop for Daemon {
-    fn drop(&mut self) {
-        let _ = self.child.kill();
-        let _ = self.child.wait();
-    }
+/// Runs `work` while `step` is repeated on another thread.
+pub fn meanwhile<T>(step: impl Fn() + Sync, work: impl FnOnce() -> T) -> T {
+    let (_working, ended) = std::sync::mpsc::channel::<()>();
+    std::thread::scope(|scope| {
+        let (_working, step) = (_working, &step);
+        scope.spawn(move || {
+            while ended.try_recv() == Err(TryRecvError::Empty) {
+                step();
+                std::thread::sleep(Duration::from_millis(100));
+            }
+        });
+        work()
+    })
 }

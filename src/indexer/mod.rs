@@ -25,7 +25,7 @@ mod writing;
 pub use activity::{Activity, Backfill};
 pub use run::{Goal, Indexer};
 pub use status::Status;
-#[cfg(any(test, fuzzing))]
+#[cfg(any(test, feature = "fuzz"))]
 pub use stream::decode_in_pieces;
 pub use transfer::{Position, Side, Stretch};
 pub use watch::{Need, Wishes};

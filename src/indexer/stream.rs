@@ -47,7 +47,7 @@ fn next_item(text: &str) -> Option<(RawLog<'_>, &str)> {
 }
 
 /// Decodes a whole answer as a slow connection would bring it. `None` if it is not a list of logs.
-#[cfg(any(test, fuzzing))]
+#[cfg(any(test, feature = "fuzz"))]
 pub fn decode_in_pieces(answer: &[u8], piece_bytes: usize) -> Option<Logs> {
     #[derive(serde::Deserialize)]
     struct Rest<'a> {

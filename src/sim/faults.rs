@@ -60,15 +60,17 @@ pub enum LogTimes {
 #[derive(Clone, Debug)]
 pub struct Canned {
     pub status: u16,
-    pub body: String,
+    pub body: Vec<u8>,
+    pub is_gzip: bool,
     pub retry_after: Option<u64>,
 }
 
 impl Canned {
-    pub fn text(status: u16, body: impl Into<String>) -> Self {
+    pub fn text(status: u16, body: impl Into<Vec<u8>>) -> Self {
         Self {
             status,
             body: body.into(),
+            is_gzip: false,
             retry_after: None,
         }
     }

@@ -2,6 +2,7 @@
 
 mod anchor;
 mod api;
+mod bombs;
 mod demand;
 mod demo;
 mod harness;

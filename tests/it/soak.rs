@@ -5,7 +5,6 @@ use std::time::{Duration, Instant};
 
 use coldread::sim::{Bitcoin, Calendar, Chain, Node, Scripted, Transfer, wallet};
 use fastrand::Rng;
-use serde_json::json;
 
 use crate::harness::shop::{Shop, URL, pay_to};
 use crate::harness::{Server, eventually, now};
@@ -105,16 +104,23 @@ fn a_soak_ends_with_the_models_answers_and_every_acknowledged_report() {
         std::thread::sleep(Duration::from_millis(150));
     }
 
-    let mut demand = model::demand(chain, &[pay_to()], 240);
-    // The model's history is not pruned, so only what needs no history is compared.
-    let demand = json!({"status": "ok", "payments": demand["payments"].take(), "other_inflows": demand["other_inflows"].take()});
-    for (route, part, expected) in [
-        ("payers", "summary", model::summary(chain, &[pay_to()], 240)),
-        ("demand", "demand", demand),
-    ] {
-        let path = format!("/v1/{route}/{}?window=4m&limit=1000", pay_to());
-        eventually(|| compare(&expected, &server.get(&path).json[part]));
-    }
+    let ask = |route| {
+        server
+            .get(&format!("/v1/{route}/{}?window=4m&limit=1000", pay_to()))
+            .json
+    };
+    let summary = model::summary(chain, &[pay_to()], 240);
+    eventually(|| compare(&summary, &ask("payers")["summary"]));
+    eventually(|| {
+        let demand = &ask("demand")["demand"];
+        // Pruning goes in steps, so it may keep more than `retain`, but never less.
+        let oldest = demand["history_from_block"].as_u64().unwrap_or(u64::MAX);
+        let oldest = oldest.min(model::window_start(chain, 600));
+        compare(
+            &model::demand_since(oldest, chain, &[pay_to()], 240),
+            demand,
+        )
+    });
     for digest in &digests {
         let stored = server.wait_for(&format!("/v1/report/{digest}"), |stored| {
             stored["anchor"]["status"] != "pending"

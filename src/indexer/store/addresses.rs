@@ -107,11 +107,27 @@ impl Interner {
         Ok(wallet)
     }
 
-    /// To be called at the end of a commit of this many transfers.
-    pub fn list_if_due(&mut self, db: &Connection, transfers: usize) -> Result<()> {
-        if transfers >= BACKFILL_TRANSFERS {
-            self.last_backfill = Some(Instant::now());
+    /// To be called at the start of a commit of this many transfers.
+    pub fn expect(&mut self, db: &Connection, transfers: usize) -> Result<()> {
+        if transfers >= BACKFILL_TRANSFERS && self.last_backfill.replace(Instant::now()).is_none() {
+            self.recall_newest(db)?;
         }
+        Ok(())
+    }
+
+    /// One scan of the newest addresses costs far less than looking each up.
+    fn recall_newest(&mut self, db: &Connection) -> Result<()> {
+        let mut select =
+            db.prepare("SELECT address, id FROM addresses ORDER BY id DESC LIMIT ?")?;
+        let mut rows = select.query([CACHE_GENERATION - self.old.len()])?;
+        while let Some(row) = rows.next()? {
+            self.old.insert(row.get(0)?, Wallet(row.get(1)?));
+        }
+        Ok(())
+    }
+
+    /// To be called at the end of a commit.
+    pub fn list_if_due(&mut self, db: &Connection) -> Result<()> {
         let in_backfill = self
             .last_backfill
             .is_some_and(|at| at.elapsed() < BACKFILL_PAUSE);

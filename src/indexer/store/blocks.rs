@@ -4,7 +4,7 @@ use alloy::primitives::B256;
 use rusqlite::Connection;
 
 use super::packing::{Pack, Unpack};
-use super::{Result, Wallet};
+use super::{Result, StoreError, Wallet};
 use crate::chain::BlockRange;
 use crate::indexer::transfer::{BlockId, Position, Transfer};
 
@@ -12,6 +12,8 @@ use crate::indexer::transfer::{BlockId, Position, Transfer};
 const ROW_BYTES: usize = 12_000;
 const AUTHORIZED: u64 = 1;
 const SAME_TX: u64 = 2;
+const ROW_FROM: &str =
+    "SELECT from_block, packed FROM blocks WHERE to_block >= ? ORDER BY to_block LIMIT 1";
 
 pub struct Block {
     pub id: BlockId,
@@ -57,53 +59,81 @@ fn pack_transfers(packed: &mut Vec<u8>, transfers: &[Transfer<Wallet>]) {
     }
 }
 
-fn unpack_row(first: u64, packed: &[u8]) -> Result<Vec<Block>> {
+/// Decodes the blocks of a row from `wanted` on, `most` of them at most.
+fn unpack_row(first: u64, packed: &[u8], wanted: u64, most: usize) -> Result<Vec<Block>> {
     let mut bytes = Unpack(packed);
     let mut blocks = Vec::new();
-    while !bytes.is_empty() {
+    while !bytes.is_empty() && blocks.len() < most {
         let number = first + bytes.number()?;
         let hash = bytes.hash()?;
         let mut transfers = Vec::new();
         let mut tx = B256::ZERO;
         for _ in 0..bytes.number()? {
-            let head = bytes.number()?;
-            if head & SAME_TX == 0 {
-                tx = bytes.hash()?;
+            let transfer = unpack_transfer(&mut bytes, number, &mut tx)?;
+            if number >= wanted {
+                transfers.push(transfer);
             }
-            transfers.push(Transfer {
-                position: Position::new(number, head >> 2),
-                tx,
-                from: Wallet(bytes.number()? as u32),
-                to: Wallet(bytes.number()? as u32),
-                units: bytes.units()?,
-                authorized: head & AUTHORIZED != 0,
-            });
         }
-        let id = BlockId { number, hash };
-        blocks.push(Block { id, transfers });
+        if number >= wanted {
+            let id = BlockId { number, hash };
+            blocks.push(Block { id, transfers });
+        }
     }
     Ok(blocks)
 }
 
-fn read_row(db: &Connection, sql: &str, block: u64) -> Result<Vec<Block>> {
+#[inline]
+fn unpack_transfer(bytes: &mut Unpack, block: u64, tx: &mut B256) -> Result<Transfer<Wallet>> {
+    let head = bytes.number()?;
+    if head & SAME_TX == 0 {
+        *tx = bytes.hash()?;
+    }
+    Ok(Transfer {
+        position: Position::new(block, head >> 2),
+        tx: *tx,
+        from: Wallet(bytes.number()? as u32),
+        to: Wallet(bytes.number()? as u32),
+        units: bytes.units()?,
+        authorized: head & AUTHORIZED != 0,
+    })
+}
+
+/// Gives the first row that `sql` finds for `block` to `unpack`.
+fn read_row(
+    db: &Connection,
+    sql: &str,
+    block: u64,
+    unpack: impl FnOnce(u64, &[u8]) -> Result<Vec<Block>>,
+) -> Result<Vec<Block>> {
     let mut select = db.prepare_cached(sql)?;
     let mut rows = select.query([block])?;
     let Some(row) = rows.next()? else {
         return Ok(Vec::new());
     };
-    unpack_row(row.get(0)?, &row.get::<_, Vec<u8>>(1)?)
+    let packed = row.get_ref(1)?.as_blob().map_err(|_| StoreError::Damaged)?;
+    unpack(row.get(0)?, packed)
+}
+
+fn whole_row(first: u64, packed: &[u8]) -> Result<Vec<Block>> {
+    unpack_row(first, packed, first, usize::MAX)
 }
 
 /// The row that holds `block`, or else the next one.
 pub fn row_from(db: &Connection, block: u64) -> Result<Vec<Block>> {
-    let sql = "SELECT from_block, packed FROM blocks WHERE to_block >= ? ORDER BY to_block LIMIT 1";
-    read_row(db, sql, block)
+    read_row(db, ROW_FROM, block, whole_row)
 }
 
 /// The oldest stored block that is `block` or later.
 pub fn first_from(db: &Connection, block: u64) -> Result<Option<Block>> {
-    let row = row_from(db, block)?;
-    Ok(row.into_iter().find(|found| found.id.number >= block))
+    let only_that = |first, packed: &[u8]| unpack_row(first, packed, block, 1);
+    Ok(read_row(db, ROW_FROM, block, only_that)?.pop())
+}
+
+pub fn transaction_at(db: &Connection, position: Position) -> Result<B256> {
+    let block = first_from(db, position.block())?;
+    let mut transfers = block.iter().flat_map(|block| &block.transfers);
+    let transfer = transfers.find(|transfer| transfer.position == position);
+    transfer.map(|found| found.tx).ok_or(StoreError::Damaged)
 }
 
 /// The newest stored block that is `block` or earlier.
@@ -114,7 +144,9 @@ pub fn last_up_to(db: &Connection, block: u64) -> Result<Option<BlockId>> {
     }
     let sql = "SELECT from_block, packed FROM blocks WHERE to_block < ?
                ORDER BY to_block DESC LIMIT 1";
-    Ok(read_row(db, sql, block)?.last().map(|found| found.id))
+    Ok(read_row(db, sql, block, whole_row)?
+        .last()
+        .map(|found| found.id))
 }
 
 /// Removes the blocks in `range`, and says how many transfers they held.

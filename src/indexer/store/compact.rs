@@ -8,21 +8,37 @@ use super::{Direction, Flows, Interrupt, Result, Wallet};
 use crate::chain::BlockRange;
 
 /// Adjacent spans below one of these sizes merge once they hold that many transfers together.
-/// The last is about half a day of Base, and bounds the time that one merge takes.
-const TIERS: [u64; 4] = [1_000, 16_000, 120_000, 2_400_000];
+const TIERS: [u64; 4] = [1_000, 16_000, 120_000, LARGEST_TIER];
+/// About half a day of Base. It bounds the time that one merge takes.
+const LARGEST_TIER: u64 = 2_400_000;
 /// On a quiet chain, this many spans of the smallest tier merge however little they hold.
 const MOST_TINY_SPANS: usize = 8;
 
 /// The next run of spans to merge, if any is due.
 pub fn due(spans: &[Span]) -> Option<&[Span]> {
-    TIERS.iter().find_map(|&size| {
-        let mergeable = |a: &Span, b: &Span| {
-            let adjacent = a.blocks.to + 1 == b.blocks.from;
-            adjacent && a.whole == b.whole && a.transfers.max(b.transfers) < size
-        };
-        spans
-            .chunk_by(mergeable)
-            .find_map(|run| full_prefix(run, size))
+    let full = |&size| runs_below(spans, size).find_map(|run| full_prefix(run, size));
+    TIERS.iter().find_map(full).or_else(|| stranded(spans))
+}
+
+fn touch(a: &Span, b: &Span) -> bool {
+    a.blocks.to + 1 == b.blocks.from
+}
+
+/// Every span lies in one run. One of `size` or more is a run of its own.
+fn runs_below(spans: &[Span], size: u64) -> impl Iterator<Item = &[Span]> {
+    spans.chunk_by(move |a, b| {
+        touch(a, b) && a.whole == b.whole && a.transfers.max(b.transfers) < size
+    })
+}
+
+/// What a backfill leaves between two full spans can never fill up, and would slow every question.
+fn stranded(spans: &[Span]) -> Option<&[Span]> {
+    let runs: Vec<&[Span]> = runs_below(spans, LARGEST_TIER).collect();
+    runs.windows(3).find_map(|around| match around {
+        [[.., before], run @ [first, .., last], [after, ..]] => {
+            (touch(before, first) && touch(last, after)).then_some(*run)
+        }
+        _ => None,
     })
 }
 
@@ -93,4 +109,44 @@ fn merge_direction(
         builder.close_list(direction, wallet)?;
     }
     builder.close_page(direction)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::indexer::store::segment::SegmentId;
+
+    fn span(from: u64, to: u64, transfers: u64) -> Span {
+        Span {
+            blocks: BlockRange { from, to },
+            segment: SegmentId(0),
+            transfers,
+            whole: true,
+        }
+    }
+
+    fn tidy(spans: &mut Vec<Span>) {
+        while let Some(run) = due(spans) {
+            let (from, to) = (run[0].blocks.from, run[run.len() - 1].blocks.to);
+            let merged = span(from, to, run.iter().map(|span| span.transfers).sum());
+            spans.retain(|span| !merged.blocks.contains(span.blocks.from));
+            spans.push(merged);
+            spans.sort_by_key(|span| span.blocks.from);
+        }
+    }
+
+    #[test]
+    fn days_that_are_each_read_newest_first_leave_two_spans_a_day() {
+        const COMMITS_A_DAY: u64 = 39;
+        let mut spans = Vec::new();
+        for day in 0..30 {
+            for commit in (day * COMMITS_A_DAY..(day + 1) * COMMITS_A_DAY).rev() {
+                spans.push(span(commit, commit, 122_000));
+                spans.sort_by_key(|span| span.blocks.from);
+                tidy(&mut spans);
+            }
+        }
+        // The oldest 19 commits may yet be joined by a longer backfill.
+        assert_eq!(spans.len(), 19 + 1 + 29 * 2);
+    }
 }

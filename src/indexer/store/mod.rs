@@ -12,6 +12,7 @@ mod layout;
 mod packing;
 mod reader;
 pub mod repair;
+mod room;
 mod scan;
 mod segment;
 mod snapshot;

@@ -1,13 +1,15 @@
 //! The questions that one unchanging view of the index answers.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::ops::ControlFlow;
 
 use alloy::primitives::{Address, B256};
 use rusqlite::{Connection, OptionalExtension};
+use tokio::sync::OwnedSemaphorePermit;
 
 use super::counters::Counter;
 use super::layout::Layout;
+use super::room::{FEW_ROWS, Room};
 use super::segment::{List, Pages};
 use super::{Direction, Flows, Interrupt, Kind, Result, StoreError, Wallet};
 use super::{addresses, blocks, times, unproven, watched};
@@ -18,13 +20,20 @@ use crate::indexer::transfer::{BlockId, Position, Side, Stretch, Transfer};
 pub struct Snapshot<'a> {
     pub(super) db: &'a Connection,
     layout: &'a Layout,
+    room: &'a Room,
+    turn: OnceCell<OwnedSemaphorePermit>,
     interrupt: &'a Interrupt,
     /// For each span, the page that was read last in each direction.
     pages: RefCell<Vec<[Pages; 2]>>,
 }
 
 impl<'a> Snapshot<'a> {
-    pub(super) fn new(db: &'a Connection, layout: &'a Layout, interrupt: &'a Interrupt) -> Self {
+    pub(super) fn new(
+        db: &'a Connection,
+        layout: &'a Layout,
+        room: &'a Room,
+        interrupt: &'a Interrupt,
+    ) -> Self {
         let pages = layout
             .entries
             .iter()
@@ -32,9 +41,20 @@ impl<'a> Snapshot<'a> {
         Self {
             db,
             layout,
+            room,
+            turn: OnceCell::new(),
             interrupt,
             pages: RefCell::new(pages.collect()),
         }
+    }
+
+    /// To be called while rows pile up in memory. For many, it waits until no other snapshot has many.
+    #[inline]
+    pub fn make_room_for(&self, rows: usize) -> Result<()> {
+        if rows > FEW_ROWS && self.turn.get().is_none() {
+            let _ = self.turn.set(self.room.enter(self.interrupt)?);
+        }
+        Ok(())
     }
 
     /// The blocks that were read for every address.
@@ -123,10 +143,7 @@ impl<'a> Snapshot<'a> {
     }
 
     pub fn transaction_at(&self, position: Position) -> Result<B256> {
-        let block = blocks::first_from(self.db, position.block())?;
-        let mut transfers = block.iter().flat_map(|block| &block.transfers);
-        let transfer = transfers.find(|transfer| transfer.position == position);
-        transfer.map(|found| found.tx).ok_or(StoreError::Damaged)
+        blocks::transaction_at(self.db, position)
     }
 
     /// Every stored transfer of a short range, in chain order.

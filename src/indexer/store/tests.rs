@@ -174,3 +174,21 @@ fn a_long_reader_pauses_the_writer_instead_of_growing_the_log() {
     writer.commit(&[chunks.next().unwrap()]).unwrap();
     assert!(log_bytes() < checkpoint::LARGEST_LOG_BYTES / 4);
 }
+
+#[test]
+fn only_one_snapshot_at_a_time_holds_many_rows() {
+    let folder = tempfile::tempdir().unwrap();
+    let index = Index::open(folder.path()).unwrap();
+    // A raised interrupt turns any wait into an error.
+    let impatient = Interrupt::default();
+    impatient.raise();
+    let hold = |rows| index.read(&impatient, |other| other.make_room_for(rows));
+    let while_holding_many = |snapshot: &Snapshot| {
+        snapshot.make_room_for(room::FEW_ROWS + 1)?;
+        assert!(hold(room::FEW_ROWS).is_ok());
+        assert!(matches!(hold(usize::MAX), Err(StoreError::Interrupted)));
+        snapshot.make_room_for(usize::MAX)
+    };
+    index.read(&impatient, while_holding_many).unwrap();
+    assert!(hold(usize::MAX).is_ok());
+}

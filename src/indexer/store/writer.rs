@@ -56,8 +56,9 @@ impl Writer {
     /// Stores chunks in place of whatever their ranges held.
     pub fn commit(&mut self, chunks: &[Chunk]) -> Result<()> {
         self.change(|db, interner| {
+            interner.expect(db, chunks.iter().map(|chunk| chunk.transfers.len()).sum())?;
             insert_chunks(db, interner, chunks)?;
-            interner.list_if_due(db, chunks.iter().map(|chunk| chunk.transfers.len()).sum())
+            interner.list_if_due(db)
         })
     }
 

@@ -96,11 +96,11 @@ impl<'a> Funders<'a> {
             if !flow.kind.is_real() || flow.peer == wallet {
                 continue;
             }
-            if self.timeline_events + inflows.len() as u64 + flow.totals.count
-                > MOST_TIMELINE_EVENTS
-            {
+            let held = self.timeline_events + inflows.len() as u64 + flow.totals.count;
+            if held > MOST_TIMELINE_EVENTS {
                 return Ok(None);
             }
+            self.context.index.make_room_for(held as usize)?;
             self.steps.spend(flow.totals.count)?;
             flows.each_event(|event| inflows.push((flow.peer, event)))?;
         }

@@ -9,6 +9,9 @@ use crate::indexer::store::{
 };
 use crate::indexer::{Position, Stretch};
 
+/// A busier routed flow is sorted in several parts, each a share of its blocks.
+const MOST_EVENTS_HELD: u64 = 400_000;
+
 #[derive(Default)]
 pub struct Funnel {
     pub payments: Totals,
@@ -33,16 +36,22 @@ pub fn read(
     let mut funnel = Funnel::default();
     let mut flows = index.flows(subjects, Direction::Received, window)?;
     while let Some(flow) = flows.advance()? {
+        index.make_room_for(funnel.buyers.len())?;
         match rules::buyer(flow.kind, flow.peer, subjects) {
             Some(buyer) if flow.kind == Kind::Authorized || subjects.len() == 1 => {
                 funnel.add_payments(buyer, flow.totals)?;
             }
             Some(origin) => {
-                let (routed, rest) = first_on_each_backing(&flows)?;
-                funnel.add_payments(origin, routed)?;
-                for event in rest {
-                    funnel.other_inflows.add(event.into());
-                    on_other(Other::One(flow.peer, event))?;
+                index.make_room_for(flow.totals.count as usize)?;
+                let parts = flow.totals.count.div_ceil(MOST_EVENTS_HELD);
+                for part in 0..parts {
+                    let is_in_part = |event: &Event| event.position.block() % parts == part;
+                    let (routed, rest) = first_on_each_backing(&flows, is_in_part)?;
+                    funnel.add_payments(origin, routed)?;
+                    for event in rest {
+                        funnel.other_inflows.add(event.into());
+                        on_other(Other::One(flow.peer, event))?;
+                    }
                 }
             }
             None => {
@@ -56,19 +65,23 @@ pub fn read(
 }
 
 /// One authorized transfer backs one payment, even if a router splits it between two subjects.
-fn first_on_each_backing(flows: &Flows) -> Result<(Totals, Vec<Event>), StoreError> {
+fn first_on_each_backing(
+    flows: &Flows,
+    counts: impl Fn(&Event) -> bool,
+) -> Result<(Totals, Vec<Event>), StoreError> {
     let mut firsts = HashMap::<Position, Position>::default();
     flows.each_event(|event| {
-        let first = firsts.entry(event.backing()).or_insert(event.position);
-        *first = event.position.min(*first);
+        if counts(&event) {
+            let first = firsts.entry(event.backing()).or_insert(event.position);
+            *first = event.position.min(*first);
+        }
     })?;
     let (mut routed, mut rest) = (Totals::default(), Vec::new());
-    flows.each_event(
-        |event| match firsts.get(&event.backing()) == Some(&event.position) {
-            true => routed.add(event.into()),
-            false => rest.push(event),
-        },
-    )?;
+    flows.each_event(|event| match firsts.get(&event.backing()) {
+        Some(first) if *first == event.position => routed.add(event.into()),
+        Some(_) => rest.push(event),
+        None => {}
+    })?;
     Ok((routed, rest))
 }
 

@@ -1,28 +1,19 @@
 //! Ranks the addresses that got payments, from a pass that is run on request and kept for a while.
 
+mod board;
 mod pass;
 
 use std::cmp::Reverse;
-use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
 
 use alloy::primitives::Address;
-use futures_util::FutureExt;
-use futures_util::future::{BoxFuture, Shared};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::demand::Verdict;
-use super::desk::{InterruptOnDrop, Workers};
-use super::{BadInput, Completeness, Query, QueryError, RawQuery, Window};
-use crate::chain::Units;
-use crate::sync::Lock;
+pub use board::Board;
 
-const KEPT_WINDOWS: usize = 4;
-/// A pass is repeated only after this many times its own duration, so passes use little of a core.
-const REST_FACTOR: u32 = 20;
-/// With an older table at hand, a caller waits only this long for a newer one.
-const BRIEF_WAIT: Duration = Duration::from_secs(1);
+use super::demand::Verdict;
+use super::{BadInput, Completeness, Query, RawQuery, Window};
+use crate::chain::Units;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
@@ -119,112 +110,6 @@ struct Table {
     window: Window,
     sellers: Vec<Seller>,
     unranked: u64,
-}
-
-type Pass = Shared<BoxFuture<'static, Result<Arc<Table>, QueryError>>>;
-
-struct Kept {
-    window: Option<u64>,
-    table: Arc<Table>,
-    good_until: Instant,
-}
-
-#[derive(Default)]
-struct State {
-    kept: Vec<Kept>,
-    /// One pass runs at a time, whether or not anyone still waits for it.
-    running: Option<(Option<u64>, Pass)>,
-}
-
-pub struct Board {
-    workers: Arc<Workers>,
-    state: Arc<Mutex<State>>,
-}
-
-impl Board {
-    pub fn new(workers: Arc<Workers>) -> Self {
-        Self {
-            workers,
-            state: Arc::default(),
-        }
-    }
-
-    /// Waits up to `patience` for a first table of this window.
-    pub async fn ask(
-        &self,
-        query: &SellersQuery,
-        patience: Duration,
-    ) -> Result<SellersAnswer, QueryError> {
-        let window = query.page.window_seconds;
-        let older = {
-            let state = self.state.locked();
-            match state.kept.iter().find(|kept| kept.window == window) {
-                Some(kept) if kept.good_until > Instant::now() => {
-                    return Ok(kept.table.page(query));
-                }
-                kept => kept.map(|kept| kept.table.clone()),
-            }
-        };
-        let wait = if older.is_some() {
-            BRIEF_WAIT
-        } else {
-            patience
-        };
-        let table = match tokio::time::timeout(wait, self.fresh_table(window)).await {
-            Ok(table) => table?,
-            Err(_) => older.ok_or(QueryError::NotReady("the ranking is being computed".into()))?,
-        };
-        Ok(table.page(query))
-    }
-
-    async fn fresh_table(&self, window: Option<u64>) -> Result<Arc<Table>, QueryError> {
-        loop {
-            let (its_window, pass) = {
-                let mut state = self.state.locked();
-                state
-                    .running
-                    .get_or_insert_with(|| (window, self.start(window)))
-                    .clone()
-            };
-            let table = pass.await;
-            if its_window == window {
-                return table;
-            }
-        }
-    }
-
-    fn start(&self, window: Option<u64>) -> Pass {
-        let (workers, state) = (self.workers.clone(), self.state.clone());
-        let task = tokio::spawn(async move {
-            let (guard, started) = (InterruptOnDrop::default(), Instant::now());
-            let interrupt = guard.0.clone();
-            let pass = tokio::task::spawn_blocking(move || pass::run(&workers, &interrupt, window));
-            let table = pass.await.unwrap_or(Err(QueryError::Busy)).map(Arc::new);
-            let mut state = state.locked();
-            state.running = None;
-            state.keep(window, table.clone()?, started.elapsed());
-            table
-        });
-        task.map(|ended| ended.unwrap_or(Err(QueryError::Busy)))
-            .boxed()
-            .shared()
-    }
-}
-
-impl State {
-    fn keep(&mut self, window: Option<u64>, table: Arc<Table>, took: Duration) {
-        self.kept.retain(|kept| kept.window != window);
-        self.kept.truncate(KEPT_WINDOWS - 1);
-        let good_until = Instant::now() + took * REST_FACTOR;
-        self.kept.insert(
-            0,
-            Kept {
-                window,
-                table,
-                good_until,
-            },
-        );
-    }
 }
 
 impl Table {

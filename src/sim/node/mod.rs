@@ -10,7 +10,7 @@ use std::time::Instant;
 use axum::Router;
 use axum::body::{Body, Bytes};
 use axum::extract::State;
-use axum::http::{HeaderMap, StatusCode, header};
+use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use flate2::write::GzEncoder;
 
@@ -130,10 +130,12 @@ fn compress(pieces: &[Vec<u8>]) -> std::io::Result<Vec<u8>> {
 fn canned_response(canned: Canned) -> Response {
     let status = StatusCode::from_u16(canned.status).unwrap_or_default();
     let mut response = (status, canned.body).into_response();
+    let headers = response.headers_mut();
+    if canned.is_gzip {
+        headers.insert(header::CONTENT_ENCODING, HeaderValue::from_static("gzip"));
+    }
     if let Some(seconds) = canned.retry_after {
-        response
-            .headers_mut()
-            .insert(header::RETRY_AFTER, seconds.into());
+        headers.insert(header::RETRY_AFTER, seconds.into());
     }
     response
 }

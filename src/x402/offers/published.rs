@@ -61,7 +61,7 @@ impl Published {
     }
 
     /// As if the host's DID document were these bytes, and it had no DNS record.
-    #[cfg(any(test, fuzzing))]
+    #[cfg(any(test, feature = "fuzz"))]
     pub fn from_document(checked_url: &Url, bytes: &[u8]) -> Self {
         let did = did_web::did_for(checked_url);
         Self {

@@ -275,10 +275,13 @@ fn all_payments(buyers: &[&Buyer]) -> Vec<At> {
 
 /// The demand at the head of a chain that is indexed whole.
 pub fn demand(chain: &Scripted, subjects: &[Address], seconds: u64) -> Value {
-    let (from_block, history_from) = (
-        window_start(chain, seconds),
-        window_start(chain, seconds + 7 * 86_400),
-    );
+    demand_since(0, chain, subjects, seconds)
+}
+
+/// The same, if the blocks before `oldest` have been pruned.
+pub fn demand_since(oldest: u64, chain: &Scripted, subjects: &[Address], seconds: u64) -> Value {
+    let from_block = window_start(chain, seconds);
+    let history_from = window_start(chain, seconds + 7 * 86_400).max(oldest);
     let mut history = chain.transfers();
     history.retain(|logged| logged.block >= history_from);
     let window = history.partition_point(|logged| logged.block < from_block)..history.len();

@@ -5,7 +5,7 @@ mod summary;
 
 use alloy::primitives::Address;
 use coldread::sim::{Chain, Logged, Scripted};
-pub use demand::demand;
+pub use demand::{demand, demand_since};
 use serde_json::Value;
 pub use summary::summary;
 

@@ -1,0 +1,41 @@
+//! The write-ahead log while another program holds a read of the index open through a backfill.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
+
+use coldread::sim::{Busy, Chain, Node};
+use rusqlite::Connection;
+
+use crate::rig::{Install, block_now, meanwhile};
+
+pub fn run() {
+    let chain = Arc::new(Busy::ending_at(block_now()));
+    let node = Node::start(chain.clone()).unwrap();
+    let install = Install::new(&node, "indexer.backfill = '2d'");
+    let daemon = install.serve();
+    let data = install.path().join("data");
+    let reader = Connection::open(data.join("index.sqlite")).unwrap();
+    reader
+        .execute_batch("BEGIN; SELECT count(*) FROM spans")
+        .unwrap();
+
+    let largest = AtomicU64::new(0);
+    let watch = || {
+        let log = data.join("index.sqlite-wal").metadata().unwrap();
+        largest.fetch_max(log.len(), Relaxed);
+    };
+    meanwhile(watch, || {
+        let is_paused = |status: &serde_json::Value| status.to_string().contains("a long read");
+        daemon.server.wait_for("/v1/status", is_paused);
+        std::thread::sleep(Duration::from_secs(20));
+        drop(reader);
+        daemon.server.wait_until_indexed(chain.head());
+    });
+    println!(
+        "{} transfers; indexing paused and went on; the log reached {} MiB; peak RSS {:.0} MiB",
+        install.transfers(),
+        largest.into_inner() >> 20,
+        daemon.peak_mib()
+    );
+}
