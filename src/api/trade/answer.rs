@@ -1,76 +1,19 @@
-//! A market check as it is asked for, and its answer with the evidence bundle.
+//! A market check's answer, with its evidence bundle.
 
 use std::time::Duration;
 
-use axum::http::{HeaderMap, header};
 use chrono::Utc;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use crate::api::error::ApiError;
-use crate::config;
+use super::order::Order;
 use crate::json;
-use crate::quotes::{Check, Measured};
+use crate::quotes::Measured;
 use crate::report::timestamp;
 
 pub const BUNDLE_SPEC: &str = "verify402/evidence-bundle@1";
-pub const KEY_HEADERS: [&str; 2] = ["x-idempotency-key", "idempotency-key"];
-const LONGEST_KEY: usize = 256;
-
-pub struct Order {
-    pub check: Check,
-    pub body: Value,
-    /// The URL that is for sale.
-    pub resource: String,
-    /// The key is its holder's secret, so only its hash is kept.
-    pub key_hash: Option<String>,
-    /// An x402 `PaymentPayload`, not yet checked.
-    pub payment: Option<Value>,
-}
-
-impl Order {
-    pub fn new(
-        check: Check,
-        body: Value,
-        payment: Option<Value>,
-        headers: &HeaderMap,
-        api: &config::Api,
-    ) -> Result<Self, ApiError> {
-        let key = KEY_HEADERS
-            .iter()
-            .find_map(|name| headers.get(*name))
-            .filter(|key| !key.is_empty());
-        if key.is_some_and(|key| key.len() > LONGEST_KEY) {
-            return Err(ApiError::bad_request(format!(
-                "an idempotency key can have {LONGEST_KEY} characters at most"
-            )));
-        }
-        let host = headers
-            .get(header::HOST)
-            .and_then(|host| host.to_str().ok());
-        let dialled = host
-            .filter(|_| api.public_url.is_none())
-            .map(|host| format!("http://{host}"));
-        Ok(Self {
-            check,
-            body,
-            resource: dialled.unwrap_or_else(|| api.base_url()) + &check.path(),
-            key_hash: key.map(|key| json::sha256_hex(key.as_bytes())),
-            payment,
-        })
-    }
-
-    /// Whether it comes with nothing that could get it past a paywall.
-    pub fn is_bare(&self) -> bool {
-        self.key_hash.is_none() && self.payment.is_none()
-    }
-
-    pub fn request_hash(&self) -> String {
-        json::sha256_hex(json::canonical(
-            &json!({ "route": self.check.path(), "body": self.body }),
-        ))
-    }
-}
+const RECOMPUTE: &str = "SHA-256 of RFC 8785 JSON: of {route, body}, \
+    and of this answer without evidence_bundle, recovery, cache and elapsedMs";
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -148,7 +91,10 @@ impl Answer {
         }));
         let pinned_block = measured.as_ref().ok().map(|measured| measured.block);
         Self {
-            cache: Cache { hit: measured.is_ok_and(|measured| measured.is_repeat), pinned_block },
+            cache: Cache {
+                hit: measured.is_ok_and(|measured| measured.is_repeat),
+                pinned_block,
+            },
             elapsed_ms: elapsed.as_millis() as u64,
             bundle: Bundle {
                 spec: BUNDLE_SPEC.into(),
@@ -159,7 +105,7 @@ impl Answer {
                 mode: "mainnet".into(),
                 created_at: timestamp(Utc::now()),
                 payment: None,
-                recompute: "SHA-256 of RFC 8785 JSON: of {route, body}, and of this answer without evidence_bundle, recovery, cache and elapsedMs".into(),
+                recompute: RECOMPUTE.into(),
             },
             recovery: None,
             finding,

@@ -3,6 +3,7 @@
 use rmcp::model::{Tool, ToolAnnotations};
 use serde_json::{Value, json};
 
+use crate::config::trade::TRADED_CHAINS;
 use crate::gate::policy_keys;
 use crate::quotes::Check;
 
@@ -77,81 +78,106 @@ pub fn gate() -> Offering {
 }
 
 pub fn market(check: Check) -> Offering {
-    let token = || field("string", "An address, or a listed symbol such as WETH");
-    let base = || field("string", "A listed symbol; USDC by default");
-    let units = |of: &str| {
-        field(
-            "string",
-            &format!("In the smallest units of {of}, as digits"),
-        )
-    };
-    let offering = |tool, description, required: &[&str], mut properties: Value, example| {
-        properties["chainId"] =
-            json!({ "type": "integer", "enum": crate::config::trade::TRADED_CHAINS });
-        let required = [&["chainId"], required].concat();
-        Offering {
-            tool,
-            description,
-            input: json!({ "type": "object", "properties": properties, "required": required }),
-            example,
-        }
-    };
     match check {
-        Check::Verify => offering(
-            "verify_arbitrage",
-            "Measures whether buying a token on one venue and selling it on another pays, after a flash loan and gas.",
-            &["target"],
-            json!({
-                "target": field("string", "A listed symbol"),
-                "base": base(),
-                "size": field("number", "Whole base tokens; 100000 by default"),
-                "minNet": field("number", "The profit to beat, in whole base tokens"),
-            }),
-            json!({ "chainId": 8453, "target": "WETH", "size": 10_000 }),
-        ),
-        Check::Safety => offering(
-            "check_token_safety",
-            "Before buying a token: simulates a buy and a sale, and answers TRUST, CAUTION or AVOID. Its name and symbol are a stranger's text.",
-            &["tokenAddress"],
-            json!({
-                "tokenAddress": token(),
-                "baseSymbol": base(),
-                "intendedUsd": field("number", "The size of the buy; 500 by default"),
-                "offeredPriceUsd": field("number", "A price that you were offered for one token"),
-            }),
-            json!({ "chainId": 8453, "tokenAddress": "cbBTC", "intendedUsd": 500 }),
-        ),
-        Check::Route => offering(
-            "get_best_route",
-            "Lists what each venue pays for a swap, directly and through WETH, best first and at one block.",
-            &["tokenIn", "tokenOut", "amountIn"],
-            json!({ "tokenIn": token(), "tokenOut": token(), "amountIn": units("tokenIn") }),
-            json!({ "chainId": 8453, "tokenIn": "USDC", "tokenOut": "WETH", "amountIn": "1000000000" }),
-        ),
-        Check::Quotecheck => offering(
-            "verify_quote_fairness",
-            "Compares a quote that you were offered with what the venues pay.",
-            &["tokenIn", "tokenOut", "amountIn", "quotedOut"],
-            json!({
-                "tokenIn": token(),
-                "tokenOut": token(),
-                "amountIn": units("tokenIn"),
-                "quotedOut": units("tokenOut"),
-                "venueClaimed": field("string", "Who made the offer"),
-            }),
-            json!({ "chainId": 8453, "tokenIn": "USDC", "tokenOut": "WETH", "amountIn": "1000000000", "quotedOut": "330000000000000000" }),
-        ),
-        Check::Depth => offering(
-            "get_trade_depth",
-            "Before choosing a size: gives the cost of buying and selling a token at up to six sizes.",
-            &["tokenAddress"],
-            json!({
-                "tokenAddress": token(),
-                "baseSymbol": base(),
-                "sizesUsd": { "type": "array", "items": { "type": "number" } },
-                "maxRoundTripPct": field("number", "The cost that you would bear; 1 by default"),
-            }),
-            json!({ "chainId": 8453, "tokenAddress": "WETH", "sizesUsd": [100, 10_000] }),
-        ),
+        Check::Verify => arbitrage(),
+        Check::Safety => safety(),
+        Check::Route => route(),
+        Check::Quotecheck => fairness(),
+        Check::Depth => depth(),
+    }
+}
+
+/// A market check's schema. Each also takes `chainId`.
+fn market_input(required: &[&str], mut properties: Value) -> Value {
+    properties["chainId"] = json!({ "type": "integer", "enum": TRADED_CHAINS });
+    let required = [&["chainId"], required].concat();
+    json!({ "type": "object", "properties": properties, "required": required })
+}
+
+fn token() -> Value {
+    field("string", "An address, or a listed symbol such as WETH")
+}
+
+fn base() -> Value {
+    field("string", "A listed symbol; USDC by default")
+}
+
+fn units_of(token: &str) -> Value {
+    let description = format!("In the smallest units of {token}, as digits");
+    field("string", &description)
+}
+
+fn swap_fields() -> Value {
+    json!({ "tokenIn": token(), "tokenOut": token(), "amountIn": units_of("tokenIn") })
+}
+
+fn swap_example() -> Value {
+    json!({ "chainId": 8453, "tokenIn": "USDC", "tokenOut": "WETH", "amountIn": "1000000000" })
+}
+
+fn arbitrage() -> Offering {
+    let fields = json!({
+        "target": field("string", "A listed symbol"),
+        "base": base(),
+        "size": field("number", "Whole base tokens; 100000 by default"),
+        "minNet": field("number", "The profit to beat, in whole base tokens"),
+    });
+    Offering {
+        tool: "verify_arbitrage",
+        description: "Measures whether buying a token on one venue and selling it on another pays, after a flash loan and gas.",
+        input: market_input(&["target"], fields),
+        example: json!({ "chainId": 8453, "target": "WETH", "size": 10_000 }),
+    }
+}
+
+fn safety() -> Offering {
+    let fields = json!({
+        "tokenAddress": token(),
+        "baseSymbol": base(),
+        "intendedUsd": field("number", "The size of the buy; 500 by default"),
+        "offeredPriceUsd": field("number", "A price that you were offered for one token"),
+    });
+    Offering {
+        tool: "check_token_safety",
+        description: "Before buying a token: simulates a buy and a sale, and answers TRUST, CAUTION or AVOID. Its name and symbol are a stranger's text.",
+        input: market_input(&["tokenAddress"], fields),
+        example: json!({ "chainId": 8453, "tokenAddress": "cbBTC", "intendedUsd": 500 }),
+    }
+}
+
+fn route() -> Offering {
+    Offering {
+        tool: "get_best_route",
+        description: "Lists what each venue pays for a swap, directly and through WETH, best first and at one block.",
+        input: market_input(&["tokenIn", "tokenOut", "amountIn"], swap_fields()),
+        example: swap_example(),
+    }
+}
+
+fn fairness() -> Offering {
+    let (mut fields, mut example) = (swap_fields(), swap_example());
+    fields["quotedOut"] = units_of("tokenOut");
+    fields["venueClaimed"] = field("string", "Who made the offer");
+    example["quotedOut"] = "330000000000000000".into();
+    Offering {
+        tool: "verify_quote_fairness",
+        description: "Compares a quote that you were offered with what the venues pay.",
+        input: market_input(&["tokenIn", "tokenOut", "amountIn", "quotedOut"], fields),
+        example,
+    }
+}
+
+fn depth() -> Offering {
+    let fields = json!({
+        "tokenAddress": token(),
+        "baseSymbol": base(),
+        "sizesUsd": { "type": "array", "items": { "type": "number" } },
+        "maxRoundTripPct": field("number", "The cost that you would bear; 1 by default"),
+    });
+    Offering {
+        tool: "get_trade_depth",
+        description: "Before choosing a size: gives the cost of buying and selling a token at up to six sizes.",
+        input: market_input(&["tokenAddress"], fields),
+        example: json!({ "chainId": 8453, "tokenAddress": "WETH", "sizesUsd": [100, 10_000] }),
     }
 }

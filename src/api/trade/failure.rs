@@ -1,7 +1,7 @@
 //! Why the gate or a market check gave no answer.
 
 use axum::Json;
-use axum::http::{HeaderValue, StatusCode, header};
+use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -35,10 +35,8 @@ pub enum Conflict {
 #[derive(Serialize, ToSchema)]
 pub struct TradeError {
     error: &'static str,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    detail: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    message: Option<String>,
+    detail: String,
+    message: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     conflict: Option<Conflict>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -66,8 +64,8 @@ impl Failure {
     pub fn body(&self) -> Value {
         let plain = |error, detail: &str| TradeError {
             error,
-            detail: Some(detail.to_owned()),
-            message: Some(detail.to_owned()),
+            detail: detail.to_owned(),
+            message: detail.to_owned(),
             conflict: None,
             quote_status: None,
         };
@@ -102,7 +100,6 @@ impl IntoResponse for Failure {
         }
         if let Self::PaymentRequired(terms) = &self {
             headers.insert(TERMS_HEADER, wire::encode(terms));
-            headers.insert(header::CACHE_CONTROL, HeaderValue::from_static("no-store"));
         }
         response
     }

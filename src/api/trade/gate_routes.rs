@@ -13,7 +13,6 @@ use super::usage::GateUsage;
 use crate::api::caller::Caller;
 use crate::api::{App, Routes, body};
 use crate::gate::{MAX_REQUEST_BYTES, Preflight, ReceiptStanding};
-use crate::json;
 
 pub fn routes() -> Routes {
     Routes::new()
@@ -30,7 +29,7 @@ pub fn routes() -> Routes {
     request_body(content = Object, example = json!(super::catalogue::gate().example)),
     responses(
         (status = 200, description = "PASS, CAUTION or BLOCK, with a receipt", body = Preflight),
-        (status = "default", description = "400, 413 or 429; 503 if the chain cannot be read", body = TradeError)
+        (status = "default", description = "400, 413, 415 or 429; 503 if the chain cannot be read", body = TradeError)
     )
 )]
 async fn preflight(
@@ -38,12 +37,8 @@ async fn preflight(
     Extension(caller): Extension<Caller>,
     input: Body,
 ) -> Result<Json<Preflight>, Failure> {
-    let request =
-        json::strict(&body::read(input, MAX_REQUEST_BYTES).await?).map_err(body::bad_json)?;
-    app.trade
-        .preflight(caller, "http", &request)
-        .await
-        .map(Json)
+    let request = body::read_json(input, MAX_REQUEST_BYTES).await?;
+    Ok(Json(app.trade.preflight(caller, "http", &request).await?))
 }
 
 /// Whether a receipt is ours, still valid, and for this intent. Send `{receipt, intent}`.
@@ -53,7 +48,7 @@ async fn preflight(
     request_body = Object,
     responses(
         (status = 200, description = "The receipt's standing", body = ReceiptStanding),
-        (status = "default", description = "400, 413 or 429", body = TradeError)
+        (status = "default", description = "400, 413, 415 or 429", body = TradeError)
     )
 )]
 async fn verify_receipt(
@@ -62,8 +57,7 @@ async fn verify_receipt(
     input: Body,
 ) -> Result<Json<ReceiptStanding>, Failure> {
     // Room for the largest intent and its receipt.
-    let request =
-        json::strict(&body::read(input, 2 * MAX_REQUEST_BYTES).await?).map_err(body::bad_json)?;
+    let request = body::read_json(input, 2 * MAX_REQUEST_BYTES).await?;
     app.trade.verify_receipt(caller, &request).map(Json)
 }
 

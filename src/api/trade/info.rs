@@ -2,8 +2,9 @@
 
 use serde_json::{Map, Value, json};
 
-use super::answer::{BUNDLE_SPEC, KEY_HEADERS};
+use super::answer::BUNDLE_SPEC;
 use super::catalogue::{self, GATE_TOOL, Offering};
+use super::order::KEY_HEADERS;
 use super::paywall::{MAX_REPLAYS, Paywall};
 use crate::api::App;
 use crate::config::ChainId;
@@ -49,18 +50,30 @@ pub fn describe(app: &App) -> Value {
             "freeTool": GATE_TOOL,
             "paidTools": Check::ALL.map(|check| catalogue::market(check).tool),
         },
-        "recovery": paywall.map(|paywall| json!({ "header": KEY_HEADERS[0], "ttlMinutes": paywall.window_minutes(), "maxReplays": MAX_REPLAYS })),
+        "recovery": paywall.map(recovery),
         "evidence_bundle": { "spec": BUNDLE_SPEC },
         "honesty": ["Each answer is what was measured at one block. It is no promise, audit or financial advice."],
     })
 }
 
 fn endpoint(path: &str, price: &str, offering: &Offering) -> Value {
-    json!({ "method": "POST", "path": path, "price": price, "body": offering.example, "use_when": offering.description })
+    json!({
+        "method": "POST",
+        "path": path,
+        "price": price,
+        "body": offering.example,
+        "use_when": offering.description,
+    })
 }
 
 fn payment(paywall: &Paywall) -> Value {
-    json!({ "protocol": "x402", "scheme": "exact", "acceptsExample": paywall.requirements(Check::Verify) })
+    let example = paywall.requirements(Check::Verify);
+    json!({ "protocol": "x402", "scheme": "exact", "acceptsExample": example })
+}
+
+fn recovery(paywall: &Paywall) -> Value {
+    let minutes = paywall.window_minutes();
+    json!({ "header": KEY_HEADERS[0], "ttlMinutes": minutes, "maxReplays": MAX_REPLAYS })
 }
 
 fn chain(listing: &Listing) -> Value {

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use axum::extract::{Request, State};
-use axum::http::{HeaderValue, header};
 use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json};
 use serde::Serialize;
@@ -12,8 +11,8 @@ use utoipa::ToSchema;
 use utoipa_axum::routes;
 
 use super::Trade;
-use super::answer::Order;
 use super::failure::{Failure, TradeError};
+use super::order::{MAX_BODY_BYTES, Order};
 use super::paywall::wire;
 use crate::api::caller::Caller;
 use crate::api::error::ApiError;
@@ -22,8 +21,6 @@ use crate::json;
 use crate::quotes::{
     ArbitrageAnswer, Check, DepthAnswer, FairnessAnswer, RouteAnswer, SafetyAnswer,
 };
-
-const MAX_BODY_BYTES: usize = 16 << 10;
 
 /// An answer also holds `ok`, `cache`, `elapsedMs` and `evidence_bundle`.
 #[derive(Serialize, ToSchema)]
@@ -48,10 +45,14 @@ macro_rules! market_route {
             responses(
                 (status = 200, description = "What was measured", body = inline(MarketAnswer<$answer>)),
                 (status = 402, description = "The x402 terms, if this server charges", body = Object),
-                (status = "default", description = "400, 409, 413 or 429; 503 if the chain cannot be read", body = TradeError)
+                (status = "default", description = "400, 409, 413, 415 or 429; 503 if the chain cannot be read", body = TradeError)
             )
         )]
-        async fn $name(State(app): State<Arc<App>>, Extension(caller): Extension<Caller>, request: Request) -> Result<Response, Failure> {
+        async fn $name(
+            State(app): State<Arc<App>>,
+            Extension(caller): Extension<Caller>,
+            request: Request,
+        ) -> Result<Response, Failure> {
             sell(app, caller, $check, request).await
         }
     };
@@ -127,9 +128,8 @@ async fn sell(
 
     let sold = Trade::sell(app, caller, order).await?;
     let mut response = Json(sold.answer).into_response();
-    let headers = response.headers_mut();
-    headers.insert(header::CACHE_CONTROL, HeaderValue::from_static("no-store"));
     if let Some(settlement) = &sold.settlement {
+        let headers = response.headers_mut();
         headers.insert(wire::SETTLEMENT_HEADER, wire::encode(settlement));
     }
     Ok(response)

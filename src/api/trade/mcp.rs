@@ -6,35 +6,30 @@ use axum::http::request::Parts;
 use rmcp::RoleServer;
 use rmcp::model::{CallToolResult, MetaObject, Tool};
 use rmcp::service::RequestContext;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::Trade;
-use super::answer::Order;
 use super::catalogue::{self, GATE_TOOL};
 use super::failure::Failure;
+use super::order::{MAX_BODY_BYTES, Order, limit_size};
+use crate::api::App;
 use crate::api::caller::Caller;
 use crate::api::error::ApiError;
-use crate::api::{App, body};
-use crate::json::{Document, JsonError};
+use crate::gate::MAX_REQUEST_BYTES;
+use crate::json::Document;
 use crate::quotes::Check;
-use crate::text::clean;
 
 const PAYMENT_KEY: &str = "x402/payment";
-pub const SETTLEMENT_KEY: &str = "x402/payment-response";
+const SETTLEMENT_KEY: &str = "x402/payment-response";
 
 pub fn tools(app: &App) -> Vec<Tool> {
-    let checks = Check::ALL.map(|check| {
-        let price = app
-            .trade
-            .paywall
-            .as_ref()
-            .map(|paywall| paywall.price_tag(check));
-        catalogue::market(check).as_tool(price.as_deref())
-    });
-    [catalogue::gate().as_tool(None)]
-        .into_iter()
-        .chain(checks)
-        .collect()
+    let mut tools = vec![catalogue::gate().as_tool(None)];
+    let paywall = app.trade.paywall.as_ref();
+    for check in Check::ALL {
+        let price = paywall.map(|paywall| paywall.price_tag(check));
+        tools.push(catalogue::market(check).as_tool(price.as_deref()));
+    }
+    tools
 }
 
 /// `None` if the tool is not one of these. A refusal that every tool shares is left to the caller.
@@ -45,25 +40,26 @@ pub async fn call(
     arguments: &Document,
     context: &RequestContext<RoleServer>,
 ) -> Result<Option<CallToolResult>, ApiError> {
-    let check = catalogue::check_of_tool(tool);
-    if check.is_none() && tool != GATE_TOOL {
-        return Ok(None);
-    }
-    if let Some(key) = &arguments.repeated_key {
-        return Err(body::bad_json(JsonError::RepeatedKey(clean(key, 60))));
-    }
-    let outcome = match check {
+    let outcome = match catalogue::check_of_tool(tool) {
         Some(check) => sell(app, check, caller, &arguments.value, context).await,
-        None => {
-            let preflight = app.trade.preflight(caller, "mcp", &arguments.value).await;
-            preflight.map(|preflight| CallToolResult::structured(json!(preflight)))
-        }
+        None if tool == GATE_TOOL => preflight(app, caller, &arguments.value).await,
+        None => return Ok(None),
     };
     match outcome {
         Ok(result) => Ok(Some(result)),
         Err(Failure::Refused(error)) => Err(error),
         Err(failure) => Ok(Some(CallToolResult::structured_error(failure.body()))),
     }
+}
+
+async fn preflight(
+    app: &App,
+    caller: Caller,
+    arguments: &Value,
+) -> Result<CallToolResult, Failure> {
+    limit_size("the arguments", arguments, MAX_REQUEST_BYTES)?;
+    let preflight = app.trade.preflight(caller, "mcp", arguments).await?;
+    Ok(CallToolResult::structured(json!(preflight)))
 }
 
 async fn sell(
@@ -73,6 +69,7 @@ async fn sell(
     arguments: &Value,
     context: &RequestContext<RoleServer>,
 ) -> Result<CallToolResult, Failure> {
+    limit_size("the arguments", arguments, MAX_BODY_BYTES)?;
     let headers = context
         .extensions
         .get::<Parts>()
@@ -88,12 +85,7 @@ async fn sell(
 }
 
 pub fn with_settlement(mut result: CallToolResult, settlement: Option<Value>) -> CallToolResult {
-    result.meta = settlement.map(|settlement| {
-        MetaObject(
-            [(SETTLEMENT_KEY.to_owned(), settlement)]
-                .into_iter()
-                .collect(),
-        )
-    });
+    let member = |settlement| Map::from_iter([(SETTLEMENT_KEY.to_owned(), settlement)]);
+    result.meta = settlement.map(member).map(MetaObject);
     result
 }

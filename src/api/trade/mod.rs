@@ -7,6 +7,7 @@ mod gate_routes;
 mod info;
 mod market_routes;
 pub mod mcp;
+mod order;
 pub mod paywall;
 mod usage;
 
@@ -18,8 +19,9 @@ use axum::http::StatusCode;
 use serde_json::Value;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
-use self::answer::{Order, Sold};
+use self::answer::{Answer, Sold};
 use self::failure::Failure;
+use self::order::Order;
 use self::paywall::Paywall;
 use self::usage::Usage;
 use super::caller::Caller;
@@ -108,7 +110,7 @@ impl Trade {
         sale.await.map_err(ApiError::internal)?
     }
 
-    async fn measure(&self, order: &Order) -> Result<answer::Answer, Failure> {
+    async fn measure(&self, order: &Order) -> Result<Answer, Failure> {
         let _place = self.market_limits.place()?;
         let started = Instant::now();
         let measured = match self.market.measure(order.check, &order.body).await {
@@ -117,7 +119,7 @@ impl Trade {
             Err(MarketError::BadInput(problem)) => return Err(ApiError::from(problem).into()),
             Err(MarketError::Outage(outage)) => return Err(Failure::Unquoted(outage)),
         };
-        Ok(answer::Answer::new(order, measured, started.elapsed()))
+        Ok(Answer::new(order, measured, started.elapsed()))
     }
 }
 

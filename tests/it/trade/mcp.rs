@@ -4,9 +4,9 @@ use serde_json::{Value, json};
 
 use super::fake_chain::{FakeChain, PAYER};
 use super::market::swap;
-use super::post;
 use super::reasons::sound_payment;
-use super::till::{PAY_TO, Till, payment};
+use super::till::{PAY_TO, Till, buy, payment};
+use super::{merged, post};
 use crate::harness::Server;
 use crate::model::assert_has;
 
@@ -92,4 +92,35 @@ fn a_paid_tool_gives_its_terms_until_it_is_paid() {
         json!({"structuredContent": {"ok": true}, "_meta": {"x402/payment-response": {"success": true}}}),
     );
     assert_eq!(till.books().settled.len(), 1);
+}
+
+#[test]
+fn a_tool_refuses_what_its_route_refuses() {
+    let till = Till::new("");
+    let server = till.chain.install.serve();
+    let padded = |base, kib: usize| merged(base, &json!({"padding": "x".repeat(kib << 10)}));
+    let is_refused = |result: Value, naming| {
+        result["isError"] == true && result["content"].to_string().contains(naming)
+    };
+    for (path, tool, arguments) in [
+        ("/route", "get_best_route", padded(swap(), 16)),
+        ("/preflight", "preflight_gate", padded(sound_payment(), 64)),
+    ] {
+        assert_eq!(post(&server, path, &arguments).status, 413);
+        assert!(is_refused(call(&server, tool, arguments), "too_large"));
+
+        let twice = format!(
+            r#"{{"jsonrpc": "2.0", "id": 1, "method": "tools/call",
+                "params": {{"name": "{tool}", "arguments": {{"to": "a", "to": "b"}}}}}}"#
+        );
+        let mut reply = server.request("POST", "/mcp", &[], twice.as_bytes());
+        assert!(is_refused(reply.json["result"].take(), "twice"));
+    }
+
+    let bloated = padded(payment(PAYER, 1), 16);
+    assert_eq!(buy(&server, "", Some(&bloated), &swap()).status, 413);
+    let meta = json!({"x402/payment": bloated});
+    let params = json!({"name": "get_best_route", "arguments": swap(), "_meta": meta});
+    assert!(is_refused(ask(&server, "tools/call", params), "too_large"));
+    assert_eq!((till.chain.node.requests(), till.books().attempts), (0, 0));
 }

@@ -69,6 +69,9 @@ fn only_a_settled_payment_for_our_terms_gets_the_answer() {
         &paid.json,
         json!({"best": {"amountOut": "999000"}, "evidence_bundle": {"mode": "mainnet", "payment": {"scheme": "exact"}}}),
     );
+    for reply in [&refused, &paid] {
+        assert_eq!(reply.headers["cache-control"], "no-store");
+    }
     assert_has(
         &header(&paid, "payment-response"),
         json!({"success": true, "payer": PAYER, "transaction": till.books().settled[0]}),

@@ -15,6 +15,7 @@ use crate::text::clean;
 
 const VERIFY_WAIT: Duration = Duration::from_secs(10);
 const SETTLE_WAIT: Duration = Duration::from_secs(40);
+const MAX_ANSWER_BYTES: usize = 64 << 10;
 
 pub struct Facilitator {
     pub client: OperatorClient,
@@ -97,16 +98,18 @@ impl Facilitator {
         payment: &Payment,
         silence: Duration,
     ) -> Option<(u16, T)> {
-        let request = json!({ "x402Version": 2, "paymentPayload": payment.payload, "paymentRequirements": payment.requirements });
+        let request = json!({
+            "x402Version": 2,
+            "paymentPayload": payment.payload,
+            "paymentRequirements": payment.requirements,
+        });
         let patience = Patience {
             silence,
-            max_bytes: 64 << 10,
+            max_bytes: MAX_ANSWER_BYTES,
         };
-        let cause = match self
-            .client
-            .post_json(&self.url.join(&[step]), request.to_string(), patience)
-            .await
-        {
+        let url = self.url.join(&[step]);
+        let sending = self.client.post_json(&url, request.to_string(), patience);
+        let cause = match sending.await {
             Ok(reply) => match serde_json::from_slice(&reply.body) {
                 Ok(answer) => return Some((reply.status, answer)),
                 Err(_) => format!("HTTP {} with no x402 answer", reply.status),
@@ -118,11 +121,7 @@ impl Facilitator {
     }
 
     fn reason(&self, given: Option<String>) -> String {
-        clean(
-            &self
-                .url
-                .scrub(given.as_deref().unwrap_or("invalid_payment")),
-            120,
-        )
+        let given = given.as_deref().unwrap_or("invalid_payment");
+        clean(&self.url.scrub(given), 120)
     }
 }

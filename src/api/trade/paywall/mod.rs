@@ -23,8 +23,9 @@ use self::recovery::Search;
 use self::store::{By, Operation, Store};
 use self::turns::Turns;
 use self::wire::Coin;
-use super::answer::{Answer, Order, Sold};
+use super::answer::{Answer, Sold};
 use super::failure::Failure;
+use super::order::Order;
 use crate::api::error::ApiError;
 use crate::config::trade::Prices;
 use crate::config::{ChainId, Config, ConfigError};
@@ -96,10 +97,8 @@ impl Paywall {
         let Some(offered) = &payment else {
             return Err(self.demand(order, "Payment required"));
         };
-        let (payer, nonce) = (
-            offered.signed.authorization.from,
-            offered.signed.authorization.nonce,
-        );
+        let authorization = &offered.signed.authorization;
+        let (payer, nonce) = (authorization.from, authorization.nonce);
         turns.push(self.turns.take(format!("nonce {payer} {nonce}")).await);
         if let Some(sold) = search.replay(By::Nonce(payer, nonce)).await? {
             return Ok(sold);
@@ -113,11 +112,8 @@ impl Paywall {
 
         // Only now is the payer known to be who the payment names.
         let request_hash = order.request_hash();
-        turns.push(
-            self.turns
-                .take(format!("question {payer} {request_hash}"))
-                .await,
-        );
+        let question = format!("question {payer} {request_hash}");
+        turns.push(self.turns.take(question).await);
         if let Some(sold) = search.replay(By::Request(payer, request_hash)).await? {
             return Ok(sold);
         }
@@ -156,9 +152,8 @@ impl Paywall {
                     return Err(self.refuse(order, operation, &reason).await);
                 }
                 (Fate::Void, _) => {
-                    return Err(self
-                        .refuse(order, operation, "the payment can no longer be settled")
-                        .await);
+                    let reason = "the payment can no longer be settled";
+                    return Err(self.refuse(order, operation, reason).await);
                 }
                 (Fate::Open, _) => return Err(in_doubt()),
             },
@@ -177,14 +172,8 @@ impl Paywall {
     /// A chain that cannot be read leaves the question open.
     async fn fate(&self, operation: &Operation) -> Fate {
         let authorization = &operation.payment.signed.authorization;
-        let fate = in_time(onchain::fate(
-            &self.chains,
-            self.coin,
-            authorization,
-            operation.from_block,
-        ))
-        .await;
-        fate.unwrap_or_else(|outage| {
+        let lookup = onchain::fate(&self.chains, self.coin, authorization, operation.from_block);
+        in_time(lookup).await.unwrap_or_else(|outage| {
             tracing::warn!(operation = operation.id, %outage, "a payment could not be looked up");
             Fate::Open
         })

@@ -1,6 +1,6 @@
 //! What became of an authorization, asked of the chain when the facilitator cannot say.
 
-use alloy::primitives::{Address, B256, Bytes, U256};
+use alloy::primitives::{Address, B256, Bytes, U256, keccak256};
 use alloy::sol;
 use serde::Deserialize;
 use serde_json::json;
@@ -66,21 +66,12 @@ pub async fn fate(
     let Some(transaction) = use_of(&chain, coin, authorization, from_block).await? else {
         return Ok(Fate::Open);
     };
-    let receipt: Receipt = chain
-        .rpc
-        .call(&Call::new(
-            "eth_getTransactionReceipt",
-            json!([transaction]),
-        ))
-        .await?;
-    let is_paid = receipt
-        .logs
-        .windows(2)
-        .any(|logs| pays(logs, coin, authorization));
-    Ok(if is_paid {
-        Fate::Paid(transaction)
-    } else {
-        Fate::Void
+    let ask_receipt = Call::new("eth_getTransactionReceipt", json!([transaction]));
+    let receipt: Receipt = chain.rpc.call(&ask_receipt).await?;
+    let mut pairs = receipt.logs.windows(2);
+    Ok(match pairs.any(|logs| pays(logs, coin, authorization)) {
+        true => Fate::Paid(transaction),
+        false => Fate::Void,
     })
 }
 
@@ -92,20 +83,18 @@ async fn use_of(
     from_block: u64,
 ) -> Result<Option<B256>, Outage> {
     let head = chain.block.number;
-    for first in (from_block..=head)
-        .step_by(BLOCKS_PER_SEARCH as usize)
-        .take(MOST_SEARCHES)
-    {
+    let cancelled = keccak256("AuthorizationCanceled(address,bytes32)");
+    let events = [AUTHORIZATION_TOPIC, cancelled];
+    let starts = (from_block..=head).step_by(BLOCKS_PER_SEARCH as usize);
+    for first in starts.take(MOST_SEARCHES) {
         let filter = json!({
             "address": coin.address,
-            "topics": [[AUTHORIZATION_TOPIC, alloy::primitives::keccak256("AuthorizationCanceled(address,bytes32)")], authorization.from.into_word(), authorization.nonce],
+            "topics": [events, authorization.from.into_word(), authorization.nonce],
             "fromBlock": U256::from(first),
             "toBlock": U256::from(head.min(first + BLOCKS_PER_SEARCH - 1)),
         });
-        let logs: Vec<Log> = chain
-            .rpc
-            .call(&Call::new("eth_getLogs", json!([filter])))
-            .await?;
+        let search = Call::new("eth_getLogs", json!([filter]));
+        let logs: Vec<Log> = chain.rpc.call(&search).await?;
         if let Some(log) = logs.first() {
             return Ok(Some(log.transaction_hash));
         }

@@ -6,8 +6,9 @@ use super::facilitator::{Payment, Settling};
 use super::onchain::Fate;
 use super::store::{By, Operation};
 use super::{MAX_REPLAYS, Paywall, in_doubt, now_ms};
-use crate::api::trade::answer::{Order, Recovery, Sold};
+use crate::api::trade::answer::{Recovery, Sold};
 use crate::api::trade::failure::{Conflict, Failure};
+use crate::api::trade::order::Order;
 use crate::report::timestamp;
 
 /// One request's search.
@@ -103,18 +104,11 @@ impl<'a> Search<'a> {
 
     /// A request that came before the payment settled shares the first answer, and uses up no replay.
     async fn count_replay(&self, operation: &Operation) -> Result<Option<u32>, Failure> {
-        if operation
-            .settled
-            .as_ref()
-            .is_some_and(|(_, at)| self.arrived_at < *at)
-        {
+        if matches!(operation.settled, Some((_, at)) if self.arrived_at < at) {
             return Ok(Some(operation.replays));
         }
-        Ok(self
-            .paywall
-            .store
-            .count_replay(operation.id.clone(), MAX_REPLAYS)
-            .await?)
+        let (store, id) = (&self.paywall.store, operation.id.clone());
+        Ok(store.count_replay(id, MAX_REPLAYS).await?)
     }
 
     fn replayed(&self, operation: Operation, replays: u32) -> Sold {

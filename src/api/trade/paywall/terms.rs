@@ -8,9 +8,9 @@ use super::Paywall;
 use super::facilitator::Payment;
 use super::wire::{DOMAIN_VERSION, Signed};
 use crate::api::error::ApiError;
-use crate::api::trade::answer::Order;
 use crate::api::trade::catalogue;
 use crate::api::trade::failure::Failure;
+use crate::api::trade::order::Order;
 use crate::chain::Units;
 use crate::quotes::Check;
 use crate::x402::Entry;
@@ -99,10 +99,8 @@ impl Paywall {
     }
 
     pub(super) fn is_for_our_terms(&self, payment: &Payment, check: Check) -> bool {
-        let (accepted, authorization) = (
-            Entry::new(payment.payload["accepted"].clone(), false),
-            &payment.signed.authorization,
-        );
+        let accepted = Entry::new(payment.payload["accepted"].clone(), false);
+        let authorization = &payment.signed.authorization;
         // A facilitator might settle a second authorization beside the one that is recorded.
         let has_nothing_else = payment.payload["payload"]
             .as_object()
