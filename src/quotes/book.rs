@@ -206,15 +206,21 @@ impl Book {
         self.best().map_or(U256::ZERO, |quote| quote.amount_out.0)
     }
 
-    /// The best quote, where a check cannot do without one. A broken venue may have had the pool.
+    /// Fails if there is no quote while a venue is broken, since that one may have had the pool.
+    pub fn ensure_conclusive(&self) -> Result<(), Outage> {
+        match self.breakage() {
+            Some(breakage) if self.quotes.is_empty() => Err(Outage(breakage)),
+            _ => Ok(()),
+        }
+    }
+
+    /// The best quote, where a check cannot do without one.
     pub fn needed(&self, from: &Token, to: &Token) -> Result<&Quote, MarketError> {
-        self.best().ok_or_else(|| match self.breakage() {
-            Some(breakage) => Outage(breakage).into(),
-            None => MarketError::Unmeasurable(format!(
-                "no venue quotes {} to {} at this size",
-                from.symbol, to.symbol
-            )),
-        })
+        self.ensure_conclusive()?;
+        let (from, to) = (&from.symbol, &to.symbol);
+        let reason = || format!("no venue quotes {from} to {to} at this size");
+        self.best()
+            .ok_or_else(|| MarketError::Unmeasurable(reason()))
     }
 
     fn breakage(&self) -> Option<String> {

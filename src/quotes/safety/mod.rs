@@ -202,6 +202,7 @@ impl<'a> Question<'a> {
             .max(U256::ONE);
         let sale_of = |amount| quoter.book(Swap::new(token, base.address, amount));
         let (sales, probe) = tokio::try_join!(sale_of(buys.best_out()), sale_of(probed))?;
+        probe.ensure_conclusive()?;
         let simulation =
             TradeSimulation::run(&quoter.chain, base.address, spent, &buys, &sales).await?;
 

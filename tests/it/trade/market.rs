@@ -142,6 +142,7 @@ fn a_broken_venue_or_a_size_of_no_units_is_never_a_missing_pool() {
     );
     for (path, body, status, naming) in [
         ("/verify", json!({"target": "NONE"}), 503, "gone"),
+        ("/safety", json!({"tokenAddress": "NONE"}), 503, "gone"),
         (
             "/depth",
             json!({"tokenAddress": "WBTC", "baseSymbol": "NONE"}),
