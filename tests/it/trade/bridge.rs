@@ -2,6 +2,7 @@
 
 use std::io::{BufRead, BufReader, Write};
 use std::process::Stdio;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
@@ -199,4 +200,32 @@ fn a_bad_wallet_setting_stops_it_without_showing_the_key() {
         ran.assert_fails(2, name);
         assert!(!ran.stderr.contains("010101"));
     }
+}
+
+#[test]
+fn a_private_or_busy_server_is_not_taken_for_something_else() {
+    let private = FakeChain::new("api.public = false\napi.tokens = ['sesame']");
+    let (server, install) = (private.install.serve(), &private.install);
+    assert_refused(&route(install, &server.url, &[], 1000), "Bearer");
+
+    let busy = Stub::start(|_, _| (429, json!({"error": "rate_limited"})));
+    let listed = ask(install, &busy.url, &[], "tools/list", json!({}));
+    assert_eq!(listed["tools"].as_array().unwrap().len(), 6);
+}
+
+#[test]
+fn a_lost_answer_is_not_taken_for_an_unpaid_one() {
+    let till = Till::new("");
+    let install = &till.chain.install;
+    let mut terms = post(&install.serve(), "/route", &swap()).json;
+    terms["resource"]["url"] = "https://shop.example/route".into();
+    let is_paying = AtomicBool::new(false);
+    let seller = Stub::start(move |_, _| match is_paying.swap(true, Ordering::SeqCst) {
+        false => (402, terms.clone()),
+        true => (200, "x".repeat(1 << 20).into()),
+    });
+    let prefix = ("VERIFY402_RESOURCE_PREFIX", "https://shop.example");
+    let env = [wallet(), vec![prefix]].concat();
+    let result = route(install, &seller.url, &env, 1000);
+    assert_refused(&result, "may have been settled");
 }

@@ -5,7 +5,7 @@ mod remote;
 mod stdio;
 mod wallet;
 
-use anyhow::Result;
+use anyhow::{Context, Result, bail};
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation,
     ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig,
@@ -24,6 +24,7 @@ use crate::json;
 use crate::net::Reply;
 use crate::quotes::Check;
 use crate::text::clean;
+use crate::x402::TERMS_HEADER;
 
 const DEFAULT_URL: &str = "http://127.0.0.1:8402";
 
@@ -131,40 +132,36 @@ impl Bridge {
             return Ok(unpaid);
         }
         let Some(wallet) = &self.wallet else {
-            anyhow::bail!("this tool costs money, and the bridge has no wallet (EVM_PRIVATE_KEY)");
+            bail!("this tool costs money, and the bridge has no wallet (EVM_PRIVATE_KEY)");
         };
-        let terms = unpaid
-            .headers
-            .get(crate::x402::TERMS_HEADER)
-            .and_then(wire::decode)
-            .unwrap_or_default();
+        let terms = message_in(&unpaid, TERMS_HEADER).unwrap_or_default();
         let payment = wallet
             .pay(check, &terms)
             .await
-            .map_err(|cause| cause.context("nothing was paid"))?;
+            .context("nothing was paid")?;
         let key = uuid::Uuid::new_v4().to_string().try_into()?;
         let headers = [
             (wire::PAYMENT_HEADER, wire::encode(&payment)),
             ("x-idempotency-key", key),
         ];
-        self.remote.post(check.name(), arguments, &headers).await
+        let paid = self.remote.post(check.name(), arguments, &headers).await;
+        paid.context("a payment was sent, and may have been settled")
     }
+}
+
+fn message_in(reply: &Reply, header: &str) -> Option<Value> {
+    reply.headers.get(header).and_then(wire::decode)
 }
 
 fn result_of(reply: Reply) -> CallToolResult {
     let body = json::lenient(&reply.body).filter(Value::is_object);
     if let (200, Some(body)) = (reply.status, &body) {
-        let settlement = reply
-            .headers
-            .get(wire::SETTLEMENT_HEADER)
-            .and_then(wire::decode);
+        let settlement = message_in(&reply, wire::SETTLEMENT_HEADER);
         return with_settlement(CallToolResult::structured(body.clone()), settlement);
     }
     let body = body.unwrap_or_default();
-    let said: Vec<&str> = ["error", "message"]
-        .iter()
-        .filter_map(|key| body[key].as_str())
-        .collect();
+    let detail = body["detail"].as_str().or(body["message"].as_str());
+    let said: Vec<&str> = body["error"].as_str().into_iter().chain(detail).collect();
     let text = format!("HTTP {}: {}", reply.status, clean(&said.join(": "), 400));
     CallToolResult::error(vec![ContentBlock::text(text)])
 }

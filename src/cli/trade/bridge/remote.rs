@@ -42,20 +42,19 @@ impl Remote {
         })
     }
 
-    /// Whether the market checks are free. A server that charges names its price before it reads the input.
+    /// Whether the market checks are free. A server that charges names its price before it
+    /// reads the input or counts the request.
     pub async fn is_free(&self) -> bool {
-        let (url, patience) = (
-            self.url.join(&["route"]),
-            Patience {
-                silence: PROBE_WAIT,
-                ..PATIENCE
-            },
-        );
+        let url = self.url.join(&["route"]);
+        let patience = Patience {
+            silence: PROBE_WAIT,
+            ..PATIENCE
+        };
         let reply = self
             .client
             .post_json_with(&url, self.headers.clone(), "{}".into(), patience)
             .await;
-        reply.is_ok_and(|reply| reply.status == 400)
+        reply.is_ok_and(|reply| matches!(reply.status, 400 | 429))
     }
 
     /// Tries twice more after a network error or a 502 to 504. It follows no redirect.

@@ -103,20 +103,23 @@ impl Wallet {
             resource.as_ref() == Some(self.resources.join(&[check.name()]).expose()),
             "the terms are for another URL than this tool's; see VERIFY402_RESOURCE_PREFIX"
         );
+        let (entry, approved) = self.choose(json::items(&terms["accepts"]))?;
+        let (ledger, price) = (self.ledger.clone(), approved.price);
+        tokio::task::spawn_blocking(move || ledger.spend(price, Utc::now().date_naive())).await??;
+        Ok(json!({
+            "x402Version": 2,
+            "resource": terms["resource"],
+            "accepted": entry,
+            "payload": self.sign(&approved)?,
+        }))
+    }
+
+    /// The first entry within the limits, or why the last is not.
+    fn choose<'a>(&self, entries: &'a [Value]) -> Result<(&'a Value, Approved)> {
         let mut refusal = anyhow!("the terms list no way to pay");
-        for entry in json::items(&terms["accepts"]) {
+        for entry in entries {
             match self.approve(&Entry::new(entry.clone(), false)) {
-                Ok(approved) => {
-                    let (ledger, price) = (self.ledger.clone(), approved.price);
-                    tokio::task::spawn_blocking(move || {
-                        ledger.spend(price, Utc::now().date_naive())
-                    })
-                    .await??;
-                    let payload = self.sign(&approved)?;
-                    return Ok(
-                        json!({ "x402Version": 2, "resource": terms["resource"], "accepted": entry, "payload": payload }),
-                    );
-                }
+                Ok(approved) => return Ok((entry, approved)),
                 Err(cause) => refusal = cause,
             }
         }
@@ -178,7 +181,12 @@ impl Wallet {
             nonce,
         };
         let coin = approved.coin;
-        let domain = eip712_domain! { name: coin.domain_name, version: DOMAIN_VERSION, chain_id: coin.chain_id, verifying_contract: coin.address, };
+        let domain = eip712_domain! {
+            name: coin.domain_name,
+            version: DOMAIN_VERSION,
+            chain_id: coin.chain_id,
+            verifying_contract: coin.address,
+        };
         let signature = self
             .key
             .sign_prehash_recoverable(transfer.eip712_signing_hash(&domain).as_slice())?;
