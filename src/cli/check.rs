@@ -1,17 +1,14 @@
 //! `coldread check`
 
 use std::process::ExitCode;
-use std::sync::Arc;
 
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::Usage;
 use super::output::{Format, facts, name_of};
+use super::{Usage, payers};
 use crate::config::Config;
-use crate::indexer::store::Index;
 use crate::json;
-use crate::payers::Payers;
 use crate::report::{
     Asker, CheckError, CheckRequest, Checked, Checker, Finding, LiveEntry, Report, Sent, Severity,
     Signal,
@@ -78,22 +75,9 @@ pub async fn run(args: Args, config: &Config, format: Format) -> Result<ExitCode
     });
     let request = CheckRequest::parse(&input).map_err(Usage)?;
 
-    let index = Index::open(&config.data_dir).inspect_err(|error| tracing::warn!("{error:#}"));
-    let payers = index.ok().map(|index| Arc::new(Payers::new(index, config)));
-    let (report, checked) = match Checker::open(config, payers)?
-        .check(request, Asker::command_line())
-        .await
-    {
-        Ok(answer) => answer,
-        Err(CheckError::Internal(cause)) => return Err(cause),
-        Err(error @ CheckError::Refused(_)) => {
-            return Err(Usage(format!(
-                "{error}; to check a host of your own, list it under [outbound.connect_to]"
-            ))
-            .into());
-        }
-        Err(error) => return Err(Usage(error.to_string()).into()),
-    };
+    let checker = Checker::open(config, payers::open_if_sound(config))?;
+    let outcome = checker.check(request, Asker::command_line()).await;
+    let (report, checked) = outcome.map_err(explain)?;
     format.print(&checked, |checked| render(&report, checked))?;
 
     let fails =
@@ -105,6 +89,15 @@ pub async fn run(args: Args, config: &Config, format: Format) -> Result<ExitCode
     })
 }
 
+fn explain(error: CheckError) -> anyhow::Error {
+    let advice = "to check a host of your own, list it under [outbound.connect_to]";
+    match error {
+        CheckError::Internal(cause) => cause,
+        CheckError::Refused(_) => Usage(format!("{error}; {advice}")).into(),
+        _ => Usage(error.to_string()).into(),
+    }
+}
+
 fn render(report: &Report, checked: &Checked) -> String {
     let subject = &report.subject;
     let mut rows = vec![
@@ -114,19 +107,12 @@ fn render(report: &Report, checked: &Checked) -> String {
             format!("{}: {}", report.overall.name(), report.overall_meaning),
         ),
     ];
-    rows.extend(
-        report
-            .parts
-            .live_challenge
-            .accepts
-            .iter()
-            .map(|entry| ("Terms", render_entry(entry))),
-    );
-    rows.extend(
-        report
-            .conflict_of_interest
-            .map(|text| ("Conflict", text.to_owned())),
-    );
+    for entry in &report.parts.live_challenge.accepts {
+        rows.push(("Terms", render_entry(entry)));
+    }
+    if let Some(conflict) = report.conflict_of_interest {
+        rows.push(("Conflict", conflict.to_owned()));
+    }
     let mut text = facts(rows) + "\nSignals\n";
     for signal in &report.signals {
         text += &format!(
@@ -148,24 +134,19 @@ fn render(report: &Report, checked: &Checked) -> String {
     }
 
     text += "\nThis report cannot tell\n";
-    text.extend(
-        report
-            .cannot_check
-            .iter()
-            .map(|limit| format!("  - {limit}\n")),
-    );
+    for limit in &report.cannot_check {
+        text += &format!("  - {limit}\n");
+    }
     let kept = checked
         .stored_note
         .unwrap_or("Stored; --json prints the signed report.");
     let envelope = &checked.envelope;
-    text + "\n"
-        + &facts([
-            ("Digest", envelope.digest.hex.clone()),
-            (
-                "Signed by",
-                format!("{}. {kept}", envelope.signature.key_id),
-            ),
-        ])
+    let signer = format!("{}. {kept}", envelope.signature.key_id);
+    let seal = facts([
+        ("Digest", envelope.digest.hex.clone()),
+        ("Signed by", signer),
+    ]);
+    format!("{text}\n{seal}")
 }
 
 /// A seller's words are always in quotes, so that they cannot pass for ours.

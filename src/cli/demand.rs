@@ -6,27 +6,22 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::output::{Format, facts, name_of, table, utc};
-use super::payers::{Args, heading, more_rows};
+use super::payers::{self, Args, heading, more_rows};
 use crate::chain::Units;
 use crate::config::Config;
-use crate::indexer::store::Index;
 use crate::payers::demand::{BuyerRow, Demand, Figures};
-use crate::payers::{Lane, Payers, RawSellersQuery, SellersAnswer};
+use crate::payers::{Lane, RawSellersQuery, SellersAnswer};
 
 pub async fn run(args: Args, config: &Config, format: Format) -> Result<()> {
     let query = args.options.about(&args.addresses)?;
-    let payers = Payers::new(Index::open(&config.data_dir)?, config);
-    let answer = payers.demand(query, Lane::Queries).await?;
+    let answer = payers::open(config)?.demand(query, Lane::Queries).await?;
     format.print(&answer.value, |answer| render(&answer.demand))
 }
 
 pub async fn sellers(query: RawSellersQuery, config: &Config, format: Format) -> Result<()> {
     let query = query.parse()?;
-    let payers = Payers::new(Index::open(&config.data_dir)?, config);
-    format.print(
-        &payers.sellers(&query, Duration::MAX).await?,
-        render_sellers,
-    )
+    let answer = payers::open(config)?.sellers(&query, Duration::MAX).await?;
+    format.print(&answer, render_sellers)
 }
 
 fn render(demand: &Demand) -> String {
@@ -115,14 +110,12 @@ fn buyers(figures: &Figures) -> String {
         ]
     };
     let headings = ["BUYER", "STANDING", ">PAYMENTS", ">USDC", "LAST SEEN (UTC)"];
-    let trails = buyers.iter().map(|buyer| buyer.trail.as_slice());
-    let mut text = String::new();
-    for (line, trail) in table(headings, buyers.iter().map(row))
-        .lines()
-        .zip([&[][..]].into_iter().chain(trails))
-    {
-        text += &format!("{line}\n");
-        for entry in trail {
+    let table = table(headings, buyers.iter().map(row));
+    let mut lines = table.split_inclusive('\n');
+    let mut text = lines.next().unwrap_or_default().to_owned();
+    for (line, buyer) in lines.zip(buyers) {
+        text += line;
+        for entry in &buyer.trail {
             text += &format!(
                 "  <- {:#x} sent {} USDC, last in {}\n",
                 entry.funder, entry.units, entry.tx

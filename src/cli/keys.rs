@@ -7,13 +7,12 @@ use chrono::{DateTime, Utc};
 use ed25519_dalek::SigningKey;
 use serde::Serialize;
 
-use super::Usage;
 use super::output::{Format, name_of, table};
+use super::{Usage, input};
 use crate::config::Config;
 use crate::report::keys::{KeyFolder, KeyRecord, secret};
-use crate::text;
 
-const MAX_KEY_BYTES: u64 = 16 << 10;
+const MAX_KEY_BYTES: usize = 16 << 10;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -69,11 +68,7 @@ fn revoke(folder: &KeyFolder, kid: &str, at: Option<DateTime<Utc>>) -> Result<()
 
 /// The errors do not repeat the name, in case the key itself was given in its place.
 fn read_key(file: &Path) -> Result<SigningKey, Usage> {
-    let file = match file == Path::new("-") {
-        true => Path::new("/dev/stdin"),
-        false => file,
-    };
-    let text = text::read_file(file, MAX_KEY_BYTES);
+    let text = input::read(file, MAX_KEY_BYTES);
     let text = text.map_err(|error| Usage(format!("cannot read the key's file: {error}")))?;
     secret::parse(&text).ok_or_else(|| Usage(format!("the file is not {}", secret::FORMS)))
 }

@@ -7,6 +7,7 @@ mod demand;
 mod demo;
 mod doctor;
 mod export;
+mod input;
 mod keys;
 mod logging;
 mod output;
@@ -103,17 +104,17 @@ struct Usage(String);
 pub fn run() -> ExitCode {
     let cli = Cli::parse();
     let logs = logging::start();
-    let outcome = tokio::runtime::Runtime::new().map(|runtime| {
-        let outcome = runtime.block_on(cli.dispatch());
-        runtime.shutdown_timeout(Duration::from_secs(1));
-        outcome
-    });
+    run_to_end(cli).unwrap_or_else(|error| {
+        logs.last_words(&error);
+        ExitCode::from(exit_code(&error))
+    })
+}
+
+fn run_to_end(cli: Cli) -> Result<ExitCode> {
+    let runtime = tokio::runtime::Runtime::new()?;
+    let outcome = runtime.block_on(cli.dispatch());
+    runtime.shutdown_timeout(Duration::from_secs(1));
     outcome
-        .unwrap_or_else(|error| Err(error.into()))
-        .unwrap_or_else(|error| {
-            logs.last_words(&error);
-            ExitCode::from(exit_code(&error))
-        })
 }
 
 impl Cli {

@@ -1,5 +1,8 @@
 //! `coldread payers`
 
+use std::sync::Arc;
+
+use alloy::primitives::Address;
 use anyhow::Result;
 
 use super::output::{Format, facts, name_of, table, utc};
@@ -18,16 +21,22 @@ pub struct Args {
 
 pub async fn run(args: Args, config: &Config, format: Format) -> Result<()> {
     let query = args.options.about(&args.addresses)?;
-    let payers = Payers::new(Index::open(&config.data_dir)?, config);
-    let answer = payers.summary(query, Lane::Queries).await?;
+    let answer = open(config)?.summary(query, Lane::Queries).await?;
     format.print(&answer.value, |answer| render(&answer.summary))
 }
 
+pub fn open(config: &Config) -> Result<Payers> {
+    Ok(Payers::new(Index::open(&config.data_dir)?, config))
+}
+
+/// For a command that can do without the index, and then says what it did not check.
+pub fn open_if_sound(config: &Config) -> Option<Arc<Payers>> {
+    let warn = |error: &anyhow::Error| tracing::warn!("the index is not used: {error:#}");
+    open(config).inspect_err(warn).ok().map(Arc::new)
+}
+
 /// The lines that say what an answer is about, and whether all of it was read.
-pub fn heading(
-    subjects: &[alloy::primitives::Address],
-    window: &Window,
-) -> Vec<(&'static str, String)> {
+pub fn heading(subjects: &[Address], window: &Window) -> Vec<(&'static str, String)> {
     let mut rows: Vec<_> = subjects
         .iter()
         .map(|a| ("Address", format!("{a:#x}")))

@@ -31,12 +31,9 @@ fn render(overview: &Overview) -> String {
         ("Indexed block", indexed),
         ("Transfers", stored),
     ];
-    rows.extend(
-        status
-            .coverage
-            .iter()
-            .map(|range| ("Coverage", range.to_string())),
-    );
+    for range in &status.coverage {
+        rows.push(("Coverage", range.to_string()));
+    }
     if let Some(backfill) = status.backfill.filter(|backfill| backfill.blocks_left > 0) {
         rows.push(("Backfill", backfill.to_string()));
     }

@@ -34,13 +34,12 @@ pub async fn run(config: &Config, format: Format) -> Result<()> {
 /// A bar on a terminal, and a line now and then in a log.
 async fn show_progress(activity: watch::Receiver<Activity>, bar: ProgressBar) {
     let on_terminal = super::stderr_is_terminal();
+    let interval = match on_terminal {
+        true => BAR_INTERVAL,
+        false => LOG_INTERVAL,
+    };
     loop {
-        tokio::time::sleep(if on_terminal {
-            BAR_INTERVAL
-        } else {
-            LOG_INTERVAL
-        })
-        .await;
+        tokio::time::sleep(interval).await;
         let Some(backfill) = activity.borrow().backfill else {
             continue;
         };

@@ -1,6 +1,5 @@
 //! `coldread verify`. It needs no settings, database or daemon, and writes no file.
 
-use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
@@ -8,9 +7,9 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use ed25519_dalek::VerifyingKey;
 use serde::Serialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::{EXIT_USAGE, output};
+use super::{EXIT_USAGE, input, output};
 use crate::anchor::bitcoin::HeaderSource;
 use crate::anchor::read_proof_file;
 use crate::config::{self, Config, SecretUrl};
@@ -28,6 +27,8 @@ const EXIT_STALE: u8 = 3;
 const EXIT_UNKNOWN: u8 = 4;
 const EXIT_TIMEOUT: u8 = 5;
 const LONGEST_TIMEOUT_SECONDS: f64 = 3600.0;
+const KEY_NOT_LISTED: &str = "the online keys file does not list this report's key, \
+    so it cannot say whether that is revoked";
 
 #[derive(clap::Args)]
 #[command(
@@ -91,30 +92,21 @@ struct About {
 
 pub async fn run(args: Args, settings_file: Option<&Path>) -> Result<ExitCode> {
     let (printed, code) = match verify(&args, settings_file).await {
-        Ok(outcome) => (
-            serde_json::to_string_pretty(&outcome)?,
-            outcome.exit_code(args.warn_only),
-        ),
+        Ok(outcome) => (json!(outcome), outcome.exit_code(args.warn_only)),
         Err(error) => {
             let problem = text::clean(&format!("{error:#}"), 500);
             output::complain(&format!("error: {problem}"));
-            (
-                format!(
-                    "{:#}",
-                    serde_json::json!({ "valid": false, "problems": [problem] })
-                ),
-                EXIT_USAGE,
-            )
+            (json!({ "valid": false, "problems": [problem] }), EXIT_USAGE)
         }
     };
-    output::print(&printed)?;
+    output::print(&format!("{printed:#}"))?;
     Ok(code.into())
 }
 
 async fn verify(args: &Args, settings_file: Option<&Path>) -> Result<Outcome> {
     let config = config::load(settings_file)?;
-    let received =
-        Received::read(read_report(args).await?.as_bytes()).context("the report is not JSON")?;
+    let text = read_report(args).await?;
+    let received = Received::read(text.as_bytes()).context("the report is not JSON")?;
     let mut trust = Trust::local(&KeyFolder::of(&config.data_dir))?;
     for key in &args.key {
         trust.add(*key);
@@ -125,11 +117,9 @@ async fn verify(args: &Args, settings_file: Option<&Path>) -> Result<Outcome> {
         let listed = keys_file
             .and_then(|bytes| trust.revoke_from(&bytes))
             .with_context(|| format!("cannot read the keys file at {url}"))?;
-        if received
-            .claimed_key()
-            .is_some_and(|key| !listed.contains(&key))
-        {
-            warnings.push("the online keys file does not list this report's key, so it cannot say whether that is revoked");
+        let claimed = received.claimed_key();
+        if claimed.is_some_and(|key| !listed.contains(&key)) {
+            warnings.push(KEY_NOT_LISTED);
         }
     }
 
@@ -139,28 +129,18 @@ async fn verify(args: &Args, settings_file: Option<&Path>) -> Result<Outcome> {
     }
 
     let mut verdict = received.judge(&trust);
-    if proof
-        .as_ref()
-        .is_some_and(|proof| proof.status == ProofStatus::Wrong)
-    {
+    if matches!(&proof, Some(proof) if proof.status == ProofStatus::Wrong) {
         verdict.reject("the proof is wrong");
     }
     let envelope = received.envelope();
-    let live = match args.live && verdict.is_valid() {
-        true => Some(
-            live::compare(
-                &envelope["report"],
-                &Guard::new(&config.outbound)?,
-                args.timeout,
-            )
-            .await,
-        ),
-        false => None,
-    };
-    let recompute = match args.recompute && verdict.is_valid() {
-        true => Some(recompute(&envelope["report"], &config).await),
-        false => None,
-    };
+    let (mut live, mut recomputed) = (None, None);
+    if args.live && verdict.is_valid() {
+        let guard = Guard::new(&config.outbound)?;
+        live = Some(live::compare(&envelope["report"], &guard, args.timeout).await);
+    }
+    if args.recompute && verdict.is_valid() {
+        recomputed = Some(recompute(&envelope["report"], &config).await);
+    }
     let claim = |pointer| {
         envelope
             .pointer(pointer)
@@ -183,7 +163,7 @@ async fn verify(args: &Args, settings_file: Option<&Path>) -> Result<Outcome> {
         problems: verdict.problems,
         warnings,
         live,
-        recompute,
+        recompute: recomputed,
         proof,
     })
 }
@@ -223,35 +203,22 @@ impl Outcome {
 }
 
 async fn read_report(args: &Args) -> Result<String> {
-    let mut bytes = Vec::new();
-    if let Ok(url) = args.report.parse::<SecretUrl>() {
-        bytes = download(&url, args.timeout)
-            .await
-            .with_context(|| format!("cannot fetch the report from {url}"))?;
-    } else if args.report == "-" {
-        std::io::stdin()
-            .take(MAX_ENVELOPE_BYTES as u64 + 1)
-            .read_to_end(&mut bytes)?;
-        ensure!(
-            bytes.len() <= MAX_ENVELOPE_BYTES,
-            "the report is over the limit of {MAX_ENVELOPE_BYTES} bytes"
-        );
-    } else {
-        let text = text::read_file(Path::new(&args.report), MAX_ENVELOPE_BYTES as u64);
+    let Ok(url) = args.report.parse::<SecretUrl>() else {
+        let text = input::read(Path::new(&args.report), MAX_ENVELOPE_BYTES);
         return text.with_context(|| format!("cannot read {}", args.report));
-    }
+    };
+    let bytes = download(&url, args.timeout).await;
+    let bytes = bytes.with_context(|| format!("cannot fetch the report from {url}"))?;
     text::decode(&bytes).context("the report is not UTF-8 text")
 }
 
 /// The user typed this URL, so it may be a private one.
 async fn download(url: &SecretUrl, timeout: Duration) -> Result<Vec<u8>> {
-    let (client, patience) = (
-        OperatorClient::new()?,
-        Patience {
-            silence: timeout,
-            max_bytes: MAX_ENVELOPE_BYTES,
-        },
-    );
+    let client = OperatorClient::new()?;
+    let patience = Patience {
+        silence: timeout,
+        max_bytes: MAX_ENVELOPE_BYTES,
+    };
     let reply = tokio::time::timeout(timeout, client.get(url, patience))
         .await
         .context("no answer in time")??;

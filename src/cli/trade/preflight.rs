@@ -7,15 +7,13 @@ use std::sync::Arc;
 use anyhow::Result;
 use serde_json::Value;
 
-use crate::cli::Usage;
 use crate::cli::output::{Format, facts, name_of};
+use crate::cli::{Usage, input, payers};
 use crate::config::Config;
 use crate::gate::{Gate, GateError, MAX_REQUEST_BYTES, Preflight, Verdict};
-use crate::indexer::store::Index;
+use crate::json;
 use crate::net::OperatorClient;
-use crate::payers::Payers;
 use crate::quotes::Chains;
-use crate::{json, text};
 
 const EXIT_CAUTION: u8 = 3;
 const EXIT_BLOCK: u8 = 4;
@@ -33,14 +31,9 @@ pub struct Args {
 pub async fn run(args: Args, config: &Config, format: Format) -> Result<ExitCode> {
     let request =
         read(&args.file).map_err(|cause| Usage(format!("{}: {cause}", args.file.display())))?;
-    let index = Index::open(&config.data_dir)
-        .inspect_err(|error| tracing::warn!("the index is not used: {error:#}"));
-    let payers = index.ok().map(|index| Arc::new(Payers::new(index, config)));
     let chains = Arc::new(Chains::new(config, &OperatorClient::new()?));
-    let preflight = match Gate::open(config, chains, payers)?
-        .preflight(&request)
-        .await
-    {
+    let gate = Gate::open(config, chains, payers::open_if_sound(config))?;
+    let preflight = match gate.preflight(&request).await {
         Err(GateError::InvalidKind(problem) | GateError::InvalidPolicy(problem)) => {
             return Err(Usage(problem).into());
         }
@@ -55,14 +48,8 @@ pub async fn run(args: Args, config: &Config, format: Format) -> Result<ExitCode
 }
 
 fn read(file: &Path) -> Result<Value> {
-    let path = if file == "-" {
-        Path::new("/dev/stdin")
-    } else {
-        file
-    };
-    Ok(json::strict(
-        text::read_file(path, MAX_REQUEST_BYTES as u64)?.as_bytes(),
-    )?)
+    let text = input::read(file, MAX_REQUEST_BYTES)?;
+    Ok(json::strict(text.as_bytes())?)
 }
 
 fn render(preflight: &Preflight) -> String {
