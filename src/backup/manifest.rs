@@ -26,7 +26,7 @@ pub struct Manifest {
 
 #[derive(PartialEq, Serialize, Deserialize)]
 pub struct Fingerprint {
-    bytes: u64,
+    pub bytes: u64,
     sha256: String,
 }
 

@@ -35,20 +35,12 @@ pub fn make(data_dir: &Path, folder: &Path, with_index: bool) -> Result<Summary>
     Ok(Manifest::write(folder)?.summary(folder))
 }
 
-/// The files under `data_dir` that only its owner may read, relative to it.
+/// The files in `keys/` that only their owner may read, relative to `data_dir`.
 pub fn secret_files(data_dir: &Path) -> io::Result<Vec<PathBuf>> {
-    let mut found = Vec::new();
-    for place in ["", "keys"].map(Path::new) {
-        if data_dir.join(place).is_dir() {
-            let names = names_in(&data_dir.join(place))?.into_iter();
-            found.extend(
-                names
-                    .map(|name| place.join(name))
-                    .filter(|path| is_secret(path)),
-            );
-        }
-    }
-    Ok(found)
+    let keys = Path::new("keys");
+    let files = names_in(&data_dir.join(keys))?.into_iter();
+    let secrets = files.filter(|name| is_secret(name));
+    Ok(secrets.map(|name| keys.join(name)).collect())
 }
 
 fn is_secret(path: &Path) -> bool {
@@ -76,9 +68,9 @@ fn copy_keys(data_dir: &Path, folder: &Path) -> Result<()> {
     let mut files = secret_files(data_dir)?;
     if !keys.records()?.is_empty() {
         files.push("keys/public.json".into());
-        if keys.secret()?.is_none() {
-            tracing::warn!("the backup has no signing key: {}", keys.missing());
-        }
+    }
+    if keys.secret()?.is_none() {
+        tracing::warn!("the backup has no signing key, since there is none in keys/");
     }
     files
         .iter()

@@ -34,11 +34,19 @@ pub fn restore(folder: &Path, data_dir: &Path) -> Result<Summary> {
 
 fn stage(manifest: &Manifest, folder: &Path, aside: &Path) -> Result<()> {
     for (file, fingerprint) in &manifest.files {
+        let name = text::clean(&file.to_string_lossy(), 200);
+        let damaged = || format!("the backup's {name} is damaged: it differs from its manifest");
+        let found = folder.join(file).metadata();
+        let found = found.with_context(|| format!("cannot read the backup's {name}"))?;
+        // Before the copy, which a pipe would stall and a wrong file could fill the disk with.
+        ensure!(
+            found.is_file() && found.len() == fingerprint.bytes,
+            damaged()
+        );
         copy(folder, aside, file)?;
         ensure!(
             Fingerprint::of(&aside.join(file))? == *fingerprint,
-            "the backup's {} is damaged: it differs from its manifest",
-            text::clean(&file.to_string_lossy(), 200)
+            damaged()
         );
     }
     for database in [report::DATABASE, store::DATABASE] {

@@ -17,10 +17,12 @@ const SAMPLE_BLOCKS: u64 = 200;
 const MOST_REQUESTS: u64 = 20;
 
 pub async fn check(data_dir: &Path, sources: &[Source], depth: &Depth) -> Vec<Check> {
-    let unchecked = |error| vec![Status::Unchecked.of("audit", format!("{error:#}"))];
-    audit(data_dir, sources, depth)
-        .await
-        .unwrap_or_else(unchecked)
+    let checks = audit(data_dir, sources, depth).await;
+    checks.unwrap_or_else(|error| vec![unchecked("audit", &error)])
+}
+
+fn unchecked(name: &'static str, error: &anyhow::Error) -> Check {
+    Status::Unchecked.of(name, format!("{error:#}"))
 }
 
 async fn audit(data_dir: &Path, sources: &[Source], depth: &Depth) -> Result<Vec<Check>> {
@@ -36,20 +38,32 @@ async fn audit(data_dir: &Path, sources: &[Source], depth: &Depth) -> Result<Vec
         (covered, whole) = (covered.overlap(&chosen), whole.overlap(&chosen));
     }
     anyhow::ensure!(covered.blocks() > 0, "no block to audit has been read");
-    let samples = match depth.blocks {
-        Some(_) => pieces(covered.ranges(), SAMPLE_BLOCKS),
-        None => spread(
-            pieces(covered.ranges(), SAMPLE_BLOCKS),
-            depth.samples.into(),
-        ),
-    };
+    let mut samples = pieces(covered.ranges(), SAMPLE_BLOCKS);
+    let mut checks = Vec::new();
+    match depth
+        .blocks
+        .map(|chosen| chosen.blocks() - covered.blocks())
+    {
+        None => samples = spread(samples, depth.samples.into()),
+        Some(0) => {}
+        Some(lacking) => {
+            let detail = format!("the index lacks {lacking} of those blocks");
+            checks.push(Status::Unchecked.of("audit", detail));
+        }
+    }
+    // From here on an error is one more check, so that it hides no wrong range.
     let mut tally = Tally::default();
     for sample in samples {
-        tally.compare(&index, sources, sample).await?;
+        if let Err(error) = tally.compare(&index, sources, sample).await {
+            checks.push(unchecked("audit", &error));
+            break;
+        }
     }
-    let mut checks = tally.into_checks();
+    checks.extend(tally.into_checks());
     checks.push(match whole.ranges().last() {
-        Some(&newest) => supply::check(&index, sources, newest).await?,
+        Some(&newest) => supply::check(&index, sources, newest)
+            .await
+            .unwrap_or_else(|error| unchecked("supply", &error)),
         None => Status::Unchecked.of("supply", "no block has been read for all addresses"),
     });
     Ok(checks)
@@ -97,10 +111,8 @@ impl Tally {
                     comparable.push((host, inspect::claimed(index, transfers)?));
                 }
             }
-            Ok((
-                inspect::claimed(index, index.transfers_in(range)?)?,
-                comparable,
-            ))
+            let stored = inspect::claimed(index, index.transfers_in(range)?)?;
+            Ok((stored, comparable))
         });
         let (stored, answers) = reading.await?;
         if answers.is_empty() {

@@ -103,15 +103,13 @@ impl Probe<'_> {
                     return Status::Warn.of("result cap", detail).fix(fix);
                 }
                 Ok(transfers) => served = transfers.len(),
-                Err(error) if says_nothing_of_the_request(&error) => {
-                    return Status::Unchecked.of("result cap", error);
-                }
-                Err(RpcError { message, .. }) => {
-                    let detail = format!(
-                        "{host}: served {served} transfers at once, and refused {width} blocks ({message})"
-                    );
+                Err(error) if matches!(error.fault, Fault::TooWide { .. }) => {
+                    let refused = format!("refused {width} blocks ({})", error.message);
+                    let detail =
+                        format!("{host}: served {served} transfers at once, and {refused}");
                     return Status::Ok.of("result cap", detail);
                 }
+                Err(error) => return Status::Unchecked.of("result cap", error),
             }
             if width == widest || served > ENOUGH_TRANSFERS {
                 let detail = format!("{host}: served {served} transfers at once, and met no cap");

@@ -26,6 +26,7 @@ pub struct Depth {
         long,
         value_name = "N",
         default_value_t = 16,
+        value_parser = clap::value_parser!(u16).range(1..),
         conflicts_with = "blocks"
     )]
     samples: u16,

@@ -21,7 +21,7 @@ const LARGEST_QUICK_FILE: u64 = 1 << 30;
 pub fn check(config: &Config, deep: bool) -> Vec<Check> {
     let data_dir = &config.data_dir;
     let unusable = |error| Status::Fail.of("keys", format!("{error:#}"));
-    let mut checks = vec![keys(data_dir).unwrap_or_else(unusable)];
+    let mut checks = vec![keys(config).unwrap_or_else(unusable)];
     for database in [report::DATABASE, store::DATABASE] {
         checks.extend(integrity(&database, data_dir, deep));
     }
@@ -33,11 +33,12 @@ pub fn check(config: &Config, deep: bool) -> Vec<Check> {
     checks
 }
 
-fn keys(data_dir: &Path) -> Result<Check> {
+fn keys(config: &Config) -> Result<Check> {
+    let data_dir = &config.data_dir;
     let folder = KeyFolder::of(data_dir);
     let was_made = !folder.records()?.is_empty();
     if folder.secret()?.is_none() {
-        anyhow::ensure!(!was_made, folder.missing());
+        anyhow::ensure!(!was_made && !has_reports(config)?, folder.missing());
         return Ok(Status::Unchecked.of("keys", "there is none yet; the first start makes one"));
     }
     let mut exposed = Vec::new();
@@ -53,6 +54,12 @@ fn keys(data_dir: &Path) -> Result<Check> {
             .of("keys", "other users have access to a secret")
             .fix(format!("chmod 600 {}", exposed.join(" "))),
     })
+}
+
+/// Makes no database where there is none.
+fn has_reports(config: &Config) -> Result<bool> {
+    Ok(report::DATABASE.path(&config.data_dir).exists()
+        && report::Store::open(&config.data_dir, &config.reports)?.has_reports()?)
 }
 
 /// `None` if there is no such file yet.

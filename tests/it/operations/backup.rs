@@ -56,17 +56,8 @@ fn a_backup_made_while_serving_restores_and_its_pending_proofs_upgrade() {
         (keys, 4)
     );
     for secret in ["data/keys/signing.key", "data/keys/ownership.secret"] {
-        assert_eq!(
-            fresh
-                .path()
-                .join(secret)
-                .metadata()
-                .unwrap()
-                .permissions()
-                .mode()
-                & 0o777,
-            0o600
-        );
+        let file = fresh.path().join(secret).metadata().unwrap();
+        assert_eq!(file.permissions().mode() & 0o777, 0o600);
     }
     notary.mine();
     let server = fresh.serve();
@@ -103,6 +94,10 @@ fn a_damaged_backup_is_refused_and_a_whole_one_brings_the_index_back() {
         let whole = fs::read(&path).unwrap();
         fs::write(&path, &whole[..whole.len() - 2]).unwrap();
         install.run(&["restore", "copy"]).assert_fails(1, name);
+        let mut altered = whole.clone();
+        altered[0] ^= 1;
+        fs::write(&path, altered).unwrap();
+        install.run(&["restore", "copy"]).assert_fails(1, name);
         fs::remove_file(&path).unwrap();
         install.run(&["restore", "copy"]).assert_fails(1, name);
         fs::write(&path, whole).unwrap();
@@ -115,6 +110,13 @@ fn a_damaged_backup_is_refused_and_a_whole_one_brings_the_index_back() {
     install
         .run(&["restore", "copy"])
         .assert_fails(1, "manifest.json is damaged");
+    let renamed = manifest.replace("keys/public.json", r"pipe\u001b");
+    shop.write("copy/manifest.json", renamed);
+    let pipe = install.path().join("copy/pipe\u{1b}");
+    rustix::fs::mkfifoat(rustix::fs::CWD, pipe, rustix::fs::Mode::RWXU).unwrap();
+    install
+        .run(&["restore", "copy"])
+        .assert_fails(1, "backup's pipe is damaged");
     shop.write("copy/manifest.json", manifest);
 
     install.json(&["restore", "copy"]);

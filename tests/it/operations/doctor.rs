@@ -22,16 +22,18 @@ pub fn finding<'a>(diagnosis: &'a Value, name: &str) -> &'a Value {
         .unwrap_or_else(|| panic!("no {name}: {diagnosis}"))
 }
 
+/// Each line of `expected` is `NAME | STATUS | WORDS`, where the words may be left out.
 #[track_caller]
-fn assert_finds(diagnosis: &Value, name: &str, status: &str, words: &str) {
-    let mut checks = diagnosis["checks"].as_array().unwrap().iter();
-    let fits = |check: &Value| {
-        check["name"] == name && check["status"] == status && check.to_string().contains(words)
-    };
-    assert!(
-        checks.any(fits),
-        "no {status} {name} with {words}: {diagnosis:#}"
-    );
+fn assert_finds(diagnosis: &Value, expected: &str) {
+    for line in expected.lines() {
+        let mut parts = line.split('|').map(str::trim);
+        let [name, status, words] = [(); 3].map(|()| parts.next().unwrap_or_default());
+        let fits = |check: &Value| {
+            check["name"] == name && check["status"] == status && check.to_string().contains(words)
+        };
+        let mut checks = diagnosis["checks"].as_array().unwrap().iter();
+        assert!(checks.any(fits), "no {line}: {diagnosis:#}");
+    }
 }
 
 fn examine(install: &Install, code: i32) -> Value {
@@ -48,16 +50,16 @@ fn a_sound_installation_passes_and_an_unmade_one_stays_unmade() {
     let ((chain, node), notary) = (filled(7), Notary::start());
     let second = Node::start(chain).unwrap();
     let install = Install::new(&[node.url(), second.url()], &notary.settings(SHORT));
-    assert_finds(&examine(&install, 0), "audit", "unchecked", "no index");
+    assert_finds(&examine(&install, 0), "audit | unchecked | no index");
     assert!(!install.path().join("data").exists());
 
     install.sync();
     install.json(&["keys", "rotate"]);
     let diagnosis = examine(&install, 0);
     for name in "range cap,result cap,history,backfill,clock,calendar,anchoring,keys,reports,index,disk,audit,supply".split(',') {
-        assert_finds(&diagnosis, name, "ok", "");
+        assert_finds(&diagnosis, &format!("{name} | ok"));
     }
-    assert_finds(&diagnosis, "bitcoin", "warn", "not mainnet");
+    assert_finds(&diagnosis, "bitcoin | warn | not mainnet");
     assert!(
         install
             .run(&["doctor"])
@@ -82,22 +84,35 @@ fn each_endpoints_fault_is_named_with_what_to_change() {
     urls.push("http://127.0.0.1:1".into());
 
     let diagnosis = examine(&Install::new(&urls, ""), 1);
-    assert_finds(&diagnosis, "endpoint", "fail", "serves chain 1, not 8453");
-    assert_finds(&diagnosis, "endpoint", "fail", "is 1h");
-    assert_finds(&diagnosis, "endpoint", "fail", "cannot connect");
-    assert_finds(&diagnosis, "range cap", "warn", "serves 37 blocks");
-    assert_finds(&diagnosis, "result cap", "ok", "refused 400 blocks");
-    assert_finds(&diagnosis, "result cap", "warn", "chunk_blocks = 400");
-    assert_finds(&diagnosis, "backfill", "ok", "");
-
-    let diagnosis = examine(&Install::new(&urls[4..5], ""), 1);
-    assert_finds(&diagnosis, "history", "warn", "about 10m");
     assert_finds(
         &diagnosis,
-        "backfill",
-        "fail",
-        r#"indexer.backfill = \"10m\""#,
+        "endpoint | fail | serves chain 1, not 8453
+         endpoint | fail | is 1h
+         endpoint | fail | cannot connect
+         range cap | warn | serves 37 blocks
+         result cap | ok | refused 400 blocks
+         result cap | warn | chunk_blocks = 400
+         backfill | ok",
     );
+
+    let diagnosis = examine(&Install::new(&urls[4..5], ""), 1);
+    assert_finds(&diagnosis, "history | warn | about 10m");
+    assert_finds(
+        &diagnosis,
+        r#"backfill | fail | indexer.backfill = \"10m\""#,
+    );
+}
+
+#[test]
+fn logs_that_cannot_be_read_are_no_result_cap() {
+    let (_, node) = base_chain();
+    let junk = Canned::text(
+        200,
+        r#"{"jsonrpc": "2.0", "id": 0, "result": [{"junk": 1}]}"#,
+    );
+    node.set(|faults| faults.refuses = Some((0..=u64::MAX, junk)));
+    let diagnosis = Install::on(&node, SHORT).run(&["doctor", "--json"]).json();
+    assert_finds(&diagnosis, "result cap | unchecked");
 }
 
 #[test]
@@ -113,15 +128,18 @@ fn the_clock_calendars_key_and_disk_are_each_checked() {
     fs::set_permissions(&key, Permissions::from_mode(0o644)).unwrap();
 
     let diagnosis = examine(&install, 1);
-    assert_finds(&diagnosis, "clock", "fail", "slow");
-    assert_finds(&diagnosis, "calendar", "warn", "HTTP 503");
-    assert_finds(&diagnosis, "calendar", "warn", "anchor.upgrade_from");
-    assert_finds(&diagnosis, "anchoring", "fail", "work: 1; needed: 2");
-    assert_finds(&diagnosis, "bitcoin", "fail", "HTTP 404");
-    assert_finds(&diagnosis, "keys", "fail", "chmod 600");
-    assert_finds(&diagnosis, "disk", "fail", "indexer.backfill needs");
+    assert_finds(
+        &diagnosis,
+        "clock | fail | slow
+         calendar | warn | HTTP 503
+         calendar | warn | anchor.upgrade_from
+         anchoring | fail | work: 1; needed: 2
+         bitcoin | fail | HTTP 404
+         keys | fail | chmod 600
+         disk | fail | indexer.backfill needs",
+    );
     fs::remove_file(key).unwrap();
-    assert_finds(&examine(&install, 1), "keys", "fail", "keys import");
+    assert_finds(&examine(&install, 1), "keys | fail | keys import");
 }
 
 #[test]
@@ -154,6 +172,9 @@ fn a_range_that_was_read_wrong_is_found_and_read_again_while_serving() {
     }
     let elsewhere = format!("{}-{head}", head - 600);
     install.json(&["doctor", "--blocks", &elsewhere]);
+    let beyond = format!("{}-{}", head - 600, head + 7);
+    let partly = install.json(&["doctor", "--blocks", &beyond]);
+    assert_finds(&partly, "audit | unchecked | lacks 7 of");
 
     let fix = finding(&diagnosis, "audit")["fix"].as_str().unwrap();
     install.json(&fix.split(' ').skip(1).collect::<Vec<_>>());
@@ -163,12 +184,16 @@ fn a_range_that_was_read_wrong_is_found_and_read_again_while_serving() {
     second.set(|faults| faults.logs_stop_at = Some(head - 800));
     second.set(|faults| faults.state_from = head - 100);
     let diagnosis = examine(&install, 0);
-    assert_finds(&diagnosis, "supply", "ok", "");
-    assert_finds(&diagnosis, "audit", "warn", "left out transfers");
+    assert_finds(
+        &diagnosis,
+        "supply | ok
+         audit | warn | left out transfers",
+    );
 
     for bad in [
         &["reindex"][..],
         &["reindex", "9-1"],
+        &["doctor", "--samples", "0"],
         &["reindex", "1-2", "--all"],
     ] {
         assert_eq!(install.run(bad).code, 2);
@@ -197,12 +222,15 @@ fn a_watchlist_is_audited_for_its_own_addresses_only() {
     );
     install.sync();
     let diagnosis = examine(&install, 0);
-    assert_finds(&diagnosis, "audit", "ok", "");
-    assert_finds(&diagnosis, "supply", "unchecked", "");
+    assert_finds(
+        &diagnosis,
+        "audit | ok
+         supply | unchecked",
+    );
 
     chain.put(
         head - 100,
         &[Transfer::plain(wallet("missed"), wallet("seller"), 900)],
     );
-    assert_finds(&examine(&install, 1), "audit", "fail", "coldread reindex");
+    assert_finds(&examine(&install, 1), "audit | fail | coldread reindex");
 }

@@ -4,6 +4,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 
+use super::doctor::finding;
 use crate::harness::notary::Notary;
 use crate::harness::shop::{Shop, URL};
 use crate::harness::{HOUR, Server, now};
@@ -152,6 +153,10 @@ fn a_missing_key_beside_reports_stops_the_start() {
             .run(args)
             .assert_fails(1, "coldread keys import");
     }
+    let diagnosis = shop.install.run(&["doctor", "--json"]).json();
+    assert_eq!(finding(&diagnosis, "keys")["status"], "fail");
+    let backup = shop.install.run(&["backup", "copy"]);
+    assert!(backup.stderr.contains("no signing key"), "{backup:?}");
     assert!(!keys.join("signing.key").exists());
 
     shop.install
