@@ -26,17 +26,19 @@ export async function startFacilitator(rpcUrl) {
   app.get("/supported", (_, response) => response.json(facilitator.getSupported()));
   for (const step of ["verify", "settle"]) {
     app.post(`/${step}`, async ({ body }, response) => {
-      response.json(await facilitator[step](body.paymentPayload, body.paymentRequirements));
+      // viem looks for a missed receipt again only when a block comes, and an idle anvil makes none.
+      const mining = setInterval(() => wallet.request({ method: "evm_mine" }).catch(console.error), 2000);
+      try {
+        response.json(await facilitator[step](body.paymentPayload, body.paymentRequirements));
+      } finally {
+        clearInterval(mining);
+      }
     });
   }
   return listen(app);
 }
 
 if (process.argv[1] === import.meta.filename) {
-  const rpcUrl = process.argv[2];
-  console.log(await startFacilitator(rpcUrl));
-  // viem looks for a receipt only when a block comes, and an idle anvil makes none.
-  const chain = createWalletClient({ transport: http(rpcUrl) });
-  setInterval(() => chain.request({ method: "evm_mine" }), 2000);
+  console.log(await startFacilitator(process.argv[2]));
   process.stdin.on("end", () => process.exit()).resume();
 }
