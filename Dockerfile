@@ -1,4 +1,4 @@
-# This image has never been built: no container engine was at hand.
+# This image has never been built.
 FROM rust:1.95-bookworm AS build
 WORKDIR /source
 COPY . .
