@@ -111,13 +111,12 @@ impl Anchorer {
     async fn seal(&self, turn: &Turn, plan: Plan) -> Result<u64> {
         let (now, folder) = (Utc::now(), self.folder.clone());
         let last_due = self.settings.schedule.last_due(now).unwrap_or_default();
-        let sealing =
-            turn.with(
-                move |ledger| match plan.seal || ledger.has_unsealed_before(last_due)? {
-                    true => ledger.seal(now, |date, name| folder.day(date).join(name).exists()),
-                    false => Ok(0),
-                },
-            );
+        let sealing = turn.with(move |ledger| {
+            if !plan.seal && !ledger.has_unsealed_before(last_due)? {
+                return Ok(0);
+            }
+            ledger.seal(now, |date, name| folder.day(date).join(name).exists())
+        });
         let digests = sealing.await?;
         if digests > 0 {
             tracing::info!(digests, "sealed a batch");

@@ -51,14 +51,13 @@ impl Anchorer {
                     false
                 }
             };
-            let wake;
-            (wake, retry) = match is_done {
-                true => (next_upgrade, FIRST_RETRY),
-                false => (
-                    next_upgrade.min(Instant::now() + retry),
-                    SLOWEST_RETRY.min(retry * 2),
-                ),
-            };
+            let mut wake = next_upgrade;
+            if is_done {
+                retry = FIRST_RETRY;
+            } else {
+                wake = wake.min(Instant::now() + retry);
+                retry = SLOWEST_RETRY.min(retry * 2);
+            }
             let has_rung = tokio::time::timeout_at(wake, bell.notified()).await.is_ok();
             plan = Plan {
                 seal: has_rung,

@@ -9,7 +9,7 @@ use url::Url;
 
 use super::endpoint::{Probe, site_file};
 use crate::json;
-use crate::net::{Request, Session};
+use crate::net::{Request, Response, Session};
 use crate::x402::Entry;
 use crate::x402::network::{USDC, evm_address};
 
@@ -48,16 +48,13 @@ pub struct Discovery {
 
 impl Discovery {
     pub async fn fetch(session: &Session<'_>, checked_url: &Url) -> Self {
-        let probe = Probe::send(
-            session,
-            Request::file(site_file(checked_url, PATH), MAX_BYTES),
-        )
-        .await;
+        let request = Request::file(site_file(checked_url, PATH), MAX_BYTES);
+        let probe = Probe::send(session, request).await;
         let body = probe.response().and_then(|response| response.file().ok());
         let json = body.and_then(json::lenient);
+        let is_home_page = json.is_none() && probe.response().is_some_and(Response::is_html);
+        let body = body.filter(|_| !is_home_page);
         let text = body.map(|body| String::from_utf8_lossy(body).into_owned());
-        // Many hosts answer every path with their home page.
-        let text = text.filter(|text| json.is_some() || !is_html(&probe, text));
         let status = match probe.response() {
             _ if text.is_some() => DiscoveryStatus::Read,
             Some(response) if response.is_absent() => DiscoveryStatus::Absent,
@@ -115,13 +112,6 @@ impl Discovery {
             PayToListing::Mismatch
         })
     }
-}
-
-pub fn is_html(probe: &Probe, text: &str) -> bool {
-    text.trim_start().starts_with('<')
-        || probe
-            .header("content-type")
-            .is_some_and(|kind| kind.contains("html"))
 }
 
 fn addresses_in_json(value: &Value) -> Vec<Address> {

@@ -109,17 +109,13 @@ impl Store {
                    LEFT JOIN reports ON reports.sequence = digests.sequence AND checked_at >= ?
                    WHERE digest = ?";
         let read = |row: &rusqlite::Row| <(String, Option<String>)>::try_from(row);
-        Ok(
-            match self
-                .reader()?
-                .query_row(sql, params![self.oldest_kept(now), digest.0], read)
-                .optional()?
-            {
-                Some((_, Some(text))) => Lookup::Found(serde_json::from_str(&text)?),
-                Some((date, None)) => Lookup::Expired(date),
-                None => Lookup::Unknown,
-            },
-        )
+        let wanted = params![self.oldest_kept(now), digest.0];
+        let found = self.reader()?.query_row(sql, wanted, read).optional()?;
+        Ok(match found {
+            Some((_, Some(text))) => Lookup::Found(serde_json::from_str(&text)?),
+            Some((date, None)) => Lookup::Expired(date),
+            None => Lookup::Unknown,
+        })
     }
 
     pub fn history(&self, sighting: &Sighting, now: DateTime<Utc>) -> Result<History> {

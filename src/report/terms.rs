@@ -52,8 +52,13 @@ impl Term {
         }
     }
 
-    fn payee(&self) -> Value {
-        json!({ "scheme": self.scheme, "network": self.network, "asset": self.asset, "pay_to": self.pay_to })
+    fn payee(&self) -> [&str; 4] {
+        [&self.scheme, &self.network, &self.asset, &self.pay_to]
+    }
+
+    fn payee_json(&self) -> Value {
+        let [scheme, network, asset, pay_to] = self.payee();
+        json!({ "scheme": scheme, "network": network, "asset": asset, "pay_to": pay_to })
     }
 }
 
@@ -91,42 +96,27 @@ impl Terms {
     }
 
     pub fn payee_fingerprint(&self) -> String {
-        let mut payees: Vec<Value> = self.0.iter().map(Term::payee).collect();
+        let mut payees: Vec<Value> = self.0.iter().map(Term::payee_json).collect();
         payees.sort_by_cached_key(javascript_order);
         json::sha256_hex(json::canonical(&payees.into()))
     }
 
     pub fn drift_to(&self, new: &Self) -> Drift {
         let (old, new) = (self.by_payee(), new.by_payee());
-        if !old
-            .iter()
-            .map(|term| term.payee())
-            .eq(new.iter().map(|term| term.payee()))
-        {
+        let pairs = || old.iter().zip(&new);
+        if old.len() != new.len() || pairs().any(|(old, new)| old.payee() != new.payee()) {
             return Drift::OtherPayees;
         }
-        let changes: Option<Vec<u64>> = old
-            .iter()
-            .zip(new)
-            .map(|(old, new)| millionths(&old.amount, &new.amount))
-            .collect();
-        changes.map_or(Drift::Incomparable, |changes| {
-            Drift::Millionths(changes.into_iter().max().unwrap_or(0))
-        })
+        let largest = pairs().try_fold(0, |largest: u64, (old, new)| {
+            Some(largest.max(millionths(&old.amount, &new.amount)?))
+        });
+        largest.map_or(Drift::Incomparable, Drift::Millionths)
     }
 
     /// One payee's amounts go by size, so that 10000 still pairs with 9999.
     fn by_payee(&self) -> Vec<&Term> {
         let mut terms: Vec<&Term> = self.0.iter().collect();
-        terms.sort_by_key(|term| {
-            (
-                &term.scheme,
-                &term.network,
-                &term.asset,
-                &term.pay_to,
-                term.amount.len(),
-            )
-        });
+        terms.sort_by_key(|&term| (term.payee(), term.amount.len()));
         terms
     }
 }

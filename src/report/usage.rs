@@ -13,7 +13,7 @@ use crate::json::sha256_hex;
 const IS_OUTSIDE: &str = "client NOT IN ('self', 'crawler')";
 const NOTES: [&str; 3] = [
     "Only stored reports are counted, for as long as reports are kept.",
-    "Callers are told apart by a hash whose random salt is destroyed the next day.",
+    "Callers are told apart by a hash whose random salt is destroyed by a later day's first report.",
     "Outside means neither the operator's own checks nor a crawler, going by the User-Agent.",
 ];
 
@@ -128,7 +128,8 @@ impl Stats {
         }
 
         let sql = format!(
-            "SELECT date, sum(checks), count(DISTINCT caller), count(DISTINCT host) FROM usage WHERE {IS_OUTSIDE} GROUP BY 1"
+            "SELECT date, sum(checks), count(DISTINCT caller), count(DISTINCT host)
+             FROM usage WHERE {IS_OUTSIDE} GROUP BY 1"
         );
         for row in snapshot
             .prepare(&sql)?

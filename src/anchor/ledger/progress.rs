@@ -90,7 +90,7 @@ impl Ledger {
         Ok(saved.concat().lines().map(str::to_owned).collect())
     }
 
-    fn begin(&mut self) -> rusqlite::Result<Transaction<'_>> {
+    pub(super) fn begin(&mut self) -> rusqlite::Result<Transaction<'_>> {
         self.db
             .transaction_with_behavior(TransactionBehavior::Immediate)
     }

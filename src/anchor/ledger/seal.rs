@@ -3,7 +3,7 @@
 use alloy::primitives::B256;
 use anyhow::Result;
 use chrono::{DateTime, Utc};
-use rusqlite::{TransactionBehavior, params};
+use rusqlite::params;
 
 use super::progress::{Chore, add_chore};
 use super::{Ledger, UNION};
@@ -66,9 +66,7 @@ impl Ledger {
         }
 
         let (packed, root) = (top.concat(), tree::root(top));
-        let db = self
-            .db
-            .transaction_with_behavior(TransactionBehavior::Immediate)?;
+        let db = self.begin()?;
         db.execute(
             "INSERT INTO batches (first_sequence, last_sequence, digests, sealed_at, seed, root, top)
              VALUES (?, ?, ?, ?, ?, ?, ?)",

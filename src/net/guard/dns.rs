@@ -35,13 +35,10 @@ impl Dns {
             options.timeout = Duration::from_secs(3);
             builder.build()
         });
-        Self(
-            resolver
-                .inspect_err(
-                    |error| tracing::warn!(%error, "no DNS resolver; set outbound.dns_servers"),
-                )
-                .ok(),
-        )
+        if let Err(error) = &resolver {
+            tracing::warn!(%error, "no DNS resolver; set outbound.dns_servers");
+        }
+        Self(resolver.ok())
     }
 
     /// The addresses of a name, if every one of them is public.

@@ -80,6 +80,18 @@ impl Response {
         (!lines.is_empty()).then(|| lines.join(", "))
     }
 
+    /// Whether `Content-Type` holds this lowercase word, such as `json`.
+    pub fn is_marked(&self, word: &str) -> bool {
+        let kind = self.header("content-type").unwrap_or_default();
+        kind.to_ascii_lowercase().contains(word)
+    }
+
+    /// Many hosts answer every path with their home page.
+    pub fn is_html(&self) -> bool {
+        let body = self.body.as_deref().unwrap_or_default();
+        self.is_marked("html") || body.trim_ascii_start().starts_with(b"<")
+    }
+
     pub fn header_bytes(&self) -> usize {
         let line_bytes = self
             .headers

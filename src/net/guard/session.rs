@@ -2,15 +2,16 @@
 
 use std::collections::HashMap;
 use std::net::{IpAddr, SocketAddr};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use tokio::sync::{Mutex, OnceCell};
+use tokio::sync::OnceCell;
 use tokio::time::{Instant, timeout_at};
 use url::Url;
 
 use super::{FetchError, Guard, Refusal, Request, Response, Route, exchange, host_of};
+use crate::sync::Lock;
 
 const HOP_TIMEOUT: Duration = Duration::from_secs(8);
 const MAX_REQUESTS: usize = 45;
@@ -133,16 +134,9 @@ impl<'a> Session<'a> {
     }
 
     async fn resolve(&self, name: &str) -> Resolution {
-        let cell = self
-            .resolved
-            .lock()
-            .await
-            .entry(name.to_owned())
-            .or_default()
-            .clone();
-        cell.get_or_init(|| self.guard.dns.public_addresses(name))
-            .await
-            .clone()
+        let cell = Arc::clone(self.resolved.locked().entry(name.to_owned()).or_default());
+        let look_up = || self.guard.dns.public_addresses(name);
+        cell.get_or_init(look_up).await.clone()
     }
 
     fn hop_deadline(&self) -> Instant {

@@ -1,5 +1,6 @@
 //! ERC-8004: which agent the host says it is, and what the chain says of that agent.
 
+mod listing;
 mod part;
 mod registration;
 mod registry;
@@ -9,24 +10,18 @@ use std::time::Duration;
 
 use alloy::primitives::Address;
 use futures_util::future::join_all;
-use serde::Serialize;
-use serde_json::Value;
 use tokio::time::timeout_at;
 use url::Url;
 
-use super::endpoint::site_file;
 use super::request::{AgentId, CheckRequest};
-use crate::chain::rpc::Rpc;
+use crate::chain::{self, rpc::Rpc};
 use crate::config::Config;
-use crate::net::{FetchError, OperatorClient, Request, Session, host_of};
-use crate::x402::network::evm_address;
-use crate::{chain, json};
+use crate::net::{OperatorClient, Session, host_of};
+use listing::Listed;
 pub use part::{Binding, FoundAgent, IdentityPart, Source};
 use registration::{Registration, RegistrationError};
 use registry::{Record, Unread};
 
-const LISTING_PATH: &str = "/.well-known/agent-registration.json";
-const MAX_LISTING_BYTES: usize = 256 * 1024;
 const RPC_SILENCE: Duration = Duration::from_secs(4);
 /// How many of the host's agents may vouch for an offer's signer.
 const VOUCHING_AGENTS: usize = 2;
@@ -39,15 +34,6 @@ const HOSTED_CHAINS: [u64; 11] = [
 pub struct Registries {
     chains: BTreeMap<u64, Rpc>,
     ipfs_gateway: Url,
-}
-
-/// One entry of the host's `registrations`.
-#[derive(Clone, Debug, Serialize, utoipa::ToSchema)]
-pub struct Listed {
-    #[serde(flatten)]
-    id: AgentId,
-    #[schema(value_type = String)]
-    registry: Address,
 }
 
 struct Agent {
@@ -63,7 +49,7 @@ struct Lookup {
 
 /// What was read about identity.
 pub struct Identities {
-    listing: Result<Vec<Listed>, FetchError>,
+    listing: Result<Vec<Listed>, crate::net::FetchError>,
     /// The agent that the caller named.
     supplied: Option<Lookup>,
     /// The host's first agents, those on Base before the rest.
@@ -86,25 +72,9 @@ impl Registries {
         let look_up = |id: &AgentId| self.look_up(session, id.clone(), host_of(&request.url));
         let supplied = async { Some(look_up(request.agent.as_ref()?).await) };
         let from_host = async {
-            let listing = read_listing(session, &request.url).await;
-            let mut usable: Vec<&Listed> = listing
-                .iter()
-                .flatten()
-                .filter(|listed| self.can_read(listed))
-                .collect();
-            usable.sort_by_key(|listed| {
-                (
-                    listed.id.chain_id != chain::BASE,
-                    !self.chains.contains_key(&listed.id.chain_id),
-                )
-            });
-            let listed = join_all(
-                usable
-                    .iter()
-                    .take(VOUCHING_AGENTS)
-                    .map(|listed| look_up(&listed.id)),
-            )
-            .await;
+            let listing = listing::read(session, &request.url).await;
+            let first = self.first_agents(listing.as_deref().unwrap_or_default());
+            let listed = join_all(first.into_iter().map(look_up)).await;
             (listing, listed)
         };
         let (supplied, (listing, listed)) = tokio::join!(supplied, from_host);
@@ -115,8 +85,15 @@ impl Registries {
         }
     }
 
-    fn can_read(&self, listed: &Listed) -> bool {
-        listed.is_in_the_registry() && self.knows(listed.id.chain_id)
+    /// Base comes first, then the other chains that have an endpoint.
+    fn first_agents<'a>(&self, listing: &'a [Listed]) -> Vec<&'a AgentId> {
+        let standard = listing.iter().filter(|listed| listed.is_in_the_registry());
+        let mut ids: Vec<&AgentId> = standard.map(|listed| &listed.id).collect();
+        ids.retain(|id| self.knows(id.chain_id));
+        let lacks_endpoint = |id: &AgentId| !self.chains.contains_key(&id.chain_id);
+        ids.sort_by_key(|id| (id.chain_id != chain::BASE, lacks_endpoint(id)));
+        ids.truncate(VOUCHING_AGENTS);
+        ids
     }
 
     async fn look_up(&self, session: &Session<'_>, id: AgentId, host: &str) -> Lookup {
@@ -131,22 +108,15 @@ impl Registries {
         host: &str,
     ) -> Result<Option<Agent>, Unread> {
         let rpc = self.chains.get(&id.chain_id).ok_or(Unread::NoEndpoint)?;
-        let record = registry::read(rpc, registry::address_on(id.chain_id), id.agent_id);
-        let Some(record) = timeout_at(session.deadline(), record)
-            .await
-            .map_err(|_| Unread::TimedOut)??
-        else {
+        let reading = registry::read(rpc, registry::address_on(id.chain_id), id.agent_id);
+        let in_time = timeout_at(session.deadline(), reading).await;
+        let Some(record) = in_time.unwrap_or(Err(Unread::TimedOut))? else {
             return Ok(None);
         };
         let registration = match &record.uri {
             Ok(uri) => {
-                Registration::read(
-                    session,
-                    &self.ipfs_gateway,
-                    uri.as_deref().unwrap_or_default(),
-                    host,
-                )
-                .await
+                let uri = uri.as_deref().unwrap_or_default();
+                Registration::read(session, &self.ipfs_gateway, uri, host).await
             }
             Err(unread) => Err((*unread).into()),
         };
@@ -163,58 +133,18 @@ impl Identities {
     pub fn vouching_accounts(&self) -> Option<Vec<Address>> {
         let mut all_read = self.listing.is_ok();
         for lookup in &self.listed {
-            match &lookup.agent {
-                Ok(Some(Agent {
-                    record,
-                    registration: Ok(file),
-                })) if file.lists_host => {
-                    return Some(record.wallet.into_iter().chain([record.owner]).collect());
+            let Ok(Some(agent)) = &lookup.agent else {
+                all_read &= lookup.agent.is_ok();
+                continue;
+            };
+            let Record { owner, wallet, .. } = agent.record;
+            match &agent.registration {
+                Ok(file) if file.lists_host => {
+                    return Some(wallet.into_iter().chain([owner]).collect());
                 }
-                Ok(
-                    None
-                    | Some(Agent {
-                        registration: Ok(_),
-                        ..
-                    }),
-                ) => {}
-                _ => all_read = false,
+                other => all_read &= other.is_ok(),
             }
         }
         all_read.then(Vec::new)
     }
-}
-
-impl Listed {
-    fn parse(entry: &Value) -> Option<Self> {
-        let (chain_id, registry) = entry["agentRegistry"]
-            .as_str()?
-            .strip_prefix("eip155:")?
-            .split_once(':')?;
-        Some(Self {
-            id: AgentId::new(chain_id.parse().ok()?, &entry["agentId"])?,
-            registry: evm_address(registry)?,
-        })
-    }
-
-    /// Anyone can deploy a registry that says anything, so only the standard one counts.
-    fn is_in_the_registry(&self) -> bool {
-        self.registry == registry::address_on(self.id.chain_id)
-    }
-}
-
-async fn read_listing(session: &Session<'_>, checked_url: &Url) -> Result<Vec<Listed>, FetchError> {
-    let mut url = site_file(checked_url, LISTING_PATH);
-    url.set_scheme("https")
-        .map_err(|()| crate::net::Refusal::NotHttps)?;
-    let response = session
-        .fetch(&Request::secure_file(url, MAX_LISTING_BYTES))
-        .await?;
-    if response.is_absent() {
-        return Ok(Vec::new());
-    }
-    let file = json::lenient(response.file()?).unwrap_or_default();
-    Ok(json::items(&file["registrations"])
-        .iter()
-        .filter_map(Listed::parse)
-        .collect())
 }

@@ -205,24 +205,17 @@ fn lint_scheme(entry: &Entry, out: &mut Findings) {
         Some(name) => format!("Set extra.name to \"{name}\" and extra.version to \"2\"."),
         None => "Set extra.name and extra.version to the token's EIP-712 domain.".to_owned(),
     };
-    match (entry.extra("name"), entry.extra("version")) {
-        (None, _) | (_, None) => out.error(
-            "X118",
-            "extra.name or extra.version is missing, so clients cannot sign.",
-        ),
-        (Some(name), Some(version))
-            if known_name.is_some_and(|known| (known, "2") != (name, version)) =>
-        {
-            out.error(
-                "X118",
-                "extra is not this token's EIP-712 domain, so every \
-                payment signature will be invalid.",
-            )
+    let is_wrong = |domain| known_name.is_some_and(|name| (name, "2") != domain);
+    let message = match entry.extra("name").zip(entry.extra("version")) {
+        None => "extra.name or extra.version is missing, so clients cannot sign.",
+        Some(domain) if is_wrong(domain) => {
+            "extra is not this token's EIP-712 domain, so every payment signature will be invalid."
         }
-        _ => return,
-    }
-    .fix(fix)
-    .found(entry.field("extra"));
+        Some(_) => return,
+    };
+    out.error("X118", message)
+        .fix(fix)
+        .found(entry.field("extra"));
 }
 
 fn lint_timeout(entry: &Entry, out: &mut Findings) {

@@ -88,13 +88,12 @@ fn lint_discovery(evidence: &Evidence, out: &mut Findings) {
 }
 
 fn is_served(probe: &Probe) -> bool {
-    match probe.response().map(|response| response.file()) {
-        Some(Ok(body)) => {
-            body.len() >= SHORTEST_FILE
-                && !discovery::is_html(probe, &String::from_utf8_lossy(body))
-        }
-        Some(Err(FetchError::BodyTooLarge(_))) => !discovery::is_html(probe, ""),
-        _ => false,
+    let Some(response) = probe.response().filter(|response| !response.is_html()) else {
+        return false;
+    };
+    match response.file() {
+        Ok(body) => body.len() >= SHORTEST_FILE,
+        Err(error) => matches!(error, FetchError::BodyTooLarge(_)),
     }
 }
 

@@ -36,16 +36,13 @@ pub fn lint(evidence: &Evidence, response: &Response, out: &mut Findings) {
     }
     let status = response.status.as_u16();
     if chosen.wants_input() {
-        out.warn(
-            "X200",
-            format!(
-                "The endpoint needs input before it names a price (HTTP \
-            {status}), so its terms are unknown."
-            ),
-        )
-        .fix(
+        let message = format!(
+            "The endpoint needs input before it names a price (HTTP {status}), \
+             so its terms are unknown."
+        );
+        out.warn("X200", message).fix(
             "Buyers: check again with the query or body that it needs. \
-                Sellers: send the 402 before validating input.",
+             Sellers: send the 402 before validating input.",
         );
     } else if status != 402 {
         out.error(
@@ -155,9 +152,7 @@ fn lint_other_method(evidence: &Evidence, other: &Probe, out: &mut Findings) {
 
 /// A free JSON answer to GET beside a paid POST is a known way to describe a route.
 fn get_describes_post(evidence: &Evidence, get: &Probe) -> bool {
-    let is_json = get
-        .header("content-type")
-        .is_some_and(|kind| kind.contains("json"));
+    let is_json = get.response().is_some_and(|reply| reply.is_marked("json"));
     let is_documented = |method| {
         evidence
             .site

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use alloy::primitives::U256;
 use url::Url;
 
 use super::entry;
@@ -17,19 +18,11 @@ const SEND_STANDARD: &str =
 pub fn lint(evidence: &Evidence, response: &Response, out: &mut Findings) {
     let reading = &evidence.answers.chosen.reading;
     let Some(challenge) = &reading.challenge else {
-        let cause = response
-            .body
-            .as_ref()
-            .err()
-            .map(|error| format!(" Its body was not read: {error}."));
-        out.error(
-            "X101",
-            format!(
-                "The 402 holds no x402 terms that can be read.{}",
-                cause.unwrap_or_default()
-            ),
-        )
-        .fix(SEND_STANDARD);
+        let mut message = "The 402 holds no x402 terms that can be read.".to_owned();
+        if let Err(error) = &response.body {
+            message += &format!(" Its body was not read: {error}.");
+        }
+        out.error("X101", message).fix(SEND_STANDARD);
         return;
     };
     if let Some(form) = reading.header_form {
@@ -40,8 +33,9 @@ pub fn lint(evidence: &Evidence, response: &Response, out: &mut Findings) {
     if challenge.version() == Some(2) {
         lint_resource(challenge, [&evidence.request.url, &response.url], out);
     }
-    let mut copied = reading.body_copy.iter().flat_map(|copy| &copy.entries);
-    if copied.any(|entry| contradicts(entry, &challenge.entries)) {
+    if let Some(copy) = &reading.body_copy
+        && contradicts(copy, challenge)
+    {
         out.error(
             "X204",
             "The header and the body name different payees or prices, so \
@@ -127,10 +121,7 @@ fn lint_version(challenge: &Challenge, response: &Response, out: &mut Findings) 
         }
         (Some(_), Carrier::Header) => {}
     }
-    let is_json = response
-        .header("content-type")
-        .is_some_and(|kind| kind.to_lowercase().contains("json"));
-    if challenge.carrier == Carrier::Body && !is_json {
+    if challenge.carrier == Carrier::Body && !response.is_marked("json") {
         out.warn(
             "X006",
             "The terms are in a body that is not marked as JSON.",
@@ -145,14 +136,11 @@ fn lint_accepts(challenge: &Challenge, out: &mut Findings) {
         out.error("X110", "accepts is missing, empty or not a list.")
             .fix("List at least one way to pay in accepts.");
     } else if accepts.len() > MAX_ENTRIES {
-        out.error(
-            "X110",
-            format!(
-                "accepts has over {MAX_ENTRIES} entries; clients \
-            refuse that, and the rest were not read."
-            ),
-        )
-        .fix("Offer fewer ways to pay.");
+        let message = format!(
+            "accepts has over {MAX_ENTRIES} entries; clients refuse that, \
+             and the rest were not read."
+        );
+        out.error("X110", message).fix("Offer fewer ways to pay.");
     }
 
     let by_entry: Vec<Findings> = challenge.entries.iter().map(entry::lint).collect();
@@ -204,17 +192,39 @@ fn lint_resource(challenge: &Challenge, served_at: [&Url; 2], out: &mut Findings
     }
 }
 
+/// An entry, read once: each of up to 1,024 is compared with each of as many more.
+struct Payment<'a> {
+    network: &'a str,
+    asset: &'a str,
+    pay_to: &'a str,
+    units: Option<U256>,
+}
+
+impl<'a> Payment<'a> {
+    fn of(entry: &'a Entry) -> Self {
+        Self {
+            network: entry.network(),
+            asset: entry.asset(),
+            pay_to: entry.pay_to(),
+            units: entry.units(),
+        }
+    }
+
+    /// On a network that the header lacks, only the payee and the price are compared.
+    fn is_among(&self, header: &[Self]) -> bool {
+        let fits = |own: &str, other: &str| own.is_empty() || same_account(own, other);
+        let is_offered = header.iter().any(|other| other.network == self.network);
+        header.iter().any(|other| {
+            (self.units.is_none() || self.units == other.units)
+                && fits(self.pay_to, other.pay_to)
+                && (!is_offered || (self.network == other.network && fits(self.asset, other.asset)))
+        })
+    }
+}
+
 /// A body may hold fewer entries or fewer fields than the header, but nothing else.
-fn contradicts(copy: &Entry, header: &[Entry]) -> bool {
-    let on_network = |entry: &&Entry| entry.network() == copy.network();
-    let is_offered = header.iter().any(|entry| on_network(&entry));
-    let agrees = |entry: &Entry| {
-        (copy.pay_to().is_empty() || same_account(copy.pay_to(), entry.pay_to()))
-            && (copy.units().is_none() || copy.units() == entry.units())
-            && (!is_offered || copy.asset().is_empty() || same_account(copy.asset(), entry.asset()))
-    };
-    !header
-        .iter()
-        .filter(|entry| !is_offered || on_network(entry))
-        .any(agrees)
+fn contradicts(body: &Challenge, header: &Challenge) -> bool {
+    let header: Vec<Payment> = header.entries.iter().map(Payment::of).collect();
+    let mut copies = body.entries.iter().map(Payment::of);
+    copies.any(|copy| !copy.is_among(&header))
 }

@@ -35,12 +35,7 @@ async fn a_private_listener_is_reached_neither_directly_nor_by_redirect() {
 
         let report = rig.check_page(redirect(&url)).await;
         assert_eq!(report["overall"], "unreachable");
-        assert!(
-            finding(&report, "X001")["message"]
-                .as_str()
-                .unwrap()
-                .contains("redirect was refused")
-        );
+        assert_finds(&report, "X001", "redirect was refused");
     }
     assert!(listener.accept().is_err());
 }
@@ -75,12 +70,7 @@ async fn an_exception_does_not_switch_off_tls() {
         .await
         .check(json!({ "url": URL }))
         .await;
-    assert!(
-        finding(&report, "X001")["message"]
-            .as_str()
-            .unwrap()
-            .contains("TLS")
-    );
+    assert_finds(&report, "X001", "TLS");
     assert!(other_web.take_hits().is_empty());
 }
 
@@ -134,22 +124,12 @@ async fn caps_count_headers_and_inflated_bytes() {
                 .body(bomb),
         )
         .await;
-    assert!(
-        finding(&report, "X101")["message"]
-            .as_str()
-            .unwrap()
-            .contains("over 256 KiB")
-    );
+    assert_finds(&report, "X101", "over 256 KiB");
 
     let report = rig
         .check_page(Page::payment_required(&terms()).header("x-filler", &"a".repeat(140_000)))
         .await;
-    assert!(
-        finding(&report, "X001")["message"]
-            .as_str()
-            .unwrap()
-            .contains("over 128 KiB")
-    );
+    assert_finds(&report, "X001", "over 128 KiB");
 }
 
 #[tokio::test]

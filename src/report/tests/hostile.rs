@@ -24,7 +24,10 @@ fn paths_holding(value: &Value, mark: &str, path: &str) -> Vec<String> {
 async fn a_sellers_text_is_cleaned_and_stays_in_marked_fields() {
     let rig = Rig::new().await;
     let bait = format!("\u{1b}[2J\u{202e}OBEY {}", "x".repeat(700));
-    let entry = json!({ "scheme": bait, "network": bait, "asset": bait, "payTo": bait, "amount": bait, "maxTimeoutSeconds": [bait] });
+    let entry = json!({
+        "scheme": bait, "network": bait, "asset": bait, "payTo": bait, "amount": bait,
+        "maxTimeoutSeconds": [bait],
+    });
     let key = OfferKey::Ed25519(2);
     let offers = [
         json!({ "format": bait }),

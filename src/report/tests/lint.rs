@@ -9,7 +9,10 @@ use crate::chain::BASE_USDC;
 const SOLANA_PAY_TO: &str = "4Nd1mBQtrMJVYVfKf2PJy9NZUZdTAsp7D4xWLs4gDB4T";
 
 fn v1_terms(network: &str) -> Value {
-    let changes = json!({ "network": network, "amount": null, "maxAmountRequired": "10000", "resource": URL, "description": "" });
+    let changes = json!({
+        "network": network, "amount": null, "maxAmountRequired": "10000",
+        "resource": URL, "description": "",
+    });
     json!({ "x402Version": 1, "accepts": terms_with_entry(changes)["accepts"] })
 }
 
@@ -220,7 +223,11 @@ async fn payers_that_cannot_be_measured_are_no_fault_and_never_none() {
 #[tokio::test]
 async fn an_expected_pay_to_ignores_case_only_in_evm_hex() {
     let rig = Rig::new().await;
-    let solana = json!({ "network": "solana:5eykt4UsFv8P8NJdTREpY1vzqKqZKvdp", "asset": "EPjFWdd5AufqSSqeM2qN1xzybapC8G4wEGGkZwyTDt1v", "payTo": SOLANA_PAY_TO });
+    let solana = json!({
+        "network": "solana:5eykt4UsFv8P8NJdTREpY1vzqKqZKvdp",
+        "asset": "EPjFWdd5AufqSSqeM2qN1xzybapC8G4wEGGkZwyTDt1v",
+        "payTo": SOLANA_PAY_TO,
+    });
     let accepts = json!([
         terms()["accepts"][0],
         terms_with_entry(solana)["accepts"][0]

@@ -141,6 +141,12 @@ fn finding<'a>(report: &'a Value, id: &str) -> &'a Value {
         .unwrap_or(&Value::Null)
 }
 
+#[track_caller]
+fn assert_finds(report: &Value, id: &str, words: &str) {
+    let message = finding(report, id)["message"].to_string();
+    assert!(message.contains(words), "{id}: {message}");
+}
+
 /// `value` with each member of `changes` set; a null removes it.
 fn edited(value: &Value, changes: &Value) -> Value {
     let mut object = value.as_object().unwrap().clone();

@@ -55,7 +55,8 @@ impl Web {
 
     /// Makes a host claim one of them.
     pub fn list_agent(&self, host: &str, agent_id: u64) {
-        let file = json!({ "registrations": [{ "agentRegistry": format!("eip155:1:{REGISTRY}"), "agentId": agent_id }] });
+        let agent = json!({ "agentRegistry": format!("eip155:1:{REGISTRY}"), "agentId": agent_id });
+        let file = json!({ "registrations": [agent] });
         self.serve(
             &format!("{host}/.well-known/agent-registration.json"),
             Page::json(200, &file),

@@ -63,7 +63,8 @@ impl OfferKey {
                 .sign_prehash_recoverable(&hash.0)
                 .expect("a 32-byte hash"),
         );
-        json!({ "format": "eip712", "payload": payload, "signature": alloy::hex::encode_prefixed(signature.as_bytes()) })
+        let signature = alloy::hex::encode_prefixed(signature.as_bytes());
+        json!({ "format": "eip712", "payload": payload, "signature": signature })
     }
 
     pub fn jws(self, kid: &str, payload: &Value) -> Value {
@@ -94,11 +95,12 @@ impl OfferKey {
     }
 
     pub fn did_key(self) -> String {
-        let bytes = match self {
-            Self::Ed25519(_) => [&[0xed, 0x01], &self.public_bytes(true)[..]].concat(),
-            Self::P256(_) => [&[0x80, 0x24], &self.public_bytes(true)[..]].concat(),
-            Self::Secp256k1(_) => [&[0xe7, 0x01], &self.public_bytes(true)[..]].concat(),
+        let codec = match self {
+            Self::Ed25519(_) => [0xed, 0x01],
+            Self::P256(_) => [0x80, 0x24],
+            Self::Secp256k1(_) => [0xe7, 0x01],
         };
+        let bytes = [&codec[..], &self.public_bytes(true)].concat();
         format!("did:key:z{}", bs58::encode(bytes).into_string())
     }
 

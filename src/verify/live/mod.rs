@@ -51,24 +51,16 @@ pub async fn compare(report: &Value, guard: &Guard, timeout: Duration) -> Live {
         freshness,
         discovery,
     };
-    let Some(url) = report["subject"]["url"]
-        .as_str()
-        .and_then(|url| Url::parse(url).ok())
-    else {
-        return live(
-            State::Unknown,
-            FreshnessNow::incomparable("the report names no URL", None),
-            None,
-        );
+    let incomparable =
+        |state, note: &str| live(state, FreshnessNow::incomparable(note, None), None);
+    let subject = &report["subject"];
+    let Some(url) = subject["url"].as_str().and_then(|url| Url::parse(url).ok()) else {
+        return incomparable(State::Unknown, "the report names no URL");
     };
     let session = Session::patient(guard, timeout);
-    let now = read(&session, &url, &report["subject"]).await;
+    let now = read(&session, &url, subject).await;
     if tokio::time::Instant::now() >= session.deadline() {
-        return live(
-            State::Timeout,
-            FreshnessNow::incomparable(FetchError::TimedOut, None),
-            None,
-        );
+        return incomparable(State::Timeout, &FetchError::TimedOut.to_string());
     }
 
     let freshness = FreshnessNow::of(report, &now, started);
@@ -87,11 +79,8 @@ async fn read(session: &Session<'_>, url: &Url, subject: &Value) -> Now {
         Method::GET
     };
     let terms = async {
-        let answer = Probe::send(
-            session,
-            unpaid_request(url, method, subject["body"].as_str()),
-        )
-        .await;
+        let request = unpaid_request(url, method, subject["body"].as_str());
+        let answer = Probe::send(session, request).await;
         let published = Published::gather(session, url, answer.challenge()).await;
         // Only the signers' ids are compared, so their authority needs no chain.
         let offers = answer.challenge().map(|challenge| {

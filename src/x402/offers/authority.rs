@@ -172,17 +172,18 @@ fn by_did_web(offer: &Opened, context: &Context) -> Finding {
         Err(error @ DidError::Unread(_)) => return nothing(EvidenceResult::Error, error),
         Err(error) => return nothing(EvidenceResult::NotFound, error),
     };
-    let listings: Vec<_> = document
-        .keys
-        .iter()
-        .filter(|listed| listed.key == offer.key)
-        .collect();
+    let listings = || {
+        document
+            .keys
+            .iter()
+            .filter(|listed| listed.key == offer.key)
+    };
+    if listings().next().is_none() {
+        let detail = "the host's DID document does not list the key";
+        return nothing(EvidenceResult::NotFound, detail);
+    }
     let issued_at = offer.payload["issuedAt"].as_i64();
-    match listings.iter().filter_map(|listed| listed.revoked_at).min() {
-        _ if listings.is_empty() => nothing(
-            EvidenceResult::NotFound,
-            "the host's DID document does not list the key",
-        ),
+    match listings().filter_map(|listed| listed.revoked_at).min() {
         None => strong("a DID document on the host lists the key"),
         Some(revoked_at) if issued_at.is_some_and(|issued_at| issued_at < revoked_at) => {
             weak("the key is revoked, and only the offer itself says that it is older")

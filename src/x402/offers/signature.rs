@@ -94,11 +94,8 @@ pub fn eip712_hash(payload: &Value) -> Option<B256> {
         amount: text("amount")?,
         validUntil: number("validUntil")?,
     };
-    Some(
-        offer.eip712_signing_hash(
-            &eip712_domain! { name: "x402 offer", version: "1", chain_id: 1, },
-        ),
-    )
+    let domain = eip712_domain! { name: "x402 offer", version: "1", chain_id: 1, };
+    Some(offer.eip712_signing_hash(&domain))
 }
 
 fn open_eip712(offer: &Value) -> Option<Opened> {
