@@ -178,7 +178,7 @@ impl Report {
                 fields: wording::UNTRUSTED_FIELDS.to_vec(),
             },
             freshness: Freshness::of(evidence, &parts.signed_offers),
-            cannot_check: wording::cannot_check(evidence, &signals),
+            cannot_check: wording::cannot_check(evidence, &parts, &signals),
             method_notes: MethodNotes {
                 subrequests_used: evidence.requests_used,
                 elapsed_ms: evidence.elapsed_ms,

@@ -1,5 +1,6 @@
 //! What a report says of its own meaning and limits.
 
+use super::document::Parts;
 use super::evidence::Evidence;
 use super::{Overall, Signal};
 
@@ -53,12 +54,15 @@ pub fn meaning(overall: Overall) -> &'static str {
 }
 
 /// What no report can tell, and what this one failed to read.
-pub fn cannot_check(evidence: &Evidence, signals: &[Signal]) -> Vec<&'static str> {
+pub fn cannot_check(evidence: &Evidence, parts: &Parts, signals: &[Signal]) -> Vec<&'static str> {
     let raised = |id: &str| signals.iter().any(|signal| signal.id == id);
     let repeat_failed = evidence
         .repeat
         .as_ref()
         .is_some_and(|probe| probe.reading.entries().is_empty());
+    let has_terms = !evidence.entries().is_empty();
+    let answer = evidence.answers.chosen.response();
+    let body_unread = answer.is_some_and(|answer| answer.body.is_err());
     let this_time = [
         (
             raised("P004"),
@@ -75,6 +79,18 @@ pub fn cannot_check(evidence: &Evidence, signals: &[Signal]) -> Vec<&'static str
         (
             raised("I006"),
             "the ERC-8004 identity: not all of it could be read",
+        ),
+        (
+            parts.signed_offers.lack_a_source(),
+            "who signed the offers: a key, or a place that could vouch for it, was not read",
+        ),
+        (
+            has_terms && body_unread,
+            "whether the 402's body agrees with its header: the body was not read",
+        ),
+        (
+            has_terms && parts.history.is_none(),
+            "what earlier reports saw: they could not be read",
         ),
         (
             repeat_failed,

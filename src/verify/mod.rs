@@ -69,7 +69,8 @@ impl Received {
         match json::read(bytes) {
             Ok(document) => Ok(document.into()),
             Err(_) if serde_json::from_slice::<IgnoredAny>(bytes).is_ok() => Ok(Self::Ambiguous(
-                "the JSON has no canonical form: a lone surrogate, a huge number, or nesting over 127 deep",
+                "the JSON has no canonical form: a lone surrogate, a huge number, \
+                 nesting over 127 deep, or over 150,000 values",
             )),
             Err(error) => Err(error),
         }

@@ -6,7 +6,9 @@ use std::sync::Arc;
 
 use chrono::{DateTime, Utc};
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
-use reqwest::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HOST, HeaderMap, HeaderValue};
+use reqwest::header::{
+    ACCEPT, AUTHORIZATION, CONTENT_ENCODING, CONTENT_TYPE, HOST, HeaderMap, HeaderValue,
+};
 use reqwest::{Method, StatusCode};
 use tokio::time::{Instant, timeout_at};
 use url::{Position, Url};
@@ -15,6 +17,7 @@ use super::FetchError;
 
 const MAX_HEADER_BYTES: usize = 128 * 1024;
 const MAX_HEADER_LINES: usize = 256;
+const COMPRESSIONS: [&str; 6] = ["gzip", "x-gzip", "deflate", "br", "zstd", "compress"];
 
 /// What to fetch, and the caps on it.
 #[derive(Clone)]
@@ -197,6 +200,10 @@ async fn read_body(
     mut answer: reqwest::Response,
     request: &Request,
 ) -> Result<Vec<u8>, FetchError> {
+    // The client removes this header once it has undone gzip.
+    if is_encoded(answer.headers()) {
+        return Err(FetchError::UnknownEncoding);
+    }
     let max_bytes = request.max_bytes;
     let mut body = Vec::new();
     while let Some(chunk) = answer.chunk().await.map_err(|_| FetchError::Broken)? {
@@ -210,6 +217,16 @@ async fn read_body(
         body.extend_from_slice(&chunk);
     }
     Ok(body)
+}
+
+/// Servers also put charsets and `none` in this header, so only real codings count.
+fn is_encoded(headers: &HeaderMap) -> bool {
+    let mut lines = headers.get_all(CONTENT_ENCODING).iter();
+    lines.any(|line| {
+        let line = String::from_utf8_lossy(line.as_bytes()).to_ascii_lowercase();
+        let mut codings = line.split(',').map(str::trim);
+        codings.any(|coding| COMPRESSIONS.contains(&coding))
+    })
 }
 
 /// Library errors can quote the peer (a certificate's names, say), so only their kind is kept.

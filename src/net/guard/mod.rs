@@ -53,6 +53,8 @@ pub enum FetchError {
     HeadersTooLarge,
     #[error("the body is over {0} KiB")]
     BodyTooLarge(usize),
+    #[error("the body is compressed, and not by gzip alone")]
+    UnknownEncoding,
     #[error("HTTP {0}")]
     Status(u16),
     #[error("this check has used all of its requests")]

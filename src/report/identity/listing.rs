@@ -15,6 +15,14 @@ use crate::x402::network::evm_address;
 const PATH: &str = "/.well-known/agent-registration.json";
 const MAX_BYTES: usize = 256 * 1024;
 
+#[derive(Clone, Copy, Debug, thiserror::Error)]
+pub enum ListingError {
+    #[error(transparent)]
+    Fetch(#[from] FetchError),
+    #[error("its JSON is broken, or nested over 127 deep")]
+    BadJson,
+}
+
 /// One entry of the host's `registrations`.
 #[derive(Clone, Debug, Serialize, utoipa::ToSchema)]
 pub struct Listed {
@@ -40,14 +48,21 @@ impl Listed {
     }
 }
 
-pub async fn read(session: &Session<'_>, checked_url: &Url) -> Result<Vec<Listed>, FetchError> {
+pub async fn read(session: &Session<'_>, checked_url: &Url) -> Result<Vec<Listed>, ListingError> {
     let mut url = site_file(checked_url, PATH);
-    url.set_scheme("https").map_err(|()| Refusal::NotHttps)?;
+    let not_https = |()| FetchError::from(Refusal::NotHttps);
+    url.set_scheme("https").map_err(not_https)?;
     let response = session.fetch(&Request::secure_file(url, MAX_BYTES)).await?;
     if response.is_absent() {
         return Ok(Vec::new());
     }
-    let file = json::lenient(response.file()?).unwrap_or_default();
+    let body = response.file()?;
+    let file = match json::lenient(body) {
+        Some(file) => file,
+        None if body.trim_ascii_start().starts_with(b"{") => return Err(ListingError::BadJson),
+        // A host that answers every path with some page of its own lists nothing.
+        None => return Ok(Vec::new()),
+    };
     let entries = json::items(&file["registrations"]);
     Ok(entries.iter().filter_map(Listed::parse).collect())
 }

@@ -17,7 +17,7 @@ use super::request::{AgentId, CheckRequest};
 use crate::chain::{self, rpc::Rpc};
 use crate::config::Config;
 use crate::net::{OperatorClient, Session, host_of};
-use listing::Listed;
+use listing::{Listed, ListingError};
 pub use part::{Binding, FoundAgent, IdentityPart, Source};
 use registration::{Registration, RegistrationError};
 use registry::{Record, Unread};
@@ -49,7 +49,7 @@ struct Lookup {
 
 /// What was read about identity.
 pub struct Identities {
-    listing: Result<Vec<Listed>, crate::net::FetchError>,
+    listing: Result<Vec<Listed>, ListingError>,
     /// The agent that the caller named.
     supplied: Option<Lookup>,
     /// The host's first agents, those on Base before the rest.

@@ -57,7 +57,7 @@ pub struct AgentRow {
     agent_wallet: Option<Address>,
     agent_uri: Option<SellerText>,
     /// Null if the host's registration file could not be read.
-    host_lists_agent: Option<bool>,
+    pub host_lists_agent: Option<bool>,
 }
 
 #[derive(Debug, Serialize, ToSchema)]

@@ -69,7 +69,10 @@ impl Registration {
     }
 
     fn parse(bytes: &[u8], host: &str) -> Result<Self, RegistrationError> {
-        let file = json::lenient(bytes).filter(|file| file.is_object() && bytes.len() <= MAX_BYTES);
+        let bytes = Some(bytes).filter(|bytes| bytes.len() <= MAX_BYTES);
+        let file = bytes
+            .and_then(json::lenient)
+            .filter(|file| file.is_object());
         let file = file.ok_or(RegistrationError::BadFile)?;
         let services = json::items(file.get("services").unwrap_or(&file["endpoints"]));
         let urls = services

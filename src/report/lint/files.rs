@@ -30,13 +30,13 @@ pub fn lint(evidence: &Evidence, out: &mut Findings) {
     if !evidence.entries().is_empty() {
         lint_discovery(evidence, out);
     }
-    if !is_served(&site.llms_txt) {
-        out.info("X011", "No /llms.txt was found.")
+    if let Some(message) = lack_of("/llms.txt", &site.llms_txt) {
+        out.info("X011", message)
             .fix("Describe the service there, in plain text, for agents.")
             .at("/llms.txt");
     }
-    if !is_served(&site.openapi) {
-        out.info("X012", "No /openapi.json was found.")
+    if let Some(message) = lack_of("/openapi.json", &site.openapi) {
+        out.info("X012", message)
             .fix("Publish an OpenAPI document there.")
             .at("/openapi.json");
     }
@@ -87,13 +87,20 @@ fn lint_discovery(evidence: &Evidence, out: &mut Findings) {
     finding.at(discovery::PATH);
 }
 
-fn is_served(probe: &Probe) -> bool {
-    let Some(response) = probe.response().filter(|response| !response.is_html()) else {
-        return false;
+/// What to say of a file that the host should serve, unless it does.
+fn lack_of(path: &str, probe: &Probe) -> Option<String> {
+    let missing = || Some(format!("No {path} was found."));
+    let unread = |error: FetchError| Some(format!("{path} could not be read: {error}."));
+    let response = match &probe.outcome {
+        Ok(response) if response.is_absent() => return missing(),
+        Ok(response) => response,
+        Err(error) => return unread(*error),
     };
     match response.file() {
-        Ok(body) => body.len() >= SHORTEST_FILE,
-        Err(error) => matches!(error, FetchError::BodyTooLarge(_)),
+        Ok(body) if body.len() < SHORTEST_FILE => missing(),
+        Ok(_) | Err(FetchError::BodyTooLarge(_)) if response.is_html() => missing(),
+        Ok(_) | Err(FetchError::BodyTooLarge(_)) => None,
+        Err(error) => unread(error),
     }
 }
 

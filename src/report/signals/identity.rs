@@ -5,39 +5,36 @@ use super::{Signal, signal};
 use crate::report::identity::{Binding, FoundAgent, IdentityPart, Source};
 
 pub fn signals(part: &IdentityPart) -> Vec<Signal> {
-    vec![match part {
+    let (id, severity, text) = match part {
         IdentityPart::Found(agent) => return found_agent(agent),
-        IdentityPart::NonePublished { .. } => {
-            signal("I000", Info, "The host publishes no ERC-8004 identity.")
+        IdentityPart::NonePublished {
+            other_registries, ..
+        } => {
+            let text = match other_registries {
+                None => "The host publishes no ERC-8004 identity.",
+                Some(_) => "The host lists ERC-8004 agents, but in no registry that is read here.",
+            };
+            ("I000", Info, text.to_owned())
         }
         IdentityPart::Error { detail } => {
-            signal("I006", Info, format!("Identity was not checked: {detail}."))
+            ("I006", Info, format!("Identity was not checked: {detail}."))
         }
         IdentityPart::RpcError { row, detail } => {
-            let severity = if row.source == Source::CallerSupplied {
-                Amber
-            } else {
-                Info
-            };
-            signal(
-                "I006",
-                severity,
-                format!("The registry could not be read for {}: {detail}.", row.id),
-            )
+            let text = format!("The registry could not be read for {}: {detail}.", row.id);
+            match row.source {
+                Source::CallerSupplied => ("I006", Amber, text),
+                Source::HostWellKnown => ("I006", Info, text),
+            }
         }
-        IdentityPart::NotFound(row) => match row.source {
-            Source::CallerSupplied => signal(
-                "I004",
-                Red,
-                format!("You named {}, which does not exist.", row.id),
-            ),
-            Source::HostWellKnown => signal(
-                "I005",
-                Amber,
-                format!("The host lists {}, which does not exist.", row.id),
-            ),
-        },
-    }]
+        IdentityPart::NotFound(row) => {
+            let missing = format!("{}, which does not exist.", row.id);
+            match row.source {
+                Source::CallerSupplied => ("I004", Red, format!("You named {missing}")),
+                Source::HostWellKnown => ("I005", Amber, format!("The host lists {missing}")),
+            }
+        }
+    };
+    vec![signal(id, severity, text)]
 }
 
 fn found_agent(agent: &FoundAgent) -> Vec<Signal> {
@@ -59,7 +56,7 @@ fn found_agent(agent: &FoundAgent) -> Vec<Signal> {
         signals.push(signal(
             "I002",
             unbound,
-            format!("The host does not vouch for {id}. {meaning}"),
+            format!("The host was not seen to vouch for {id}. {meaning}"),
         ));
     } else if agent.wallet_matches_pay_to == Some(true) {
         signals.push(signal(
@@ -67,6 +64,10 @@ fn found_agent(agent: &FoundAgent) -> Vec<Signal> {
             Good,
             format!("A live payTo is the wallet or owner of {id}. {meaning}"),
         ));
+    }
+    if agent.row.host_lists_agent.is_none() {
+        let text = "The host's list of its agents could not be read.";
+        signals.push(signal("I006", Info, text));
     }
     if let Some(cause) = &agent.registration_error {
         signals.push(signal(

@@ -10,11 +10,19 @@ pub fn signals(part: &SignedOffers) -> Option<Signal> {
         results.find(|result| verdicts.contains(&result.verdict))
     };
     if let Some(bad) = with(&[OfferVerdict::InvalidSignature, OfferVerdict::Rejected]) {
-        let text = format!("A signed offer does not hold. {}", bad.summary);
+        let text = match bad.key_unread {
+            true => format!("A signed offer cannot be relied on. {}", bad.summary),
+            false => format!("A signed offer does not hold. {}", bad.summary),
+        };
         return Some(signal("S001", Red, text));
     }
-    if with(&[OfferVerdict::ValidSignerUnproven]).is_some() {
-        let text = "An offer is signed by a key that nothing ties to this host or its payTo.";
+    if let Some(unproven) = with(&[OfferVerdict::ValidSignerUnproven]) {
+        let text = match unproven.authorization.unread() {
+            Some(cause) => format!("An offer's signer could not be tied to this host: {cause}."),
+            None => {
+                "An offer is signed by a key that nothing ties to this host or its payTo.".into()
+            }
+        };
         return Some(signal("S003", Amber, text));
     }
     let (checked, found) = (part.offers_checked, part.offers_found);

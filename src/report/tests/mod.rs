@@ -7,6 +7,7 @@ mod lint;
 mod offers;
 mod outside;
 mod store;
+mod unread;
 
 use std::time::Duration;
 

@@ -7,7 +7,7 @@ impl Rig {
         self.try_check(json!({ "url": URL })).await.unwrap()
     }
 
-    fn database(&self) -> rusqlite::Connection {
+    pub(super) fn database(&self) -> rusqlite::Connection {
         rusqlite::Connection::open(self.folder.path().join("data/reports.sqlite")).unwrap()
     }
 

@@ -4,7 +4,7 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::Context;
-use super::did_web::{self, DidError};
+use super::did_web;
 use super::key::PublicKey;
 use super::signature::Opened;
 use crate::x402::same_account;
@@ -169,7 +169,7 @@ fn by_did_web(offer: &Opened, context: &Context) -> Finding {
     let host_did = did_web::did_for(context.checked_url);
     let document = match context.published.document(own_did.unwrap_or(&host_did)) {
         Ok(document) => document,
-        Err(error @ DidError::Unread(_)) => return nothing(EvidenceResult::Error, error),
+        Err(error) if error.is_unread() => return nothing(EvidenceResult::Error, error),
         Err(error) => return nothing(EvidenceResult::NotFound, error),
     };
     let listings = || {

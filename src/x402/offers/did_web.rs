@@ -21,6 +21,15 @@ pub enum DidError {
     Foreign,
     #[error("the DID document could not be read: {0}")]
     Unread(#[from] FetchError),
+    #[error("the DID document lists over {MAX_KEYS} keys, so it was not read")]
+    TooManyKeys,
+}
+
+impl DidError {
+    /// Whether the document may list the key all the same.
+    pub fn is_unread(self) -> bool {
+        matches!(self, Self::Unread(_) | Self::TooManyKeys)
+    }
 }
 
 /// How to ask for the document at a URL, or why not to.
@@ -59,11 +68,13 @@ impl DidDocument {
         let document = json::lenient(bytes)
             .filter(|document| document["id"] == did)
             .ok_or(DidError::Foreign)?;
-        let methods = json::items(&document["verificationMethod"])
-            .iter()
-            .take(MAX_KEYS);
+        let methods = json::items(&document["verificationMethod"]);
+        // Reading only some could miss the entry that revokes one of them.
+        if methods.len() > MAX_KEYS {
+            return Err(DidError::TooManyKeys);
+        }
         Ok(Self {
-            keys: methods.filter_map(listed_key).collect(),
+            keys: methods.iter().filter_map(listed_key).collect(),
         })
     }
 

@@ -18,7 +18,6 @@ use url::Url;
 use super::Challenge;
 use crate::json;
 use authority::{Authorization, AuthorizationStatus};
-use did_web::DidError;
 use outcome::Signer;
 pub use outcome::{OfferResult, OfferVerdict, SignedOffers};
 pub use published::Published;
@@ -71,13 +70,18 @@ fn judge_one(offer: &Value, context: &Context) -> OfferResult {
     let opened = match signature::open(offer, context.published) {
         Ok(opened) => opened,
         Err(fault) => {
+            let key_unread = matches!(fault, SignatureFault::Did(error) if error.is_unread());
+            let summary = match key_unread {
+                true => format!("The signature could not be checked: {fault}."),
+                false => format!("The signature does not verify: {fault}."),
+            };
             return OfferResult {
                 format,
                 verdict: OfferVerdict::InvalidSignature,
                 signer: None,
-                summary: format!("The signature does not verify: {fault}."),
+                summary,
                 authorization: Authorization::NONE,
-                key_unread: matches!(fault, SignatureFault::Did(DidError::Unread(_))),
+                key_unread,
                 unsupported: signature::is_unsupported(offer),
             };
         }

@@ -71,6 +71,14 @@ impl Signer {
 }
 
 impl SignedOffers {
+    /// Whether some offer's verdict rests on a key or a record that could not be read.
+    pub fn lack_a_source(&self) -> bool {
+        self.results.iter().any(|result| {
+            let is_unproven = result.verdict == OfferVerdict::ValidSignerUnproven;
+            result.key_unread || (is_unproven && result.authorization.unread().is_some())
+        })
+    }
+
     /// The distinct signers, sorted: each a kid, or else a lowercase address.
     pub fn signer_ids(&self) -> Vec<SellerText> {
         let results = self.results.iter();
