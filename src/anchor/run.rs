@@ -129,27 +129,43 @@ impl Anchorer {
             true => ledger.dates(),
             false => ledger.dates_owed(Chore::Write),
         });
+        // One date that cannot be written must not hold back the dates after it.
+        let mut unwritten = Vec::new();
         for date in listing.await? {
-            let folder = self.folder.clone();
+            let (folder, day) = (self.folder.clone(), date.clone());
             let writing = turn.with(move |ledger| {
-                folder.write_day(ledger, &date)?;
-                ledger.finish(Chore::Write, &date)
+                folder.write_day(ledger, &day)?;
+                ledger.finish(Chore::Write, &day)
             });
             if let Err(error) = writing.await {
                 outcome.chores_left = true;
-                outcome.note(format!("{error:#}"));
-                return Ok(());
+                // A full disk fails every date alike.
+                if unwritten.is_empty() {
+                    outcome.note(format!("{error:#}"));
+                }
+                unwritten.push(date);
             }
         }
-        self.publish_all(turn, outcome).await
+        if unwritten.len() > 1 {
+            outcome.note(format!("{} dates are unwritten in all", unwritten.len()));
+        }
+        self.publish_all(turn, &unwritten, outcome).await
     }
 
-    async fn publish_all(&self, turn: &Turn, outcome: &mut Outcome) -> Result<()> {
+    async fn publish_all(
+        &self,
+        turn: &Turn,
+        unwritten: &[String],
+        outcome: &mut Outcome,
+    ) -> Result<()> {
         let Some((program, arguments)) = self.settings.publish.split_first() else {
             return Ok(());
         };
-        let owed = turn.with(|ledger| ledger.dates_owed(Chore::Publish));
-        for date in owed.await? {
+        let mut owed = turn
+            .with(|ledger| ledger.dates_owed(Chore::Publish))
+            .await?;
+        owed.retain(|date| !unwritten.contains(date));
+        for date in owed {
             if let Err(error) = publish::run(program, arguments, &self.folder.day(&date)).await {
                 outcome.chores_left = true;
                 outcome.note(format!("anchor.publish failed for {date}: {error:#}"));

@@ -89,6 +89,28 @@ fn lost_and_damaged_files_are_made_again_and_the_api_serves_the_same_bytes() {
 }
 
 #[test]
+fn a_date_that_cannot_be_written_holds_back_no_other() {
+    let notary = Notary::start();
+    let install = notary.install("anchor.publish = ['sh', '-c', 'basename $0 >> log']");
+    let mut digests = add_digests(&install, DATE, 1);
+    digests.extend(add_digests(&install, NEXT_DATE, 1));
+    let anchors = install.path().join("data/anchors");
+    fs::create_dir_all(&anchors).unwrap();
+    fs::write(anchors.join(DATE), "in the folder's way").unwrap();
+    let published = || fs::read_to_string(install.path().join("log")).unwrap();
+
+    install.run(&["anchor"]).assert_fails(1, DATE);
+    assert!(anchors.join(NEXT_DATE).join("digests.txt.ots").exists());
+    assert_eq!(published(), format!("{NEXT_DATE}\n"));
+
+    fs::remove_file(anchors.join(DATE)).unwrap();
+    notary.mine();
+    install.json(&["anchor"]);
+    assert!(published().contains(DATE));
+    notary.assert_anchored(&install, &digests);
+}
+
+#[test]
 fn a_file_that_was_there_first_keeps_its_name() {
     let notary = Notary::start();
     let install = notary.install("");
