@@ -17,7 +17,6 @@ const MAX_API_BYTES: usize = KIB * KIB;
 const MAX_MANIFEST_BYTES: usize = 200 * KIB;
 const MAX_WORKFLOW_BYTES: usize = 64 * KIB;
 const MAX_POLICY_BYTES: usize = 16 * KIB;
-const MAX_TREE_ENTRIES: usize = 40_000;
 const MAX_WORKFLOWS: usize = 12;
 const MAX_POLICIES: usize = 3;
 pub const MAX_ADVISORIES: usize = 30;
@@ -139,10 +138,9 @@ fn read_commit(commits: &Value) -> Option<Seen<Option<DateTime<Utc>>>> {
 async fn tree(github: &GitHub<'_>, repo: &RepoName) -> Result<Seen<Vec<File>>, Miss> {
     let read = |tree: &Value| {
         let entries = tree["tree"].as_array()?;
-        let files = entries.iter().take(MAX_TREE_ENTRIES).filter_map(File::new);
         Some(Seen {
-            content: files.collect(),
-            is_whole: tree["truncated"] != true && entries.len() <= MAX_TREE_ENTRIES,
+            content: entries.iter().filter_map(File::new).collect(),
+            is_whole: tree["truncated"] != true,
         })
     };
     let call = "/git/trees/HEAD?recursive=1";

@@ -51,6 +51,8 @@ pub enum Miss {
     Empty,
     #[error("the answer is not what GitHub documents")]
     Malformed,
+    #[error("the answer has too many values")]
+    TooManyValues,
     #[error(transparent)]
     Failed(#[from] FetchError),
 }
@@ -102,8 +104,13 @@ impl<'a> GitHub<'a> {
             authorization: self.token.cloned(),
             ..Request::secure_file(url, max_bytes)
         };
-        self.fetch(&request, |body| read(&json::lenient(body)?))
-            .await
+        let parse = |body: &[u8]| match json::read(body) {
+            Ok(document) => read(&document.value).ok_or(Miss::Malformed),
+            // Any value is taken, so only the limit on their number is an error of data.
+            Err(error) if error.is_data() => Err(Miss::TooManyValues),
+            Err(_) => Err(Miss::Malformed),
+        };
+        self.fetch(&request, parse).await
     }
 
     /// Reads the start of a file at HEAD. `examine` says whether it took in all that it was given.
@@ -122,7 +129,7 @@ impl<'a> GitHub<'a> {
         let read = |body: &[u8]| {
             let mut seen = examine(&decode(&body[..body.len().min(max_bytes)]));
             seen.is_whole &= body.len() <= max_bytes;
-            Some(seen)
+            Ok(seen)
         };
         self.fetch(&request, read).await
     }
@@ -141,13 +148,14 @@ impl<'a> GitHub<'a> {
     async fn fetch<T>(
         &self,
         request: &Request,
-        read: impl FnOnce(&[u8]) -> Option<Seen<T>>,
+        read: impl FnOnce(&[u8]) -> Result<Seen<T>, Miss>,
     ) -> Result<Seen<T>, Miss> {
-        let body = self.body(request).await;
-        let result = body.and_then(|body| read(&body).ok_or(Miss::Malformed));
+        let result = self.body(request).await.and_then(|body| read(&body));
         let outcome = match &result {
             Ok(Seen { is_whole: true, .. }) | Err(Miss::Empty) => Outcome::Read,
-            Ok(_) | Err(Miss::Failed(FetchError::BodyTooLarge(_))) => Outcome::Partial,
+            Ok(_) | Err(Miss::TooManyValues | Miss::Failed(FetchError::BodyTooLarge(_))) => {
+                Outcome::Partial
+            }
             Err(Miss::NotFound) => Outcome::NotFound,
             Err(Miss::Moved) => Outcome::Moved,
             Err(_) => Outcome::Failed,
