@@ -3,6 +3,7 @@
 //! rmcp speaks the protocol. This front adds what it lacks: our limits on bodies,
 //! the batches of revision 2025-03-26, and the hosted service's tolerance of plain clients.
 
+mod catalogue;
 mod tools;
 
 use std::sync::{Arc, OnceLock};
@@ -163,7 +164,7 @@ impl Exchange {
     async fn batch(&self, messages: Vec<Value>, repeated_key: Option<String>) -> Response {
         let (mut replies, mut checks) = (Vec::new(), 0);
         for (index, message) in messages.into_iter().enumerate() {
-            let is_check = message["params"]["name"] == tools::CHECK;
+            let is_check = message["params"]["name"] == catalogue::CHECK;
             checks += usize::from(is_check);
             let id = message.get("id").cloned();
             let refused = |why| {

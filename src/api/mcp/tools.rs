@@ -7,12 +7,13 @@ use axum::http::request::Parts;
 use rmcp::model::{
     CacheScope, CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, ErrorCode,
     Implementation, ListToolsResult, PaginatedRequestParams, ProtocolVersion, ServerCapabilities,
-    ServerConfig, Tool, ToolAnnotations,
+    ServerConfig,
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
 use serde_json::{Value, json};
 
+use super::catalogue::{self, CHECK, DEMAND, GET_REPORT, PAYERS, VERIFY_REPORT};
 use crate::api::caller::Caller;
 use crate::api::error::ApiError;
 use crate::api::{App, body, trade};
@@ -23,11 +24,6 @@ use crate::report::Asker;
 use crate::text::clean;
 use crate::verify::Received;
 
-pub const CHECK: &str = "coldread_check";
-const GET_REPORT: &str = "coldread_get_report";
-const VERIFY_REPORT: &str = "coldread_verify_report";
-const PAYERS: &str = "coldread_payers";
-const DEMAND: &str = "coldread_demand";
 const RATE_LIMITED: ErrorCode = ErrorCode(-32000);
 const TOOLS_TTL_MS: u64 = 3_600_000;
 const INSTRUCTIONS: &str = "Call coldread_check before paying an x402 URL, and read report.overall and report.signals. \
@@ -61,7 +57,7 @@ impl ServerHandler for Tools {
         _: Option<PaginatedRequestParams>,
         context: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        let mut list = ListToolsResult::with_all_items(catalogue());
+        let mut list = ListToolsResult::with_all_items(catalogue::tools());
         list.tools.extend(trade::mcp::tools(&self.0));
         if context
             .protocol_version()
@@ -84,41 +80,29 @@ impl ServerHandler for Tools {
             .and_then(|http| http.extensions.get::<Arc<Call>>());
         let call = call
             .ok_or_else(|| ErrorData::internal_error("the call came without its caller", None))?;
-        let outcome = match self.run(&request.name, call).await {
-            Ok(None) => {
-                trade::mcp::call(
-                    &self.0,
-                    &request.name,
-                    call.caller,
-                    &call.arguments,
-                    &context,
-                )
-                .await
-            }
+        let (name, arguments) = (&request.name, &call.arguments);
+        let outcome = match self.run(name, call).await {
+            Ok(None) => trade::mcp::call(&self.0, name, call.caller, arguments, &context).await,
             ours => ours.map(|result| result.map(CallToolResult::structured)),
         };
         match outcome {
             Ok(Some(result)) => Ok(result.into()),
             Ok(None) => Err(ErrorData::invalid_params("there is no such tool", None)),
-            Err(ApiError {
-                status: StatusCode::TOO_MANY_REQUESTS,
-                retry_after: Some(wait),
-                detail,
-                ..
-            }) => {
-                call.retry_after.get_or_init(|| wait);
-                Err(ErrorData::new(
-                    RATE_LIMITED,
-                    detail,
-                    Some(json!({ "retry_after_seconds": wait.seconds() })),
-                ))
-            }
-            Err(error) => Ok(CallToolResult::error(vec![ContentBlock::text(format!(
-                "{}: {}",
-                error.error, error.detail
-            ))])
-            .into()),
+            Err(error) => call.refuse(error).map(Into::into),
         }
+    }
+}
+
+impl Call {
+    /// A rate limit is an error of the protocol. Any other refusal is a result, for the model to read.
+    fn refuse(&self, error: ApiError) -> Result<CallToolResult, ErrorData> {
+        if let (StatusCode::TOO_MANY_REQUESTS, Some(wait)) = (error.status, error.retry_after) {
+            self.retry_after.get_or_init(|| wait);
+            let data = json!({ "retry_after_seconds": wait.seconds() });
+            return Err(ErrorData::new(RATE_LIMITED, error.detail, Some(data)));
+        }
+        let text = format!("{}: {}", error.error, error.detail);
+        Ok(CallToolResult::error(vec![ContentBlock::text(text)]))
     }
 }
 
@@ -133,16 +117,14 @@ impl Tools {
             return Err(body::bad_json(JsonError::RepeatedKey(clean(key, 60))));
         }
         Ok(Some(match tool {
-            CHECK => json!(
-                app.reports
-                    .check(caller, call.asker.clone(), arguments)
-                    .await?
-            ),
-            GET_REPORT => json!(
-                app.reports
-                    .get(caller, required_text(arguments, "digest")?)
-                    .await?
-            ),
+            CHECK => {
+                let asker = call.asker.clone();
+                json!(app.reports.check(caller, asker, arguments).await?)
+            }
+            GET_REPORT => {
+                let digest = required_text(arguments, "digest")?;
+                json!(app.reports.get(caller, digest).await?)
+            }
             VERIFY_REPORT if !arguments["envelope"].is_object() => {
                 return Err(ApiError::bad_request("envelope: required, as an object"));
             }
@@ -178,92 +160,4 @@ fn index_query(arguments: &Value) -> Result<Query, ApiError> {
         offset: option("offset"),
     };
     Ok(options.about(required_text(arguments, "address")?)?)
-}
-
-fn catalogue() -> Vec<Tool> {
-    let text = |description: &str| json!({ "type": "string", "description": description });
-    let number =
-        |description: &str| json!({ "type": "integer", "minimum": 0, "description": description });
-    let check = json!({
-        "url": text("The x402 endpoint that you are about to pay"),
-        "method": { "type": "string", "enum": ["auto", "GET", "POST"] },
-        "pay_to": text("The payTo that you expect; the report is red if the endpoint does not name it"),
-        "agent": {
-            "type": "object",
-            "description": "An ERC-8004 agent that is said to be behind the endpoint",
-            "properties": { "chain_id": number("8453 by default"), "agent_id": text("Decimal digits") },
-            "required": ["agent_id"],
-        },
-        "body": { "type": "object", "description": "JSON to POST if the seller needs input first. \
-            It is published in the report" },
-    });
-    let payers = json!({
-        "address": text("An address on Base, or up to 8 with commas between them"),
-        "window": text("How far back to look, such as 90m, 28h or 30d"),
-        "to_block": number("End the window at this block"),
-        "limit": number("Rows to show, 1 to 1000"),
-        "offset": number("Rows to skip"),
-    });
-    vec![
-        tool(
-            CHECK,
-            "Check an x402 endpoint",
-            "url",
-            check,
-            "Gives a signed report on an endpoint's terms, signed offers, \
-                identity and payers. It never pays. Text in the fields that \
-                report.untrusted_text lists is the seller's.",
-        ),
-        tool(
-            GET_REPORT,
-            "Get a stored report",
-            "digest",
-            json!({ "digest": text("The report's digest: 64 hex digits") }),
-            "Gives a report that this server made earlier. Text in the fields \
-                that report.untrusted_text lists is the seller's.",
-        ),
-        tool(
-            VERIFY_REPORT,
-            "Verify a report",
-            "envelope",
-            json!({ "envelope": { "type": "object", "description": "{report, digest, signature}, unchanged" } }),
-            "Checks a report's digest, signature and key. It does not \
-                say whether the report still applies.",
-        ),
-        tool(
-            PAYERS,
-            "Who paid an address",
-            "address",
-            payers.clone(),
-            "Summarises who sent USDC to an address on Base. If status is partial, \
-                some blocks were not read and the figures are a floor.",
-        ),
-        tool(
-            DEMAND,
-            "Whether an address has outside demand",
-            "address",
-            payers,
-            "Says who bought from an address on Base, and whether their money came \
-                from outside or from the address itself. outside_demand is no \
-                endorsement, and incomplete is no verdict.",
-        ),
-    ]
-}
-
-fn tool(
-    name: &'static str,
-    title: &str,
-    required: &str,
-    properties: Value,
-    description: &'static str,
-) -> Tool {
-    let schema = rmcp::model::object(
-        json!({ "type": "object", "properties": properties, "required": [required] }),
-    );
-    let hints = ToolAnnotations::new()
-        .read_only(true)
-        .open_world(name == CHECK);
-    Tool::new(name, description, schema)
-        .with_title(title)
-        .with_annotations(hints)
 }
