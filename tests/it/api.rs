@@ -157,9 +157,9 @@ fn compressed_deep_and_ambiguous_bodies_are_refused_in_each_routes_format() {
         server.request("POST", path, &[("content-encoding", coding)], body)
     };
     let deep = "[".repeat(128) + &"]".repeat(128);
+    let wide = format!("[{}0]", "0,".repeat(150_000));
     for (path, place) in [
         ("/v1/check", "/detail"),
-        ("/v1/verify", "/detail"),
         ("/preflight", "/message"),
         ("/api/challenge", "/error"),
         ("/mcp", "/error/message"),
@@ -174,9 +174,22 @@ fn compressed_deep_and_ambiguous_bodies_are_refused_in_each_routes_format() {
             assert!(reply.status == status && is_named, "{path}: {}", reply.json);
         }
     }
+    let too_wide = post("/mcp", "identity", wide.as_bytes());
+    assert!(too_wide.status == 400 && too_wide.json.to_string().contains("150000 values"));
+    // To the verifier, JSON that is past a limit is a report that does not hold.
+    assert_eq!(
+        post("/v1/verify", "gzip", &gzip).json["error"],
+        "bad_encoding"
+    );
+    let verdict = post("/v1/verify", "identity", deep.as_bytes()).json;
+    assert!(verdict["valid"] == false && verdict.to_string().contains("127 deep"));
+
     for page in ["/", "/verify-report", "/self-check/x402"] {
         let reply = post(page, "gzip", &gzip);
         assert!(reply.status == 415 && reply.bytes.starts_with(b"<!DOCTYPE"));
+        let reply = post(page, "identity", "a=&".repeat(33).as_bytes());
+        let text = String::from_utf8(reply.bytes).unwrap();
+        assert!(reply.status == 400 && text.contains("over 32 fields"));
     }
 
     let call = r#"{"jsonrpc":"2.0","id":1,"method":"tools/call",
@@ -186,7 +199,7 @@ fn compressed_deep_and_ambiguous_bodies_are_refused_in_each_routes_format() {
 }
 
 #[test]
-fn too_many_headers_are_refused() {
+fn too_many_or_too_large_headers_are_refused() {
     let (_chain, node) = base_chain();
     let install = Install::on(&node, "indexer.backfill = '1m'");
     let server = install.serve();
@@ -195,4 +208,13 @@ fn too_many_headers_are_refused() {
         server.request("GET", "/health", &headers, &[]).status
     };
     assert_eq!([status(90), status(101)], [200, 431]);
+
+    // The server reads all of these bytes, so that no reset can overtake its answer.
+    let start = "GET /health HTTP/1.1\r\nx-padding: ";
+    let head = start.to_owned() + &"a".repeat((64 << 10) - start.len());
+    let mut stream = std::net::TcpStream::connect(&server.url["http://".len()..]).unwrap();
+    stream.write_all(head.as_bytes()).unwrap();
+    let mut answer = String::new();
+    stream.read_to_string(&mut answer).unwrap();
+    assert!(answer.starts_with("HTTP/1.1 431"), "{answer}");
 }

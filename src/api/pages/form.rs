@@ -8,6 +8,9 @@ use axum::http::{HeaderMap, header};
 use crate::api::body;
 use crate::api::error::ApiError;
 
+/// An empty field takes two bytes to send and fifty to hold, so a limit on bytes is not enough.
+const MOST_FIELDS: usize = 32;
+
 #[derive(Default)]
 pub struct Form(Vec<(String, Vec<u8>)>);
 
@@ -15,9 +18,11 @@ impl Form {
     /// Reads an ordinary, URL-encoded form.
     pub async fn read(input: Body, max_bytes: usize) -> Result<Self, ApiError> {
         let bytes = body::read(input, max_bytes).await?;
-        let fields = url::form_urlencoded::parse(&bytes);
-        let fields = fields.map(|(name, value)| (name.into_owned(), value.as_bytes().to_vec()));
-        Ok(Self(fields.collect()))
+        let mut form = Self::default();
+        for (name, value) in url::form_urlencoded::parse(&bytes) {
+            form.add(&name, value.as_bytes())?;
+        }
+        Ok(form)
     }
 
     /// Reads a form that may hold a file.
@@ -35,12 +40,21 @@ impl Form {
         let whole = futures_util::stream::iter([Ok::<_, Infallible>(bytes)]);
         let mut parts = multer::Multipart::new(whole, boundary);
         let broken = |_| ApiError::bad_request("the form did not arrive whole");
-        let mut fields = Vec::new();
+        let mut form = Self::default();
         while let Some(part) = parts.next_field().await.map_err(broken)? {
             let name = part.name().unwrap_or_default().to_owned();
-            fields.push((name, part.bytes().await.map_err(broken)?.to_vec()));
+            form.add(&name, &part.bytes().await.map_err(broken)?)?;
         }
-        Ok(Self(fields))
+        Ok(form)
+    }
+
+    fn add(&mut self, name: &str, value: &[u8]) -> Result<(), ApiError> {
+        if self.0.len() == MOST_FIELDS {
+            let detail = format!("the form has over {MOST_FIELDS} fields");
+            return Err(ApiError::bad_request(detail));
+        }
+        self.0.push((name.to_owned(), value.to_vec()));
+        Ok(())
     }
 
     /// Empty if the field is missing.
