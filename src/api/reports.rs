@@ -162,6 +162,12 @@ impl Reports {
         judging.await
     }
 
+    /// For a report that was signed just now. It spends no limit, and opens no database.
+    pub fn verify_own(&self, document: &verify::Received) -> Result<Verdict, ApiError> {
+        let trust = Trust::local(&self.checker.keys).map_err(ApiError::internal)?;
+        Ok(document.judge(&trust))
+    }
+
     pub async fn digests(&self, caller: Caller, date: &str) -> Result<DayDigests, ApiError> {
         let day = parse_day(date)?;
         let digests = self

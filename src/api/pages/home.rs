@@ -68,7 +68,7 @@ async fn follow(
         let (asker, input) = (asker("http", caller, headers), check_input(form)?);
         let checked = app.reports.check(caller, asker, &input).await?;
         if !checked.stored {
-            return Ok(report::page(app, caller, checked).await?.into_response());
+            return Ok(report::unstored(app, &checked)?.into_response());
         }
         format!("/report/{}", checked.envelope.digest.hex)
     };
@@ -85,7 +85,7 @@ fn check_input(form: &Form) -> Result<Value, ApiError> {
     let body = match form.text("body").as_str() {
         "" => Value::Null,
         text => crate::json::strict(text.as_bytes())
-            .map_err(|cause| ApiError::bad_request(format!("the body is not JSON: {cause}")))?,
+            .map_err(|cause| ApiError::bad_request(format!("body: {cause}")))?,
     };
     Ok(json!({ "url": with_scheme(&text), "pay_to": form.text("pay_to"), "body": body }))
 }
@@ -177,6 +177,7 @@ async fn top_sellers(app: &App, caller: Caller) -> Markup {
         },
         sort: SellerOrder::Customers,
     };
+    let scope = app.config.indexer.scope;
     let answer = tokio::time::timeout(PATIENCE, app.sellers(caller, &query)).await;
     html! {
         section.card {
@@ -184,8 +185,8 @@ async fn top_sellers(app: &App, caller: Caller) -> Markup {
             @match answer {
                 Ok(Ok(answer)) => {
                     small { (listing::extent(&answer.window)) }
-                    (listing::shortfall(&answer.window, app.config.indexer.scope))
-                    (sellers::table(&answer, &Options::default()))
+                    (listing::shortfall(&answer.window, scope))
+                    (sellers::table(&answer, &Options::default(), scope))
                 },
                 Ok(Err(error)) => (PageError(error).notice()),
                 Err(_) => p { "The ranking is being worked out. Load this page again in a moment." },

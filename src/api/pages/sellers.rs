@@ -7,6 +7,7 @@ use super::listing::{self, Options};
 use super::widgets::{badge, count, counted, known, usdc};
 use super::wording;
 use crate::api::extract::{InQuery, Visit};
+use crate::config::Scope;
 use crate::json::name_of;
 use crate::payers::{RawSellersQuery, SellerOrder, SellersAnswer};
 
@@ -32,6 +33,7 @@ pub async fn show(
         offset: paging.offset,
     };
     let answer = app.sellers(caller, &query.parse()?).await?;
+    let scope = app.config.indexer.scope;
     let body = html! {
         h1 { "Sellers" }
         p.lead {
@@ -42,9 +44,9 @@ pub async fn show(
             (options.window_choice(PATH))
             small { (listing::extent(&answer.window)) }
         }
-        (listing::shortfall(&answer.window, app.config.indexer.scope))
+        (listing::shortfall(&answer.window, scope))
         section.card #ranking {
-            (table(&answer, &options))
+            (table(&answer, &options, scope))
             (options.pager(PATH, "#ranking", answer.sellers.len(), answer.sellers_truncated))
             @if answer.unranked > 0 {
                 small { "Left out: " (counted(answer.unranked, "smaller seller")) "." }
@@ -59,7 +61,7 @@ pub async fn show(
 }
 
 /// Its headings sort the full ranking.
-pub fn table(answer: &SellersAnswer, options: &Options) -> Markup {
+pub fn table(answer: &SellersAnswer, options: &Options, scope: Scope) -> Markup {
     if answer.sellers.is_empty() {
         return html! {
             @if options.is_first_page() {
@@ -69,12 +71,11 @@ pub fn table(answer: &SellersAnswer, options: &Options) -> Markup {
     }
     let sorted_by = |order| options.link(PATH, |options| options.sort = name_of(order));
     let page_of = |address| options.link(&format!("/address/{address:#x}"), |o| o.sort.clear());
+    // A watchlist has not read every seller's funders, so funded buyers would pass for customers.
+    let funders_unread = scope == Scope::Watchlist && !answer.window.is_whole();
     let people = |number: Option<u64>| {
-        known(
-            number
-                .and_then(|number| listing::found(&answer.window, number))
-                .map(count),
-        )
+        let found = number.and_then(|number| listing::found(&answer.window, number));
+        known(found.filter(|_| !funders_unread).map(count))
     };
     html! {
         table.wide {

@@ -3,7 +3,7 @@
 use coldread::sim::{Canned, Chain, Transfer, market, wallet};
 
 use super::{Html, demo_market, visit};
-use crate::harness::{HOUR, Install, base_chain};
+use crate::harness::{HOUR, Install, base_chain, eventually};
 
 /// The sum of one standing's bars, from what each says when pointed at.
 fn charted(page: &Html, standing: &str) -> u64 {
@@ -138,6 +138,38 @@ fn a_watchlist_says_what_it_has_not_read() {
     for name in ["Payments", "USDC", "Customers", "Returning"] {
         page.assert_shows(200, &[&unknown(name)]);
     }
-    visit(&server, "/sellers").assert_shows(200, &["Only 0%", advice]);
+    let uncounted = "data-name=\"Customers\"><span class=\"muted\">unknown";
+    visit(&server, "/sellers").assert_shows(200, &["Only 0%", advice, uncounted]);
     visit(&server, "/").assert_shows(200, &["keeps a watchlist"]);
+}
+
+#[test]
+fn a_watchlist_reads_an_address_whose_page_is_opened() {
+    let (chain, node) = base_chain();
+    let [seller, puppet] = ["seller", "puppet"].map(wallet);
+    chain.put(chain.head() - 200, &[Transfer::plain(seller, puppet, 500)]);
+    chain.put(
+        chain.head() - 100,
+        &[Transfer::authorized(puppet, seller, 500)],
+    );
+    let settings = "indexer.backfill = '20m'\npayers.window = '10m'\npayers.max_lag = '1h'\n\
+                    indexer.scope = 'watchlist'";
+    let install = Install::on(&node, settings);
+    install.sync();
+    let server = install.serve();
+    let path = format!("/address/{seller}?window=10m");
+    let whole = eventually(|| {
+        let page = visit(&server, &path);
+        // The puppet passes for a customer at no stage of the reading.
+        assert!(
+            !page
+                .text
+                .contains("<dt>Customers</dt><dd class=\"figure\">1<")
+        );
+        match page.text.contains("notice warn") {
+            true => Err(page.text),
+            false => Ok(page),
+        }
+    });
+    whole.assert_shows(200, &["Seller-funded", "From inflows to customers"]);
 }

@@ -63,14 +63,20 @@ fn what_a_seller_or_caller_wrote_stays_text() {
 
 #[test]
 fn a_report_that_is_not_stored_is_shown_with_its_only_copy() {
-    let shop = Shop::open("reports.stored_per_day = 1");
+    let shop = Shop::open("reports.stored_per_day = 1\napi.queries_per_minute = 1");
     let server = shop.install.serve();
+    let lookups = [(); 2].map(|()| server.get("/v1/stats").status);
+    assert_eq!(lookups, [200, 429]);
     // The cap starts over at midnight.
     let mut pages = (0..3).map(|_| submit(&server, "/", &[("q", URL)]));
     let unstored = pages.find(|page| page.status != 303).unwrap();
     unstored.assert_shows(
         200,
-        &["Keep this copy", "href=\"data:application/json;base64,"],
+        &[
+            "Keep this copy",
+            "Holds",
+            "href=\"data:application/json;base64,",
+        ],
     );
 }
 

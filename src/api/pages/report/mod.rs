@@ -2,31 +2,39 @@
 //! and what it lacks is left out.
 
 mod parts;
+mod payers;
 mod seal;
 mod signals;
 
 use axum::response::Response;
 use chrono::{DateTime, Utc};
 use maud::{Markup, html};
-use serde::Serialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::layout::{Page, PageError};
 use super::widgets::{duration, foreign, sentence, verdict};
 use super::wording;
 use crate::api::App;
 use crate::api::body::{BINARY, attachment};
-use crate::api::caller::Caller;
 use crate::api::error::ApiError;
 use crate::api::extract::{InPath, Visit};
 use crate::api::reports::parse_digest;
 use crate::json::items;
-use crate::report::MAX_AGE_HOURS;
-use crate::verify::Received;
+use crate::report::{Checked, MAX_AGE_HOURS};
+use crate::verify::{Received, Verdict};
 
 pub async fn show(Visit { app, caller }: Visit, digest: InPath<String>) -> Result<Page, PageError> {
     let stored = app.reports.get(caller, &digest?).await?;
-    page(&app, caller, stored).await
+    let answer = json!(stored);
+    let received = Received::Readable(answer.clone());
+    Ok(page(&answer, &app.reports.verify(caller, received).await?))
+}
+
+/// This page is the report's only copy, so neither a limit nor a failing store may cost it.
+pub fn unstored(app: &App, checked: &Checked) -> Result<Page, ApiError> {
+    let answer = json!(checked);
+    let received = Received::Readable(answer.clone());
+    Ok(page(&answer, &app.reports.verify_own(&received)?))
 }
 
 pub async fn download(
@@ -46,11 +54,7 @@ pub async fn proof(
     Ok(attachment("report.ots", BINARY, proof))
 }
 
-/// `answer` is a stored report, or the answer to a check whose report was not stored.
-pub async fn page(app: &App, caller: Caller, answer: impl Serialize) -> Result<Page, PageError> {
-    let answer = &serde_json::to_value(answer).map_err(ApiError::internal)?;
-    let received = Received::Readable(answer.clone());
-    let holds = app.reports.verify(caller, received).await?;
+fn page(answer: &Value, holds: &Verdict) -> Page {
     let (report, subject) = (&answer["report"], &answer["report"]["subject"]);
     let (tone, overall) = wording::overall(text(&report["overall"]));
     let body = html! {
@@ -78,11 +82,11 @@ pub async fn page(app: &App, caller: Caller, answer: impl Serialize) -> Result<P
                 ul { @for item in items(&report["cannot_check"]) { li { (prose(item)) } } }
                 small { (prose(&report["disclaimer"])) }
             }
-            (seal::render(answer, &holds))
+            (seal::render(answer, holds))
         }
     };
     let title = format!("{overall}: {}", text(&subject["host"]));
-    Ok(Page::new("/", title, body))
+    Page::new("/", title, body)
 }
 
 /// Empty for anything but a string.
@@ -148,7 +152,6 @@ pub fn staleness(report: &Value) -> Markup {
 #[cfg(test)]
 mod tests {
     use chrono::TimeDelta;
-    use serde_json::json;
 
     use super::*;
 

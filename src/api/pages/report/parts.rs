@@ -3,11 +3,9 @@
 use maud::{Markup, html};
 use serde_json::Value;
 
-use super::{signals, text};
-use crate::api::pages::widgets::{self, Tone, badge, count, duration, fact, foreign, known};
-use crate::api::pages::widgets::{sentence, usdc};
-use crate::api::pages::wording::{self, plain};
-use crate::chain::Units;
+use super::{payers, signals, text};
+use crate::api::pages::widgets::{self, Tone, badge, fact, foreign, sentence};
+use crate::api::pages::wording::plain;
 use crate::json::{items, scalar_text};
 use crate::text::parse_address;
 
@@ -15,14 +13,14 @@ pub fn render(parts: &Value) -> Markup {
     html! {
         div.columns {
             (terms(&parts["endpoint"], &parts["live_challenge"], &parts["history"]))
-            (payers(&parts["payers"], &parts["demand"]))
+            (payers::render(&parts["payers"], &parts["demand"]))
             (offers(&parts["signed_offers"]))
             (identity(&parts["erc8004"]))
         }
     }
 }
 
-fn card(title: &str, (tone, state): (Tone, &str), body: Markup) -> Markup {
+pub fn card(title: &str, (tone, state): (Tone, &str), body: Markup) -> Markup {
     html! { section.card { div.spread { h2 { (title) } (badge(tone, state)) } (body) } }
 }
 
@@ -32,15 +30,11 @@ fn sent(name: &str, value: &Value) -> Markup {
 }
 
 /// As [`sent`], but an EVM address leads to its page here.
-fn account(name: &str, value: &Value) -> Markup {
+pub fn account(name: &str, value: &Value) -> Markup {
     match parse_address(text(value)) {
         Ok(address) => fact(name, widgets::address(address)),
         Err(_) => sent(name, value),
     }
-}
-
-fn number(value: &Value) -> Markup {
-    known(value.as_u64().map(count))
 }
 
 fn terms(lint: &Value, live: &Value, history: &Value) -> Markup {
@@ -90,61 +84,6 @@ fn terms(lint: &Value, live: &Value, history: &Value) -> Markup {
         }
     };
     card("Payment terms", state, body)
-}
-
-fn payers(summary: &Value, demand: &Value) -> Markup {
-    let verdict = serde_json::from_value(demand["verdict"].clone());
-    let state = match (text(&summary["status"]), verdict) {
-        ("ok", Ok(verdict)) => wording::demand(verdict),
-        ("ok", _) => (Tone::Plain, "Read"),
-        ("partial", _) => (Tone::Warn, "Partly read"),
-        ("not_applicable", _) => (Tone::Unknown, "Cannot be measured"),
-        _ => (Tone::Warn, "Not read"),
-    };
-    // The demand part repeats the summary's reason when both are missing.
-    let demand_detail = Some(&demand["detail"]).filter(|detail| **detail != summary["detail"]);
-    let explanations = [
-        demand_detail.unwrap_or(&Value::Null),
-        &summary["detail"],
-        &summary["note"],
-        &demand["verdict_meaning"],
-    ];
-    let span = |part: &Value| {
-        let span = duration(part["window"]["seconds"].as_u64()?);
-        Some(match part["status"] == "ok" {
-            true => span,
-            false => format!("the read part of {span}"),
-        })
-    };
-    let value = |units: &Value| known(Units::try_from(text(units).to_owned()).ok().map(usdc));
-    let (inbound, paid) = (&summary["inbound"], &demand["payments"]);
-    let body = html! {
-        @for explanation in explanations.into_iter().filter_map(Value::as_str) {
-            p { (sentence(explanation)) }
-        }
-        dl.facts {
-            @for address in items(&summary["pay_to"]) { (account("Address", address)) }
-            @if let Some(span) = span(demand) {
-                (fact("Payments", html! {
-                    (number(&paid["count"])) " in " (span) ", worth " (value(&paid["units"])) " USDC"
-                }))
-                (fact("Customers", html! {
-                    (number(&demand["customers"])) ", of which "
-                    (number(&demand["returning_customers"])) " came back after a day"
-                }))
-            }
-            @if let Some(span) = span(summary) {
-                (fact("All inflows", html! {
-                    (number(&inbound["transfers"])) " in " (span) ", worth " (value(&inbound["units"])) " USDC"
-                }))
-                (fact("From itself", number(&summary["self_payments"]["transfers"])))
-            }
-        }
-        @if let Some(Ok(first)) = items(&summary["pay_to"]).first().map(|a| parse_address(text(a))) {
-            p { a href=(format!("/address/{first:#x}")) { "See who pays it now →" } }
-        }
-    };
-    card("Payers and demand", state, body)
 }
 
 fn offers(part: &Value) -> Markup {

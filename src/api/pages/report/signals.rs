@@ -7,39 +7,45 @@ use super::text;
 use crate::api::pages::widgets::{Tone, badge, foreign};
 use crate::json::items;
 
-const SEVERITIES: [(&str, Tone, &str); 4] = [
-    ("red", Tone::Bad, "Red"),
-    ("amber", Tone::Warn, "Amber"),
-    ("good", Tone::Good, "Good"),
-    ("info", Tone::Plain, "Note"),
-];
 /// The signals that sum up the lint findings.
 const LINT_FAULTS: [&str; 2] = ["E001", "E002"];
 
 pub fn render(report: &Value) -> Markup {
-    let signals = items(&report["signals"]);
+    let mut signals = Vec::from_iter(items(&report["signals"]));
+    signals.sort_by_key(|signal| severity(signal).0);
     let findings = items(&report["parts"]["endpoint"]["findings"]);
     html! {
         section.card {
             h2 { "Signals" }
-            ul.findings {
-                @for (severity, tone, name) in SEVERITIES {
-                    @for signal in signals.iter().filter(|signal| signal["severity"] == severity) {
-                        @let id = text(&signal["id"]);
-                        li {
-                            (badge(tone, name))
-                            div {
-                                p { (text(&signal["text"])) " " code.muted { (id) } }
-                                @if LINT_FAULTS.contains(&id) {
-                                    @for fault in findings.iter().filter(|f| f["severity"] != "info") {
-                                        (finding(fault))
-                                    }
-                                } @else if let Some(fix) = fix(id) {
-                                    p.fix { strong { "Fix: " } (fix) }
-                                }
-                            }
-                        }
-                    }
+            ul.findings { @for signal in signals { (item(signal, findings)) } }
+        }
+    }
+}
+
+/// Its place in the list, and its badge. One that this release does not know may be the worst.
+fn severity(signal: &Value) -> (u8, Tone, &'static str) {
+    match text(&signal["severity"]) {
+        "red" => (1, Tone::Bad, "Red"),
+        "amber" => (2, Tone::Warn, "Amber"),
+        "good" => (3, Tone::Good, "Good"),
+        "info" => (4, Tone::Plain, "Note"),
+        _ => (0, Tone::Unknown, "Unknown"),
+    }
+}
+
+fn item(signal: &Value, findings: &[Value]) -> Markup {
+    let (_, tone, name) = severity(signal);
+    let id = text(&signal["id"]);
+    let faults = findings.iter().filter(|found| found["severity"] != "info");
+    html! {
+        li {
+            (badge(tone, name))
+            div {
+                p { (text(&signal["text"])) " " code.muted { (id) } }
+                @if LINT_FAULTS.contains(&id) {
+                    @for fault in faults { (finding(fault)) }
+                } @else if let Some(fix) = fix(id) {
+                    p.fix { strong { "Fix: " } (fix) }
                 }
             }
         }
@@ -88,4 +94,17 @@ fn fix(id: &str) -> Option<&'static str> {
         "P004" | "P015" => "The gap is on this server, not the seller's. Check again later.",
         _ => return None,
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    #[test]
+    fn signals_are_shown_worst_first_and_none_is_dropped() {
+        let signals = ["info", "red", "novel"].map(|name| json!({ "severity": name, "id": name }));
+        let page = super::render(&json!({ "signals": signals })).0;
+        let places = [">novel<", ">red<", ">info<"].map(|id| page.find(id).unwrap());
+        assert!(places.is_sorted());
+    }
 }

@@ -1,0 +1,132 @@
+//! A report's payers and demand, on one card.
+
+use maud::{Markup, html};
+use serde_json::Value;
+
+use super::parts::{account, card};
+use super::text;
+use crate::api::pages::widgets::{Tone, count, duration, fact, known, sentence, usdc};
+use crate::api::pages::wording;
+use crate::chain::Units;
+use crate::json::items;
+use crate::text::parse_address;
+
+pub fn render(summary: &Value, demand: &Value) -> Markup {
+    let verdict = serde_json::from_value(demand["verdict"].clone());
+    let state = match (text(&summary["status"]), verdict) {
+        ("ok", Ok(verdict)) => wording::demand(verdict),
+        ("ok", _) => (Tone::Plain, "Read"),
+        ("partial", _) => (Tone::Warn, "Partly read"),
+        ("not_applicable", _) => (Tone::Unknown, "Cannot be measured"),
+        _ => (Tone::Warn, "Not read"),
+    };
+    // The demand part repeats the summary's reason when both are missing.
+    let demand_detail = Some(&demand["detail"]).filter(|detail| **detail != summary["detail"]);
+    let explanations = [
+        demand_detail.unwrap_or(&Value::Null),
+        &summary["detail"],
+        &summary["note"],
+        &demand["verdict_meaning"],
+    ];
+    let (paid, inbound) = (&demand["payments"], &summary["inbound"]);
+    let from_itself = &summary["self_payments"]["transfers"];
+    let body = html! {
+        @for explanation in explanations.into_iter().filter_map(Value::as_str) {
+            p { (sentence(explanation)) }
+        }
+        dl.facts {
+            @for address in items(&summary["pay_to"]) { (account("Address", address)) }
+            @if let Some(window) = Window::of(demand) {
+                (fact("Payments", window.flow(&paid["count"], &paid["units"])))
+                (fact("Customers", window.customers(demand)))
+            }
+            @if let Some(window) = Window::of(summary) {
+                (fact("All inflows", window.flow(&inbound["transfers"], &inbound["units"])))
+                (fact("From itself", known(window.found(from_itself))))
+            }
+        }
+        @if let Ok(first) = parse_address(text(&summary["pay_to"][0])) {
+            p { a href=(format!("/address/{first:#x}")) { "See who pays it now →" } }
+        }
+    };
+    card("Payers and demand", state, body)
+}
+
+/// How much of one part's window was read.
+struct Window {
+    seconds: u64,
+    is_whole: bool,
+    lacks_others: bool,
+}
+
+impl Window {
+    fn of(part: &Value) -> Option<Self> {
+        Some(Self {
+            seconds: part["window"]["seconds"].as_u64()?,
+            is_whole: part["status"] == "ok",
+            lacks_others: part["window"]["lacks_others"] == true,
+        })
+    }
+
+    /// With some of it unread, finding none does not mean that there were none.
+    fn found(&self, number: &Value) -> Option<String> {
+        let number = number.as_u64()?;
+        (number > 0 || self.is_whole).then(|| count(number))
+    }
+
+    fn flow(&self, transfers: &Value, units: &Value) -> Markup {
+        let Some(transfers) = self.found(transfers) else {
+            return known(None);
+        };
+        let value = Units::try_from(text(units).to_owned()).ok().map(usdc);
+        html! {
+            (transfers) " in " @if !self.is_whole { "the read part of " } (duration(self.seconds))
+            ", worth " (known(value)) " USDC"
+        }
+    }
+
+    /// With funders unread, a buyer that the seller funded would pass for a customer.
+    fn customers(&self, demand: &Value) -> Markup {
+        let Some(customers) = self
+            .found(&demand["customers"])
+            .filter(|_| !self.lacks_others)
+        else {
+            return known(None);
+        };
+        html! {
+            (customers)
+            @if let Some(returning) = self.found(&demand["returning_customers"]) {
+                ", of which " (returning) " came back after a day"
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn no_zero_or_customer_count_rests_on_unread_transfers() {
+        let shown = |status: &str, lacks_others: bool, number: u64| {
+            let part = json!({
+                "status": status,
+                "window": { "seconds": 7200, "lacks_others": lacks_others },
+                "payments": { "count": number, "units": "0" },
+                "inbound": { "transfers": number, "units": "0" },
+                "self_payments": { "transfers": number },
+                "customers": number,
+                "returning_customers": 0,
+            });
+            render(&part, &part).0
+        };
+        let unknowns = |page: String| page.matches("unknown</span>").count();
+        assert!(shown("ok", false, 0).contains("<dd>0, of which 0 came back"));
+        assert_eq!(unknowns(shown("ok", false, 0)), 0);
+        assert_eq!(unknowns(shown("partial", false, 0)), 4);
+        assert!(shown("partial", false, 3).contains("<dt>Customers</dt><dd>3</dd>"));
+        assert_eq!(unknowns(shown("partial", true, 3)), 1);
+    }
+}
