@@ -132,15 +132,6 @@ fn index(status: &Status, scope: Scope, unreadiness: Option<String>) -> Markup {
     let newest = status
         .indexed_block
         .map(|n| format!("at block {}", count(n)));
-    let blocks: u64 = status.coverage.iter().map(|range| range.blocks()).sum();
-    let gaps = match status.coverage.len() as u64 {
-        _ if scope == Scope::Watchlist => {
-            "for every address; this server keeps a watchlist".to_owned()
-        }
-        0 => "none yet".to_owned(),
-        1 => "with no gap".to_owned(),
-        ranges => format!("with {}", counted(ranges - 1, "gap")),
-    };
     let share = status.backfill.map(|backfill| {
         let done = backfill.blocks_wanted.saturating_sub(backfill.blocks_left);
         format!("{}%", done * 100 / backfill.blocks_wanted.max(1))
@@ -163,10 +154,25 @@ fn index(status: &Status, scope: Scope, unreadiness: Option<String>) -> Markup {
         dl.tiles {
             (tile("Behind the chain", status.lag_seconds.map(duration), &newest.unwrap_or_default()))
             (tile("Coverage", share, &left))
-            (tile("Blocks read", Some(count(blocks)), &gaps))
+            (reach(status, scope))
             (tile("Transfers", Some(count(status.transfers)), "stored on this server"))
         }
     }
+}
+
+/// A watchlist reads few blocks whole, so its measure is addresses.
+fn reach(status: &Status, scope: Scope) -> Markup {
+    if scope == Scope::Watchlist {
+        let addresses = status.watchlist.as_ref().map(|list| count(list.addresses));
+        return tile("Addresses", addresses, "this server keeps a watchlist");
+    }
+    let blocks: u64 = status.coverage.iter().map(|range| range.blocks()).sum();
+    let gaps = match status.coverage.len() as u64 {
+        0 => "none yet".to_owned(),
+        1 => "with no gap".to_owned(),
+        ranges => format!("with {}", counted(ranges - 1, "gap")),
+    };
+    tile("Blocks read", Some(count(blocks)), &gaps)
 }
 
 async fn top_sellers(app: &App, caller: Caller) -> Markup {

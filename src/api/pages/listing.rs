@@ -128,7 +128,7 @@ pub fn shortfall(window: &Window, scope: Scope) -> Markup {
         @if unread > 0 {
             div.notice.warn {
                 strong { "Only " ((window.blocks - unread) * 100 / window.blocks) "% of this window was read. " }
-                "The figures cover that part alone, and the rest is unknown, not zero. "
+                "The figures count only the transfers that were seen, and the rest is unknown, not zero. "
                 @match scope {
                     Scope::All => {
                         "Try again shortly, or choose a shorter window. If this stays, the operator can raise "

@@ -138,6 +138,7 @@ fn a_watchlist_says_what_it_has_not_read() {
     for name in ["Payments", "USDC", "Customers", "Returning"] {
         page.assert_shows(200, &[&unknown(name)]);
     }
+    assert!(!page.text.contains("Payments over time"));
     let uncounted = "data-name=\"Customers\"><span class=\"muted\">unknown";
     visit(&server, "/sellers").assert_shows(200, &["Only 0%", advice, uncounted]);
     visit(&server, "/").assert_shows(200, &["keeps a watchlist"]);
@@ -171,5 +172,12 @@ fn a_watchlist_reads_an_address_whose_page_is_opened() {
             false => Ok(page),
         }
     });
-    whole.assert_shows(200, &["Seller-funded", "From inflows to customers"]);
+    whole.assert_shows(
+        200,
+        &[
+            "Seller-funded",
+            "Payments over time",
+            "From inflows to customers",
+        ],
+    );
 }

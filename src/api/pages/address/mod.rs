@@ -49,6 +49,11 @@ fn render(address: Address, profile: &Profile, options: &Options, scope: Scope) 
             p { (sentence(reason)) " Choose a shorter window." }
         }
     };
+    // With funders unread, the chart would show a buyer that the seller funded as unlinked.
+    let settled_series = profile
+        .series
+        .as_ref()
+        .filter(|_| !demand.window.lacks_others);
     html! {
         header {
             (chart::textures())
@@ -73,7 +78,7 @@ fn render(address: Address, profile: &Profile, options: &Options, scope: Scope) 
         (listing::shortfall(&demand.window, scope))
         (tiles(demand))
         (lookalikes(demand))
-        @if let Some(series) = &profile.series { (chart::render(series)) }
+        @if let Some(series) = settled_series { (chart::render(series)) }
         @if profile.summary.inbound.amount.transfers > 0 {
             (trails::render(address, demand))
             (funnel::render(&demand.figures, &demand.window))

@@ -41,7 +41,7 @@ pub fn render(subject: Address, demand: &Demand) -> Markup {
     html! {
         section.card {
             h2 { "Funding trails" }
-            @if roots.is_empty() && demand.window.lacks_others {
+            @if demand.window.lacks_others {
                 p { "The transfers that would show a trail have not all been read yet." }
             } @else if roots.is_empty() {
                 p {
