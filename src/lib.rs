@@ -2,6 +2,8 @@
 //!
 //! Its interface is the command line and the HTTP API; this library only backs the binary.
 
+#![forbid(unsafe_code)]
+
 mod anchor;
 mod api;
 mod backup;
