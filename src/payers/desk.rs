@@ -181,10 +181,14 @@ impl<T: Serialize + Send + Sync + 'static> Desk<T> {
         let (workers, compute) = (self.workers.clone(), self.compute);
         let noting = workers.clone();
         let work = move |context: &Context| {
-            if let Some(list) = &noting.watchlist {
+            let value = compute(context, &query);
+            // Pages pin their links to a block. Once whole, such an answer needs no place on the list.
+            let is_final =
+                query.to_block.is_some() && value.is_ok() && !context.needs.was_ever_unmet();
+            if let Some(list) = noting.watchlist.as_ref().filter(|_| !is_final) {
                 list.note(&noting.index, context, &query)?;
             }
-            let value = compute(context, &query)?;
+            let value = value?;
             let json = serde_json::to_vec(&value).unwrap_or_default().into();
             Ok(Arc::new(Answer { value, json }))
         };

@@ -12,6 +12,7 @@ use crate::indexer::{Need, Side};
 #[derive(Default)]
 pub struct Needs {
     unmet: Cell<bool>,
+    ever_unmet: Cell<bool>,
     /// `Some` while the watchlist is finding out what to read.
     listed: RefCell<Option<Vec<Need>>>,
 }
@@ -27,6 +28,10 @@ impl Needs {
     /// Whether an answer lacked something that the watchlist can still read. Starts the next answer.
     pub fn take_unmet(&self) -> bool {
         self.unmet.take()
+    }
+
+    pub fn was_ever_unmet(&self) -> bool {
+        self.ever_unmet.get()
     }
 
     pub fn into_list(self) -> Vec<Need> {
@@ -81,7 +86,10 @@ impl Context<'_> {
             });
         }
         let is_read = self.index.unread(address, side, blocks)?.blocks() == 0;
-        self.needs.unmet.set(self.needs.unmet.get() || !is_read);
+        if !is_read {
+            self.needs.unmet.set(true);
+            self.needs.ever_unmet.set(true);
+        }
         Ok(is_read)
     }
 }

@@ -95,7 +95,7 @@ fn an_asked_address_joins_under_a_cap_and_changing_scope_keeps_what_is_stored() 
         install.json(&["payers", &seller.to_string()])["summary"].take()
     };
     let short = "indexer.backfill = '10m'\npayers.window = '5m'";
-    pay_both();
+    let read = pay_both().to_string();
     let install = Install::on(&node, short);
     let whole = install.sync()["coverage"].clone();
 
@@ -103,6 +103,9 @@ fn an_asked_address_joins_under_a_cap_and_changing_scope_keeps_what_is_stored() 
     install.configure(&[node.url()], &capped);
     let unread = pay_both();
     assert_eq!(install.sync()["coverage"], whole);
+    // A pinned answer that is whole leaves the one place free.
+    let pinned = install.json(&["payers", &second.to_string(), "--to-block", &read]);
+    assert_eq!(pinned["summary"]["status"], "ok");
     let partial = json!({"status": "partial", "inbound": {"transfers": 1}, "window": {"gaps": [{"from_block": unread}]}});
     assert_has(&summary(&install, first), partial.clone());
     assert_has(&summary(&install, second), partial.clone());
