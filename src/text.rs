@@ -6,6 +6,12 @@ use std::path::Path;
 
 use alloy::primitives::Address;
 
+/// An empty value, as a form sends for a blank field, counts as none.
+pub fn given(text: &Option<String>) -> Option<&str> {
+    let text = text.as_deref()?.trim();
+    (!text.is_empty()).then_some(text)
+}
+
 /// Cuts foreign text to `max_chars` and drops what could steer a terminal or hide from a reader.
 pub fn clean(text: &str, max_chars: usize) -> String {
     let mut kept = text.chars().filter_map(|c| match c {

@@ -5,7 +5,6 @@ use std::time::Duration;
 use serde::Deserialize;
 
 use super::Origin;
-
 use super::values::Deadline;
 
 #[derive(Clone, Debug, Deserialize, PartialEq)]

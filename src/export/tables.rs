@@ -127,7 +127,7 @@ pub fn payer(recipient: Address, payer: &PayerRow, window: &Window) -> [Cell; PA
         Cell::Time(payer.last_seen),
         Cell::Number(window.from_block),
         Cell::Number(window.to_block),
-        Cell::Number(unread_blocks(window)),
+        Cell::Number(window.unread_blocks()),
     ]
 }
 
@@ -145,10 +145,6 @@ pub fn seller(address: Address, demand: &Demand) -> [Cell; SELLERS.len()] {
         paid.map_or(Cell::Null, |paid| Cell::Usdc(paid.units)),
         Cell::Number(demand.window.from_block),
         Cell::Number(demand.window.to_block),
-        Cell::Number(unread_blocks(&demand.window)),
+        Cell::Number(demand.window.unread_blocks()),
     ]
-}
-
-fn unread_blocks(window: &Window) -> u64 {
-    window.gaps.iter().map(|gap| gap.blocks()).sum()
 }

@@ -4,7 +4,7 @@ use alloy::primitives::Address;
 
 use crate::chain::Quantity;
 use crate::config::Span;
-use crate::text::{clean, parse_address};
+use crate::text::{clean, given, parse_address};
 
 pub const MOST_ADDRESSES: usize = 8;
 pub const MOST_ROWS: u64 = 1000;
@@ -107,13 +107,6 @@ impl RawQuery {
             ..query
         })
     }
-}
-
-/// An empty value, as a form sends for a blank field, counts as none.
-fn given(text: &Option<String>) -> Option<&str> {
-    text.as_deref()
-        .map(str::trim)
-        .filter(|text| !text.is_empty())
 }
 
 fn window_seconds(text: &str) -> Result<u64, BadInput> {

@@ -163,9 +163,13 @@ impl Window {
         }
     }
 
+    pub fn unread_blocks(&self) -> u64 {
+        self.gaps.iter().map(|gap| gap.blocks()).sum()
+    }
+
     /// Why the window is partial, if it is.
     pub fn shortfall(&self) -> Option<String> {
-        let unread: u64 = self.gaps.iter().map(|gap| gap.blocks()).sum();
+        let unread = self.unread_blocks();
         let gaps = format!(
             "{unread} of the window's {} blocks have not been read",
             self.blocks

@@ -119,13 +119,6 @@ fn refused(field: &str) -> impl Fn(Refusal) -> CheckError {
     move |why| CheckError::field(field, why)
 }
 
-/// Forms send an empty string for a field left blank.
-fn given(text: &Option<String>) -> Option<&str> {
-    text.as_deref()
-        .map(str::trim)
-        .filter(|text| !text.is_empty())
-}
-
 /// A published file as text, without its byte order mark. A stray byte spoils only its own place.
 fn decode(bytes: &[u8]) -> String {
     crate::text::decode(bytes).unwrap_or_else(|| {

@@ -82,7 +82,9 @@ impl ServerHandler for Tools {
             .ok_or_else(|| ErrorData::internal_error("the call came without its caller", None))?;
         let (name, arguments) = (&request.name, &call.arguments);
         let outcome = match self.run(name, call).await {
-            Ok(None) => trade::mcp::call(&self.0, name, call.caller, arguments, &context).await,
+            Ok(None) => {
+                trade::mcp::call(&self.0, name, call.caller, &arguments.value, &context).await
+            }
             ours => ours.map(|result| result.map(CallToolResult::structured)),
         };
         match outcome {

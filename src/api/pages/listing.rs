@@ -117,7 +117,7 @@ pub fn found(window: &Window, number: u64) -> Option<u64> {
 /// Nothing, if the window is whole and recent.
 pub fn shortfall(window: &Window, scope: Scope) -> Markup {
     let gaps = &window.gaps;
-    let unread: u64 = gaps.iter().map(|gap| gap.blocks()).sum();
+    let unread = window.unread_blocks();
     let shown = gaps.iter().take(SHOWN_GAPS);
     let shown = shown.map(|gap| format!("{} to {}", count(gap.from), count(gap.to)));
     let mut ranges = Vec::from_iter(shown).join("; ");

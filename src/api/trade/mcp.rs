@@ -16,7 +16,7 @@ use crate::api::App;
 use crate::api::caller::Caller;
 use crate::api::error::ApiError;
 use crate::gate::MAX_REQUEST_BYTES;
-use crate::json::Document;
+
 use crate::quotes::Check;
 
 const PAYMENT_KEY: &str = "x402/payment";
@@ -37,12 +37,12 @@ pub async fn call(
     app: &Arc<App>,
     tool: &str,
     caller: Caller,
-    arguments: &Document,
+    arguments: &Value,
     context: &RequestContext<RoleServer>,
 ) -> Result<Option<CallToolResult>, ApiError> {
     let outcome = match catalogue::check_of_tool(tool) {
-        Some(check) => sell(app, check, caller, &arguments.value, context).await,
-        None if tool == GATE_TOOL => preflight(app, caller, &arguments.value).await,
+        Some(check) => sell(app, check, caller, arguments, context).await,
+        None if tool == GATE_TOOL => preflight(app, caller, arguments).await,
         None => return Ok(None),
     };
     match outcome {

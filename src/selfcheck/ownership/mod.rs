@@ -12,9 +12,10 @@ use alloy::primitives::{Address, Signature};
 use chrono::{DateTime, SubsecRound, TimeDelta, Utc};
 use url::Url;
 
-use super::{CheckError, decode, given, parse_url, refused, timestamp};
+use super::{CheckError, decode, parse_url, refused, timestamp};
+
 use crate::net::{FetchError, Guard, Refusal, Request, Session, host_of};
-use crate::text;
+use crate::text::{self, given};
 use token::{Claim, Found};
 use wire::Placement;
 pub use wire::{Challenge, ChallengeInput, Proof, ProofInput, ProofMethod};
