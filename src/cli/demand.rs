@@ -6,9 +6,9 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::output::{Format, facts, name_of, table, utc};
-use super::payers::{self, Args, heading, more_rows};
+use super::payers::{self, Args, NONE_SO_FAR, heading, more_rows};
 use crate::chain::Units;
-use crate::config::Config;
+use crate::config::{Config, Scope};
 use crate::payers::demand::{BuyerRow, Demand, Figures};
 use crate::payers::{Lane, RawSellersQuery, SellersAnswer};
 
@@ -21,7 +21,9 @@ pub async fn run(args: Args, config: &Config, format: Format) -> Result<()> {
 pub async fn sellers(query: RawSellersQuery, config: &Config, format: Format) -> Result<()> {
     let query = query.parse()?;
     let answer = payers::open(config)?.sellers(&query, Duration::MAX).await?;
-    format.print(&answer, render_sellers)
+    format.print(&answer, |answer| {
+        render_sellers(answer, config.indexer.scope)
+    })
 }
 
 fn render(demand: &Demand) -> String {
@@ -39,11 +41,14 @@ fn render(demand: &Demand) -> String {
     ));
     let why = demand.reason.as_deref().unwrap_or(demand.verdict_meaning);
     rows.push(("Verdict", format!("{}: {why}", name_of(demand.verdict))));
+    let (window, has_gaps) = (&demand.window, !demand.window.gaps.is_empty());
     if let Some((all, returning)) = figures.customers.zip(figures.returning_customers) {
-        rows.push((
-            "Customers",
-            format!("{all}, of which {returning} came back after a day"),
-        ));
+        let text = match all {
+            0 if has_gaps => NONE_SO_FAR.to_owned(),
+            _ if window.lacks_others => "unknown until payers and funders are read".to_owned(),
+            _ => format!("{all}, of which {returning} came back after a day"),
+        };
+        rows.push(("Customers", text));
     }
     if let Some(bait) = figures.lookalikes.filter(|bait| bait.count > 0) {
         let text = format!(
@@ -51,6 +56,11 @@ fn render(demand: &Demand) -> String {
             bait.count, bait.senders
         );
         rows.push(("Look-alikes", text));
+    }
+    // With funders unread, a buyer that the seller funded would be shown as unlinked.
+    let found_none = figures.payments.is_some_and(|paid| paid.count == 0);
+    if window.lacks_others || (has_gaps && found_none) {
+        return facts(rows);
     }
     let sections = [facts(rows), funnel(figures), buyers(figures)];
     let shown: Vec<_> = sections
@@ -125,16 +135,21 @@ fn buyers(figures: &Figures) -> String {
     text + &more_rows(figures.buyers_truncated.unwrap_or(0))
 }
 
-fn render_sellers(answer: &SellersAnswer) -> String {
+fn render_sellers(answer: &SellersAnswer, scope: Scope) -> String {
     fn known(figure: Option<impl Display>) -> String {
         figure.map_or("?".to_owned(), |figure| figure.to_string())
     }
+    let funders_unread = scope == Scope::Watchlist && !answer.window.is_whole();
+    let has_gaps = !answer.window.gaps.is_empty();
+    let people = |number: Option<u64>| {
+        known(number.filter(|number| !funders_unread && (*number > 0 || !has_gaps)))
+    };
     let rows = answer.sellers.iter().map(|seller| {
         [
             format!("{:#x}", seller.address),
             name_of(seller.verdict),
-            known(seller.customers),
-            known(seller.returning_customers),
+            people(seller.customers),
+            people(seller.returning_customers),
             known(seller.payments),
             known(seller.units),
         ]
@@ -151,6 +166,9 @@ fn render_sellers(answer: &SellersAnswer) -> String {
         rows,
     );
     let mut about = heading(&[], &answer.window);
+    if funders_unread {
+        about.push(("Scope", "a watchlist; the ranking needs full scope".into()));
+    }
     if answer.unranked > 0 {
         about.push(("Left out", format!("{} smaller sellers", answer.unranked)));
     }

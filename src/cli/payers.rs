@@ -10,6 +10,9 @@ use crate::config::Config;
 use crate::indexer::store::Index;
 use crate::payers::{Lane, Payers, RawQuery, Summary, Window};
 
+/// With blocks unread, finding none does not mean that there were none.
+pub const NONE_SO_FAR: &str = "unknown: none in the part that was read";
+
 #[derive(clap::Args)]
 pub struct Args {
     /// Up to 8, with commas between them
@@ -53,6 +56,10 @@ pub fn heading(subjects: &[Address], window: &Window) -> Vec<(&'static str, Stri
 fn render(summary: &Summary) -> String {
     let (inbound, repeats) = (&summary.inbound, &summary.repeats);
     let mut rows = heading(&summary.pay_to, &summary.window);
+    if inbound.amount.transfers == 0 && !summary.window.gaps.is_empty() {
+        rows.push(("Inbound", NONE_SO_FAR.to_owned()));
+        return facts(rows);
+    }
     rows.push((
         "Inbound",
         format!(

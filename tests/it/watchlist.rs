@@ -128,6 +128,27 @@ fn an_asked_address_joins_under_a_cap_and_changing_scope_keeps_what_is_stored() 
 }
 
 #[test]
+fn tables_show_no_count_that_rests_on_unread_blocks() {
+    let (chain, node) = base_chain();
+    let seller = wallet("seller");
+    chain.mine(&[&[Transfer::authorized(wallet("buyer"), seller, 500)]]);
+    let settings = format!(
+        "indexer.backfill = '10m'\npayers.window = '5m'\n{WATCHLIST}\nindexer.watch = ['{seller}']"
+    );
+    let install = Install::on(&node, &settings);
+    install.sync();
+    let stranger = wallet("stranger").to_string();
+    for command in ["payers", "demand"] {
+        let table = install.run(&[command, &stranger]).stdout;
+        assert!(table.contains("unknown: none in the part"), "{table}");
+        assert!(!table.contains("FUNNEL"), "{table}");
+    }
+    let ranking = install.run(&["sellers"]).stdout;
+    assert!(ranking.contains("needs full scope"), "{ranking}");
+    assert_eq!(ranking.matches('?').count(), 2, "{ranking}");
+}
+
+#[test]
 fn a_question_expires_and_a_very_busy_payer_is_read_only_until_it_is_broad() {
     let (chain, node) = base_chain();
     for block in chain.head() - 17_000..=chain.head() {
