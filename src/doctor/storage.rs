@@ -26,11 +26,24 @@ pub fn check(config: &Config, deep: bool) -> Vec<Check> {
         checks.extend(integrity(&database, data_dir, deep));
     }
     let used = size_of(&store::DATABASE, data_dir).unwrap_or(0);
-    checks.push(match db::free_bytes(data_dir) {
-        Some(free) => disk(&config.indexer, free + used),
-        None => Status::Unchecked.of("disk", "its free space cannot be read"),
+    checks.push(match (try_writing(data_dir), db::free_bytes(data_dir)) {
+        (Err(error), _) => Status::Fail
+            .of(
+                "disk",
+                format!("{} cannot be written: {}", data_dir.display(), error.kind()),
+            )
+            .fix("set data_dir to a folder that this user may write"),
+        (_, Some(free)) => disk(&config.indexer, free + used),
+        (_, None) => Status::Unchecked.of("disk", "its free space cannot be read"),
     });
     checks
+}
+
+/// Tries the folder, or the one in which it would be made.
+fn try_writing(data_dir: &Path) -> std::io::Result<()> {
+    let path = std::path::absolute(data_dir)?;
+    let nearest = path.ancestors().find(|folder| folder.exists());
+    tempfile::tempfile_in(nearest.unwrap_or(&path)).map(drop)
 }
 
 fn keys(config: &Config) -> Result<Check> {

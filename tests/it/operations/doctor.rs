@@ -143,6 +143,13 @@ fn the_clock_calendars_key_and_disk_are_each_checked() {
 }
 
 #[test]
+fn a_data_folder_that_cannot_be_made_fails() {
+    let (_, node) = base_chain();
+    let install = Install::on(&node, &format!("{SHORT}data_dir = 'config.toml/data'"));
+    assert_finds(&examine(&install, 1), "disk | fail | cannot be written");
+}
+
+#[test]
 fn a_range_that_was_read_wrong_is_found_and_read_again_while_serving() {
     let (chain, node) = base_chain();
     let (head, seller) = (chain.head(), wallet("seller"));
