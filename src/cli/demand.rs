@@ -42,14 +42,15 @@ fn render(demand: &Demand) -> String {
     let why = demand.reason.as_deref().unwrap_or(demand.verdict_meaning);
     rows.push(("Verdict", format!("{}: {why}", name_of(demand.verdict))));
     let (window, has_gaps) = (&demand.window, !demand.window.gaps.is_empty());
-    if let Some((all, returning)) = figures.customers.zip(figures.returning_customers) {
-        let text = match all {
-            0 if has_gaps => NONE_SO_FAR.to_owned(),
-            _ if window.lacks_others => "unknown until payers and funders are read".to_owned(),
-            _ => format!("{all}, of which {returning} came back after a day"),
-        };
-        rows.push(("Customers", text));
-    }
+    let found_none = has_gaps && figures.payments.is_some_and(|paid| paid.count == 0);
+    let customers = match figures.customers.zip(figures.returning_customers) {
+        _ if found_none => Some(NONE_SO_FAR.to_owned()),
+        Some((0, _)) if has_gaps => Some(NONE_SO_FAR.to_owned()),
+        Some((all, back)) => Some(format!("{all}, of which {back} came back after a day")),
+        None if window.lacks_others => Some("unknown until payers and funders are read".into()),
+        None => None,
+    };
+    rows.extend(customers.map(|text| ("Customers", text)));
     if let Some(bait) = figures.lookalikes.filter(|bait| bait.count > 0) {
         let text = format!(
             "{} transfers from {} look-alike senders",
@@ -58,8 +59,7 @@ fn render(demand: &Demand) -> String {
         rows.push(("Look-alikes", text));
     }
     // With funders unread, a buyer that the seller funded would be shown as unlinked.
-    let found_none = figures.payments.is_some_and(|paid| paid.count == 0);
-    if window.lacks_others || (has_gaps && found_none) {
+    if window.lacks_others || found_none {
         return facts(rows);
     }
     let sections = [facts(rows), funnel(figures), buyers(figures)];

@@ -131,7 +131,8 @@ fn an_asked_address_joins_under_a_cap_and_changing_scope_keeps_what_is_stored() 
 fn tables_show_no_count_that_rests_on_unread_blocks() {
     let (chain, node) = base_chain();
     let seller = wallet("seller");
-    chain.mine(&[&[Transfer::authorized(wallet("buyer"), seller, 500)]]);
+    let pay = |to| Transfer::authorized(wallet("buyer"), to, 500);
+    chain.mine(&[&[pay(seller), pay(wallet("neighbour"))]]);
     let settings = format!(
         "indexer.backfill = '10m'\npayers.window = '5m'\n{WATCHLIST}\nindexer.watch = ['{seller}']"
     );
@@ -145,7 +146,9 @@ fn tables_show_no_count_that_rests_on_unread_blocks() {
     }
     let ranking = install.run(&["sellers"]).stdout;
     assert!(ranking.contains("needs full scope"), "{ranking}");
-    assert_eq!(ranking.matches('?').count(), 2, "{ranking}");
+    assert_eq!(ranking.matches('?').count(), 4, "{ranking}");
+    let sellers = json!([{"address": seller, "customers": 1}, {"buyers": 1, "customers": null}]);
+    assert_has(&install.json(&["sellers"])["sellers"], sellers);
 }
 
 #[test]

@@ -144,3 +144,13 @@ pub(super) const LIMITS: [&str; 4] = [
     "Finding no link is no endorsement. A decoy funder, funding split over several wallets, a \
      wallet made to look like a hub, or an exchange in between each hides one cheaply.",
 ];
+
+impl Figures {
+    /// With funders unread, a ring or a fleet would count as so many unlinked customers.
+    pub(super) fn withhold_standings(&mut self) {
+        self.by_standing = None;
+        self.clusters = None;
+        self.customers = None;
+        self.returning_customers = None;
+    }
+}

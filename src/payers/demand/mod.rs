@@ -52,6 +52,9 @@ fn compute_showing(
         Ok((buyers, clusters)) => {
             show(&buyers)?;
             let verdict = sum_up(context, query, &frame, &buyers, &clusters, &mut figures)?;
+            if frame.window.lacks_others {
+                figures.withhold_standings();
+            }
             match frame.window.shortfall() {
                 None => (verdict, None),
                 shortfall => (Verdict::Incomplete, shortfall),

@@ -19,8 +19,7 @@ struct Stage {
 
 /// Nothing, if the answer ran past its budget or its standings are not settled.
 pub fn render(figures: &Figures, window: &Window) -> Markup {
-    let settled = figures.by_standing.filter(|_| !window.lacks_others);
-    let Some((stages, by_standing)) = stages(figures, window).zip(settled) else {
+    let Some((stages, by_standing)) = stages(figures, window).zip(figures.by_standing) else {
         return html! {};
     };
     html! {
