@@ -1,4 +1,5 @@
-//! The write-ahead log while another program holds a read of the index open through a backfill.
+//! The write-ahead log while another program holds a read of the index open through a backfill,
+//! and memory while that backfill goes on beside costly queries.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -25,16 +26,26 @@ pub fn run() {
         let log = data.join("index.sqlite-wal").metadata().unwrap();
         largest.fetch_max(log.len(), Relaxed);
     };
+    let (busiest, answered) = (chain.ranked(1, chain.head()), AtomicU64::new(0));
+    let ask = |route: &str, offset: u64| {
+        daemon.get(&format!("/v1/{route}/{busiest}?window=2d&offset={offset}"));
+        answered.fetch_add(1, Relaxed);
+    };
     meanwhile(watch, || {
         let is_paused = |status: &serde_json::Value| status.to_string().contains("a long read");
         daemon.server.wait_for("/v1/status", is_paused);
         std::thread::sleep(Duration::from_secs(20));
         drop(reader);
-        daemon.server.wait_until_indexed(chain.head());
+        let backfill = || daemon.server.wait_until_indexed(chain.head());
+        meanwhile(
+            || ask("demand", 0),
+            || meanwhile(|| ask("payers", 200_000), backfill),
+        );
     });
     println!(
-        "{} transfers; indexing paused and went on; the log reached {} MiB; peak RSS {:.0} MiB",
+        "{} transfers; indexing paused and went on beside {} queries; the log reached {} MiB; peak RSS {:.0} MiB",
         install.transfers(),
+        answered.into_inner(),
         largest.into_inner() >> 20,
         daemon.peak_mib()
     );
