@@ -9,47 +9,54 @@ use crate::plain::Plain;
 use crate::rig::{Install, block_now, median, timed};
 use crate::typical::Typical;
 
+const SETTINGS: &str = "indexer.backfill = '1d'\npayers.max_lag = '100d'";
+/// A shared machine's speed drifts, so each of the last days is timed right beside a first day.
+const PAIRED_DAYS: u64 = 5;
+
+/// The transfers a second of a new installation that syncs the day up to `head`.
+fn first_day_rate(end: u64, head: u64) -> f64 {
+    let chain = Arc::new(Busy::ending_at(end));
+    chain.set_head(head);
+    let node = Node::start(chain).unwrap();
+    let install = Install::new(&node, SETTINGS);
+    let seconds = install.sync().seconds;
+    install.transfers() / seconds
+}
+
 pub fn run(days: u64) {
     let end = block_now();
+    let head_on = |day: u64| end - (days - day) * Busy::BLOCKS_A_DAY;
     let chain = Arc::new(Busy::ending_at(end));
     let node = Node::start(chain.clone()).unwrap();
-    let fresh = || Install::new(&node, "indexer.backfill = '1d'\npayers.max_lag = '100d'");
-    chain.set_head(end - (days - 1) * Busy::BLOCKS_A_DAY);
-    let first_days = [fresh(), fresh()].map(|install| {
-        let seconds = install.sync().seconds;
-        install.transfers() / seconds
-    });
-    let install = fresh();
-    let (mut rates, mut stored, mut peak_mib, mut at_three_days) = (Vec::new(), 0.0, 0f64, None);
+    let install = Install::new(&node, SETTINGS);
+    let (mut ratios, mut stored, mut peak_mib, mut at_three_days) = (Vec::new(), 0.0, 0f64, None);
     println!(
         "day,transfers a second,peak MiB,bytes a transfer,typical demand ms from disk,from memory"
     );
     for day in 1..=days {
-        chain.set_head(end - (days - day) * Busy::BLOCKS_A_DAY);
+        chain.set_head(head_on(day));
         let sync = install.sync();
-        let (before, bytes) = (
-            std::mem::replace(&mut stored, install.transfers()),
-            install.bytes_a_transfer(),
-        );
+        let before = std::mem::replace(&mut stored, install.transfers());
         let rate = (stored - before) / sync.seconds;
+        if day + PAIRED_DAYS > days {
+            ratios.push(rate / first_day_rate(end, head_on(1)));
+        }
         let demand = Typical::of(&install, 0..200, day.min(30));
         println!(
-            "{day},{rate:.0},{:.0},{bytes:.1},{:.3},{:.3}",
+            "{day},{rate:.0},{:.0},{:.1},{:.3},{:.3}",
             sync.peak_mib,
+            install.bytes_a_transfer(),
             demand.from_disk * 1e3,
             demand.from_memory * 1e3
         );
-        rates.push(rate);
         peak_mib = peak_mib.max(sync.peak_mib);
         if day == 3 {
             at_three_days = Some(demand);
         }
     }
-    let first = median(first_days.into_iter().chain([rates[0]]));
-    let last = median(rates.iter().rev().take(3).copied());
     println!(
-        "{stored} transfers; the last three days' median rate is {:.2}x the first day's {first:.0}",
-        last / first
+        "{stored} transfers; the last days' rates against a first day's: {ratios:.2?}, median {:.2}x",
+        median(ratios.iter().copied())
     );
 
     let window = days.min(30);
