@@ -21,10 +21,20 @@ CREATE TABLE addresses (
 
 -- The way back, for ids up to the counter 'listed'. Its inserts are scattered, so a
 -- backfill makes them in large batches, and later ids are found by a short scan.
+-- Rows start as recent, and join the rest when their first byte has its turn.
 CREATE TABLE address_ids (
-    address BLOB PRIMARY KEY,
-    id      INTEGER NOT NULL
+    recent  INTEGER NOT NULL,
+    address BLOB NOT NULL,
+    id      INTEGER NOT NULL,
+    PRIMARY KEY (recent, address)
 ) WITHOUT ROWID;
+
+-- A Bloom filter of the addresses up to last_id. Without a row, it is made again.
+CREATE TABLE address_filter (
+    id      INTEGER PRIMARY KEY CHECK (id = 1),
+    last_id INTEGER NOT NULL,
+    bits    BLOB NOT NULL
+);
 
 -- Every transfer in chain order, a few blocks to a row: block hash, then log
 -- index, transaction hash, sender, recipient, value and whether it was authorized.

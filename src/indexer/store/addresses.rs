@@ -6,9 +6,10 @@ use alloy::primitives::Address;
 use foldhash::HashMap;
 use rusqlite::{Connection, OptionalExtension};
 
+use super::address_filter::AddressFilter;
 use super::counters::Counter;
 use super::segment::Members;
-use super::{Result, StoreError};
+use super::{Result, StoreError, address_ids};
 
 /// Fills a hash table of 2^19 slots: about 13 MB, and a day of Base's addresses.
 const CACHE_GENERATION: usize = 450_000;
@@ -29,19 +30,13 @@ impl Wallet {
 }
 
 pub fn wallet_of(db: &Connection, address: Address) -> Result<Option<Wallet>> {
-    if let Some(wallet) = listed_wallet(db, address)? {
+    if let Some(wallet) = address_ids::find(db, address)? {
         return Ok(Some(wallet));
     }
     let mut scan = db.prepare_cached("SELECT id FROM addresses WHERE id > ? AND address = ?")?;
     let id = scan.query_row((Counter::Listed.get(db)?, address.as_slice()), |row| {
         row.get(0)
     });
-    Ok(id.optional()?.map(Wallet))
-}
-
-fn listed_wallet(db: &Connection, address: Address) -> Result<Option<Wallet>> {
-    let mut select = db.prepare_cached("SELECT id FROM address_ids WHERE address = ?")?;
-    let id = select.query_row([address.as_slice()], |row| row.get(0));
     Ok(id.optional()?.map(Wallet))
 }
 
@@ -64,9 +59,41 @@ pub fn wallets_after(db: &Connection, wallet: Wallet) -> Result<Vec<Wallet>> {
 pub struct Interner {
     young: HashMap<[u8; 20], Wallet>,
     old: HashMap<[u8; 20], Wallet>,
-    /// Every address that is not in `address_ids` yet. `None` until that is known.
-    unlisted: Option<HashMap<[u8; 20], Wallet>>,
+    /// `None` until an address is first missed.
+    stored: Option<Stored>,
     last_backfill: Option<Instant>,
+}
+
+/// What tells a new address from a stored one.
+struct Stored {
+    filter: AddressFilter,
+    /// Every address that is not in `address_ids` yet.
+    unlisted: HashMap<[u8; 20], Wallet>,
+}
+
+impl Stored {
+    fn load(db: &Connection) -> Result<Self> {
+        address_ids::list(db)?;
+        Ok(Self {
+            filter: AddressFilter::load(db)?,
+            unlisted: HashMap::default(),
+        })
+    }
+
+    fn find_or_insert(&mut self, db: &Connection, address: Address) -> Result<Wallet> {
+        if let Some(&wallet) = self.unlisted.get(&address.0.0) {
+            return Ok(wallet);
+        }
+        if self.filter.may_hold(&address.0.0)
+            && let Some(wallet) = address_ids::find(db, address)?
+        {
+            return Ok(wallet);
+        }
+        let wallet = insert(db, address)?;
+        self.filter.add(&address.0.0, wallet);
+        self.unlisted.insert(address.0.0, wallet);
+        Ok(wallet)
+    }
 }
 
 impl Interner {
@@ -81,7 +108,7 @@ impl Interner {
     fn fetch(&mut self, db: &Connection, address: Address) -> Result<Wallet> {
         let wallet = match self.old.get(&address.0.0) {
             Some(&wallet) => wallet,
-            None => self.find_or_insert(db, address)?,
+            None => self.stored(db)?.find_or_insert(db, address)?,
         };
         if self.young.len() >= CACHE_GENERATION {
             std::mem::swap(&mut self.young, &mut self.old);
@@ -91,20 +118,11 @@ impl Interner {
         Ok(wallet)
     }
 
-    fn find_or_insert(&mut self, db: &Connection, address: Address) -> Result<Wallet> {
-        if self.unlisted.is_none() {
-            self.list(db)?;
+    fn stored(&mut self, db: &Connection) -> Result<&mut Stored> {
+        match &mut self.stored {
+            Some(stored) => Ok(stored),
+            unknown => Ok(unknown.insert(Stored::load(db)?)),
         }
-        let unlisted = self.unlisted.get_or_insert_default();
-        if let Some(&wallet) = unlisted.get(&address.0.0) {
-            return Ok(wallet);
-        }
-        if let Some(wallet) = listed_wallet(db, address)? {
-            return Ok(wallet);
-        }
-        let wallet = insert(db, address)?;
-        unlisted.insert(address.0.0, wallet);
-        Ok(wallet)
     }
 
     /// To be called at the start of a commit of this many transfers.
@@ -131,20 +149,18 @@ impl Interner {
         let in_backfill = self
             .last_backfill
             .is_some_and(|at| at.elapsed() < BACKFILL_PAUSE);
-        match &self.unlisted {
-            Some(unlisted) if in_backfill && unlisted.len() < MOST_UNLISTED => Ok(()),
+        match &self.stored {
+            Some(stored) if in_backfill && stored.unlisted.len() < MOST_UNLISTED => Ok(()),
             _ => self.list(db),
         }
     }
 
     pub fn list(&mut self, db: &Connection) -> Result<()> {
-        let listed = Counter::Listed.get(db)?;
-        let sql = "INSERT OR FAIL INTO address_ids SELECT address, id FROM addresses WHERE id > ? ORDER BY address";
-        if db.prepare_cached(sql)?.execute([listed])? > 0 {
-            let newest = db.query_row("SELECT max(id) FROM addresses", [], |row| row.get(0))?;
-            Counter::Listed.set(db, newest)?;
+        address_ids::list(db)?;
+        if let Some(stored) = &mut self.stored {
+            stored.unlisted = HashMap::default();
+            stored.filter.save_if_due(db)?;
         }
-        self.unlisted = Some(HashMap::default());
         Ok(())
     }
 }
@@ -164,13 +180,55 @@ pub fn sweep(db: &Connection, in_use: &Members) -> Result<()> {
     for wallet in select.query_map([], |row| row.get(0).map(Wallet))? {
         unused.extend(Some(wallet?).filter(|wallet| !in_use.contains(*wallet)));
     }
-    let sql =
-        "DELETE FROM address_ids WHERE address = (SELECT address FROM addresses WHERE id = ?)";
-    let mut unlist = db.prepare(sql)?;
     let mut delete = db.prepare("DELETE FROM addresses WHERE id = ?")?;
     for wallet in unused {
-        unlist.execute([wallet.0])?;
+        address_ids::unlist(db, wallet)?;
         delete.execute([wallet.0])?;
     }
-    Ok(())
+    AddressFilter::discard(db)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::indexer::store::DATABASE;
+
+    #[test]
+    fn an_address_keeps_its_one_id_through_restarts_and_sweeps() {
+        let folder = tempfile::tempdir().unwrap();
+        let db = DATABASE.open(folder.path()).unwrap();
+        let count = |sql| db.query_row(sql, [], |row| row.get::<_, usize>(0)).unwrap();
+        let mut random = fastrand::Rng::with_seed(10);
+        let mut known: Vec<(Address, Wallet)> = Vec::new();
+        db.execute_batch("BEGIN").unwrap();
+        for (step, added) in [3, 1, 700, 40, 5000, 900, 2, 1500, 2500].iter().enumerate() {
+            let mut interner = Interner::default();
+            for &(address, wallet) in &known {
+                assert_eq!(interner.intern(&db, address).unwrap(), wallet);
+            }
+            for _ in 0..*added {
+                let address = Address::from(std::array::from_fn(|_| random.u8(..)));
+                known.push((address, interner.intern(&db, address).unwrap()));
+            }
+            // Otherwise it stops as if killed in a backfill.
+            if step % 3 != 2 {
+                interner.list(&db).unwrap();
+            }
+            if step == 6 {
+                let dropped = known.split_off(2000);
+                sweep(&db, &known.iter().map(|&(_, wallet)| wallet).collect()).unwrap();
+                let is_gone = |&(address, _): &_| wallet_of(&db, address).unwrap().is_none();
+                assert!(dropped.iter().all(is_gone));
+                let filter = AddressFilter::load(&db).unwrap();
+                assert!(!dropped.iter().any(|(at, _)| filter.may_hold(&at.0.0)));
+            }
+        }
+        for &(address, wallet) in &known {
+            assert_eq!(wallet_of(&db, address).unwrap(), Some(wallet));
+        }
+        address_ids::list(&db).unwrap();
+        assert_eq!(count("SELECT count(*) FROM address_ids"), known.len());
+        assert_eq!(count("SELECT count(*) FROM address_filter"), 1);
+        assert!(count("SELECT sum(recent) FROM address_ids") < known.len() / 2);
+    }
 }

@@ -1,5 +1,7 @@
 //! The transfer store. `docs/storage.md` describes its layout.
 
+mod address_filter;
+mod address_ids;
 mod addresses;
 mod blocks;
 mod change;

@@ -28,6 +28,13 @@ impl Members {
     }
 }
 
+#[cfg(test)]
+impl FromIterator<Wallet> for Members {
+    fn from_iter<I: IntoIterator<Item = Wallet>>(wallets: I) -> Self {
+        Self(wallets.into_iter().map(|wallet| wallet.0).collect())
+    }
+}
+
 /// Takes the senders and the recipients, each ascending.
 pub(super) fn write(db: &Connection, segment: SegmentId, wallets: [Vec<Wallet>; 2]) -> Result<()> {
     let mut bytes = 0;
