@@ -34,6 +34,7 @@ pub fn list(db: &Connection) -> Result<()> {
     for &first_byte in &due {
         settle_slice(db, first_byte)?;
     }
+    // New rows of a slice that is due skip the recent part, as its pages are written anyway.
     let sql = "INSERT OR FAIL INTO address_ids
                SELECT instr(?, substr(address, 1, 1)) = 0, address, id
                FROM addresses WHERE id > ? ORDER BY address";
