@@ -6,12 +6,13 @@
 -- database: directory
 -- Listings, and what probes saw of them. It fills again if it is deleted. Times are in ms.
 
--- 'listings' counts that table's rows; 'last_report' is the last report that was read.
+-- 'listings' counts that table's rows; 'last_report' is the last report that was read;
+-- 'is_outdated' is 1 after a migration, until every listing has been indexed again.
 CREATE TABLE counters (
     name  TEXT PRIMARY KEY,
     value INTEGER NOT NULL
 ) WITHOUT ROWID;
-INSERT INTO counters VALUES ('listings', 0), ('last_report', 0);
+INSERT INTO counters VALUES ('listings', 0), ('last_report', 0), ('is_outdated', 0);
 
 -- ways (to pay) and watch (what is remembered between probes) are JSON. pay_to and
 -- price are those of the way that is shown; payee is pay_to if the index can show its

@@ -16,7 +16,8 @@ use crate::chain::{Quantity, Units};
 use crate::config::trade::Price;
 use crate::directory::alerts::{Events, Selection, Webhook};
 use crate::directory::{
-    Connectivity, Directory, Filter, Found, KnownHost, ListingHistory, listed_form,
+    Audience, Connectivity, Directory, Filter, Found, KnownHost, ListingHistory, Wanted,
+    listed_form,
 };
 use crate::payers::demand::Verdict;
 use crate::report::{Envelope, Report};
@@ -54,6 +55,9 @@ pub struct ListingInput {
     /// A listed URL
     #[schemars(example = &"https://shop.example/api")]
     pub url: String,
+    /// The listing's id, where several listings show the same URL
+    #[schemars(range(max = Quantity::LARGEST))]
+    pub id: Option<u64>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -72,13 +76,20 @@ pub struct EventsInput {
 impl App {
     pub async fn find(&self, caller: Caller, input: FindInput) -> Result<Found> {
         let filter = input.filter()?;
-        self.in_directory(caller, move |directory| directory.search(&filter))
-            .await
+        self.in_directory(caller, move |directory| {
+            directory.search(&filter, audience(caller))
+        })
+        .await
     }
 
     pub async fn listing(&self, caller: Caller, input: ListingInput) -> Result<ListingHistory> {
-        let url = parse_url(&input.url)?;
-        let history = self.in_directory(caller, move |directory| directory.history(&url));
+        let wanted = Wanted {
+            url: parse_url(&input.url)?,
+            id: input.id.map(u64::cast_signed),
+        };
+        let history = self.in_directory(caller, move |directory| {
+            directory.history(&wanted, audience(caller))
+        });
         (history.await?).ok_or_else(|| Error::not_found("that URL is not in this directory"))
     }
 
@@ -88,8 +99,10 @@ impl App {
             after: input.after,
             limit: input.limit.unwrap_or(MOST_EVENTS),
         };
-        self.in_directory(caller, move |directory| directory.events(&selection))
-            .await
+        self.in_directory(caller, move |directory| {
+            directory.events(&selection, audience(caller))
+        })
+        .await
     }
 
     /// For pages to show beside addresses. They do without if the directory cannot be read.
@@ -171,6 +184,13 @@ impl FindInput {
             limit: self.rows.limit.unwrap_or(DEFAULT_RESULTS),
             offset,
         })
+    }
+}
+
+fn audience(caller: Caller) -> Audience {
+    match caller.is_trusted {
+        true => Audience::Operator,
+        false => Audience::Public,
     }
 }
 

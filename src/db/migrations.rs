@@ -12,7 +12,7 @@ pub const INDEX: &[&str] = &[SCHEMES, SENDERS];
 pub const REPORTS: &[&str] = &[MONITORS_AND_EVENTS];
 
 /// The steps for `directory.sqlite`.
-pub const DIRECTORY: &[&str] = &[];
+pub const DIRECTORY: &[&str] = &[PRIVATE_QUERIES];
 
 /// The tables start empty, so the indexer reads the schemes' logs of every stored block.
 const SCHEMES: &str = "
@@ -74,6 +74,22 @@ const SENDERS: &str = "
         day    INTEGER NOT NULL
     ) WITHOUT ROWID;
     CREATE INDEX senders_by_day ON senders (day);
+";
+
+/// A check could keep a monitored URL listed, query and all, after its monitor was gone. It could
+/// also supply a description that repeated its query or body; the next probe gets a clean one.
+const PRIVATE_QUERIES: &str = "
+    DELETE FROM origins
+    WHERE origin = 'report' AND listing IN (SELECT id FROM listings WHERE instr(url, '?'));
+    DELETE FROM listed_reports WHERE listing IN (SELECT id FROM listings WHERE instr(url, '?'));
+    DELETE FROM listings WHERE id NOT IN (SELECT listing FROM origins);
+    DELETE FROM changes WHERE listing NOT IN (SELECT id FROM listings);
+    UPDATE listings SET description = '', is_described_by_list = 0
+    WHERE is_described_by_list
+    AND id NOT IN (SELECT listing FROM origins WHERE origin NOT IN ('report', 'monitor'));
+    INSERT INTO words (words) VALUES ('delete-all');
+    UPDATE listings SET place = NULL;
+    INSERT INTO counters VALUES ('is_outdated', 1);
 ";
 
 const MONITORS_AND_EVENTS: &str = "

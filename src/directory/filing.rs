@@ -7,6 +7,8 @@ use anyhow::Result;
 use rusqlite::{Connection, params};
 use sha2::{Digest, Sha256};
 
+use super::listings::{SELECT_ONE, shown_text};
+use super::privacy::Audience;
 use super::proof::Proof;
 use super::tables::variant_in;
 use super::way::Ways;
@@ -116,10 +118,11 @@ struct Card {
 impl Card {
     /// With the place that it takes if that is free.
     fn read(db: &Connection, id: i64) -> Result<(Place, Self)> {
-        let sql = "SELECT * FROM listings LEFT JOIN payees USING (payee) WHERE id = ?";
         let read = |row: &rusqlite::Row| {
             let text = |column| row.get::<_, String>(column);
-            let (url, host) = (text("url")?, text("host")?);
+            // Whatever is indexed can be found out by searching for it.
+            let (url, description) = shown_text(row, Audience::Public)?;
+            let host = text("host")?;
             let pay_to: Option<String> = row.get("pay_to")?;
             let is_down = row.get::<_, bool>("is_down")?;
             let weakness = Proof::SignedOffer as i64 - Proof::from_number(row.get("proof")?) as i64;
@@ -135,7 +138,7 @@ impl Card {
             let address = percent_encoding::percent_decode_str(address).decode_utf8_lossy();
             let words = [
                 address.into_owned(),
-                text("description")?,
+                description,
                 text("keywords")?,
                 pay_to.unwrap_or_default(),
             ];
@@ -145,7 +148,7 @@ impl Card {
             };
             Ok((Place(parts.into_iter().fold(0, append)), card))
         };
-        Ok(db.prepare_cached(sql)?.query_row([id], read)?)
+        Ok(db.prepare_cached(SELECT_ONE)?.query_row([id], read)?)
     }
 }
 

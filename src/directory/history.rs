@@ -9,7 +9,8 @@ use serde::Serialize;
 use url::Url;
 use utoipa::ToSchema;
 
-use super::listings::{FROM_MONITOR, Record};
+use super::listings::FROM_MONITOR;
+use super::privacy::{Audience, masked_url};
 use super::proof::Proof;
 use super::search::Listing;
 use super::tables::variant_in;
@@ -17,6 +18,7 @@ use super::watch::Change;
 use super::{Directory, alerts, timestamp};
 use crate::config::Retain;
 use crate::db::json_in;
+use crate::net::host_of;
 use crate::report::Overall;
 
 const CHANGES_SHOWN: usize = 50;
@@ -62,37 +64,71 @@ pub struct KnownHost {
     pub is_proven: bool,
 }
 
+/// Which listing a caller asks for.
+pub struct Wanted {
+    /// In full, or masked as strangers see it.
+    pub url: Url,
+    /// Needed only where several listings show the same URL.
+    pub id: Option<i64>,
+}
+
+impl Wanted {
+    /// Gives the listing's id and its whole URL.
+    fn find(&self, db: &Connection) -> Result<Option<(i64, Url)>> {
+        let mut select = db.prepare_cached(
+            "SELECT id, url FROM listings WHERE url = ?1
+             UNION ALL
+             SELECT id, url FROM origins CROSS JOIN listings ON id = listing
+             WHERE origin = ?2 AND host = ?3",
+        )?;
+        let wanted = self.url.as_str();
+        let mut rows = select.query([wanted, FROM_MONITOR, host_of(&self.url)])?;
+        while let Some(row) = rows.next()? {
+            let (id, url): (i64, String) = row.try_into()?;
+            let is_named = url == wanted || masked_url(&url) == wanted;
+            if is_named && self.id.is_none_or(|wanted| wanted == id) {
+                return Ok(Some((id, url.parse()?)));
+            }
+        }
+        Ok(None)
+    }
+}
+
 impl Directory {
     /// `None` if the URL is not listed. Blocks.
-    pub fn history(&self, url: &Url) -> Result<Option<ListingHistory>> {
+    pub fn history(&self, wanted: &Wanted, audience: Audience) -> Result<Option<ListingHistory>> {
         let oldest_report = match self.config.reports.retain {
             Retain::For(span) => super::now() - super::millis(span.0),
             Retain::Forever => 0,
         };
-        let mut history = self.listings.read_here(|db| {
-            let record = Record::find(db, url)?;
-            let read = |record: Record| ListingHistory::read(db, record.id, oldest_report);
-            record.map(read).transpose()
+        let found = self.read_listings(|db| {
+            let read =
+                |(id, url)| Ok((ListingHistory::read(db, id, oldest_report, audience)?, url));
+            wanted.find(db)?.map(read).transpose()
         })?;
+        let Some((mut history, url)) = found else {
+            return Ok(None);
+        };
         // A monitor's own record is the fuller one, and outlives the listings.
-        if let Some(history) = history.as_mut().filter(|history| history.monitored) {
-            let events = self.events(&alerts::Selection {
-                url: Some(url.clone()),
+        if history.monitored {
+            let selection = alerts::Selection {
+                url: Some(url),
                 after: None,
                 limit: CHANGES_SHOWN,
-            })?;
+            };
+            let events = self.events(&selection, audience)?;
             let dated = |event: alerts::Event| DatedChange {
                 at: event.at,
                 change: event.change,
             };
             history.changes = events.events.into_iter().rev().map(dated).collect();
         }
-        Ok(history)
+        Ok(Some(history))
     }
 
     /// The first hosts that name each address as their payTo, those that proved it first. Blocks.
     pub fn hosts_of(&self, addresses: &[Address]) -> Result<HashMap<Address, Vec<KnownHost>>> {
-        self.listings.read_here(|db| {
+        self.read_listings(|db| {
             let mut select = db.prepare(
                 "SELECT host, max(proof) FROM listings WHERE pay_to = ?
                  GROUP BY host ORDER BY 2 DESC, min(id) LIMIT ?",
@@ -114,7 +150,7 @@ impl Directory {
 }
 
 impl ListingHistory {
-    fn read(db: &Connection, id: i64, oldest_report: i64) -> Result<Self> {
+    fn read(db: &Connection, id: i64, oldest_report: i64, audience: Audience) -> Result<Self> {
         let uptime = db.query_row("SELECT * FROM listings WHERE id = ?", [id], |row| {
             let time = |column| row.get(column).map(|at: Option<i64>| at.map(timestamp));
             Ok(Uptime {
@@ -142,7 +178,7 @@ impl ListingHistory {
         })?;
         let mut origin = db.prepare("SELECT 1 FROM origins WHERE origin = ? AND listing = ?")?;
         Ok(Self {
-            listing: Listing::read(db, id)?,
+            listing: Listing::read(db, id, audience)?,
             monitored: origin.exists(params![FROM_MONITOR, id])?,
             uptime,
             changes: changes.collect::<Result<_, _>>()?,

@@ -7,6 +7,7 @@ use url::Url;
 
 use super::filing::{self, MOST_LISTINGS};
 use super::observation::{LiveTerms, Observation};
+use super::privacy::Audience;
 use super::proof::Proof;
 use super::tables::counter;
 use super::watch::{State, Watch};
@@ -17,6 +18,10 @@ use crate::net::host_of;
 /// The origins that are no discovery list.
 pub const FROM_MONITOR: &str = "monitor";
 pub const FROM_REPORT: &str = "report";
+/// One listing by its id, with what the index said of its payee.
+pub const SELECT_ONE: &str = "
+    SELECT *, EXISTS (SELECT 1 FROM origins WHERE origin = 'monitor' AND listing = id) AS is_monitored
+    FROM listings LEFT JOIN payees USING (payee) WHERE id = ?";
 const CHANGES_KEPT: u32 = 50;
 
 /// What somebody says of a URL. Anyone can get an item onto a list.
@@ -258,6 +263,18 @@ pub fn withdraw(db: &Connection, origin: &str, ids: &[i64]) -> Result<()> {
         schedule_host(db, &host, 0)?;
     }
     Ok(())
+}
+
+/// A listing's URL and description, from a row of [`SELECT_ONE`], as `audience` may see them.
+pub fn shown_text(row: &rusqlite::Row, audience: Audience) -> rusqlite::Result<(String, String)> {
+    let (url, description): (String, String) = (row.get("url")?, row.get("description")?);
+    Ok(match row.get("is_monitored")? {
+        true => (
+            audience.monitored_url(&url),
+            audience.monitored_text(&url, &description),
+        ),
+        false => (url, description),
+    })
 }
 
 /// The first column of every row.

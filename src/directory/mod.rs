@@ -11,11 +11,13 @@ mod listings;
 mod lists;
 mod monitor;
 mod observation;
+mod privacy;
 mod prober;
 mod proof;
 mod reports;
 mod search;
 mod tables;
+mod upgrade;
 mod verdicts;
 mod watch;
 mod way;
@@ -29,10 +31,11 @@ use tokio::sync::Notify;
 use url::Url;
 
 pub use connectivity::Connectivity;
-pub use history::{KnownHost, ListingHistory};
+pub use history::{KnownHost, ListingHistory, Wanted};
 #[cfg(any(test, feature = "fuzz"))]
 pub use lists::page::Page;
 pub use lists::{ListState, PUBLIC_LISTS};
+pub use privacy::{Audience, is_masked};
 pub use proof::Proof;
 pub use search::{Filter, Found, Listing};
 pub use watch::{Change, State};

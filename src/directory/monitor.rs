@@ -12,7 +12,7 @@ use url::Url;
 use super::listings::{self, FROM_MONITOR, Record};
 use super::observation::Observation;
 use super::watch::Watch;
-use super::{Connectivity, Directory, alerts, keep_doing, listed_form, now};
+use super::{Connectivity, Directory, alerts, filing, keep_doing, listed_form, now, upgrade};
 use crate::db::json_in;
 use crate::net::{FetchError, host_of};
 use crate::payers::Payers;
@@ -73,12 +73,13 @@ impl Directory {
 
 /// Lists the monitored URLs, and takes them from the prober. Those that were dropped go back to it.
 fn list(db: &Connection, urls: &BTreeSet<Url>) -> Result<()> {
+    upgrade::finish_migration(db)?;
     let sql = "SELECT listing FROM origins WHERE origin = ?";
     let mut dropped = listings::ids(db, sql, [FROM_MONITOR])?;
     db.execute("UPDATE listings SET due = 0 WHERE due IS NULL", [])?;
     for url in urls {
         if let Some(record) = Record::enter(db, url, FROM_MONITOR, now(), 0)? {
-            record.save_and_file(db, &record)?;
+            filing::refile(db, &[record.id])?;
             db.execute("UPDATE listings SET due = NULL WHERE id = ?", [record.id])?;
             dropped.retain(|id| *id != record.id);
         }

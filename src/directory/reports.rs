@@ -10,6 +10,7 @@ use url::Url;
 
 use super::listings::{self, Claim, FROM_REPORT, Record};
 use super::observation::{LiveTerms, Observation};
+use super::privacy::PrivateWords;
 use super::proof::Proof;
 use super::tables::counter;
 use super::way::Ways;
@@ -109,27 +110,31 @@ fn note(
         // A query is its caller's input, and may be private.
         url.set_query(None);
     }
-    let terms = live_terms(report, description);
+    let body = report.subject.body.as_deref();
+    let private_words = PrivateWords::of(checked.query().into_iter().chain(body));
+    let description = Some(description).filter(|text| !private_words.appear_in(text));
+    let terms = live_terms(report, description.unwrap_or_default());
     let is_valid = !terms.ways.is_empty()
         && matches!(
             report.parts.endpoint.verdict,
             Some(LintVerdict::Ok | LintVerdict::Warn)
         );
     let mut record = Record::find(db, &url)?;
-    if is_valid && (record.is_some() || has_room(db, &url)?) {
+    // A listing with a query must not outlive the list or the monitor that named it.
+    if is_valid && url.query().is_none() && (record.is_some() || has_room(db, &url)?) {
         let due = at.max(now() - millis(refresh) / 2) + millis(refresh);
         record = Record::enter(db, &url, FROM_REPORT, at, due)?;
     }
     let Some(old) = record else {
         return Ok(None);
     };
-    if url == checked {
+    if checked.query().is_none() && body.is_none() {
         link(db, old.id, answer, at)?;
     }
     // The caller chose the request, and another query, body or method may have other terms.
     let is_same_method = |method: &String| *method == report.subject.method;
     let is_usual_request = url == checked
-        && report.subject.body.is_none()
+        && body.is_none()
         && (old.seen_at.is_none() || old.method.as_ref().is_none_or(is_same_method));
     let new = if terms.ways.is_empty() || old.seen_at.is_some_and(|seen_at| seen_at >= at) {
         old.clone()

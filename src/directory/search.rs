@@ -9,7 +9,9 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::filing::{Place, Tag};
+use super::listings::{SELECT_ONE, shown_text};
 use super::lists::ListState;
+use super::privacy::Audience;
 use super::proof::Proof;
 use super::tables::{counter, variant_in};
 use super::watch::{State, Watch};
@@ -66,6 +68,9 @@ struct UntrustedText {
 #[derive(Serialize, ToSchema)]
 #[schema(as = DirectoryListing)]
 pub struct Listing {
+    /// Tells apart listings whose `url` is the same. It changes if the directory is filled again.
+    pub id: i64,
+    /// Without a token, the query values of a monitored URL are `***`.
     pub url: String,
     pub host: String,
     pub description: SellerText,
@@ -99,8 +104,8 @@ pub struct Listing {
 
 impl Directory {
     /// Blocks.
-    pub fn search(&self, filter: &Filter) -> Result<Found> {
-        self.listings.read_here(|db| {
+    pub fn search(&self, filter: &Filter, audience: Audience) -> Result<Found> {
+        self.read_listings(|db| {
             let end = filter.offset.saturating_add(filter.limit);
             let ranked = rank(db, filter, end.saturating_add(1))?;
             let page = ranked.iter().take(end).skip(filter.offset);
@@ -110,7 +115,7 @@ impl Directory {
                     fields: vec!["results[].description", "results[].url"],
                 },
                 results: page
-                    .map(|id| Listing::read(db, *id))
+                    .map(|id| Listing::read(db, *id, audience))
                     .collect::<Result<_>>()?,
                 more: ranked.len() > end,
                 listings: counter(db, "listings")?,
@@ -238,9 +243,9 @@ impl Filter {
 }
 
 impl Listing {
-    pub(super) fn read(db: &Connection, id: i64) -> Result<Self> {
-        let sql = "SELECT * FROM listings LEFT JOIN payees USING (payee) WHERE id = ?";
-        let mut listing = db.prepare_cached(sql)?.query_row([id], Self::of_row)?;
+    pub(super) fn read(db: &Connection, id: i64, audience: Audience) -> Result<Self> {
+        let mut select = db.prepare_cached(SELECT_ONE)?;
+        let mut listing = select.query_row([id], |row| Self::of_row(row, audience))?;
         if !listing.proven {
             let sql = "SELECT 1 FROM listings WHERE pay_to = ? AND proof >= ? AND host != ?";
             let others = params![listing.pay_to, Proof::Identity as u8, listing.host];
@@ -249,14 +254,16 @@ impl Listing {
         Ok(listing)
     }
 
-    fn of_row(row: &Row) -> rusqlite::Result<Self> {
+    fn of_row(row: &Row, audience: Audience) -> rusqlite::Result<Self> {
         let (ways, watch): (Ways, Watch) = (json_in(row, "ways")?, json_in(row, "watch")?);
         let (main, proof) = (ways.main(), Proof::from_number(row.get("proof")?));
         let time = |column| row.get(column).map(|at: Option<i64>| at.map(timestamp));
+        let (url, description) = shown_text(row, audience)?;
         Ok(Self {
-            url: row.get("url")?,
+            id: row.get("id")?,
+            url,
             host: row.get("host")?,
-            description: SellerText::cut(&row.get::<_, String>("description")?, usize::MAX),
+            description: SellerText::cut(&description, usize::MAX),
             method: row.get("method")?,
             pay_to: row.get("pay_to")?,
             pay_to_rotates: watch.rotates(),

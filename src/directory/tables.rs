@@ -48,19 +48,21 @@ impl Tables {
         work: impl FnOnce(&Connection) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let (tables, _turn) = (self.clone(), self.turn.lock().await);
-        let write = move || {
-            tables.file.confirm()?;
-            let mut writer = tables.writer.locked();
-            let writer = match &mut *writer {
-                Some(open) => open,
-                closed => closed.insert(tables.file.connect_to_write()?),
-            };
-            let transaction = writer.transaction_with_behavior(TransactionBehavior::Immediate)?;
-            let outcome = work(&transaction)?;
-            transaction.commit()?;
-            Ok(outcome)
+        spawn_blocking(move || tables.write_here(work)).await?
+    }
+
+    /// As [`Self::write`], but it blocks.
+    pub fn write_here<T>(&self, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
+        self.file.confirm()?;
+        let mut writer = self.writer.locked();
+        let writer = match &mut *writer {
+            Some(open) => open,
+            closed => closed.insert(self.file.connect_to_write()?),
         };
-        spawn_blocking(write).await?
+        let transaction = writer.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        let outcome = work(&transaction)?;
+        transaction.commit()?;
+        Ok(outcome)
     }
 }
 

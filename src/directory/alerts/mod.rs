@@ -6,11 +6,13 @@ mod webhook;
 use anyhow::Result;
 use rusqlite::{Connection, Row, named_params, params};
 use serde::Serialize;
+use serde_json::json;
 use url::Url;
 use utoipa::ToSchema;
 
 pub use webhook::Webhook;
 
+use super::privacy::{Audience, masked_url};
 use super::{Change, Directory, timestamp};
 use crate::db::json_in;
 
@@ -18,6 +20,7 @@ use crate::db::json_in;
 pub struct Event {
     /// It rises with each event.
     pub id: u64,
+    /// Without a token, its query values are `***`.
     pub url: String,
     pub at: String,
     #[serde(flatten)]
@@ -72,20 +75,21 @@ pub(super) fn raise(
 
 impl Directory {
     /// Blocks.
-    pub fn events(&self, selection: &Selection) -> Result<Events> {
+    pub fn events(&self, selection: &Selection, audience: Audience) -> Result<Events> {
         let Selection { url, after, limit } = selection;
         let of_url = if url.is_some() {
-            "url = :url"
+            "url IN (SELECT value FROM json_each(:urls))"
         } else {
-            ":url IS NULL"
+            ":urls IS NULL"
         };
         let order = if after.is_some() { "ASC" } else { "DESC" };
         let sql = format!(
             "SELECT * FROM events WHERE {of_url} AND id > :after ORDER BY id {order} LIMIT :limit"
         );
         let mut events: Vec<Event> = self.records.read_here(|db| {
+            let urls = url.as_ref().map(|url| urls_shown_as(db, url)).transpose()?;
             let wanted = named_params! {
-                ":url": url.as_ref().map(Url::as_str),
+                ":urls": urls.map(|urls| json!(urls).to_string()),
                 ":after": after.unwrap_or(0),
                 ":limit": limit + 1,
             };
@@ -96,6 +100,9 @@ impl Directory {
         let more = events.len() > *limit;
         events.truncate(*limit);
         events.sort_by_key(|event| event.id);
+        for event in &mut events {
+            event.url = audience.monitored_url(&event.url);
+        }
         Ok(Events { events, more })
     }
 
@@ -103,6 +110,16 @@ impl Directory {
     pub fn owed_alerts(&self) -> Result<u64> {
         self.records.read_here(count_owed)
     }
+}
+
+/// `wanted` itself, and each URL that was ever monitored and looks like it once it is masked.
+fn urls_shown_as(db: &Connection, wanted: &Url) -> Result<Vec<String>> {
+    let mut select = db.prepare_cached("SELECT url FROM monitors")?;
+    let urls = select.query_map([], |row| row.get(0))?;
+    let mut urls: Vec<String> = urls.collect::<Result<_, _>>()?;
+    urls.retain(|url| masked_url(url) == wanted.as_str());
+    urls.push(wanted.to_string());
+    Ok(urls)
 }
 
 fn count_owed(db: &Connection) -> Result<u64> {

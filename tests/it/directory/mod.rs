@@ -3,6 +3,7 @@
 mod alerts;
 mod lists;
 mod outside;
+mod privacy;
 mod probes;
 mod search;
 

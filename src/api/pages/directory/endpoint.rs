@@ -9,7 +9,7 @@ use crate::api::pages::widgets::{
     self, badge, count, counted, fact, foreign, known, sentence, tile,
 };
 use crate::api::pages::wording;
-use crate::directory::{Listing, ListingHistory, network_name};
+use crate::directory::{Listing, ListingHistory, is_masked, network_name};
 use crate::util::text::parse_address;
 
 pub async fn endpoint(Visit { app, caller }: Visit, params: Params) -> Result<Page, PageError> {
@@ -23,8 +23,12 @@ pub async fn endpoint(Visit { app, caller }: Visit, params: Params) -> Result<Pa
         (quote(listing.description.as_str()))
         div.spread {
             span.row { (badges(listing)) }
-            form method="post" action="/" {
-                button name="q" value=(listing.url) { "Check it now" }
+            @if is_masked(&listing.url) {
+                small { "Only this server's operator can see the query's values." }
+            } @else {
+                form method="post" action="/" {
+                    button name="q" value=(listing.url) { "Check it now" }
+                }
             }
         }
         @if let (Some(why), Some(at)) = (&listing.failure, &history.uptime.last_probed_at) {

@@ -13,12 +13,21 @@ pub use search::search;
 
 use super::widgets::{Tone, badge, count, usdc};
 use super::wording;
-use crate::directory::{Listing, Proof, State, network_name};
+use crate::directory::{Listing, Proof, State, is_masked, network_name};
 
 const PATH: &str = "/directory";
 
 pub fn endpoint_path(url: &str) -> String {
     format!("{PATH}/endpoint?url={}", encoded(url))
+}
+
+/// Masked URLs can look alike, so their links also carry the listing's id.
+fn listing_path(listing: &Listing) -> String {
+    let path = endpoint_path(&listing.url);
+    match is_masked(&listing.url) {
+        true => format!("{path}&id={}", listing.id),
+        false => path,
+    }
 }
 
 pub fn feed_path(url: Option<&str>) -> String {

@@ -5,7 +5,7 @@ use maud::{Markup, html};
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{PATH, badges, endpoint_path, feed_path, minute, price, quote};
+use super::{PATH, badges, feed_path, listing_path, minute, price, quote};
 use crate::api::error::ApiError;
 use crate::api::extract::{InQuery, Visit};
 use crate::api::pages::layout::{Page, PageError};
@@ -214,7 +214,7 @@ fn result(listing: &Listing) -> Markup {
     let customers = listing.customers.map(|number| counted(number, "customer"));
     html! {
         li {
-            h2 { a href=(endpoint_path(&listing.url)) { (foreign(&listing.url)) } }
+            h2 { a href=(listing_path(listing)) { (foreign(&listing.url)) } }
             (quote(&clean(listing.description.as_str(), DESCRIPTION_CHARS)))
             div.spread {
                 span.row {
