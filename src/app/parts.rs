@@ -161,8 +161,14 @@ impl Parts {
     }
 
     pub fn x402_checker(&self) -> Result<Arc<x402::Checker>> {
-        self.x402_checker
-            .get(|| Ok(x402::Checker::new(self.guard()?, &self.config.selfcheck).into()))
+        self.x402_checker.get(|| {
+            Ok(x402::Checker::new(
+                self.guard()?,
+                &self.config.selfcheck,
+                &self.config.contracts,
+            )
+            .into())
+        })
     }
 
     /// `None` without leave to call GitHub.

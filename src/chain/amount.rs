@@ -4,6 +4,7 @@ use std::fmt;
 use std::iter::Sum;
 use std::ops::{Add, AddAssign};
 
+use alloy::primitives::U256;
 use serde::{Deserialize, Serialize};
 
 const UNITS_PER_USDC: u128 = 1_000_000;
@@ -32,6 +33,10 @@ impl Units {
 
     /// Far above USDC's supply, and low enough that billions of them sum exactly.
     pub const LARGEST_TRANSFER: Self = Self((1 << 88) - 1);
+
+    pub fn saturating_from(units: U256) -> Self {
+        Self(units.saturating_to())
+    }
 
     pub fn is_real(self) -> bool {
         self >= Self::SMALLEST_REAL

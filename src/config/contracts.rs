@@ -31,6 +31,11 @@ pub struct Contracts {
 }
 
 impl Contracts {
+    /// Whether it is one of the contracts that keep channels or escrows.
+    pub fn holds_deposits(&self, address: Address) -> bool {
+        self.batch_settlement.contains(&address) || self.auth_capture.contains(&address)
+    }
+
     pub(super) fn check(&self) -> Result<(), String> {
         let lists = [
             &self.exact_permit2,

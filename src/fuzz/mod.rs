@@ -4,12 +4,15 @@
 #[cfg(test)]
 mod tests;
 
+use std::sync::LazyLock;
+
 use chrono::DateTime;
 use hyper::header::{CONTENT_TYPE, HeaderValue};
 use hyper::{HeaderMap, Method, StatusCode};
 
 use crate::anchor::Proof;
 use crate::chain::BlockRange;
+use crate::config::Config;
 use crate::net::Response;
 use crate::report::brief::Brief;
 use crate::report::keys::KeyFolder;
@@ -19,8 +22,11 @@ use crate::report::{AnswerLint, Probe, packing};
 use crate::trade::gate::{self, decide::Question};
 use crate::util::json;
 use crate::verify::{Received, Trust};
+use crate::x402::offer::Offer;
 use crate::x402::offers::{self, Published};
 use crate::x402::{Reading, TERMS_HEADER};
+
+static SETTINGS: LazyLock<Config> = LazyLock::new(Config::default);
 
 /// An `eth_getLogs` answer. Its length decides in what pieces it arrives.
 pub fn logs(input: &[u8]) -> bool {
@@ -65,14 +71,10 @@ fn offers_terms(response: Response) -> bool {
         outcome: Ok(response),
         millis: 0,
     };
-    AnswerLint::of(&url, &probe);
+    let offer = Offer::read(probe.reading.entries(), &SETTINGS.contracts);
+    AnswerLint::of(&url, &probe, &offer);
     let reading = probe.reading;
     Terms::of(reading.entries()).fingerprint();
-    for entry in reading.entries() {
-        entry.usdc_price();
-        entry.evm_pay_to();
-        entry.settles_indirectly();
-    }
     !reading.entries().is_empty()
 }
 

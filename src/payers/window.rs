@@ -196,6 +196,12 @@ impl Window {
         self.gaps = gaps.ranges().to_vec();
     }
 
+    /// Lets an answer rest on the blocks that were read.
+    pub fn overlook_gaps(&mut self) {
+        self.gaps.clear();
+        self.add_gaps(&RangeSet::default());
+    }
+
     /// The block after its leading gap, which a backfill may be filling. Zero if it has none.
     pub fn read_from(&self) -> u64 {
         let leading = self.gaps.first().filter(|gap| gap.from == self.from_block);

@@ -108,7 +108,7 @@ impl Report {
         let host = host_of(&request.url);
         let parts = Parts {
             endpoint: lint::lint(evidence),
-            live_challenge: LiveChallenge::of(&evidence.answers.chosen),
+            live_challenge: LiveChallenge::of(&evidence.answers.chosen, &evidence.offer),
             signed_offers: judge_offers(evidence).unwrap_or_default(),
             erc8004: IdentityPart::of(&evidence.identities, host, evidence.entries()),
             payers,

@@ -10,9 +10,11 @@ use super::endpoint::{Answers, Probe, Rotation, site_file};
 use super::history::{History, Sighting};
 use super::identity::{Identities, Registries};
 use super::payers::{self, IndexParts};
+use crate::config::Contracts;
 use crate::net::{Refusal, Request, Session};
 use crate::payers::Payers;
 use crate::util::json;
+use crate::x402::offer::Offer;
 use crate::x402::offers::Published;
 use crate::x402::{Challenge, Entry};
 
@@ -29,6 +31,8 @@ pub struct Evidence {
     pub request: CheckRequest,
     pub checked_at: DateTime<Utc>,
     pub answers: Answers,
+    /// What the chosen answer offers.
+    pub offer: Offer,
     pub repeat: Option<Probe>,
     pub pay_to_rotates: bool,
     pub site: Site,
@@ -56,6 +60,7 @@ impl Evidence {
     pub async fn gather(
         session: &Session<'_>,
         registries: &Registries,
+        contracts: &Contracts,
         index: Option<&Payers>,
         request: CheckRequest,
     ) -> Result<(Self, IndexParts), Refusal> {
@@ -63,18 +68,26 @@ impl Evidence {
         let terms = async {
             let answers = Answers::read(session, &request).await?;
             let entries = answers.chosen.reading.entries();
+            let offer = Offer::read(entries, contracts);
             let none_yet = Rotation::default();
             let (repeat, published, mut payers) = tokio::join!(
                 answers.repeat(session, &request),
                 Published::gather(session, &request.url, answers.chosen.challenge()),
-                payers::read(index, entries, &none_yet, session.deadline()),
+                payers::read(index, &offer, &none_yet, session.deadline()),
             );
             let rotation = Rotation::between(entries, repeat.as_ref());
             if rotation.is_seen() {
                 // A payTo made for one request has no history: read again without it.
-                payers = payers::read(index, entries, &rotation, session.deadline()).await;
+                payers = payers::read(index, &offer, &rotation, session.deadline()).await;
             }
-            Ok((answers, repeat, rotation.is_seen(), published, payers))
+            Ok((
+                answers,
+                offer,
+                repeat,
+                rotation.is_seen(),
+                published,
+                payers,
+            ))
         };
         let host = async {
             Ok(tokio::join!(
@@ -82,12 +95,13 @@ impl Evidence {
                 registries.read(session, &request)
             ))
         };
-        let ((answers, repeat, pay_to_rotates, published, payers), (site, identities)) =
+        let ((answers, offer, repeat, pay_to_rotates, published, payers), (site, identities)) =
             tokio::try_join!(terms, host)?;
         let evidence = Self {
             request,
             checked_at,
             answers,
+            offer,
             repeat,
             pay_to_rotates,
             site,

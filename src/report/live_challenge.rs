@@ -6,7 +6,9 @@ use utoipa::ToSchema;
 
 use super::endpoint::Probe;
 use super::lint::extension_names;
-use crate::x402::{Challenge, Entry, SellerText};
+use crate::chain::Units;
+use crate::x402::offer::{Offer, PaymentOption, Unseen};
+use crate::x402::{Challenge, SellerText};
 
 const SHOWN_ENTRIES: usize = 32;
 /// JavaScript, and so the canonical form, rounds larger integers.
@@ -47,6 +49,15 @@ pub struct LiveEntry {
     /// Our reading of `amount`, where the asset is a known USDC.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub price: Option<String>,
+    /// For a USDC channel, what a stock client deposits to open it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub deposit_units: Option<Units>,
+    /// Whether a stock client may pick this entry.
+    #[schema(required = false)]
+    pub pickable: bool,
+    /// Why the index cannot show who buys by this entry. Left out if it can.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub not_indexed: Option<&'static str>,
 }
 
 /// A whole number if it was sent as one and JSON keeps it exact; otherwise its text.
@@ -69,8 +80,8 @@ impl Sent {
 }
 
 impl LiveChallenge {
-    pub fn of(probe: &Probe) -> Self {
-        let entries = probe.reading.entries();
+    pub fn of(probe: &Probe, offer: &Offer) -> Self {
+        let entries = &offer.options;
         Self {
             http_status: probe.status(),
             final_url: probe
@@ -94,7 +105,8 @@ impl LiveChallenge {
 }
 
 impl LiveEntry {
-    fn of(entry: &Entry) -> Self {
+    fn of(option: &PaymentOption) -> Self {
+        let entry = &option.entry;
         let text = |name| SellerText::of(entry.field(name));
         Self {
             scheme: text("scheme"),
@@ -103,7 +115,10 @@ impl LiveEntry {
             pay_to: text("payTo"),
             amount: Sent::of(entry.amount()),
             max_timeout_seconds: Sent::of(entry.field("maxTimeoutSeconds")),
-            price: entry.usdc_price().map(|price| format!("{price} USDC")),
+            price: option.usdc_price().map(|price| format!("{price} USDC")),
+            deposit_units: option.in_usdc(option.deposit),
+            pickable: option.is_pickable,
+            not_indexed: option.indexed_payee().err().map(Unseen::explanation),
         }
     }
 }

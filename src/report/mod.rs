@@ -51,7 +51,7 @@ pub use history::Sighting;
 use identity::Registries;
 pub use identity::{Binding, ipfs_request};
 use keys::KeyFolder;
-pub use lint::{AnswerLint, Finding, Level, LintVerdict, Payable, payable};
+pub use lint::{AnswerLint, Finding, Level, LintVerdict};
 pub use live_challenge::{LiveEntry, Sent};
 pub use overall::Overall;
 use payers::IndexParts;
@@ -71,6 +71,7 @@ const NEVER_ANCHORED: &str = "a report that is not stored is never anchored";
 pub struct Checker {
     guard: Arc<Guard>,
     registries: Registries,
+    contracts: config::Contracts,
     keys: KeyFolder,
     store: Arc<Store>,
     settings: config::Reports,
@@ -116,6 +117,7 @@ impl Checker {
         Ok(Arc::new(Self {
             guard,
             registries: Registries::new(config, chains),
+            contracts: config.contracts.clone(),
             keys,
             store,
             settings: config.reports.clone(),
@@ -145,7 +147,7 @@ impl Checker {
         self.vet(&request)?;
         let session = Session::new(&self.guard, self.settings.deadline.0);
         let (evidence, payers) =
-            Evidence::gather(&session, &self.registries, index, request).await?;
+            Evidence::gather(&session, &self.registries, &self.contracts, index, request).await?;
         // A seller decides how much there is to judge, so that stays off the async threads too.
         let checker = self.clone();
         let finishing =

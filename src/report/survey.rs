@@ -83,7 +83,13 @@ impl Checker {
     /// All that a check reads.
     pub async fn survey(&self, url: &Url, index: Option<&Payers>) -> Result<Survey, FetchError> {
         let session = Session::new(&self.guard, self.settings.deadline.0);
-        let gathering = Evidence::gather(&session, &self.registries, index, plain_request(url));
+        let gathering = Evidence::gather(
+            &session,
+            &self.registries,
+            &self.contracts,
+            index,
+            plain_request(url),
+        );
         let (evidence, payers) = gathering.await?;
         self.remember(evidence.sighting()).await;
         let settings = self.settings.clone();

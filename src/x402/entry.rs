@@ -1,4 +1,6 @@
-//! One way to pay: an item of `accepts`, however it was written.
+//! An item of `accepts`, however it was written. `offer` says what it means.
+
+use std::sync::Arc;
 
 use alloy::primitives::{Address, U256};
 use serde_json::Value;
@@ -7,15 +9,21 @@ use super::network::{self, Family, Usdc, evm_address};
 use crate::chain::Units;
 use crate::util::json;
 
+/// Circle Gateway refuses an authorization that ends within seven days.
+const GATEWAY_SECONDS: u64 = 604_800;
+
 #[derive(Clone, Debug)]
 pub struct Entry {
-    raw: Value,
+    raw: Arc<Value>,
     is_v1: bool,
 }
 
 impl Entry {
     pub fn new(raw: Value, is_v1: bool) -> Self {
-        Self { raw, is_v1 }
+        Self {
+            raw: raw.into(),
+            is_v1,
+        }
     }
 
     pub fn is_v1(&self) -> bool {
@@ -34,6 +42,11 @@ impl Entry {
     /// A field as sent; null if missing.
     pub fn field(&self, name: &str) -> &Value {
         &self.raw[name]
+    }
+
+    /// Whether the field is there, as `null`.
+    pub fn has_null(&self, name: &str) -> bool {
+        self.raw.get(name).is_some_and(Value::is_null)
     }
 
     /// A string field; empty if it is missing or no string.
@@ -106,17 +119,19 @@ impl Entry {
 
     /// The asset, if it is this network's USDC.
     pub fn usdc(&self) -> Option<&'static Usdc> {
-        let is_this = |token: &&Usdc| {
-            token.network == self.network() && same_account(token.address, self.asset())
-        };
-        network::USDC.iter().find(is_this)
+        network::usdc_on(self.network()).filter(|token| same_account(token.address, self.asset()))
     }
 
     /// The price, if it is in USDC.
     pub fn usdc_price(&self) -> Option<Units> {
-        self.usdc()
-            .and(self.units())
-            .map(|units| Units(units.saturating_to()))
+        self.usdc().and(self.units()).map(Units::saturating_from)
+    }
+
+    /// The least time for which its payments must stay valid, if it has one.
+    pub fn least_timeout_seconds(&self) -> Option<u64> {
+        let stated = self.raw["extra"]["minValiditySeconds"].as_f64();
+        let stated = stated.map(|seconds| seconds.ceil() as u64);
+        stated.max(self.is_gateway().then_some(GATEWAY_SECONDS))
     }
 
     /// Whether the buyer's money reaches the payTo later or in bulk (Gateway,

@@ -2,10 +2,12 @@
 //!
 //! Nothing here pays or signs.
 
+mod account;
 mod challenge;
 mod description;
 mod entry;
 pub mod network;
+pub mod offer;
 pub mod offers;
 pub mod payment;
 pub mod schema;
@@ -16,6 +18,7 @@ use hyper::Method;
 use url::Url;
 
 use crate::net::Request;
+pub use account::Account;
 pub use challenge::{Carrier, Challenge, HeaderForm, MAX_ENTRIES, Reading, Sent};
 pub use entry::{Entry, same_account};
 pub use seller_text::SellerText;

@@ -136,6 +136,7 @@ impl Family {
 }
 
 /// USDC on one network. All have 6 decimals, and EIP-712 version "2" on EVM.
+#[derive(Debug)]
 pub struct Usdc {
     pub network: &'static str,
     pub address: &'static str,
@@ -180,6 +181,10 @@ pub const USDC: &[Usdc] = &[
     usdc(SOLANA_DEVNET,     "4zMMC9srt5Ri5X14GAgXhaHii3GnPAEERYPJgZJDncDU", None),
     usdc(SOLANA_TESTNET,    "4zMMC9srt5Ri5X14GAgXhaHii3GnPAEERYPJgZJDncDU", None),
 ];
+
+pub fn usdc_on(id: &str) -> Option<&'static Usdc> {
+    USDC.iter().find(|token| token.network == id)
+}
 
 /// The CAIP-2 id of a version 1 name.
 pub fn id_of_name(name: &str) -> Option<&'static str> {
@@ -245,7 +250,7 @@ pub fn is_known(id: &str) -> bool {
     name_of_id(id).is_some()
         || TESTNETS.contains(&id)
         || OTHER_MAINNETS.contains(&id)
-        || USDC.iter().any(|token| token.network == id)
+        || usdc_on(id).is_some()
 }
 
 /// Whether the text is 32 bytes in base58.
@@ -266,6 +271,11 @@ pub fn is_stellar_address(text: &str, first_letters: &[char]) -> bool {
 /// The address in `0x` and 40 hex digits of any case.
 pub fn evm_address(text: &str) -> Option<alloy::primitives::Address> {
     text.starts_with("0x").then(|| text.parse().ok()).flatten()
+}
+
+/// As [`evm_address`], but mixed case must be the address's checksum.
+pub fn checked_evm_address(text: &str) -> Option<alloy::primitives::Address> {
+    evm_address(text).filter(|address| !fails_checksum(text, *address))
 }
 
 /// Only mixed case carries a checksum.

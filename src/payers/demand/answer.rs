@@ -28,6 +28,12 @@ pub struct Demand {
     /// Why the verdict is `incomplete`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
+    /// Whether that reason is something not read, and not takings that no index could show.
+    #[serde(skip)]
+    pub is_unread: bool,
+    /// The verdict on the payments that were read and are visible, whatever else is lacking.
+    #[serde(skip)]
+    pub verdict_so_far: Verdict,
     #[serde(flatten)]
     pub figures: Figures,
     /// Not in `demand/1`.

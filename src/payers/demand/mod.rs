@@ -97,7 +97,7 @@ fn compute_with(
     draft.schemes.contracts = context.index.contracts().fingerprint();
     let gathered = gather(context, query, &period, detail, &mut draft);
     period.window.lacks_others = context.needs.take_unmet();
-    let mut buyers = None;
+    let (mut buyers, mut is_unread) = (None, true);
     let reason = match gathered {
         Ok((judged, provenance)) => {
             let clock = Clock::of(context, &period.window)?;
@@ -116,13 +116,15 @@ fn compute_with(
             }
             buyers = Some(judged.buyers);
             let unread = draft.withhold_the_unread(context, &period)?;
+            is_unread = unread.is_some();
             unread.or_else(|| draft.hidden_by_the_schemes())
         }
         Err(Stop::Failed(error)) => return Err(error),
         Err(over) => Some(format!("past the budget: {over}")),
     };
+    let verdict_so_far = rules::verdict(&draft.evidence);
     let verdict = match reason {
-        None => rules::verdict(&draft.evidence),
+        None => verdict_so_far,
         Some(_) => Verdict::Incomplete,
     };
     let demand = Demand {
@@ -133,6 +135,8 @@ fn compute_with(
         history_from_block: period.history_from,
         history_complete: period.history_complete,
         verdict,
+        is_unread,
+        verdict_so_far,
         verdict_meaning: match query.rules {
             Rules::V1 => v1::wording::meaning(verdict).into(),
             Rules::V2 => v2::wording::meaning(verdict, &draft.evidence, draft.money.funding_unread),

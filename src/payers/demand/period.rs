@@ -58,6 +58,45 @@ impl Period {
         })
     }
 
+    /// The default period as it would be without gaps, which otherwise shorten it. Gaps that come to
+    /// under a thousandth of the window are taken as read, and their blocks are given beside it.
+    pub fn across_gaps(context: &Context, query: &Query) -> Result<(Self, u64), QueryError> {
+        let (end, read) = (window::end(context, query)?.at, context.index.timed());
+        let oldest = window::moment(context, read.oldest().unwrap_or(end.block))?;
+        let shortest = context.settings.window.seconds();
+        let seconds = rules::default_window(end.time.saturating_sub(oldest.time), shortest);
+        let in_that_window = Query {
+            window_seconds: Some(seconds),
+            ..query.clone()
+        };
+        let mut period = Self::read(context, &in_that_window)?;
+        period.settled_window_seconds = seconds.max(HISTORY_SECONDS);
+
+        let blocks = period.window.blocks;
+        let is_small = |unread: u64| unread.saturating_mul(1000) < blocks;
+        let mut overlooked = period.window.unread_blocks();
+        if !is_small(overlooked) {
+            return Ok((period, 0));
+        }
+        period.window.overlook_gaps();
+
+        // The history reaches back to the first gap that is too large to overlook.
+        let wanted_from = window::first_block(context, end, seconds + HISTORY_SECONDS)?;
+        let before = BlockRange::new(wanted_from, period.window.from_block.saturating_sub(1));
+        let gaps = before
+            .map(|before| read.gaps_in(before))
+            .unwrap_or_default();
+        (period.history_from, period.history_complete) = (wanted_from, true);
+        for gap in gaps.ranges().iter().rev() {
+            if gap.from == wanted_from || !is_small(overlooked + gap.blocks()) {
+                (period.history_from, period.history_complete) = (gap.to + 1, false);
+                break;
+            }
+            overlooked += gap.blocks();
+        }
+        Ok((period, overlooked))
+    }
+
     /// `demand/1` knows no scheme but EIP-3009, and so waits for none.
     pub fn require_schemes(&mut self, index: &Snapshot, rules: Rules) {
         if rules != Rules::V1 {

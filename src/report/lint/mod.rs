@@ -6,7 +6,6 @@ mod files;
 mod finding;
 mod http;
 mod resource;
-mod scheme;
 mod terms;
 
 use std::collections::BTreeSet;
@@ -19,8 +18,8 @@ use utoipa::ToSchema;
 use super::discovery::PayToListing;
 use super::endpoint::Probe;
 use super::evidence::Evidence;
+use crate::x402::offer::Offer;
 use crate::x402::{Carrier, Challenge, Entry, SellerText};
-pub use entry::{Payable, payable};
 use finding::Findings;
 pub use finding::{Finding, Level};
 
@@ -112,8 +111,8 @@ pub struct AnswerLint {
 }
 
 impl AnswerLint {
-    pub fn of(asked: &Url, probe: &Probe) -> Self {
-        Self::sum_up(lint_answer(asked, probe))
+    pub fn of(asked: &Url, probe: &Probe, offer: &Offer) -> Self {
+        Self::sum_up(lint_answer(asked, probe, offer))
     }
 
     fn sum_up(Findings(mut findings): Findings) -> Self {
@@ -132,7 +131,7 @@ impl AnswerLint {
     }
 }
 
-fn lint_answer(asked: &Url, probe: &Probe) -> Findings {
+fn lint_answer(asked: &Url, probe: &Probe, offer: &Offer) -> Findings {
     let mut findings = Findings::default();
     match &probe.outcome {
         Err(error) => {
@@ -143,7 +142,7 @@ fn lint_answer(asked: &Url, probe: &Probe) -> Findings {
         Ok(response) => {
             http::lint(asked, probe, response, &mut findings);
             if probe.asks_for_payment() {
-                terms::lint(asked, response, &probe.reading, &mut findings);
+                terms::lint(asked, response, &probe.reading, offer, &mut findings);
             }
         }
     }
@@ -152,7 +151,7 @@ fn lint_answer(asked: &Url, probe: &Probe) -> Findings {
 
 pub fn lint(evidence: &Evidence) -> EndpointPart {
     let chosen = &evidence.answers.chosen;
-    let mut findings = lint_answer(&evidence.request.url, chosen);
+    let mut findings = lint_answer(&evidence.request.url, chosen, &evidence.offer);
     if let Some(response) = chosen.response() {
         http::compare(evidence, response, &mut findings);
         files::lint(evidence, &mut findings);

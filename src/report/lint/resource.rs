@@ -11,21 +11,29 @@ use crate::x402::{Carrier, Challenge, schema};
 pub const MAX_DESCRIPTION_CHARS: usize = 500;
 
 pub fn lint(challenge: &Challenge, served_at: [&Url; 2], out: &mut Findings) {
-    let is_here = |url: &Url| {
+    let url_fault = |url: &Url| {
         let names_a_tool = challenge.carrier == Carrier::ToolResult && url.scheme() == "mcp";
-        names_a_tool || served_at.iter().any(|own| host_of(own) == host_of(url))
+        let is_here = served_at.iter().any(|own| host_of(own) == host_of(url));
+        let is_served_securely = served_at.iter().all(|own| own.scheme() == "https");
+        if !is_here && !names_a_tool {
+            Some("is on another host")
+        } else if url.scheme() == "http" && is_served_securely {
+            Some("is http://, though the route is served over https")
+        } else {
+            None
+        }
     };
     match challenge.version() {
         Some(1) => {
             for (index, entry) in challenge.entries.iter().enumerate() {
                 let place = format!("accepts[{index}]");
-                lint_url("resource", entry.field("resource"), is_here, &place, out);
+                lint_url("resource", entry.field("resource"), url_fault, &place, out);
                 lint_description(entry.field("description"), &place, out);
             }
         }
         Some(_) => {
             let resource = &challenge.raw["resource"];
-            lint_url("resource.url", &resource["url"], is_here, "resource", out);
+            lint_url("resource.url", &resource["url"], url_fault, "resource", out);
             if resource.is_object() {
                 lint_description(&resource["description"], "resource", out);
                 lint_other_fields(challenge, out);
@@ -38,14 +46,16 @@ pub fn lint(challenge: &Challenge, served_at: [&Url; 2], out: &mut Findings) {
 fn lint_url(
     name: &str,
     value: &Value,
-    is_here: impl Fn(&Url) -> bool,
+    url_fault: impl Fn(&Url) -> Option<&'static str>,
     place: &str,
     out: &mut Findings,
 ) {
     let fault = match value.as_str().and_then(|url| Url::parse(url).ok()) {
-        None => "is missing or is not a full URL",
-        Some(url) if is_here(&url) => return,
-        Some(_) => "is on another host",
+        None => Some("is missing or is not a full URL"),
+        Some(url) => url_fault(&url),
+    };
+    let Some(fault) = fault else {
+        return;
     };
     out.warn("X130", format!("{name} {fault}."))
         .fix(format!("Set {name} to the public URL of this route."))

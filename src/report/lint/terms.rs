@@ -5,19 +5,23 @@ use std::collections::HashSet;
 use alloy::primitives::U256;
 use url::Url;
 
-use super::entry::{self, Judged};
 use super::finding::{Findings, Level};
-use super::resource;
-use super::scheme::Client;
+use super::{entry, resource};
 use crate::net::Response;
 use crate::util::json;
-use crate::x402::network::is_testnet;
+use crate::x402::offer::{Client, Offer};
 use crate::x402::{Carrier, Challenge, Entry, HeaderForm, MAX_ENTRIES, Reading, same_account};
 
 const SEND_STANDARD: &str =
     "Send the terms once, as JSON in standard, padded base64, in the PAYMENT-REQUIRED header.";
 
-pub fn lint(asked: &Url, response: &Response, reading: &Reading, out: &mut Findings) {
+pub fn lint(
+    asked: &Url,
+    response: &Response,
+    reading: &Reading,
+    offer: &Offer,
+    out: &mut Findings,
+) {
     let Some(challenge) = &reading.challenge else {
         let mut message = "The 402 holds no x402 terms that can be read.".to_owned();
         if let Err(error) = &response.body {
@@ -38,7 +42,7 @@ pub fn lint(asked: &Url, response: &Response, reading: &Reading, out: &mut Findi
         .fix("Nothing is wrong if the route is free. Buyers: check a route that has a price.");
         return;
     }
-    lint_accepts(challenge, out);
+    lint_accepts(challenge, offer, out);
     resource::lint(challenge, [asked, &response.url], out);
     if let Some(copy) = &reading.body_copy
         && contradicts(copy, challenge)
@@ -136,7 +140,7 @@ fn lint_version(challenge: &Challenge, response: &Response, out: &mut Findings) 
     }
 }
 
-fn lint_accepts(challenge: &Challenge, out: &mut Findings) {
+fn lint_accepts(challenge: &Challenge, offer: &Offer, out: &mut Findings) {
     let accepts = json::items(&challenge.raw["accepts"]);
     if accepts.is_empty() {
         out.error("X110", "accepts is missing, empty or not a list.")
@@ -149,7 +153,7 @@ fn lint_accepts(challenge: &Challenge, out: &mut Findings) {
         out.error("X110", message).fix("Offer fewer ways to pay.");
     }
 
-    lint_entries(&challenge.entries, out);
+    lint_entries(offer, out);
 
     let pay_tos: HashSet<String> = challenge.entries.iter().map(Entry::pay_to_key).collect();
     if pay_tos.len() > 1 {
@@ -162,18 +166,14 @@ fn lint_accepts(challenge: &Challenge, out: &mut Findings) {
 }
 
 /// Clients take the first entry that they can, so what comes after a good one matters less.
-fn lint_entries(entries: &[Entry], out: &mut Findings) {
-    let judged: Vec<Judged> = entries.iter().map(entry::lint).collect();
-    let is_payable = |judged: &Judged| {
-        judged.client != Client::Unknown && judged.findings.count(Level::Error) == 0
-    };
-    let one_is_payable = judged.iter().any(is_payable);
+fn lint_entries(offer: &Offer, out: &mut Findings) {
+    let one_is_payable = offer.options.iter().any(|option| option.is_payable());
     let mut follows_a_good_one = false;
-    for (index, (entry, judged)) in entries.iter().zip(judged).enumerate() {
-        let is_for_few = judged.client == Client::Unknown || is_testnet(entry.network());
+    for (index, option) in offer.options.iter().enumerate() {
+        let is_for_few = option.client == Client::Unknown || option.is_on_testnet();
         let is_a_spare = follows_a_good_one && is_for_few;
-        follows_a_good_one |= is_payable(&judged) && !is_for_few;
-        for mut finding in judged.findings.0 {
+        follows_a_good_one |= option.is_payable() && !is_for_few;
+        for mut finding in entry::lint(option).0 {
             finding.severity = match finding.severity {
                 Level::Error if one_is_payable => Level::Warn,
                 // A price that may be misread is never a mere note.

@@ -2,8 +2,6 @@
 
 mod each;
 
-use std::sync::LazyLock;
-
 use alloy::primitives::Address;
 use serde::Serialize;
 use tokio::time::{Instant, timeout_at};
@@ -11,16 +9,13 @@ use utoipa::ToSchema;
 
 pub use self::each::PayToPart;
 use super::endpoint::Rotation;
-use crate::config::Config;
 use crate::payers::demand::Demand;
 use crate::payers::{Lane, Payers, Pins, Query, QueryError, Summary};
-use crate::store::contracts::Contracts;
-use crate::x402::{Entry, network};
+use crate::x402::network;
+use crate::x402::offer::{Offer, PaymentOption, Settlement, Unseen};
 
 const MAX_SUBJECTS: usize = 8;
 const NO_INDEX: &str = "the index could not be opened";
-const NOT_VISIBLE: &str = "payments settle through Circle Gateway or an unknown contract, so its \
-    buyers are not visible on chain";
 const PREPAID: &str = "payments settle through a channel or an escrow, so USDC's transfers do not \
     show who paid; demand counts them from the contract's logs";
 
@@ -110,15 +105,17 @@ struct Subjects {
 }
 
 impl Subjects {
-    fn of(entries: &[Entry], rotation: &Rotation) -> Self {
+    fn of(offer: &Offer, rotation: &Rotation) -> Self {
         let mut all = Self::default();
-        for entry in entries {
-            let found = subject(entry, rotation);
+        for option in &offer.options {
+            let found = subject(option, rotation);
             if let Ok(address) = found {
                 push_new(&mut all.judged, address);
             }
             match found {
-                Ok(_) if entry.settles_indirectly() => push_new(&mut all.not_measured, PREPAID),
+                Ok(_) if option.settlement != Settlement::Direct => {
+                    push_new(&mut all.not_measured, PREPAID)
+                }
                 Ok(address) => push_new(&mut all.summarised, address),
                 Err(reason) => push_new(&mut all.not_measured, reason),
             }
@@ -139,7 +136,7 @@ fn push_new<T: PartialEq>(list: &mut Vec<T>, item: T) {
 
 pub async fn read(
     index: Option<&Payers>,
-    entries: &[Entry],
+    offer: &Offer,
     rotation: &Rotation,
     deadline: Instant,
 ) -> IndexParts {
@@ -148,9 +145,9 @@ pub async fn read(
         left_out,
         judged,
         not_measured,
-    } = Subjects::of(entries, rotation);
+    } = Subjects::of(offer, rotation);
     let not_applicable = |detail: &str| NoSummary::new(NoSummaryStatus::NotApplicable, detail, &[]);
-    let summary = match (entries, &summarised[..]) {
+    let summary = match (&offer.options[..], &summarised[..]) {
         ([], _) => Err(not_applicable("there are no terms, and so no payTo")),
         (_, []) => Err(not_applicable(&not_measured.join("; "))),
         _ => summarise(index, &summarised, deadline).await,
@@ -182,30 +179,12 @@ pub async fn read(
     }
 }
 
-/// Whether it is paid through the channels or an escrow that x402 itself deploys.
-fn is_prepaid(entry: &Entry) -> bool {
-    static KNOWN: LazyLock<Contracts> = LazyLock::new(|| (&Config::default().contracts).into());
-    let is_known = |text: &str| text.parse().is_ok_and(|at| KNOWN.at(at).is_some());
-    let named = ["authCaptureEscrow", "escrowAddress"].map(|name| entry.extra(name));
-    matches!(entry.scheme(), "batch-settlement" | "auth-capture")
-        && !entry.is_gateway()
-        && named.into_iter().flatten().all(is_known)
-}
-
-/// The address whose payers are this entry's, or why there is none.
-fn subject(entry: &Entry, rotation: &Rotation) -> Result<Address, &'static str> {
-    if entry.network() != network::BASE || entry.usdc().is_none() {
-        Err("only USDC on Base is indexed")
-    } else if entry.settles_indirectly() && !is_prepaid(entry) {
-        Err(NOT_VISIBLE)
-    } else if rotation.replaces(entry) {
-        Err("the payTo rotates with each request, so it has no history")
-    } else if entry.usdc_price().is_some_and(|price| !price.is_real())
-        && entry.scheme() != "batch-settlement"
-    {
-        Err("the price is under 100 units, so payments look like dust")
-    } else {
-        entry.evm_pay_to().ok_or("the payTo is not an address")
+/// The address whose payers are this option's, or why there is none.
+fn subject(option: &PaymentOption, rotation: &Rotation) -> Result<Address, &'static str> {
+    let payee = option.indexed_payee().map_err(Unseen::explanation)?;
+    match rotation.replaces(&option.entry) {
+        true => Err("the payTo rotates with each request, so it has no history"),
+        false => Ok(payee),
     }
 }
 
@@ -260,7 +239,11 @@ fn unread(cause: &str, subjects: &[Address]) -> NoSummary {
     NoSummary::new(NoSummaryStatus::Unread, cause, subjects)
 }
 
-/// Whether demand counts payments like this entry's.
-pub fn shows_demand(entry: &Entry) -> bool {
-    subject(entry, &Rotation::default()).is_ok()
+/// Whether demand counts payments like this entry's, under the default `[contracts]`.
+pub fn shows_demand(entry: &crate::x402::Entry) -> bool {
+    static CONTRACTS: std::sync::LazyLock<crate::config::Contracts> =
+        std::sync::LazyLock::new(|| crate::config::Config::default().contracts);
+    PaymentOption::read(entry, &CONTRACTS)
+        .indexed_payee()
+        .is_ok()
 }

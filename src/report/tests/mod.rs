@@ -119,9 +119,10 @@ impl Rig {
             Session::new(guard, Duration::from_secs(60)),
             request(input).unwrap(),
         );
-        let (mut evidence, payers) = Evidence::gather(&session, registries, None, request)
-            .await
-            .unwrap();
+        let (mut evidence, payers) =
+            Evidence::gather(&session, registries, &self.checker.contracts, None, request)
+                .await
+                .unwrap();
         evidence.checked_at = time;
         json!(Report::judge(&evidence, payers, settings, String::new()))
     }

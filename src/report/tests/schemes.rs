@@ -5,6 +5,7 @@ use base64::engine::general_purpose::STANDARD;
 
 use super::*;
 use crate::x402::Entry;
+use crate::x402::offer::{Client, Fault, PaymentOption};
 
 const SOLANA_ACCOUNT: &str = "4Nd1mBQtrMJVYVfKf2PJy9NZUZdTAsp7D4xWLs4gDB4T";
 const SOLANA_HELPER: &str = "BYYG3mQji3zV3qmb7JAEv6HEptARoifLVthBqPb2gZyY";
@@ -31,7 +32,8 @@ pub fn sound(kind: &str) -> Value {
             "captureDeadline": 4e9, "refundDeadline": 5e9, "minFeeBps": 0, "maxFeeBps": 100,
         } }),
         "gateway" => json!({ "maxTimeoutSeconds": 604_900, "extra": {
-            "name": "GatewayWalletBatched", "version": "1", "verifyingContract": helper,
+            "name": "GatewayWalletBatched", "version": "1",
+            "verifyingContract": "0x77777777Dcc4d5A8B6E418Fd04D8997ef11000eE",
         } }),
         "solana" => on_solana("exact", json!({ "feePayer": SOLANA_HELPER })),
         "solana-upto" => on_solana(
@@ -68,7 +70,8 @@ fn offering(entries: &[Value]) -> Value {
 
 #[test]
 fn an_entry_is_payable_with_all_of_its_extra_and_not_without_any_one() {
-    let judge = |raw: &Value| payable(&Entry::new(raw.clone(), false));
+    let contracts = Config::default().contracts;
+    let judge = |raw: &Value| PaymentOption::read(&Entry::new(raw.clone(), false), &contracts);
     for kind in [
         "exact",
         "permit2",
@@ -83,17 +86,21 @@ fn an_entry_is_payable_with_all_of_its_extra_and_not_without_any_one() {
         "testnet",
     ] {
         let entry = entry_of(kind);
-        assert!(matches!(judge(&entry), Payable::Yes), "{kind}");
+        let option = judge(&entry);
+        assert!(
+            option.is_payable() && option.client == Client::Stock,
+            "{kind}"
+        );
         for name in entry["extra"].as_object().unwrap().keys() {
             let mut lacking = entry.clone();
             lacking["extra"] = edited(&entry["extra"], &json!({ name: null }));
-            assert!(matches!(judge(&lacking), Payable::No(_)), "{kind} {name}");
+            assert!(
+                judge(&lacking).faults.iter().any(Fault::is_fatal),
+                "{kind} {name}"
+            );
         }
     }
-    assert!(matches!(
-        judge(&entry_of("gateway")),
-        Payable::WithOwnClient
-    ));
+    assert_eq!(judge(&entry_of("gateway")).client, Client::CircleGateway);
 }
 
 #[tokio::test]
@@ -108,6 +115,11 @@ async fn what_no_stock_client_can_pay_is_never_clean() {
             "X111:error X116:warn",
         ),
         ("exact", json!({ "maxTimeoutSeconds": 60.5 }), "X119:error"),
+        (
+            "exact",
+            json!({ "extra": { "assetTransferMethod": "erc7710" } }),
+            "X118:error X117:warn",
+        ),
         ("exact", extra("paymentFlow", "later"), "X117:warn"),
         (
             "exact",

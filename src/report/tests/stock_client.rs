@@ -13,6 +13,7 @@ use super::schemes::entry_of;
 use super::*;
 use crate::report::lint::lint;
 use crate::sim::web::pointers;
+use crate::x402::offer::Offer;
 use crate::x402::{Reading, network};
 
 const MUTATIONS: usize = 5000;
@@ -195,7 +196,11 @@ fn ask_the_client(answers: &[(Option<String>, String)], folder: &std::path::Path
     serde_json::from_slice(&output.stdout).unwrap()
 }
 
-fn replace_answer(evidence: &mut Evidence, (header, body): &(Option<String>, String)) {
+fn replace_answer(
+    evidence: &mut Evidence,
+    contracts: &config::Contracts,
+    (header, body): &(Option<String>, String),
+) {
     let chosen = &mut evidence.answers.chosen;
     let response = chosen.outcome.as_mut().unwrap();
     response.body = Ok(body.clone().into_bytes());
@@ -205,6 +210,7 @@ fn replace_answer(evidence: &mut Evidence, (header, body): &(Option<String>, Str
         response.headers.insert("payment-required", header);
     }
     chosen.reading = Reading::of(response);
+    evidence.offer = Offer::read(chosen.reading.entries(), contracts);
 }
 
 fn is_listed(finding: &Finding) -> bool {
@@ -226,7 +232,13 @@ async fn the_lint_agrees_with_the_newest_official_client() {
     rig.web.serve(PLACE, Page::payment_required(&terms()));
     let session = Session::new(&rig.checker.guard, Duration::from_secs(60));
     let input = request(json!({ "url": URL, "method": "GET" })).unwrap();
-    let gathering = Evidence::gather(&session, &rig.checker.registries, None, input);
+    let gathering = Evidence::gather(
+        &session,
+        &rig.checker.registries,
+        &rig.checker.contracts,
+        None,
+        input,
+    );
     let (mut evidence, _) = gathering.await.unwrap();
     evidence.answers.chosen.millis = 0;
 
@@ -235,7 +247,7 @@ async fn the_lint_agrees_with_the_newest_official_client() {
     let mut tally = BTreeMap::<_, usize>::new();
     let mut wrong = Vec::new();
     for (number, (pays_unaided, signs_one)) in signed.into_iter().enumerate() {
-        replace_answer(&mut evidence, &answers[number]);
+        replace_answer(&mut evidence, &rig.checker.contracts, &answers[number]);
         let part = lint(&evidence);
         let is_right = match part.verdict {
             // Any other verdict raises an amber or a red signal.

@@ -17,6 +17,7 @@ use utoipa::ToSchema;
 use super::cache::Cache;
 use super::{CheckError, HOUR, parse_url, refused};
 
+use crate::config::Contracts;
 use crate::config::selfcheck::SelfCheck;
 use crate::net::{FetchError, Guard, Session, site_of};
 use crate::report::{AnswerLint, LintVerdict};
@@ -127,6 +128,7 @@ impl Standing {
 
 pub struct Checker {
     guard: Arc<Guard>,
+    contracts: Contracts,
     deadline: Duration,
     per_host: Budget<String>,
     in_all: Budget<()>,
@@ -134,9 +136,10 @@ pub struct Checker {
 }
 
 impl Checker {
-    pub fn new(guard: Arc<Guard>, settings: &SelfCheck) -> Self {
+    pub fn new(guard: Arc<Guard>, settings: &SelfCheck, contracts: &Contracts) -> Self {
         Self {
             guard,
+            contracts: contracts.clone(),
             deadline: settings.x402_deadline.0,
             per_host: Budget::new(settings.x402_per_host_per_hour, HOUR),
             in_all: Budget::new(settings.x402_per_hour, HOUR),
@@ -179,7 +182,11 @@ impl Checker {
     async fn measure(&self, url: &Url, method: &Method) -> Result<Measurement, CheckError> {
         let session = Session::limited(&self.guard, self.deadline, probe::MAX_REQUESTS);
         let probe = Probe::send(&session, url, method).await;
-        let (lint, answer, retried) = (probe.lint(url), probe.last.outcome, probe.retried);
+        let (lint, answer, retried) = (
+            probe.lint(url, &self.contracts),
+            probe.last.outcome,
+            probe.retried,
+        );
         if let Err(FetchError::Refused(why)) = answer {
             return Err(refused("url")(why));
         }

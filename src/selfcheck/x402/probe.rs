@@ -7,8 +7,10 @@ use serde::Serialize;
 use url::Url;
 use utoipa::ToSchema;
 
+use crate::config::Contracts;
 use crate::net::{FetchError, Refusal, Request, Response, Session, host_of, site_of};
 use crate::report::{self, AnswerLint};
+use crate::x402::offer::Offer;
 use crate::x402::{Reading, unpaid_request};
 
 pub const MAX_REQUESTS: usize = 6;
@@ -53,8 +55,9 @@ impl Probe {
     }
 
     /// Without the values that were found, since no byte of the answer is passed on.
-    pub fn lint(&self, url: &Url) -> AnswerLint {
-        let mut lint = AnswerLint::of(url, &self.last);
+    pub fn lint(&self, url: &Url, contracts: &Contracts) -> AnswerLint {
+        let offer = Offer::read(self.last.reading.entries(), contracts);
+        let mut lint = AnswerLint::of(url, &self.last, &offer);
         for finding in &mut lint.findings {
             finding.seller_text = None;
         }

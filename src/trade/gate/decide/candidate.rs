@@ -8,12 +8,13 @@ use super::answer::{Decided, Decision, Seller, Spent, Why};
 use crate::chain::Units;
 use crate::payers::demand::Verdict;
 use crate::payers::look_alike;
-use crate::report::{PayToHistory, Payable, Payees, payable};
+use crate::report::{PayToHistory, Payees};
 use crate::trade::gate::field::Account;
 use crate::trade::gate::findings::{Code, Findings};
 use crate::trade::gate::payment::{Balance, History, Payment};
 use crate::trade::market::Raw;
 use crate::x402::Entry;
+use crate::x402::offer::{Client, PaymentOption};
 
 /// Without `maxAmountUsd`, anything dearer is for a person to allow.
 const LARGEST_UNASKED: Units = Units(1_000_000);
@@ -114,17 +115,14 @@ impl Candidate {
         if self.decision() == Decision::Refuse {
             return;
         }
-        match payable(entry) {
-            Payable::Yes => {}
-            Payable::WithOwnClient if self.payment.is_through_gateway() => {}
-            Payable::WithOwnClient => self.findings.caution(
+        let option = PaymentOption::read(entry, &crate::config::Config::default().contracts);
+        if let Some(fault) = option.faults.iter().find(|fault| fault.is_fatal()) {
+            self.findings.block(Code::Unpayable, fault.to_string());
+        } else if option.client == Client::Unknown {
+            self.findings.caution(
                 Code::NeedsOwnClient,
                 "The official clients do not know this way to pay, so what it signs is not known.",
-            ),
-            Payable::No(finding) => {
-                let text = format!("{}: {}", finding.id, finding.message);
-                self.findings.block(Code::Unpayable, text);
-            }
+            );
         }
     }
 
