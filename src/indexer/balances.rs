@@ -68,7 +68,7 @@ impl Account {
         let (holder, sign) = self.holder();
         let (wallet, mut change) = (index.wallet_of(holder)?, 0_i128);
         for (way, sign) in [(Direction::Received, sign), (Direction::Sent, -sign)] {
-            let mut flows = index.flows(wallet.as_slice(), way, range.into())?;
+            let mut flows = index.raw_flows(wallet.as_slice(), way, range.into())?;
             while let Some(flow) = flows.advance()? {
                 change += sign * flow.totals.units.0.cast_signed();
             }

@@ -121,7 +121,7 @@ impl OpenNeed {
             Side::Received | Side::Paid => Direction::Received,
         };
         let wallet = index.wallet_of(self.key.0)?;
-        let mut flows = index.flows(wallet.as_slice(), way, BlockRange { from, to }.into())?;
+        let mut flows = index.raw_flows(wallet.as_slice(), way, BlockRange { from, to }.into())?;
         let mut count = 0;
         while count < TRANSFERS_A_ROUND
             && let Some(flow) = flows.advance()?

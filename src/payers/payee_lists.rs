@@ -97,7 +97,9 @@ impl Paid {
             to: end.at.block,
         };
         let wallets = wallets_of(index, &[from])?;
-        let mut flows = index.flows(&wallets, Direction::Sent, everything.into())?;
+        let mut flows = index
+            .sales()
+            .flows(&wallets, Direction::Sent, everything.into(), &[])?;
         while let Some(flow) = flows.advance()? {
             if flow.kind.is_real() {
                 let address = index.address_of(flow.peer)?;

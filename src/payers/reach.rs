@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 use alloy::primitives::Address;
 
 use crate::store::transfer::PositionRange;
-use crate::store::{AddressId, Direction, Kind, Snapshot, StoreError};
+use crate::store::{AddressId, Direction, Kind, SalesReader, Snapshot, StoreError};
 
 /// The wallets of those `addresses` that the index has seen.
 pub fn wallets_of(index: &Snapshot, addresses: &[Address]) -> Result<Vec<AddressId>, StoreError> {
@@ -15,27 +15,27 @@ pub fn wallets_of(index: &Snapshot, addresses: &[Address]) -> Result<Vec<Address
 
 /// To how many distinct addresses `sender` made transfers of a kind that `counts`.
 /// Counting stops at `ENOUGH`, where the rule that asks is decided.
-pub fn payees_up_to<const ENOUGH: usize>(
+pub fn raw_payees_up_to<const ENOUGH: usize>(
     index: &Snapshot,
     sender: AddressId,
     stretch: PositionRange,
     counts: impl Fn(Kind) -> bool,
 ) -> Result<usize, StoreError> {
     let mut payees = Distinct::<ENOUGH>::new();
-    index.each_recipient(sender, stretch, |payee, kind| {
+    index.each_raw_recipient(sender, stretch, |payee, kind| {
         payees.add_if(counts(kind), payee)
     })?;
     Ok(payees.count)
 }
 
-/// As [`payees_up_to`], for payments under any scheme.
+/// As [`raw_payees_up_to`], for payments under any scheme.
 pub fn sellers_up_to<const ENOUGH: usize>(
-    index: &Snapshot,
+    sales: SalesReader,
     buyer: AddressId,
     stretch: PositionRange,
 ) -> Result<usize, StoreError> {
     let mut sellers = Distinct::<ENOUGH>::new();
-    index.each_joined_flow(buyer, Direction::Sent, stretch, &[], |flow| {
+    sales.each_flow(buyer, Direction::Sent, stretch, &[], |flow| {
         sellers.add_if(flow.kind == Kind::Authorized, flow.peer)
     })?;
     Ok(sellers.count)

@@ -173,7 +173,7 @@ mod tests {
             return Ok(0);
         }
         STARTED.fetch_add(1, SeqCst);
-        let mut flows = context.index.flows(
+        let mut flows = context.index.raw_flows(
             &[],
             crate::store::Direction::Sent,
             chain::BlockRange::single(0).into(),

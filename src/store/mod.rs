@@ -40,7 +40,7 @@ pub use chunk::Chunk;
 pub use flow::{Direction, Event, Flow, Kind, Totals};
 pub use flow_stream::FlowStream;
 pub use reader::{Index, Interrupt};
-pub use sales::{Role, Sale, SaleTotals};
+pub use sales::{Edition, Role, Sale, SaleTotals, SalesReader};
 pub use scheme::Scheme;
 pub use snapshot::Snapshot;
 pub use spans::Coverage;

@@ -46,7 +46,7 @@ impl Snapshot<'_> {
     fn blocks_of(&self, wallet: AddressId, range: BlockRange) -> Result<BTreeSet<u64>> {
         let mut blocks = BTreeSet::new();
         for way in Direction::BOTH {
-            let mut flows = self.flows(&[wallet], way, range.into())?;
+            let mut flows = self.raw_flows(&[wallet], way, range.into())?;
             while flows.advance()?.is_some() {
                 flows.each_event(|event| {
                     blocks.insert(event.position.block());

@@ -187,8 +187,9 @@ impl<'a> Snapshot<'a> {
         Ok(found)
     }
 
-    /// What `wallets` together sent to, or got from, each peer.
-    pub fn flows(
+    /// What `wallets` together sent to, or got from, each peer, by USDC's logs alone. Rules read
+    /// [`Self::sales`] instead; only the summary and `demand/1` are defined on these.
+    pub fn raw_flows(
         &self,
         wallets: &[AddressId],
         way: Direction,
@@ -208,7 +209,7 @@ impl<'a> Snapshot<'a> {
     /// Visits the recipients of `sender`'s transfers until `visit` breaks, reading no further
     /// than that. One may come more than once. Senders are quickest in ascending order.
     #[inline]
-    pub fn each_recipient(
+    pub fn each_raw_recipient(
         &self,
         sender: AddressId,
         stretch: PositionRange,
@@ -237,7 +238,7 @@ impl<'a> Snapshot<'a> {
     /// Visits a wallet's flows until `visit` breaks, reading no further than that. A peer and
     /// kind come once for each segment that has them, with that segment's totals.
     #[inline]
-    pub fn each_flow(
+    pub(super) fn each_raw_flow(
         &self,
         wallet: AddressId,
         way: Direction,

@@ -76,7 +76,7 @@ fn assert_agrees(
             }
         }
         let mut found = BTreeMap::new();
-        let mut flows = snapshot.flows(&wallets, way, stretch)?;
+        let mut flows = snapshot.raw_flows(&wallets, way, stretch)?;
         while let Some(flow) = flows.advance()? {
             let key = (snapshot.address_of(flow.peer)?, flow.kind);
             assert_eq!(found.insert(key, flow.totals), None);

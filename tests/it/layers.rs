@@ -131,3 +131,33 @@ fn only_the_api_speaks_http_and_only_the_commands_have_flags() {
         assert!(may(&["cli"]) || !code.contains("clap"), "{module:?}");
     }
 }
+
+/// USDC's logs alone show a router or a collector where the seller is, and miss other schemes.
+#[test]
+fn only_the_summary_and_demand_1_read_raw_flows() {
+    let below_the_rules = ["store", "indexer"];
+    let whole_transfers = ["admin::export", "admin::doctor"];
+    let frozen_rules = ["payers::summary", "payers::demand::v1"];
+    // Each of these has the one call that it makes on behalf of the frozen rules.
+    let shared_with_frozen_rules = [
+        ("payers::reach", "each_raw_recipient("),
+        ("payers::demand::buyers", "raw_payees_up_to::"),
+        ("payers::demand::version", "raw_flows("),
+    ];
+    for (module, code) in sources() {
+        let name = module.join("::");
+        let is_in = |places: &[&str]| places.iter().any(|place| name.starts_with(place));
+        if is_in(&below_the_rules) || is_in(&frozen_rules) {
+            continue;
+        }
+        for call in ["raw_flows(", "each_raw_recipient(", "raw_payees_up_to::"] {
+            let allowed = usize::from(shared_with_frozen_rules.contains(&(&name, call)));
+            let calls = code.matches(call).count();
+            assert!(calls <= allowed, "{name} calls {call}; read `sales()`");
+        }
+        for call in ["index.each_transfer(", ".transfers_in("] {
+            let is_allowed = is_in(&whole_transfers) || !code.contains(call);
+            assert!(is_allowed, "{name} calls {call}; read `sales()`");
+        }
+    }
+}

@@ -35,15 +35,19 @@ impl Selection {
     pub fn sales(self, index: &Snapshot) -> Result<Vec<(Sale, B256)>, StoreError> {
         let mut sales = Vec::new();
         let Some(seller) = self.seller else {
-            index.each_sale_in(self.blocks, self.to_block, |sale, tx| {
-                sales.push((sale, tx));
-                Ok::<_, StoreError>(())
-            })?;
+            index
+                .sales()
+                .each_sale_in(self.blocks, self.to_block, |sale, tx| {
+                    sales.push((sale, tx));
+                    Ok::<_, StoreError>(())
+                })?;
             return Ok(sales);
         };
         let (mut own, unread) = (Vec::new(), index.unread_schemes(self.blocks));
         let (way, within) = (Direction::Received, self.blocks.into());
-        index.each_sale_of(seller, way, within, self.to_block, |sale| own.push(sale))?;
+        index
+            .sales()
+            .each_sale_of(seller, way, within, self.to_block, |sale| own.push(sale))?;
         own.retain(|sale| unread.range_holding(sale.position.block()).is_none());
         own.sort_unstable_by_key(|sale| sale.position);
         for sale in own {

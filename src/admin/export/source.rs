@@ -16,7 +16,7 @@ use crate::chain::{BlockRange, RangeSet};
 use crate::payers::demand::{self, Pass, Period, Standings};
 use crate::payers::{Context, Query, Window, summary};
 use crate::store::transfer::Position;
-use crate::store::{AddressId, Direction, Snapshot, StoreError};
+use crate::store::{AddressId, Snapshot, StoreError};
 
 /// An hour of Base.
 const STEP_BLOCKS: u64 = 18_000;
@@ -294,8 +294,7 @@ impl RowSource<'_> {
         let (window, stretch) = (&period.window, period.window.positions());
         for &wallet in wallets {
             if self.request.table == Table::Payers {
-                let mut inflows = index.flows(&[wallet], Direction::Received, stretch)?;
-                if inflows.advance()?.is_none() {
+                if !summary::has_payers(index, wallet, stretch)? {
                     continue;
                 }
                 let address = index.address_of(wallet)?;
@@ -313,7 +312,7 @@ impl RowSource<'_> {
                 };
                 let demand = self.sellers.demand(context, &query, &period)?;
                 self.window.lacks_others |= demand.window.lacks_others;
-                let role = index.role_of(wallet, stretch)?;
+                let role = index.sales().role_of(wallet, stretch)?;
                 self.emit(&tables::seller(address, role, &demand))?;
             }
         }

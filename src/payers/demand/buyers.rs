@@ -8,7 +8,7 @@ use super::period::Period;
 use super::rules::{Link, SWEEPER_PAYEES, SWEEPER_PAYMENTS, Standing};
 use crate::chain::Units;
 use crate::payers::Context;
-use crate::payers::reach::{payees_up_to, sellers_up_to};
+use crate::payers::reach::{raw_payees_up_to, sellers_up_to};
 use crate::store::transfer::Side;
 use crate::store::{AddressId, Kind, Totals};
 
@@ -93,9 +93,11 @@ impl Inquiry<'_> {
         let is_authorized = |kind| kind == Kind::Authorized;
         let payees = match self.rules {
             Rules::V1 => {
-                payees_up_to::<SWEEPER_PAYEES>(index, buyer.wallet, within, is_authorized)?
+                raw_payees_up_to::<SWEEPER_PAYEES>(index, buyer.wallet, within, is_authorized)?
             }
-            Rules::V2 => sellers_up_to::<SWEEPER_PAYEES>(index, buyer.wallet, within)?,
+            Rules::V2 => {
+                sellers_up_to::<SWEEPER_PAYEES>(self.rules.sales(index), buyer.wallet, within)?
+            }
         };
         if payees < SWEEPER_PAYEES {
             context.need(buyer.wallet, Side::Sent, window.range())?;

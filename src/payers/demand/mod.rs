@@ -220,7 +220,9 @@ fn gather(
     match query.rules {
         Rules::V1 => Ok((v1::judge(&inquiry, funnel.buyers)?, None)),
         Rules::V2 => {
-            draft.schemes.fill(index, &subjects, period, &funnel)?;
+            draft
+                .schemes
+                .fill(query.rules.sales(index), &subjects, period, &funnel)?;
             let (judged, provenance) = v2::judge(&inquiry, memo, funnel.buyers)?;
             Ok((judged, Some(provenance)))
         }

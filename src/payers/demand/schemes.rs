@@ -4,13 +4,13 @@ use super::Period;
 use super::answer::{NotVisible, SchemeShare, Schemes};
 use super::funnel::Funnel;
 use crate::chain::Units;
-use crate::store::{AddressId, Scheme, Snapshot, StoreError};
+use crate::store::{AddressId, SalesReader, Scheme, StoreError};
 use crate::util::words::count;
 
 impl Schemes {
     pub(super) fn fill(
         &mut self,
-        index: &Snapshot,
+        sales: SalesReader,
         subjects: &[AddressId],
         period: &Period,
         funnel: &Funnel,
@@ -36,7 +36,7 @@ impl Schemes {
         let exact = (exact.payments > 0).then_some(exact);
         self.by_scheme = Some(exact.into_iter().chain(others).collect());
         let since = period.window.positions().start;
-        let found = index.not_visible(subjects, period.history(), since)?;
+        let found = sales.not_visible(subjects, period.history(), since)?;
         self.not_visible = Some(NotVisible {
             gateway_units: found.gateway,
             older_deposit_units: found.older_deposits,

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::store::transfer::PositionRange;
-use crate::store::{AddressId, Direction, FlowStream, Snapshot, StoreError};
+use crate::store::{AddressId, Direction, Edition, FlowStream, SalesReader, Snapshot, StoreError};
 
 #[derive(
     Clone,
@@ -31,6 +31,13 @@ pub enum Rules {
 }
 
 impl Rules {
+    /// The reader of sales for these rules. Released rules keep the definition that they came with.
+    pub fn sales<'s, 'a>(self, index: &'s Snapshot<'a>) -> SalesReader<'s, 'a> {
+        index.sales_in(match self {
+            Self::V1 | Self::V2 => Edition::Demand2,
+        })
+    }
+
     /// The flows of `wallets`, as these rules read them in an answer about `subjects`.
     pub fn flows<'a>(
         self,
@@ -41,8 +48,8 @@ impl Rules {
         subjects: &[AddressId],
     ) -> Result<FlowStream<'a>, StoreError> {
         match self {
-            Self::V1 => index.flows(wallets, way, within),
-            Self::V2 => index.joined_flows(wallets, way, within, subjects),
+            Self::V1 => index.raw_flows(wallets, way, within),
+            Self::V2 => self.sales(index).flows(wallets, way, within, subjects),
         }
     }
 

@@ -82,7 +82,7 @@ fn find_candidates(scan: &Scan) -> Result<Found, QueryError> {
             if paid.is_some_and(|paid| paid.buyers == 0) {
                 continue;
             }
-            let role = index.role_of(wallet, positions)?;
+            let role = index.sales().role_of(wallet, positions)?;
             if role.is_some_and(|role| role != Role::FeeWallet) {
                 found.intermediaries += 1;
                 continue;

@@ -4,7 +4,17 @@ use super::{Classifier, PayerRow};
 use crate::payers::Context;
 use crate::payers::reach::wallets_of;
 use crate::payers::window::{Clock, Window};
-use crate::store::{AddressId, StoreError};
+use crate::store::transfer::PositionRange;
+use crate::store::{AddressId, Direction, Snapshot, StoreError};
+
+pub fn has_payers(
+    index: &Snapshot,
+    wallet: AddressId,
+    within: PositionRange,
+) -> Result<bool, StoreError> {
+    let mut inflows = index.raw_flows(&[wallet], Direction::Received, within)?;
+    Ok(inflows.advance()?.is_some())
+}
 
 pub fn each_payer<E: From<StoreError>>(
     context: &Context,

@@ -5,13 +5,13 @@ mod listing;
 mod rules;
 
 pub use answer::{Amount, ByLabel, PayerRow, Summary};
-pub use listing::each_payer;
+pub use listing::{each_payer, has_payers};
 pub use rules::{Label, Pattern, VERSION};
 
 use self::answer::{Inbound, Repeats};
 use super::number::Number;
 use super::ranking::Ranking;
-use super::reach::{payees_up_to, wallets_of};
+use super::reach::{raw_payees_up_to, wallets_of};
 use super::window::{self, Clock, Window};
 use super::{Context, Query, QueryError};
 use crate::chain::{BASE_USDC, Units};
@@ -125,7 +125,7 @@ impl Classifier<'_> {
     ) -> Result<(), E> {
         let index = self.context.index;
         let mut flows =
-            index.flows(&self.subjects, Direction::Received, self.window.positions())?;
+            index.raw_flows(&self.subjects, Direction::Received, self.window.positions())?;
         let mut next = flows.advance()?;
         while let Some(first) = next {
             let mut sent = Sent {
@@ -155,9 +155,12 @@ impl Classifier<'_> {
         let (index, stretch) = (self.context.index, self.window.positions());
         let payees = match pattern {
             Pattern::Dust => 0,
-            _ => {
-                payees_up_to::<{ rules::BROAD_PAYEES }>(index, sent.wallet, stretch, Kind::is_real)?
-            }
+            _ => raw_payees_up_to::<{ rules::BROAD_PAYEES }>(
+                index,
+                sent.wallet,
+                stretch,
+                Kind::is_real,
+            )?,
         };
         let mut facts = rules::Facts {
             pattern,

@@ -49,6 +49,7 @@ impl Scanned for Table {
                 window.add_gaps(&context.index.coverage().gaps_in(blocks));
                 context
                     .index
+                    .sales()
                     .each_sale_in(blocks, window.to_block, |sale, tx| {
                         waiting.push_back((sale, tx));
                         Ok::<_, StoreError>(())

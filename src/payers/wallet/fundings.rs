@@ -16,7 +16,7 @@ pub fn ranked(
     query: &Query,
 ) -> Result<(Vec<(AddressId, Funding)>, u64), QueryError> {
     let mut ranking = Ranking::for_page(query);
-    let mut flows = index.joined_flows(&[wallet], way, history.into(), &[])?;
+    let mut flows = index.sales().flows(&[wallet], way, history.into(), &[])?;
     while let Some(flow) = flows.advance()? {
         if flow.kind == Kind::Plain && flow.peer != wallet {
             let score = (flow.totals.units, flow.totals.count);

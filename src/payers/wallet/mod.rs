@@ -135,7 +135,10 @@ pub fn compute(context: &Context, query: &Query) -> Result<Wallet, QueryError> {
         .map(|(other, funding)| with_purchases(context, window.range(), other, funding))
         .collect::<Result<_, _>>()?;
     let mut earned = Totals::default();
-    for sales in index.sale_totals(wallet, Direction::Received, window.positions())? {
+    for sales in index
+        .sales()
+        .totals(wallet, Direction::Received, window.positions())?
+    {
         earned.add(sales.totals);
     }
 

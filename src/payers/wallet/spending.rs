@@ -36,7 +36,8 @@ impl Purchases {
         blocks: BlockRange,
     ) -> Result<Self, StoreError> {
         index
-            .sale_totals(buyer, Direction::Sent, blocks.into())
+            .sales()
+            .totals(buyer, Direction::Sent, blocks.into())
             .map(Self)
     }
 
@@ -93,7 +94,7 @@ pub fn by_day(
 ) -> Result<Vec<WalletDay>, StoreError> {
     let (index, days) = (context.index, Days::of(context, window)?);
     let mut sums = days.sums::<Amount>();
-    index.each_sale_of(
+    index.sales().each_sale_of(
         buyer,
         Direction::Sent,
         window.positions(),

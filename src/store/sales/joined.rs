@@ -4,12 +4,12 @@ use std::ops::ControlFlow;
 
 use foldhash::HashSet;
 
-use super::Scheme;
 use super::amendments::{self, Amendment, Among, Change};
-use crate::chain::Units;
+use super::{SalesReader, Scheme};
+use crate::chain::{BlockRange, Units};
 use crate::store::flow_stream::Overlay;
 use crate::store::transfer::{Position, PositionRange};
-use crate::store::{AddressId, Direction, Event, Flow, FlowStream, Kind, Result, Snapshot};
+use crate::store::{AddressId, Direction, Event, Flow, FlowStream, Kind, Result, StoreError};
 
 /// A leg that passes on `origin`'s payment, and that the flows of its sender show as its own.
 #[derive(Clone, Copy)]
@@ -93,10 +93,10 @@ fn avoids(routers: &[AddressId], subjects: &[AddressId]) -> bool {
     !routers.iter().any(|router| subjects.contains(router))
 }
 
-impl<'a> Snapshot<'a> {
-    /// As [`Self::flows`], with every scheme. A sale is `Authorized` and comes from its buyer; a
+impl<'a> SalesReader<'_, 'a> {
+    /// What `wallets` together sent to, or got from, each peer. A sale is `Authorized` and comes from its buyer; a
     /// leg of any route is `Forwarded` to its recipient; deposits, payouts and returns are gone.
-    pub fn joined_flows(
+    pub fn flows(
         &self,
         wallets: &[AddressId],
         way: Direction,
@@ -114,16 +114,16 @@ impl<'a> Snapshot<'a> {
         way: Direction,
         within: PositionRange,
     ) -> Result<FlowStream<'a>> {
-        let flows = self.flows(wallets, way, within)?;
+        let flows = self.index.raw_flows(wallets, way, within)?;
         Ok(match overlay.is_empty() {
             true => flows,
             false => flows.with(overlay),
         })
     }
 
-    /// As [`Self::each_flow`], with every scheme.
+    /// Visits a wallet's flows in no order, and perhaps in pieces, until `visit` breaks.
     #[inline]
-    pub fn each_joined_flow(
+    pub fn each_flow(
         &self,
         wallet: AddressId,
         way: Direction,
@@ -133,9 +133,9 @@ impl<'a> Snapshot<'a> {
     ) -> Result<()> {
         let overlay = self.overlay(&[wallet], way, within, subjects)?;
         if overlay.is_empty() {
-            return self.each_flow(wallet, way, within, visit);
+            return self.index.each_raw_flow(wallet, way, within, visit);
         }
-        let mut flows = self.flows(&[wallet], way, within)?.with(overlay);
+        let mut flows = self.index.raw_flows(&[wallet], way, within)?.with(overlay);
         while flows.advance()?.map(&mut visit) == Some(ControlFlow::Continue(())) {}
         Ok(())
     }
@@ -155,8 +155,8 @@ impl<'a> Snapshot<'a> {
     }
 
     pub(super) fn amendments(&self, among: Among, within: PositionRange) -> Result<Vec<Amendment>> {
-        let amendments = amendments::read(self.db, among, within)?;
-        self.permit_rows(amendments.len())?;
+        let amendments = amendments::read(self.index.db, among, within)?;
+        self.index.permit_rows(amendments.len())?;
         Ok(amendments)
     }
 
@@ -191,7 +191,7 @@ impl<'a> Snapshot<'a> {
         let sent = self.amendments(Among::Party(wallet, Direction::Sent), within)?;
         let is_leg = |sent: &Amendment| matches!(sent.change, Change::Forwarded(_));
         let mut found = sent.iter().any(is_leg);
-        self.each_recipient(wallet, within, |_, kind| {
+        self.index.each_raw_recipient(wallet, within, |_, kind| {
             found |= matches!(kind, Kind::Forwarded { .. });
             match found {
                 true => ControlFlow::Break(()),
@@ -201,16 +201,47 @@ impl<'a> Snapshot<'a> {
         Ok(found)
     }
 
-    /// Whether the transfer at `position` is not what its packed kind says.
-    pub fn is_amended(&self, position: Position) -> Result<bool> {
-        Ok(!self.amendments(Among::All, position.into())?.is_empty())
+    /// The legs of `block` in which `router` passed on a payment straight from `payer`.
+    pub fn first_legs_in(
+        &self,
+        block: u64,
+        payer: AddressId,
+        router: AddressId,
+    ) -> Result<Vec<Relayed>> {
+        let mut legs = Vec::new();
+        let blocks = BlockRange::single(block);
+        self.index.each_transfer(blocks, None, |leg, kind| {
+            if kind == (Kind::Forwarded { origin: payer })
+                && leg.from == router
+                && leg.to != router
+                && self.amendments(Among::All, leg.position.into())?.is_empty()
+            {
+                legs.push(Relayed {
+                    position: leg.position,
+                    origin: payer,
+                    from: router,
+                    to: leg.to,
+                    units: leg.units,
+                });
+            }
+            Ok::<_, StoreError>(())
+        })?;
+        Ok(legs)
     }
 
-    /// The amount, before refunds, of the claim, charge or capture at `position`.
-    pub fn prepaid_sale_at(&self, position: Position) -> Result<Option<Units>> {
+    /// The amount of the transfer at `position`, or of the claim or capture there before refunds.
+    pub fn amount_at(&self, position: Position) -> Result<Units> {
         let mut here = self.amendments(Among::All, position.into())?.into_iter();
         let sale = here.find(|amendment| matches!(amendment.change, Change::Sale(_)));
-        Ok(sale.map(|sale| sale.units))
+        let mut units = sale.map_or(Units(0), |sale| sale.units);
+        let block = BlockRange::single(position.block());
+        self.index.each_transfer(block, None, |transfer, _| {
+            if transfer.position == position {
+                units = transfer.units;
+            }
+            Ok::<_, StoreError>(())
+        })?;
+        Ok(units)
     }
 
     /// For the end of `history` from `since` on. A payout is held against the claims before it.

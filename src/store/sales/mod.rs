@@ -9,6 +9,7 @@ mod joined;
 mod ledger;
 mod legs;
 mod queries;
+mod reader;
 mod routes;
 pub(super) mod stage;
 mod steps;
@@ -17,6 +18,7 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 pub use joined::Relayed;
+pub use reader::{Edition, SalesReader};
 
 use super::transfer::Position;
 use super::{AddressId, Scheme, Totals};

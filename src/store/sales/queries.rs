@@ -7,7 +7,7 @@ use foldhash::HashSet;
 
 use super::amendments::{self, Amendment, Among, Change};
 use super::ledger::{self, Party};
-use super::{Role, Sale, SaleTotals, Scheme, stage, steps};
+use super::{Role, Sale, SaleTotals, SalesReader, Scheme, stage, steps};
 use crate::chain::{BlockRange, RangeSet, Units};
 use crate::store::blocks;
 use crate::store::contracts::Contract;
@@ -51,9 +51,11 @@ impl Snapshot<'_> {
     pub fn has_older_account(&self, range: BlockRange) -> Result<bool> {
         steps::has_older_account(self.db, range.into())
     }
+}
 
+impl SalesReader<'_, '_> {
     /// What `wallet` bought, if `way` is `Sent`, or else sold. Ascending by peer, then scheme.
-    pub fn sale_totals(
+    pub fn totals(
         &self,
         wallet: AddressId,
         way: Direction,
@@ -136,7 +138,7 @@ impl Snapshot<'_> {
                 continue;
             }
             peers += 1;
-            self.permit_rows(peers)?;
+            self.index.permit_rows(peers)?;
             let ends = match way {
                 Direction::Sent => (wallet, flow.peer),
                 Direction::Received => (flow.peer, wallet),
@@ -163,7 +165,10 @@ impl Snapshot<'_> {
         start: Position,
         to: u64,
     ) -> Result<()> {
-        let end = Position::new(to.min(self.schemes_read().newest().unwrap_or(0)) + 1, 0);
+        let end = Position::new(
+            to.min(self.index.schemes_read().newest().unwrap_or(0)) + 1,
+            0,
+        );
         let is_refundable = |found: &&Amendment| found.change == Change::Sale(Scheme::AuthCapture);
         let buyers = HashSet::from_iter(found.iter().filter(is_refundable).map(|sale| sale.from));
         for buyer in buyers.into_iter().filter(|_| start < end) {
@@ -184,19 +189,19 @@ impl Snapshot<'_> {
         party: Party,
         within: PositionRange,
     ) -> Result<Vec<Sale>> {
-        let read = self.schemes_read();
+        let read = self.index.schemes_read();
         let ends = read.oldest().zip(read.newest());
         let read = ends.and_then(|(from, to)| within.overlap(BlockRange { from, to }.into()));
         let Some(within) = read else {
             return Ok(Vec::new());
         };
-        let routes = ledger::routes_of(self.db, wallet, party, within)?;
-        self.permit_rows(routes.len())?;
+        let routes = ledger::routes_of(self.index.db, wallet, party, within)?;
+        self.index.permit_rows(routes.len())?;
         Ok(routes)
     }
 
     /// Every sale of `range` in chain order, with its transaction's hash, and less its refunds up to
-    /// block `refunds_to`. It has none of the blocks in [`Self::unread_schemes`].
+    /// block `refunds_to`. It has none of the blocks in [`Snapshot::unread_schemes`].
     pub fn each_sale_in<E: From<StoreError>>(
         &self,
         range: BlockRange,
@@ -209,8 +214,8 @@ impl Snapshot<'_> {
             .peekable();
         let mut next = range.from;
         while next <= range.to {
-            self.check_interrupt()?;
-            let row = ledger::row_from(self.db, next)?;
+            self.index.check_interrupt()?;
+            let row = ledger::row_from(self.index.db, next)?;
             next = row.last().map_or(u64::MAX, |(s, _)| s.position.block() + 1);
             for (sale, tx) in row {
                 while let Some((earlier, tx)) = prepaid.next_if(|(s, _)| s.position < sale.position)
@@ -234,7 +239,7 @@ impl Snapshot<'_> {
             if let Change::Sale(scheme) = found.change {
                 let sale =
                     Sale::direct(found.position, (found.from, found.to), found.units, scheme);
-                let tx = steps::transaction_at(self.db, found.position)?;
+                let tx = steps::transaction_at(self.index.db, found.position)?;
                 sales.push((sale, tx.ok_or(StoreError::Damaged)?));
             }
         }
@@ -243,7 +248,7 @@ impl Snapshot<'_> {
 
     /// `None` for a wallet that got no payment, or in which most of their value was its own sales.
     pub fn role_of(&self, wallet: AddressId, within: PositionRange) -> Result<Option<Role>> {
-        match self.contracts().at(self.address_of(wallet)?) {
+        match self.index.contracts().at(self.index.address_of(wallet)?) {
             Some(Contract::Collector) => return Ok(Some(Role::Collector)),
             Some(Contract::ExactPermit2 | Contract::Upto) => return Ok(Some(Role::Router)),
             Some(_) => return Ok(Some(Role::Escrow)),
@@ -251,7 +256,7 @@ impl Snapshot<'_> {
         }
         let is_payment = |kind| matches!(kind, Kind::Authorized | Kind::Forwarded { .. });
         let paid = self.joined_total(wallet, Direction::Received, within, is_payment)?;
-        let sales = self.sale_totals(wallet, Direction::Received, within)?;
+        let sales = self.totals(wallet, Direction::Received, within)?;
         let sold: Units = sales.iter().map(|sales| sales.totals.units).sum();
         if sold + sold >= paid {
             return Ok(None);
@@ -276,7 +281,7 @@ impl Snapshot<'_> {
         within: PositionRange,
         counts: fn(Kind) -> bool,
     ) -> Result<Units> {
-        let (mut flows, mut total) = (self.joined_flows(&[wallet], way, within, &[])?, Units(0));
+        let (mut flows, mut total) = (self.flows(&[wallet], way, within, &[])?, Units(0));
         while let Some(flow) = flows.advance()? {
             if counts(flow.kind) {
                 total += flow.totals.units;

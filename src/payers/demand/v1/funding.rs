@@ -66,7 +66,7 @@ impl<'a> Funders<'a> {
         let mut flows = self
             .context
             .index
-            .flows(&[wallet], Direction::Received, before)?;
+            .raw_flows(&[wallet], Direction::Received, before)?;
         let mut leader: Option<(AddressId, Totals)> = None;
         let mut sender = (wallet, Totals::default());
         while let Some(flow) = flows.advance()? {
@@ -92,7 +92,7 @@ impl<'a> Funders<'a> {
         let mut flows =
             self.context
                 .index
-                .flows(&[wallet], Direction::Received, self.history.into())?;
+                .raw_flows(&[wallet], Direction::Received, self.history.into())?;
         while let Some(flow) = flows.advance()? {
             if !flow.kind.is_real() || flow.peer == wallet {
                 continue;
@@ -131,7 +131,7 @@ impl<'a> Funders<'a> {
         let (mut payees, mut buyers) = (HashSet::default(), 0);
         self.context
             .index
-            .each_recipient(wallet, self.history.into(), |payee, kind| {
+            .each_raw_recipient(wallet, self.history.into(), |payee, kind| {
                 if kind.is_real() && payees.insert(payee) {
                     buyers += usize::from(is_buyer(payee));
                 }

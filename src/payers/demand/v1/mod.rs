@@ -63,11 +63,11 @@ fn forgive_small_refunds(inquiry: &Inquiry, buyers: &mut [Buyer]) -> Result<(), 
     if through.is_empty() {
         return Ok(());
     }
-    let mut flows =
-        inquiry
-            .context
-            .index
-            .flows(inquiry.subjects, Direction::Sent, inquiry.period.history())?;
+    let mut flows = inquiry.context.index.raw_flows(
+        inquiry.subjects,
+        Direction::Sent,
+        inquiry.period.history(),
+    )?;
     while let Some(flow) = flows.advance()? {
         if let Some(group) = through.get_mut(&flow.peer).filter(|_| flow.kind.is_real()) {
             group.funded += flow.totals.units;

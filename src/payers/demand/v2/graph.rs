@@ -5,18 +5,19 @@ use std::ops::ControlFlow;
 use alloy::primitives::Address;
 
 use super::memo::Memo;
-use crate::chain::{BlockRange, Units};
+use crate::chain::Units;
 use crate::payers::demand::budget::{MOST_PAIRS, Steps, Stop};
 use crate::payers::demand::buyers::Inquiry;
 use crate::store::sales::Relayed;
-use crate::store::transfer::{Position, PositionRange, Side, Transfer};
-use crate::store::{AddressId, Direction, Flow, FlowStream, Kind, Snapshot};
+use crate::store::transfer::{Position, PositionRange, Side};
+use crate::store::{AddressId, Direction, Flow, FlowStream, SalesReader, Snapshot};
 
 /// Looking into one block takes about as long as reading this many pairs.
 pub const STEPS_A_BLOCK: u64 = 64;
 
 pub struct Graph<'a> {
     index: &'a Snapshot<'a>,
+    sales: SalesReader<'a, 'a>,
     pub history: PositionRange,
     pub steps: Steps,
     pub memo: Option<&'a Memo>,
@@ -29,6 +30,7 @@ impl<'a> Graph<'a> {
         let index = inquiry.context.index;
         Ok(Self {
             index,
+            sales: inquiry.rules.sales(index),
             history: inquiry.period.history(),
             steps: Steps::default(),
             memo,
@@ -58,7 +60,7 @@ impl<'a> Graph<'a> {
 
     /// The legs of long routes that others passed on for `wallet`, and then those that it did.
     pub fn relayed(&self, wallet: AddressId) -> Result<Vec<Relayed>, Stop> {
-        let legs = self.index.relayed(wallet, self.history, self.subjects())?;
+        let legs = self.sales.relayed(wallet, self.history, self.subjects())?;
         self.steps.spend(legs.len() as u64)?;
         Ok(legs)
     }
@@ -66,28 +68,17 @@ impl<'a> Graph<'a> {
     /// Whether a subject passed on a payment. Whose money reached a wallet then depends on who asks.
     pub fn has_a_routing_subject(&self) -> Result<bool, Stop> {
         for &subject in self.subjects() {
-            if self.index.passes_on(subject, self.history)? {
+            if self.sales.passes_on(subject, self.history)? {
                 return Ok(true);
             }
         }
         Ok(false)
     }
 
-    /// Whether a scheme's logs make the transfer here something other than its packed kind says.
-    pub fn is_amended(&self, position: Position) -> Result<bool, Stop> {
-        Ok(self.index.is_amended(position)?)
-    }
-
     /// The amount of the payment here.
     pub fn payment_at(&self, position: Position) -> Result<Units, Stop> {
-        let mut units = self.index.prepaid_sale_at(position)?.unwrap_or_default();
-        self.each_transfer_of(position.block(), |transfer, _| {
-            if transfer.position == position {
-                units = transfer.units;
-            }
-            Ok(())
-        })?;
-        Ok(units)
+        self.steps.spend(STEPS_A_BLOCK)?;
+        Ok(self.sales.amount_at(position)?)
     }
 
     /// Notes that the answer rests on these transfers, and says whether they were read.
@@ -113,8 +104,8 @@ impl<'a> Graph<'a> {
         mut goes_on: impl FnMut(Flow) -> bool,
     ) -> Result<bool, Stop> {
         let mut outcome = Ok(true);
-        let (index, subjects) = (self.index, self.subjects());
-        index.each_joined_flow(wallet, way, self.history, subjects, |flow| {
+        let (sales, subjects) = (self.sales, self.subjects());
+        sales.each_flow(wallet, way, self.history, subjects, |flow| {
             if flow.kind.is_real() && flow.peer != wallet {
                 outcome = self.steps.spend(1).map(|()| goes_on(flow));
             }
@@ -136,14 +127,15 @@ impl<'a> Graph<'a> {
         Ok(total)
     }
 
-    pub fn each_transfer_of(
+    /// The legs of `block` in which `router` passed on a payment straight from `payer`.
+    pub fn first_legs_in(
         &self,
         block: u64,
-        visit: impl FnMut(&Transfer<AddressId>, Kind) -> Result<(), Stop>,
-    ) -> Result<(), Stop> {
+        payer: AddressId,
+        router: AddressId,
+    ) -> Result<Vec<Relayed>, Stop> {
         self.steps.spend(STEPS_A_BLOCK)?;
-        self.index
-            .each_transfer(BlockRange::single(block), None, visit)
+        Ok(self.sales.first_legs_in(block, payer, router)?)
     }
 
     /// Visits each of a wallet's flows once, in order of peer and kind.
@@ -154,9 +146,7 @@ impl<'a> Graph<'a> {
         within: PositionRange,
         mut visit: impl FnMut(Flow, &FlowStream) -> Result<(), Stop>,
     ) -> Result<(), Stop> {
-        let mut flows = self
-            .index
-            .joined_flows(&[wallet], way, within, self.subjects())?;
+        let mut flows = self.sales.flows(&[wallet], way, within, self.subjects())?;
         while let Some(flow) = flows.advance()? {
             if flow.kind.is_real() && flow.peer != wallet {
                 self.steps.spend(1)?;

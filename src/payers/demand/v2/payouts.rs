@@ -176,21 +176,14 @@ impl<'a> Payouts<'a> {
         blocks.sort_unstable();
         blocks.dedup();
         for block in blocks {
-            self.graph.each_transfer_of(block, |leg, kind| {
-                if kind == (Kind::Forwarded { origin: payer })
-                    && leg.from == router
-                    && leg.to != router
-                    && !self.graph.is_amended(leg.position)?
-                {
-                    legs.push(Payout {
-                        to: leg.to,
-                        units: leg.units,
-                        last: leg.position,
-                        router: Some(router),
-                    });
-                }
-                self.graph.hold(legs.len())
-            })?;
+            let found = self.graph.first_legs_in(block, payer, router)?;
+            legs.extend(found.into_iter().map(|leg| Payout {
+                to: leg.to,
+                units: leg.units,
+                last: leg.position,
+                router: Some(router),
+            }));
+            self.graph.hold(legs.len())?;
         }
         Ok(legs)
     }
