@@ -1,6 +1,8 @@
 //! Turns an `eth_getLogs` answer into transfers and markers. Logs may come in any order, and twice.
 
 mod compact;
+mod lost_logs;
+mod parts;
 
 use std::fmt;
 use std::sync::Arc;
@@ -40,6 +42,8 @@ pub struct Decoded {
     pub markers: Vec<Marker>,
     /// Ascending: where each log that was asked for lies.
     positions: Vec<Position>,
+    /// Ascending: where the `AuthorizationUsed` logs lie.
+    authorizations: Vec<Position>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -88,6 +92,8 @@ pub enum BadLogs {
     Outside(u64),
     #[error("the logs of block {0} contradict each other")]
     Contradiction(u64),
+    #[error("it leaves out a log of block {0}: a payment there has no transfer")]
+    LostLog(u64),
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -204,7 +210,12 @@ impl Logs {
         if let Some(twins) = pairs.find(|pair| pair[0].position == pair[1].position) {
             return Err(BadLogs::Contradiction(twins[0].position.block()));
         }
+        let is_authorization = |(_, event): &&_| matches!(event, Event::Authorization { .. });
+        let authorizations = self.events.iter().filter(is_authorization);
+        let mut authorizations = Vec::from_iter(authorizations.map(|(at, _)| *at));
+        authorizations.dedup();
         Ok(Decoded {
+            authorizations,
             markers: self.markers,
             positions,
             transfers: transfers(&self.events)?,

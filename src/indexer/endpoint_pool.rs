@@ -316,6 +316,10 @@ impl PooledEndpoint {
         match error.fault {
             Fault::Incomplete if may_lag && failures < FAR_BEHIND => self.pause(blocks),
             Fault::Incomplete => self.refusals.refuse_all(blocks, error.message.clone()),
+            Fault::BadBlock(block) => {
+                let block = BlockRange::single(block.clamp(blocks.from, blocks.to));
+                self.refusals.refuse(block, error.message.clone());
+            }
             Fault::Behind | Fault::Pruned if asked.dispute.is_some() => {
                 self.refusals.refuse_all(blocks, error.message.clone());
             }
@@ -342,6 +346,7 @@ impl PooledEndpoint {
             | Fault::Unavailable
             | Fault::WrongChain
             | Fault::BatchTooLarge
+            | Fault::TooManyAddresses
             | Fault::TooManyTopics => rests = true,
         }
         if rests {

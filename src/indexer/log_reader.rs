@@ -1,5 +1,7 @@
 //! The `eth_getLogs` requests that the indexer makes of one endpoint, and what they teach about it.
 
+mod split;
+
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use alloy::primitives::{Address, B256, Bloom, BloomInput};
@@ -7,7 +9,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
-use super::decode::{Decoded, Logs, RawLog};
+use super::decode::{BadLogs, Decoded, Logs, RawLog};
 use super::markers;
 use super::stream::take_logs;
 use super::width::Width;
@@ -17,6 +19,8 @@ use crate::store::contracts::Contracts;
 use crate::util::sync::Lock;
 
 const BOTH_EVENTS: [B256; 2] = [TRANSFER_TOPIC, AUTHORIZATION_TOPIC];
+/// Of one answer's blocks that may have lost a log, this many are requested a second time.
+const MOST_DOUBTS_CHECKED: usize = 8;
 
 /// Which logs a request asks for.
 #[derive(Clone)]
@@ -32,12 +36,12 @@ pub enum Filter {
 }
 
 impl Filter {
-    /// `filter` names the blocks.
-    fn request(&self, mut filter: Value, contracts: &Contracts) -> Call {
+    /// `filter` names the blocks, and `emitters` the schemes' contracts.
+    fn request(&self, mut filter: Value, emitters: &[Address]) -> Call {
         let words = |list: &[Address]| Vec::from_iter(list.iter().map(Address::into_word));
         let with_markers = |of_usdc: &[B256]| {
             let usdc = of_usdc.first().map(|_| BASE_USDC);
-            let addresses = Vec::from_iter(usdc.into_iter().chain(contracts.emitters()));
+            let addresses = Vec::from_iter(usdc.into_iter().chain(emitters.iter().copied()));
             let topics = [of_usdc, &markers::TOPICS].concat();
             (json!(addresses), json!([topics]))
         };
@@ -54,6 +58,14 @@ impl Filter {
             ),
         };
         Call::new("eth_getLogs", json!([filter]))
+    }
+
+    fn has_markers(&self) -> bool {
+        matches!(self, Self::Everything | Self::Markers { .. })
+    }
+
+    fn has_transfers(&self) -> bool {
+        !matches!(self, Self::Markers { .. })
     }
 }
 
@@ -81,6 +93,10 @@ pub struct Learnt {
     pub omits_history: bool,
     /// Its last answer refused blocks that were asked for with no margin.
     pub is_refusing: bool,
+    /// The most contract addresses that it takes in one request, if it has refused more.
+    address_cap: Option<usize>,
+    /// The most contract addresses of a request that it has answered.
+    most_addresses_served: usize,
 }
 
 /// All of one block's logs, whichever contract wrote them.
@@ -108,6 +124,8 @@ impl LogReader {
             cuts_at: None,
             omits_history: false,
             is_refusing: false,
+            address_cap: None,
+            most_addresses_served: 0,
         };
         Self {
             endpoint,
@@ -127,9 +145,13 @@ impl LogReader {
         filter: &Filter,
         waits: bool,
     ) -> Result<Decoded, RpcError> {
-        let call = filter.request(span(range), &self.contracts);
-        let answer = self.endpoint.insist(waits, || self.ask_once(&call, range));
-        let answer = answer.await?;
+        let answer = match filter.has_markers() {
+            true => self.ask_every_contract(range, filter, waits).await?,
+            false => self.ask_contracts(range, filter, &[], waits).await?,
+        };
+        if matches!(filter, Filter::Everything) {
+            self.check_doubts(range, &answer).await?;
+        }
         let is_filtered = !matches!(filter, Filter::Everything);
         tracing::debug!(blocks = %range, is_filtered, logs = answer.logs(), "answered");
         let mut learnt = self.learnt();
@@ -149,14 +171,59 @@ impl LogReader {
         Ok(answer)
     }
 
+    /// One request, for USDC and these contracts.
+    async fn ask_contracts(
+        &self,
+        range: BlockRange,
+        filter: &Filter,
+        emitters: &[Address],
+        waits: bool,
+    ) -> Result<Decoded, RpcError> {
+        let call = filter.request(span(range), emitters);
+        let ask = || async {
+            let answer = self.ask_once(&call, range).await?;
+            // The last block may merely be cut off, and no answer proves its last block.
+            let is_before_last = |block: &u64| answer.span().is_some_and(|span| *block < span.to);
+            let lost = filter.has_transfers().then(|| answer.block_with_lost_log());
+            match lost.flatten().filter(is_before_last) {
+                Some(block) => Err(self.bad_logs(&BadLogs::LostLog(block))),
+                None => Ok(answer),
+            }
+        };
+        self.endpoint.insist(waits, ask).await
+    }
+
+    /// A marker with no transfer is either about another token, or has lost its transfer.
+    /// A second request for its block tells which.
+    async fn check_doubts(&self, range: BlockRange, answer: &Decoded) -> Result<(), RpcError> {
+        let last_block = answer.span().map_or(range.to, |span| span.to);
+        let mut doubts = answer.blocks_in_doubt();
+        doubts.retain(|block| *block < last_block);
+        for block in doubts.into_iter().take(MOST_DOUBTS_CHECKED) {
+            let again =
+                self.ask_every_contract(BlockRange::single(block), &Filter::Everything, true);
+            if again.await?.logs() > answer.logs_in(block) {
+                return Err(self.bad_logs(&BadLogs::LostLog(block)));
+            }
+        }
+        Ok(())
+    }
+
+    fn bad_logs(&self, cause: &BadLogs) -> RpcError {
+        let fault = match *cause {
+            BadLogs::Contradiction(block) | BadLogs::LostLog(block) => Fault::BadBlock(block),
+            BadLogs::Malformed(_) | BadLogs::Outside(_) => Fault::Unknown,
+        };
+        self.endpoint.error(fault, &cause.to_string())
+    }
+
     async fn ask_once(&self, call: &Call, range: BlockRange) -> Result<Decoded, RpcError> {
         let mut logs = Logs::of(self.contracts.clone());
         let mut drain = |body: &mut Vec<u8>| take_logs(body, &mut logs);
         let reply = self.endpoint.send_draining(call, Some(&mut drain)).await?;
         let rest: Vec<RawLog> = self.endpoint.read(&reply)?;
         rest.iter().for_each(|log| logs.add(log));
-        let decoded = logs.decode(range);
-        decoded.map_err(|bad| self.endpoint.error(Fault::Unknown, &bad.to_string()))
+        logs.decode(range).map_err(|cause| self.bad_logs(&cause))
     }
 
     /// `None` from an endpoint that takes no request without a contract's address.
@@ -194,7 +261,8 @@ impl LogReader {
 
     /// Asking by hash fails on a node that lacks the block, where asking by number may not.
     pub async fn has_logs_by_hash(&self, hash: B256) -> Result<bool, RpcError> {
-        let call = Filter::Everything.request(json!({"blockHash": hash}), &self.contracts);
+        let emitters = self.emitter_groups().into_iter().next().unwrap_or_default();
+        let call = Filter::Everything.request(json!({"blockHash": hash}), &emitters);
         let logs = self.optional::<Vec<IgnoredAny>>(&call).await?;
         Ok(logs.is_some_and(|logs| !logs.is_empty()))
     }
@@ -206,8 +274,15 @@ impl LogReader {
     {
         let ask = || async { self.endpoint.read(&self.endpoint.send(call).await?) };
         match self.endpoint.insist(true, ask).await {
-            Err(error) if matches!(error.fault, Fault::Unknown | Fault::TooWide { .. }) => Ok(None),
+            Err(error) if is_about_the_request(&error) => Ok(None),
             answer => answer.map(Some),
         }
     }
+}
+
+fn is_about_the_request(error: &RpcError) -> bool {
+    matches!(
+        error.fault,
+        Fault::Unknown | Fault::TooWide { .. } | Fault::TooManyAddresses
+    )
 }

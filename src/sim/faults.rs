@@ -25,6 +25,8 @@ pub struct Faults {
     pub range_cap: Option<(u64, Canned)>,
     /// The most logs of one answer. The refusal suggests a range that fits.
     pub result_cap: Option<usize>,
+    /// The most contract addresses of one log filter, and the answer to more.
+    pub address_cap: Option<(usize, Canned)>,
     /// The most calls of one batch, and the answer to more.
     pub batch_cap: Option<(usize, Canned)>,
     /// Log requests wider than this are never answered.
@@ -41,12 +43,16 @@ pub struct Faults {
     pub logs_start_at: u64,
     /// Or from one that is this many blocks behind.
     pub logs_lag: u64,
+    /// A request that ends past the backend's newest block gets no logs at all.
+    pub is_blank_past_its_head: bool,
     /// Or from one that ends each answer after this many logs.
     pub logs_cut_at: Option<usize>,
     /// Only one log request in this many, at random, meets such a backend.
     pub faulty_one_in: u64,
     /// The logs of these blocks are left out of every answer.
     pub hides: Option<RangeInclusive<u64>>,
+    /// One log is left out of the next answers that should have it.
+    pub loses: Option<LostLog>,
     /// The answer to a request for a header before this block.
     pub headers_from: Option<(u64, Canned)>,
     /// Headers have no `logsBloom`.
@@ -67,6 +73,14 @@ pub struct Faults {
     pub flakiness: f64,
     /// Runs once, between making the next log answer and sending it.
     pub during_next_logs: Option<Box<dyn FnOnce() + Send>>,
+}
+
+#[derive(Clone, Copy)]
+pub struct LostLog {
+    pub block: u64,
+    pub log_index: u64,
+    /// How many answers lack it.
+    pub answers: u32,
 }
 
 /// What a log request by hash gets for a block that the backend lacks.
@@ -132,16 +146,18 @@ impl Canned {
 }
 
 impl Faults {
-    /// The default endpoints as reported: a cap on results and no old blocks; a narrow range
-    /// but all history; and no logs at all. `oldest` is the first one's oldest block.
+    /// The default endpoints as reported: caps on results and addresses, and no old blocks; a narrow
+    /// range but all history; and no logs at all. `oldest` is the first one's oldest block.
     pub fn like_the_defaults(oldest: u64) -> [Self; 3] {
         let archive = Canned::error(403, -32602, "Archive data needs a personal token");
+        let blocked = "Request blocked. Details: blocked parameter: params.0.address.#";
         let narrow = Canned::error(200, -32602, "invalid params: range is over 1000 blocks");
         let limited = Canned::error(429, -32011, "request limit reached");
         let batch = Canned::error(200, -32014, "a batch may hold 10 calls");
         [
             Self {
                 result_cap: Some(20_000),
+                address_cap: Some((5, Canned::error(403, -32602, blocked))),
                 refuses: Some((0..=oldest.saturating_sub(1), archive)),
                 ..Self::default()
             },

@@ -44,6 +44,9 @@ pub struct Logs {
     filter: Filter,
     /// Logs past this many are dropped.
     most: usize,
+    /// The block and index of a log to leave out.
+    pub to_lose: Option<(u64, u64)>,
+    pub has_lost_one: bool,
 }
 
 impl Logs {
@@ -54,6 +57,8 @@ impl Logs {
             times,
             filter,
             most,
+            to_lose: None,
+            has_lost_one: false,
         }
     }
 
@@ -94,6 +99,10 @@ impl Logs {
 
     fn log(&mut self, logged: Place, address: Address, topics: &[B256], data: &[u8]) {
         if self.count() >= self.most || !self.filter.passes(address, topics) {
+            return;
+        }
+        if self.to_lose == Some((logged.block, logged.index)) {
+            self.has_lost_one = true;
             return;
         }
         self.starts.push(self.text.len());

@@ -11,6 +11,7 @@ mod directory;
 mod evidence;
 mod harness;
 mod layers;
+mod lost_logs;
 mod model;
 mod omissions;
 mod operations;

@@ -20,7 +20,7 @@ pub fn settings(scope: &str) -> String {
     )
 }
 
-fn node_with(chain: &Arc<Scripted>, faults: impl FnOnce(&mut Faults)) -> Node {
+pub fn node_with(chain: &Arc<Scripted>, faults: impl FnOnce(&mut Faults)) -> Node {
     let node = Node::start(chain.clone()).unwrap();
     node.set(faults);
     node

@@ -38,9 +38,22 @@ pub fn assert_complete(install: &Install, chain: &Scripted) {
     assert_has(&answer["summary"], summary(chain, &[seller], 1200));
 }
 
-/// Syncs against a node with these faults, and gives the node.
+/// Syncs against a node with a fault, which must have changed some answer. Gives the node.
 #[track_caller]
-pub fn survives(faults: impl FnOnce(&mut Faults)) -> Node {
+pub fn survives(fault: impl FnOnce(&mut Faults)) -> Node {
+    let node = synced_with(fault);
+    assert!(!node.traffic().faults_fired.is_empty(), "no fault fired");
+    node
+}
+
+#[track_caller]
+pub fn assert_fired(node: &Node, fault: &str) {
+    let fired = node.traffic().faults_fired;
+    assert!(fired.contains(fault), "{fault} is not among {fired:?}");
+}
+
+#[track_caller]
+fn synced_with(faults: impl FnOnce(&mut Faults)) -> Node {
     let (chain, node) = filled(7);
     node.set(faults);
     let install = Install::on(&node, SETTINGS);
@@ -88,8 +101,18 @@ fn shuffled_and_repeated_logs_count_once() {
 
 #[test]
 fn a_refused_batch_is_split() {
-    survives(|faults| faults.batch_cap = Some((2, Canned::error(200, -32014, "2 calls a batch"))));
-    survives(|faults| faults.batch_cap = Some((0, Canned::error(200, -32600, "invalid request"))));
+    for refusal in [
+        (2, Canned::error(200, -32014, "2 calls a batch")),
+        (0, Canned::error(200, -32600, "invalid request")),
+    ] {
+        // Empty stretches are checked by their headers, which go in batches.
+        let (chain, node) = filled(900);
+        node.set(|faults| faults.batch_cap = Some(refusal));
+        let install = Install::on(&node, SETTINGS);
+        install.sync();
+        assert_complete(&install, &chain);
+        assert_fired(&node, "batch_cap");
+    }
 }
 
 #[test]
@@ -128,10 +151,10 @@ fn retry_after_is_honoured() {
 
 #[test]
 fn base_needs_gzip_but_no_header_per_block_even_without_log_times() {
-    let plain = survives(|_| {}).traffic();
+    let plain = synced_with(|_| {}).traffic();
     for log_times in [LogTimes::Absent, LogTimes::Zero] {
         let traffic =
-            survives(|faults| (faults.log_times, faults.gzip) = (log_times, true)).traffic();
+            synced_with(|faults| (faults.log_times, faults.gzip) = (log_times, true)).traffic();
         // Polls go by the clock, not by the blocks.
         let headers = traffic.headers - traffic.polls;
         assert!(headers < 300, "{headers} headers for 6,000 blocks");
@@ -173,6 +196,8 @@ fn a_first_start_succeeds_on_endpoints_like_the_defaults() {
             .iter()
             .all(|node| node.traffic().logs_sent > 10_000)
     );
+    assert_fired(&nodes[0], "address_cap");
+    assert_fired(&nodes[0], "refuses");
 }
 
 #[test]
@@ -193,6 +218,7 @@ fn logs_from_a_backend_that_is_behind_are_never_lost() {
         if by_hash == ByHash::Fails {
             assert!(status["indexed_block"].as_u64() <= Some(stop), "{status}");
         }
+        assert_fired(&node, "logs_lag");
         node.set(|faults| faults.logs_stop_at = None);
         let stored = |from: u64| {
             chain

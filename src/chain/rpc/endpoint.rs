@@ -102,7 +102,7 @@ impl Endpoint {
                 outcome => return outcome,
             };
             let most = match error.fault {
-                Fault::Transient | Fault::Unknown => TRIES_WHEN_GARBLED,
+                Fault::Transient | Fault::Unknown | Fault::BadBlock(_) => TRIES_WHEN_GARBLED,
                 Fault::RateLimited if waits => TRIES_WHEN_LIMITED,
                 _ => 1,
             };

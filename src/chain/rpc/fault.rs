@@ -20,8 +20,12 @@ pub enum Fault {
     Pruned,
     /// It gave no error, but its logs are shown to be short.
     Incomplete,
+    /// The logs that it gives for this block contradict each other.
+    BadBlock(u64),
     BatchTooLarge,
     TooManyTopics,
+    /// A log filter names more contracts than the endpoint takes at once.
+    TooManyAddresses,
     /// No answer in time, at either end. A narrower range may get one.
     Timeout,
     /// No connection, or no permission: the request's size is not the cause.
@@ -43,8 +47,10 @@ impl Fault {
             Self::Behind => "behind",
             Self::Pruned => "pruned",
             Self::Incomplete => "incomplete",
+            Self::BadBlock(_) => "bad_block",
             Self::BatchTooLarge => "batch_too_large",
             Self::TooManyTopics => "too_many_topics",
+            Self::TooManyAddresses => "too_many_addresses",
             Self::Timeout => "timeout",
             Self::Unavailable => "unavailable",
             Self::Transient => "transient",
@@ -73,6 +79,7 @@ const TOPICS: &[&str] = &[
     "filters. the current limit",
     "too many topics",
 ];
+const ADDRESSES: &[&str] = &["params.0.address", "addresses", "address limit"];
 const BEHIND: &[&str] = &[
     "beyond current head",
     "unknown block",
@@ -130,6 +137,7 @@ impl Refusal {
             _ if says(BATCH) => Fault::BatchTooLarge,
             429 => Fault::RateLimited,
             _ if says(TOPICS) => Fault::TooManyTopics,
+            _ if says(ADDRESSES) && !says(SIZE) => Fault::TooManyAddresses,
             _ if says(BEHIND) => Fault::Behind,
             _ if says(PRUNED) || self.code == Some(4444) => Fault::Pruned,
             _ if says(TIMEOUT) => Fault::Timeout,
@@ -206,6 +214,11 @@ mod tests {
             (200, "range goes beyond current head", Fault::Behind),
             (403, "archive data is for members", Fault::Pruned),
             (403, "forbidden", Fault::Unavailable),
+            (
+                403,
+                "blocked parameter: params.0.address.#",
+                Fault::TooManyAddresses,
+            ),
             (429, "", Fault::RateLimited),
             (200, "at most 4 calls a batch", Fault::BatchTooLarge),
             (502, "Bad Gateway", Fault::Transient),

@@ -435,7 +435,12 @@ impl Search<'_> {
         let (mut transfers, mut cursor, mut short_answers) = (Vec::new(), proven.from, 0);
         while cursor <= proven.to {
             self.width = request.blocks();
-            let answer = self.prover.ask(request, &filter, &mut self.reading).await?;
+            let answer = match self.prover.ask(request, &filter, &mut self.reading).await {
+                Err(FetchError::Logs(error)) if matches!(error.fault, Fault::BadBlock(_)) => {
+                    return Ok(None);
+                }
+                answer => answer?,
+            };
             match answer.span().filter(|logged| logged.from <= cursor) {
                 Some(logged) if logged.to > request.from => {
                     if let Some(whole) = BlockRange::new(cursor, proven.to.min(logged.to - 1)) {

@@ -4,7 +4,7 @@ use std::ops::ControlFlow::{self, Break, Continue};
 use std::time::Instant;
 
 use super::quiet::Evidence;
-use super::{Failure, Prover, Reading, TRIES};
+use super::{Failure, LONGEST_LAG, Prover, Reading, TRIES};
 use crate::chain::BlockRange;
 use crate::chain::rpc::Fault;
 use crate::indexer::decode::Decoded;
@@ -15,6 +15,10 @@ use crate::indexer::log_reader::Filter;
 const MARGIN_GROWTH: u64 = 16;
 /// No endpoint is known to hide logs because a range is this wide.
 pub(super) const NARROW: u64 = 50;
+
+/// A request that may reach past a gateway's head ends this much earlier, then four times as much.
+const FIRST_RETREAT: u64 = 8;
+const RETREAT_GROWTH: u64 = 4;
 
 type Step = Result<ControlFlow<()>, FetchError>;
 
@@ -33,6 +37,11 @@ struct Walk<'a> {
     short_answers: u32,
     /// The blocks just before the cursor were given up, and no log has come since.
     is_in_omission: bool,
+    /// How much earlier the next request ends if one near the head comes back empty. `None` once
+    /// that has not helped.
+    retreat: Option<u64>,
+    /// While requests end early for that reason: their last block.
+    reachable: Option<u64>,
 }
 
 /// The last block with logs in an answer, which may have been cut.
@@ -47,7 +56,7 @@ impl Prover<'_> {
     /// May stop early, so that what it has is stored soon.
     pub async fn read_all(&self, range: BlockRange) -> Result<Reading, FetchError> {
         let (began, mut walk) = (Instant::now(), Walk::new(*self, range));
-        while walk.cursor <= range.to && !walk.reading.is_enough(began) {
+        while walk.cursor <= range.to.min(walk.last_allowed()) && !walk.reading.is_enough(began) {
             let request = walk.next_request();
             let step = match walk.step(request).await {
                 Err(error) => walk.on_error(request, error)?,
@@ -88,6 +97,8 @@ impl<'a> Walk<'a> {
             last_block: None,
             short_answers: 0,
             is_in_omission: false,
+            retreat: Some(FIRST_RETREAT),
+            reachable: None,
         }
     }
 
@@ -102,8 +113,34 @@ impl<'a> Walk<'a> {
         let width = self.width();
         let lowest = self.cursor.saturating_sub((width - 1) / 2);
         let from = start.max(lowest).max(self.bounds.from);
-        let to = (from + width - 1).min(self.bounds.to);
+        let to = (from + width - 1).min(self.last_allowed());
         BlockRange { from, to }
+    }
+
+    fn last_allowed(&self) -> u64 {
+        self.bounds.to.min(self.reachable.unwrap_or(u64::MAX))
+    }
+
+    /// A gateway that lags answers `[]` for all of a range that ends past its own head. So a
+    /// request near the head that lacks even its known logs is repeated with an earlier end.
+    fn retreats(&mut self, request: BlockRange) -> bool {
+        let is_near_head = request.to + LONGEST_LAG > self.prover.head;
+        let Some(retreat) = self.retreat.filter(|_| is_near_head) else {
+            return false;
+        };
+        if request.to <= self.cursor || retreat > LONGEST_LAG {
+            (self.retreat, self.reachable) = (None, None);
+            return false;
+        }
+        self.reachable = Some(request.to.saturating_sub(retreat).max(self.cursor));
+        self.retreat = Some(retreat * RETREAT_GROWTH);
+        true
+    }
+
+    fn knows_a_log_in(&self, request: BlockRange) -> bool {
+        let landmarks = self.prover.memory.landmarks();
+        let mut logged = self.reading.logged.range(request.from..=request.to);
+        logged.next().is_some() || landmarks.within(request).next().is_some()
     }
 
     fn next_request(&self) -> BlockRange {
@@ -117,6 +154,9 @@ impl<'a> Walk<'a> {
             .prover
             .ask(request, &Filter::Everything, &mut self.reading);
         let answer = answer.await?;
+        if answer.logs() == 0 && self.knows_a_log_in(request) && self.retreats(request) {
+            return Ok(Continue(()));
+        }
         let earlier = self.last_block.filter(|last| last.number == self.cursor);
         let logs_here = answer.logs_in(self.cursor);
         match earlier {
@@ -178,6 +218,7 @@ impl<'a> Walk<'a> {
             return Ok(Continue(()));
         }
         let evidence = match proof {
+            _ if answer.block_with_lost_log().is_some() => Evidence::Short,
             Some(_) => Evidence::Whole,
             None => self.prover.lone_block(last.number, last.logs).await?,
         };
@@ -248,6 +289,7 @@ impl<'a> Walk<'a> {
         };
         match evidence {
             Evidence::Whole => self.accept(stretch.to, &Decoded::default()),
+            _ if self.reading.logged.is_empty() && self.retreats(request) => return Ok(()),
             Evidence::Lacking(reason) => self.give_up(stretch.to, &reason),
             Evidence::Short => {
                 // A cap may have been used up by a large block before the cursor.
@@ -310,6 +352,19 @@ impl<'a> Walk<'a> {
         self.short_answers = 0;
     }
 
+    /// Keeps further requests clear of a block whose logs stay contradictory.
+    fn avoid(&mut self, block: u64, reason: &str) {
+        if block > self.cursor {
+            self.bounds.to = block - 1;
+            return;
+        }
+        self.bounds.from = block + 1;
+        if block == self.cursor {
+            self.give_up(block, reason);
+            self.is_in_omission = false;
+        }
+    }
+
     fn on_error(&mut self, request: BlockRange, error: FetchError) -> Step {
         let blocks = BlockRange {
             from: self.cursor,
@@ -326,7 +381,11 @@ impl<'a> Walk<'a> {
             }
             // The cause may lie in the margin, which is not to cost the range its blocks.
             Fault::Pruned | Fault::Behind if has_margin && is_about_logs => {
-                self.bounds = self.range;
+                self.bounds = self.bounds.overlap(self.range).unwrap_or(self.range);
+                return Ok(Continue(()));
+            }
+            Fault::BadBlock(block) if request.contains(block) => {
+                self.avoid(block, &error.message);
                 return Ok(Continue(()));
             }
             Fault::Pruned if is_about_logs => self.prover.reader.learnt().is_refusing = true,

@@ -51,6 +51,7 @@ fn batch(node: &Shared, calls: &[Value]) -> Pieces {
     if let Some((most, refusal)) = &node.faults.locked().batch_cap
         && calls.len() > *most
     {
+        node.note_fired("batch_cap");
         return Err(CallOutcome::Canned(refusal.clone()));
     }
     let mut answers = Vec::new();
@@ -115,10 +116,17 @@ impl Shared {
         let is_garbled = self.random.locked().f64() < garbling;
         let trouble = match self.flakes() {
             true => Canned::passing_trouble,
-            false if is_garbled => Canned::garbled,
+            false if is_garbled => {
+                self.note_fired("garbling");
+                Canned::garbled
+            }
             false => return Ok(()),
         };
         Err(CallOutcome::Canned(trouble(&mut self.random.locked())))
+    }
+
+    fn note_fired(&self, fault: &'static str) {
+        self.traffic.locked().faults_fired.insert(fault);
     }
 
     fn flakes(&self) -> bool {
@@ -207,7 +215,20 @@ impl Shared {
             return refuse(-32000, "too many topics");
         }
         let addresses = allowed(&filter["address"]);
+        let address_cap = self.faults.locked().address_cap.clone();
+        if let Some((_, refusal)) = address_cap.filter(|(most, _)| addresses.len() > *most) {
+            self.note_fired("address_cap");
+            return Err(CallOutcome::Canned(refusal));
+        }
         let mut logs = Logs::new(times, Filter { addresses, topics }, cut_at);
+        if to > newest && newest < self.chain.head() {
+            self.note_fired("logs_lag");
+            if self.faults.locked().is_blank_past_its_head {
+                return Ok(logs);
+            }
+        }
+        let loses = self.faults.locked().loses.filter(|lost| lost.answers > 0);
+        logs.to_lose = loses.map(|lost| (lost.block, lost.log_index));
         let mut fits_to = from;
         let mut has_room = |logs: &Logs, block: u64| {
             let fits = logs.count() <= cap && !hidden.as_ref().is_some_and(|h| h.contains(&block));
@@ -241,7 +262,14 @@ impl Shared {
             let hint = format!("retry with the range {from}-{fits_to}");
             return refuse(-32602, &format!("more than {cap} results, {hint}"));
         }
+        if logs.has_lost_one {
+            self.note_fired("loses");
+            if let Some(lost) = &mut self.faults.locked().loses {
+                lost.answers = lost.answers.saturating_sub(1);
+            }
+        }
         if scrambles {
+            self.note_fired("scrambles");
             logs.scramble(&mut self.random.locked());
         }
         self.traffic.locked().logs_sent += logs.count() as u64;
@@ -271,19 +299,21 @@ impl Shared {
             .log_requests
             .push((std::time::Instant::now(), width));
         let mut faults = self.faults.locked();
-        if let Some(canned) = faults.next_log_answers.pop_front() {
-            return Err(CallOutcome::Canned(canned));
-        }
-        match (&faults.refuses, &faults.range_cap) {
-            (Some((blocks, refusal)), _) if from <= *blocks.end() && *blocks.start() <= to => {
-                Err(CallOutcome::Canned(refusal.clone()))
+        let canned = |refusal: &Canned| Err(CallOutcome::Canned(refusal.clone()));
+        let next = faults.next_log_answers.pop_front();
+        let (fault, outcome) = match (&next, &faults.refuses, &faults.range_cap) {
+            (Some(answer), ..) => ("next_log_answers", canned(answer)),
+            (_, Some((blocks, refusal)), _) if from <= *blocks.end() && *blocks.start() <= to => {
+                ("refuses", canned(refusal))
             }
-            (_, Some((most, refusal))) if width > *most => {
-                Err(CallOutcome::Canned(refusal.clone()))
+            (.., Some((most, refusal))) if width > *most => ("range_cap", canned(refusal)),
+            _ if faults.hangs_over.is_some_and(|most| width > most) => {
+                ("hangs_over", Err(CallOutcome::Hang))
             }
-            _ if faults.hangs_over.is_some_and(|most| width > most) => Err(CallOutcome::Hang),
-            _ if faults.empty_over.is_some_and(|most| width > most) => Ok((1, 0)),
-            _ => Ok((from, to)),
-        }
+            _ if faults.empty_over.is_some_and(|most| width > most) => ("empty_over", Ok((1, 0))),
+            _ => return Ok((from, to)),
+        };
+        self.note_fired(fault);
+        outcome
     }
 }

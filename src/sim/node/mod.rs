@@ -3,7 +3,7 @@
 mod calls;
 mod state;
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 use std::convert::Infallible;
 use std::io::Write;
 use std::sync::{Arc, Mutex};
@@ -43,6 +43,8 @@ pub struct Traffic {
     pub logs_sent: u64,
     pub bytes_sent: u64,
     pub most_in_flight: u64,
+    /// The fields of [`Faults`] that have changed some answer.
+    pub faults_fired: BTreeSet<&'static str>,
     in_flight: u64,
 }
 
