@@ -15,13 +15,18 @@ const DEMAND_1: &str = "rules status pay_to known_sweepers history_from_block hi
     seller_funded sweeper same_funder unlinked customers returning_customers clusters funder \
     address standing first_seen last_seen trail tx buyers_truncated";
 
+const ADDED_IN_DEMAND_2: &str = "own_units own_payments outside_units funding_seen_units \
+    funding_unread own_buyers router by_scheme scheme not_visible gateway_units \
+    older_deposit_units contracts scheme_gaps";
+
 /// Whether a part that pins `rules` has a field of this name, at any depth.
 pub fn has_field(rules: &str, name: &str) -> bool {
-    let own = match rules {
-        "summary/1" => SUMMARY_1,
-        "demand/1" => DEMAND_1,
+    let lists: &[&str] = match rules {
+        "summary/1" => &[WINDOW, SUMMARY_1],
+        "demand/1" => &[WINDOW, DEMAND_1],
+        "demand/2" => &[WINDOW, DEMAND_1, ADDED_IN_DEMAND_2],
         _ => return true,
     };
-    let mut names = WINDOW.split(' ').chain(own.split(' '));
+    let mut names = lists.iter().flat_map(|list| list.split(' '));
     names.any(|known| known == name)
 }

@@ -1,12 +1,11 @@
-//! Every command, flag, setting, route, field and tool of the release is still there.
+//! Every command, flag, setting, route, field and tool of each release is still there.
 
 use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use super::chain::chain;
 use super::compare::assert_same_shape;
-use super::{NO_ENDPOINT, TIMELESS, add_data, offline, read, read_json, read_list, text, write};
+use super::{NO_ENDPOINT, TIMELESS, for_each_release, text, write};
 use crate::harness::{Install, eventually, with_node};
 
 /// What callers may rely on, one thing to a line.
@@ -51,29 +50,37 @@ fn names_in_help<'a>(lines: impl Iterator<Item = &'a str>) -> Promises {
 
 #[test]
 fn commands_and_flags() {
-    let install = Install::new(&[NO_ENDPOINT.into()], "");
-    for (command, help) in read_json("interface/commands.json").as_object().unwrap() {
-        let args: Vec<_> = command.split_whitespace().chain(["--help"]).collect();
-        let today = install.run(&args);
-        assert_eq!(today.code, 0, "{command}: {today:?}");
-        let released = names_in_help(help.as_array().unwrap().iter().map(text));
-        assert_kept(&released, &names_in_help(today.stdout.lines()), command);
-    }
+    for_each_release(|release| {
+        let install = Install::new(&[NO_ENDPOINT.into()], "");
+        for (command, help) in release
+            .read_json("interface/commands.json")
+            .as_object()
+            .unwrap()
+        {
+            let args: Vec<_> = command.split_whitespace().chain(["--help"]).collect();
+            let today = install.run(&args);
+            assert_eq!(today.code, 0, "{command}: {today:?}");
+            let released = names_in_help(help.as_array().unwrap().iter().map(text));
+            assert_kept(&released, &names_in_help(today.stdout.lines()), command);
+        }
+    });
 }
 
 /// `keys show` loads the settings, and contacts none of the hosts in them.
 #[test]
 fn settings() {
-    let install = offline("full", "");
-    let show_keys = |settings: Vec<u8>| {
-        write(&install.path().join("config.toml"), settings);
-        install.run(&["keys", "show"])
-    };
-    for file in ["interface/config.toml", "interface/optional-settings.toml"] {
-        let ran = show_keys(read(file));
-        assert!(ran.code == 0 && ran.stdout.contains("retired"), "{ran:?}");
-    }
-    show_keys("[indexer]\nback_fill = '1h'".into()).assert_fails(2, "back_fill");
+    for_each_release(|release| {
+        let install = release.offline("full", "");
+        let show_keys = |settings: Vec<u8>| {
+            write(&install.path().join("config.toml"), settings);
+            install.run(&["keys", "show"])
+        };
+        for file in ["interface/config.toml", "interface/optional-settings.toml"] {
+            let ran = show_keys(release.read(file));
+            assert!(ran.code == 0 && ran.stdout.contains("retired"), "{ran:?}");
+        }
+        show_keys("[indexer]\nback_fill = '1h'".into()).assert_fails(2, "back_fill");
+    });
 }
 
 /// The fields and values that a schema allows, by their paths, whatever its types are called.
@@ -181,53 +188,60 @@ fn metric_names(exposition: &[u8]) -> Promises {
 
 #[test]
 fn documented_routes_and_their_fields() {
-    let install = offline("full", "");
-    let released = promises_of_api(&read_json("interface/openapi.json"));
-    let deep = "get /v1/demand/{addresses} gives 200 application/json .demand.buyers[].standing";
-    assert!(released.contains(&format!("{deep} = \"seller_funded\"")));
-    let today = promises_of_api(&install.serve().get("/openapi.json").json);
-    assert_kept(&released, &today, "the API");
+    for_each_release(|release| {
+        let install = release.offline("full", "");
+        let released = promises_of_api(&release.read_json("interface/openapi.json"));
+        let deep =
+            "get /v1/demand/{addresses} gives 200 application/json .demand.buyers[].standing";
+        assert!(released.contains(&format!("{deep} = \"seller_funded\"")));
+        let today = promises_of_api(&install.serve().get("/openapi.json").json);
+        assert_kept(&released, &today, "the API");
+    });
 }
 
 #[test]
 fn tools_and_their_arguments() {
-    let install = offline("full", "");
-    let released = promises_of_tools(&read_json("interface/tools.json"));
-    assert!(released.contains("coldread_demand.window is optional"));
-    let listing = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/list"});
-    let today = install.serve().post("/mcp", &listing).json;
-    assert_kept(
-        &released,
-        &promises_of_tools(&today["result"]["tools"]),
-        "MCP",
-    );
+    for_each_release(|release| {
+        let install = release.offline("full", "");
+        let released = promises_of_tools(&release.read_json("interface/tools.json"));
+        assert!(released.contains("coldread_demand.window is optional"));
+        let listing = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/list"});
+        let today = install.serve().post("/mcp", &listing).json;
+        assert_kept(
+            &released,
+            &promises_of_tools(&today["result"]["tools"]),
+            "MCP",
+        );
+    });
 }
 
 #[test]
 fn pages_plain_routes_and_metrics() {
-    let (_, node) = with_node(chain());
-    let install = Install::on(&node, TIMELESS);
-    add_data(&install, "full");
-    let server = install.serve();
-    for route in read_list("interface/routes.json") {
-        let path = text(&route["path"]);
-        // The ranking and readiness take a moment.
-        let today = eventually(|| match server.get(path) {
-            reply if reply.status == 503 => Err(format!("{path}: {}", reply.json)),
-            reply => Ok(reply),
-        });
-        assert_eq!(today.status, 200, "{path}");
-        assert_eq!(
-            today.headers["content-type"],
-            text(&route["content_type"]),
-            "{path}"
+    for_each_release(|release| {
+        let (_, node) = with_node((release.chain)());
+        let install = Install::on(&node, TIMELESS);
+        release.add_data(&install, "full");
+        let server = install.serve();
+        for route in release.read_list("interface/routes.json") {
+            let path = text(&route["path"]);
+            // The ranking and readiness take a moment.
+            let today = eventually(|| match server.get(path) {
+                reply if reply.status == 503 => Err(format!("{path}: {}", reply.json)),
+                reply => Ok(reply),
+            });
+            assert_eq!(today.status, 200, "{path}");
+            assert_eq!(
+                today.headers["content-type"],
+                text(&route["content_type"]),
+                "{path}"
+            );
+            assert_same_shape(&route["json"], &today.json, path);
+        }
+        let today = metric_names(&server.get("/metrics").bytes);
+        assert_kept(
+            &metric_names(&release.read("interface/metrics.txt")),
+            &today,
+            "/metrics",
         );
-        assert_same_shape(&route["json"], &today.json, path);
-    }
-    let today = metric_names(&server.get("/metrics").bytes);
-    assert_kept(
-        &metric_names(&read("interface/metrics.txt")),
-        &today,
-        "/metrics",
-    );
+    });
 }

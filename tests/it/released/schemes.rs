@@ -1,12 +1,13 @@
-//! The release's index has none of the schemes' logs, and gets only those.
+//! The schemes after an upgrade. The index of 0.1.0 has none of their logs, and fetches only those.
+//! That of 0.2.0 has channels and escrowed payments that are still open.
 
 use coldread::sim::schemes::{self, Channel};
 use coldread::sim::{Canned, Chain, wallet};
 use serde_json::{Value, json};
 
 use super::answers::assert_answers_as_released;
-use super::chain::{chain, head};
-use super::{TIMELESS, add_data, offline};
+use super::chain::{chain, chain_with_schemes, head, open_channel, open_escrow};
+use super::{TIMELESS, V0_1_0, V0_2_0};
 use crate::harness::{DAY, Install, with_node};
 use crate::model::{self, assert_has};
 
@@ -17,7 +18,7 @@ fn demand(install: &Install, seller: &str) -> Value {
 
 #[test]
 fn until_the_scheme_logs_are_read_nobody_has_no_payments() {
-    let install = offline("full", "");
+    let install = V0_1_0.offline("full", "");
     let status = install.json(&["status"]);
     assert_eq!(status["unread_schemes"], status["coverage"]);
     let waiting = demand(&install, "client 0");
@@ -44,7 +45,7 @@ fn an_upgrade_finds_the_sales_in_old_blocks_and_changes_no_released_answer() {
     );
 
     let install = Install::on(&node, &format!("{TIMELESS}indexer.requests_in_flight = 2"));
-    add_data(&install, "full");
+    V0_1_0.add_data(&install, "full");
     // The endpoint has just the blocks that the index has.
     let oldest = install.json(&["status"])["coverage"][0]["from_block"]
         .as_u64()
@@ -62,5 +63,26 @@ fn an_upgrade_finds_the_sales_in_old_blocks_and_changes_no_released_answer() {
         &demand(&install, "honest"),
         json!({"status": "ok", "by_scheme": by_scheme}),
     );
-    assert_answers_as_released(&install, "full");
+    assert_answers_as_released(&V0_1_0, &install, "full");
+}
+
+#[test]
+fn channels_and_escrows_that_were_open_at_the_upgrade_go_on_to_make_sales() {
+    let (chain, node) = with_node(chain_with_schemes());
+    let pruned = Canned::error(403, -32602, "Archive data needs a personal token");
+    node.set(|faults| faults.refuses = Some((0..=head() - 20_000, pruned)));
+    let install = Install::on(&node, TIMELESS);
+    V0_2_0.add_data(&install, "full");
+    let units_sold = |seller: &str| {
+        let seller = wallet(seller).to_string();
+        let answer = install.json(&["demand", &seller, "--window=7d", "--rules=demand/2"]);
+        let units = answer["demand"]["payments"]["units"].as_str().unwrap();
+        units.parse::<u64>().unwrap()
+    };
+    let before = ["channels", "escrows"].map(units_sold);
+
+    chain.mine_logs(&[&open_channel().claim(700), &open_escrow().capture(900)]);
+    assert_eq!(install.sync()["refused"], json!([]));
+    let after = ["channels", "escrows"].map(units_sold);
+    assert_eq!(after, [before[0] + 700, before[1] + 900]);
 }

@@ -1,0 +1,445 @@
+-- The schema of each SQLite file in data_dir. The binary runs the section that
+-- starts with a file's name when it makes that file, and keeps the schema's
+-- version in PRAGMA user_version. docs/storage.md explains the packed columns.
+-- Every change here needs a step in src/db/migrations.rs.
+
+-- database: directory
+-- Listings, and what probes saw of them. It fills again if it is deleted. Times are in ms.
+
+-- 'listings' counts that table's rows; 'last_report' is the last report that was read.
+CREATE TABLE counters (
+    name  TEXT PRIMARY KEY,
+    value INTEGER NOT NULL
+) WITHOUT ROWID;
+INSERT INTO counters VALUES ('listings', 0), ('last_report', 0);
+
+-- ways (to pay) and watch (what is remembered between probes) are JSON. pay_to and
+-- price are those of the way that is shown; payee is pay_to if the index can show its
+-- buyers. due is the next probe, or NULL while the URL is monitored. place is its rank.
+CREATE TABLE listings (
+    id                   INTEGER PRIMARY KEY,
+    url                  TEXT NOT NULL UNIQUE,
+    host                 TEXT NOT NULL,
+    place                INTEGER UNIQUE,
+    is_misfiled          INTEGER NOT NULL DEFAULT 0,
+    pay_to               TEXT,
+    payee                TEXT,
+    price                INTEGER,
+    proof                INTEGER NOT NULL DEFAULT 0,
+    is_down              INTEGER NOT NULL DEFAULT 0,
+    method               TEXT,
+    seen_at              INTEGER,
+    due                  INTEGER,
+    probes               INTEGER NOT NULL DEFAULT 0,
+    answers              INTEGER NOT NULL DEFAULT 0,
+    first_probed_at      INTEGER,
+    probed_at            INTEGER,
+    failure              TEXT,
+    is_described_by_list INTEGER NOT NULL DEFAULT 0,
+    description          TEXT NOT NULL DEFAULT '',
+    keywords             TEXT NOT NULL DEFAULT '',
+    ways                 TEXT NOT NULL DEFAULT '[]',
+    watch                TEXT NOT NULL DEFAULT '{}'
+);
+CREATE INDEX listings_by_host ON listings (host, due);
+CREATE INDEX listings_by_pay_to ON listings (pay_to, proof, host);
+CREATE INDEX listings_by_payee ON listings (payee);
+CREATE INDEX listings_misfiled ON listings (id) WHERE is_misfiled;
+CREATE TRIGGER listing_added AFTER INSERT ON listings BEGIN
+    UPDATE counters SET value = value + 1 WHERE name = 'listings';
+END;
+CREATE TRIGGER listing_removed AFTER DELETE ON listings BEGIN
+    UPDATE counters SET value = value - 1 WHERE name = 'listings';
+END;
+
+-- Each listing's words and filters. The rowid is its place.
+CREATE VIRTUAL TABLE words USING fts5(
+    text, tags, content = '', contentless_delete = 1,
+    tokenize = 'porter unicode61 remove_diacritics 2'
+);
+
+-- Who names a listing: 'monitor', 'report', or the hash of a list's URL. misses counts
+-- the whole walks in a row that lacked it.
+CREATE TABLE origins (
+    origin   TEXT NOT NULL,
+    listing  INTEGER NOT NULL REFERENCES listings,
+    named_at INTEGER NOT NULL,
+    misses   INTEGER NOT NULL,
+    PRIMARY KEY (origin, listing)
+) WITHOUT ROWID;
+CREATE INDEX origins_by_listing ON origins (listing);
+
+-- The last walk of each list.
+CREATE TABLE walks (
+    origin     TEXT PRIMARY KEY,
+    walked_at  INTEGER,
+    items      INTEGER NOT NULL,
+    skipped    INTEGER NOT NULL,
+    problem    TEXT,
+    has_failed INTEGER NOT NULL
+) WITHOUT ROWID;
+
+-- When each host is next probed. first_due is the earliest due of its listings.
+CREATE TABLE hosts (
+    host        TEXT PRIMARY KEY,
+    rests_until INTEGER NOT NULL,
+    first_due   INTEGER,
+    due         INTEGER AS (max(rests_until, first_due))
+) WITHOUT ROWID;
+CREATE INDEX hosts_by_due ON hosts (due);
+
+-- What the index last said of each payee. turn_at is when it was last asked.
+CREATE TABLE payees (
+    payee      TEXT PRIMARY KEY,
+    verdict    TEXT NOT NULL DEFAULT 'incomplete',
+    customers  INTEGER,
+    verdict_at INTEGER,
+    turn_at    INTEGER NOT NULL DEFAULT 0
+) WITHOUT ROWID;
+CREATE INDEX payees_by_turn ON payees (turn_at);
+
+-- A listing's latest changes, as JSON, and its latest reports.
+CREATE TABLE changes (
+    id      INTEGER PRIMARY KEY,
+    listing INTEGER NOT NULL REFERENCES listings ON DELETE CASCADE,
+    at      INTEGER NOT NULL,
+    change  TEXT NOT NULL
+);
+CREATE INDEX changes_by_listing ON changes (listing);
+CREATE TABLE listed_reports (
+    listing INTEGER NOT NULL REFERENCES listings ON DELETE CASCADE,
+    digest  TEXT NOT NULL,
+    at      INTEGER NOT NULL,
+    overall TEXT NOT NULL,
+    PRIMARY KEY (listing, digest)
+) WITHOUT ROWID;
+
+-- database: index
+-- USDC transfers on Base. All of it can be fetched again.
+
+-- Counters: 'version' rises with every commit; 'first_block' is set if the chain
+-- starts inside the span that was asked for; 'dropped' counts transfers removed
+-- since unused addresses were last swept.
+CREATE TABLE counters (
+    name  TEXT PRIMARY KEY,
+    value INTEGER NOT NULL
+) WITHOUT ROWID;
+
+-- Each address is stored once; everything else names it by id.
+CREATE TABLE addresses (
+    id      INTEGER PRIMARY KEY AUTOINCREMENT,
+    address BLOB NOT NULL
+);
+
+-- The way back, for ids up to the counter 'listed'. Its inserts are scattered, so a
+-- backfill makes them in large batches, and later ids are found by a short scan.
+-- Rows start as recent, and join the rest when their first byte has its turn.
+CREATE TABLE address_ids (
+    recent  INTEGER NOT NULL,
+    address BLOB NOT NULL,
+    id      INTEGER NOT NULL,
+    PRIMARY KEY (recent, address)
+) WITHOUT ROWID;
+
+-- A Bloom filter of the addresses up to last_id. Without a row, it is made again.
+CREATE TABLE address_filter (
+    id      INTEGER PRIMARY KEY CHECK (id = 1),
+    last_id INTEGER NOT NULL,
+    bits    BLOB NOT NULL
+);
+
+-- Every transfer in chain order, a few blocks to a row: block hash, then log
+-- index, transaction hash, sender, recipient, value and whether it was authorized.
+CREATE TABLE blocks (
+    to_block   INTEGER PRIMARY KEY,
+    from_block INTEGER NOT NULL,
+    transfers  INTEGER NOT NULL,
+    packed     BLOB NOT NULL
+);
+
+-- The time of every block that was read, as runs of a steady pace:
+-- time + (block - from_block + phase) / step_blocks * step_seconds.
+CREATE TABLE clock (
+    from_block   INTEGER PRIMARY KEY,
+    to_block     INTEGER NOT NULL,
+    time         INTEGER NOT NULL,
+    step_blocks  INTEGER NOT NULL,
+    step_seconds INTEGER NOT NULL,
+    phase        INTEGER NOT NULL
+);
+CREATE INDEX clock_by_time ON clock (time);
+
+-- A segment is the transfers of adjacent blocks, sorted by address. It is written
+-- once, and later merged with its neighbours into a larger one. member_bytes is
+-- the size of its sets of senders and recipients.
+CREATE TABLE segments (
+    id           INTEGER PRIMARY KEY AUTOINCREMENT,
+    member_bytes INTEGER NOT NULL DEFAULT 0
+);
+
+-- A segment's bytes. The key is (segment << 34) | (part << 32) | number.
+CREATE TABLE pages (
+    key    INTEGER PRIMARY KEY,
+    packed BLOB NOT NULL
+);
+
+-- Coverage: the blocks that were read, and the segment that answers for them.
+-- Spans never overlap. A reorg or pruning trims them and leaves segments as they are.
+-- A span is whole if it has every address's transfers.
+CREATE TABLE spans (
+    from_block INTEGER PRIMARY KEY,
+    to_block   INTEGER NOT NULL,
+    segment    INTEGER NOT NULL,
+    transfers  INTEGER NOT NULL,
+    whole      INTEGER NOT NULL
+);
+
+-- Watchlist scope: whose transfers the spans that are not whole hold.
+-- side is 0 for those sent, 1 for those received, 2 for those received with their blocks,
+-- 3 for those sent with the blocks of the authorized ones.
+CREATE TABLE watched (
+    address    BLOB NOT NULL,
+    side       INTEGER NOT NULL,
+    from_block INTEGER NOT NULL,
+    to_block   INTEGER NOT NULL,
+    PRIMARY KEY (address, side, from_block)
+) WITHOUT ROWID;
+
+-- Watchlist scope: what callers have asked about, as JSON, until when it is kept up.
+CREATE TABLE questions (
+    question TEXT PRIMARY KEY,
+    expires  INTEGER NOT NULL
+) WITHOUT ROWID;
+
+-- Blocks that release 0.1.0 stored as empty without proof. They count as read, and
+-- leave this table when they have been read again. Nothing is added to it.
+CREATE TABLE unproven (
+    from_block INTEGER PRIMARY KEY,
+    to_block   INTEGER NOT NULL
+);
+
+-- Coverage of the x402 schemes: the blocks whose contracts' logs were read.
+CREATE TABLE scheme_ranges (
+    from_block INTEGER PRIMARY KEY,
+    to_block   INTEGER NOT NULL
+);
+
+-- The contracts that they were read with, as JSON.
+CREATE TABLE contracts (
+    id   INTEGER PRIMARY KEY CHECK (id = 1),
+    list TEXT NOT NULL
+);
+
+-- Watchlist scope: those logs, for blocks that more transfers may yet be added to.
+-- Here and below, position is (block << 24) | log index.
+CREATE TABLE markers (
+    position INTEGER PRIMARY KEY,
+    tx       BLOB NOT NULL,
+    contract BLOB NOT NULL,
+    notice   TEXT NOT NULL
+);
+
+-- Every sale that has a transfer of its own, in chain order, many blocks to a row.
+CREATE TABLE sales (
+    to_block   INTEGER PRIMARY KEY,
+    from_block INTEGER NOT NULL,
+    packed     BLOB NOT NULL
+);
+
+-- Those that went through a router, by wallet within each era of 2^19 blocks.
+CREATE TABLE routes (
+    position INTEGER PRIMARY KEY,
+    buyer    INTEGER NOT NULL,
+    seller   INTEGER NOT NULL,
+    router   INTEGER NOT NULL,
+    packed   BLOB NOT NULL
+);
+CREATE INDEX routes_by_buyer ON routes (position >> 43, buyer);
+CREATE INDEX routes_by_seller ON routes (position >> 43, seller);
+CREATE INDEX routes_by_router ON routes (position >> 43, router);
+
+-- Where the segments do not say whose money moved, or why. source is 0, or one more
+-- than the log index of the account's step that it follows from.
+CREATE TABLE amendments (
+    position  INTEGER NOT NULL,
+    source    INTEGER NOT NULL,
+    part      INTEGER NOT NULL,
+    sender    INTEGER NOT NULL,
+    recipient INTEGER NOT NULL,
+    origin    INTEGER,
+    packed    BLOB NOT NULL,
+    PRIMARY KEY (position, source, part)
+) WITHOUT ROWID;
+CREATE INDEX amendments_by_sender ON amendments (sender, position);
+CREATE INDEX amendments_by_recipient ON amendments (recipient, position);
+CREATE INDEX amendments_by_origin ON amendments (origin, position) WHERE origin IS NOT NULL;
+
+-- What each log did to a channel or an escrowed payment, as JSON. It is never pruned,
+-- and is replaced when its block is read again.
+CREATE TABLE account_steps (
+    position INTEGER PRIMARY KEY,
+    account  BLOB NOT NULL,
+    tx       BLOB NOT NULL,
+    actions  TEXT NOT NULL
+);
+CREATE INDEX account_steps_by_account ON account_steps (account);
+
+-- Who sent the transactions that a volume's sample drew, and the UTC day of asking.
+-- sender is NULL if no endpoint had the transaction.
+CREATE TABLE senders (
+    tx     BLOB PRIMARY KEY,
+    sender BLOB,
+    day    INTEGER NOT NULL
+) WITHOUT ROWID;
+CREATE INDEX senders_by_day ON senders (day);
+
+-- What the indexer last saw and did, as JSON, so that `status` needs no RPC.
+CREATE TABLE activity (
+    id    INTEGER PRIMARY KEY CHECK (id = 1),
+    state TEXT NOT NULL
+);
+
+-- database: reports
+-- Signed reports. None of this can be made again, so back it up.
+
+-- The digest of every stored report, kept for ever. Rows are only ever added,
+-- and sequence rises in commit order. date is the UTC day of checked_at.
+CREATE TABLE digests (
+    sequence INTEGER PRIMARY KEY AUTOINCREMENT,
+    digest   BLOB NOT NULL UNIQUE,
+    date     TEXT NOT NULL
+);
+CREATE INDEX digests_by_date ON digests (date, digest);
+
+-- {report, digest, signature} as JSON, packed by src/report/packing.rs, until
+-- reports.retain has passed.
+CREATE TABLE reports (
+    sequence   INTEGER PRIMARY KEY REFERENCES digests,
+    checked_at INTEGER NOT NULL,
+    envelope   TEXT NOT NULL
+);
+CREATE INDEX reports_by_time ON reports (checked_at);
+
+-- What this installation saw at one URL, as JSON: its payTos and prices, and when they
+-- changed. request is a hash of the URL and the body that was sent, or of the URL alone.
+CREATE TABLE url_terms (
+    request   TEXT PRIMARY KEY,
+    last_seen INTEGER NOT NULL,
+    memory    TEXT NOT NULL
+);
+CREATE INDEX url_terms_by_time ON url_terms (last_seen);
+
+-- Which hosts have named each payTo.
+CREATE TABLE host_payees (
+    pay_to    TEXT NOT NULL,
+    host      TEXT NOT NULL,
+    last_seen INTEGER NOT NULL,
+    PRIMARY KEY (pay_to, host)
+) WITHOUT ROWID;
+CREATE INDEX host_payees_by_time ON host_payees (last_seen);
+
+-- Anchoring. A batch is the digests from one sequence number to another, under one
+-- Merkle root. seed is the secret behind its nonces, top holds the leaves of the
+-- tree's upper part, and proof is the OpenTimestamps steps from root onwards.
+CREATE TABLE batches (
+    id             INTEGER PRIMARY KEY,
+    first_sequence INTEGER NOT NULL UNIQUE,
+    last_sequence  INTEGER NOT NULL UNIQUE,
+    digests        INTEGER NOT NULL,
+    sealed_at      INTEGER NOT NULL,
+    stamped_at     INTEGER,
+    bitcoin_height INTEGER,
+    bitcoin_time   INTEGER,
+    seed           BLOB NOT NULL,
+    root           BLOB NOT NULL,
+    top            BLOB NOT NULL,
+    proof          BLOB
+);
+
+-- A batch's two files for each report date in it, by their SHA-256.
+CREATE TABLE batch_days (
+    batch        INTEGER NOT NULL REFERENCES batches,
+    date         TEXT NOT NULL,
+    run_name     TEXT NOT NULL,
+    run_digest   BLOB NOT NULL,
+    union_digest BLOB NOT NULL,
+    PRIMARY KEY (batch, date),
+    UNIQUE (date, run_name)
+) WITHOUT ROWID;
+
+-- The calendars whose answer is in a batch's proof, each as the hash of its URL.
+CREATE TABLE stamps (
+    batch    INTEGER NOT NULL REFERENCES batches,
+    calendar TEXT NOT NULL,
+    PRIMARY KEY (batch, calendar)
+) WITHOUT ROWID;
+
+-- Dates whose folder is still to 'write' or to 'publish'.
+CREATE TABLE anchor_chores (
+    chore TEXT NOT NULL,
+    date  TEXT NOT NULL,
+    PRIMARY KEY (chore, date)
+) WITHOUT ROWID;
+
+-- What went wrong in the last anchoring run.
+CREATE TABLE anchor_problems (
+    id    INTEGER PRIMARY KEY CHECK (id = 1),
+    lines TEXT NOT NULL
+);
+
+-- What was last seen of each monitored URL, as JSON. It commits with its events.
+CREATE TABLE monitors (
+    url   TEXT PRIMARY KEY,
+    watch TEXT NOT NULL
+) WITHOUT ROWID;
+
+-- Kept for ever. at is in ms, change is JSON, and is_owed holds until the webhook has it.
+CREATE TABLE events (
+    id      INTEGER PRIMARY KEY AUTOINCREMENT,
+    uuid    TEXT NOT NULL,
+    url     TEXT NOT NULL,
+    at      INTEGER NOT NULL,
+    change  TEXT NOT NULL,
+    is_owed INTEGER NOT NULL
+);
+CREATE INDEX events_by_url ON events (url, id);
+CREATE INDEX events_owed ON events (id) WHERE is_owed;
+
+-- Counts for /v1/stats. caller is a hash under that day's salt.
+CREATE TABLE usage (
+    date      TEXT NOT NULL,
+    transport TEXT NOT NULL,
+    client    TEXT NOT NULL,
+    overall   TEXT NOT NULL,
+    caller    TEXT NOT NULL,
+    host      TEXT NOT NULL,
+    checks    INTEGER NOT NULL,
+    PRIMARY KEY (date, transport, client, overall, caller, host)
+) WITHOUT ROWID;
+
+-- A day's salt goes with the first report of a later day.
+CREATE TABLE salts (
+    date TEXT PRIMARY KEY,
+    salt TEXT NOT NULL
+) WITHOUT ROWID;
+
+-- Answers to paid market checks. A row is written before its payment is settled,
+-- and settlement stays NULL until that is known to have worked. Times are in ms.
+CREATE TABLE paid_answers (
+    operation    TEXT PRIMARY KEY,
+    key_hash     TEXT,
+    request_hash TEXT NOT NULL,
+    payer        BLOB NOT NULL,
+    nonce        BLOB NOT NULL,
+    payment      TEXT NOT NULL,
+    from_block   INTEGER NOT NULL,
+    answer       TEXT NOT NULL,
+    created_at   INTEGER NOT NULL,
+    settlement   TEXT,
+    settled_at   INTEGER,
+    replays      INTEGER NOT NULL DEFAULT 0,
+    UNIQUE (payer, nonce)
+);
+CREATE INDEX paid_answers_by_key ON paid_answers (key_hash);
+CREATE INDEX paid_answers_by_request ON paid_answers (payer, request_hash);
+CREATE INDEX paid_answers_by_time ON paid_answers (created_at);
