@@ -5,7 +5,6 @@ mod chain;
 mod compare;
 mod directory;
 mod interface;
-mod record;
 mod releases;
 mod reports;
 mod schemes;
