@@ -47,7 +47,10 @@ impl Question {
     }
 
     fn by_command(&self, install: &Install) -> Value {
-        let flag = |pair: &String| format!("--{}", pair.replace('_', "-"));
+        let flag = |pair: &String| {
+            let (name, value) = pair.split_once('=').unwrap();
+            format!("--{}={value}", name.replace('_', "-"))
+        };
         let flags: Vec<String> = self.pairs().iter().map(flag).collect();
         let mut args = vec![self.ask.as_str(), &self.addresses];
         args.extend(flags.iter().map(String::as_str));

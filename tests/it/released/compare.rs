@@ -40,7 +40,7 @@ fn first_loss(released: &Value, today: &Value, likeness: Likeness) -> Option<Str
         (Value::Object(fields), Value::Object(_)) => {
             return fields.iter().find_map(|(name, field)| {
                 let no_keys = json!({});
-                let is_tally = is_by_shape && TALLIES.contains(&name.as_str());
+                let is_tally = is_by_shape && field.is_object() && TALLIES.contains(&name.as_str());
                 let field = if is_tally { &no_keys } else { field };
                 let likeness = match SHAPE_ONLY.contains(&name.as_str()) {
                     true => Likeness::Shape,

@@ -14,7 +14,9 @@ use crate::model::assert_has;
 #[test]
 fn every_listing_is_still_found() {
     let released = V0_2_0.read_json("answers/listings.json");
-    let today = V0_2_0.offline("full", "").json(&["find", "--limit=100"]);
+    // The command names each configured list in its answer, but reads none.
+    let install = V0_2_0.offline("full", &format!("directory.sources = ['{NO_ENDPOINT}']"));
+    let today = install.json(&["find", "--limit=100"]);
     assert_same_shape(&released, &today, "find");
     let descriptions = |answer: &Value| {
         let results = answer["results"].as_array().unwrap().iter();

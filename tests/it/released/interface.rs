@@ -2,10 +2,12 @@
 
 use std::collections::BTreeSet;
 
+use coldread::sim::web::Page;
 use serde_json::{Value, json};
 
 use super::compare::assert_same_shape;
 use super::{NO_ENDPOINT, TIMELESS, for_each_release, text, write};
+use crate::harness::shop::{Shop, URL};
 use crate::harness::{Install, eventually, with_node};
 
 /// What callers may rely on, one thing to a line.
@@ -219,7 +221,12 @@ fn tools_and_their_arguments() {
 fn pages_plain_routes_and_metrics() {
     for_each_release(|release| {
         let (_, node) = with_node((release.chain)());
-        let install = Install::on(&node, TIMELESS);
+        let (install, shop) = (Install::on(&node, ""), Shop::open(""));
+        // The directory's routes show a list and a monitored URL only while the settings name them.
+        let list = shop.web.handle_plain("/list", |_| Page::status(503));
+        let watched = format!("directory.sources = ['{list}']\nmonitor.urls = ['{URL}']");
+        let outbound = shop.web.settings(install.path()).unwrap();
+        install.configure(&[node.url()], &format!("{TIMELESS}{watched}\n{outbound}"));
         release.add_data(&install, "full");
         let server = install.serve();
         for route in release.read_list("interface/routes.json") {

@@ -3,14 +3,19 @@
 use std::path::Path;
 
 use alloy::hex;
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use coldread::sim::Bitcoin;
+use ed25519_dalek::{Signer, SigningKey};
 use rusqlite::Connection;
 use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
 
 use super::answers::assert_answers_as_released;
 use super::compare::assert_same_values;
 use super::{
-    NO_ENDPOINT, Release, TIMELESS, V0_2_0, add_secrets, files_under, for_each_release, text, write,
+    NO_ENDPOINT, Release, TIMELESS, V0_2_0, add_secrets, files_under, for_each_release, secret,
+    text, write,
 };
 use crate::harness::notary::Notary;
 use crate::harness::{Install, now};
@@ -213,6 +218,18 @@ fn the_backup_restores() {
     });
 }
 
+/// As an issuer would who lies about its figures.
+fn sign_again(envelope: &mut Value) {
+    let seed = hex::decode_to_array(secret("signing key")).unwrap();
+    let digest = hex::encode(Sha256::digest(
+        serde_jcs::to_vec(&envelope["report"]).unwrap(),
+    ));
+    let message = format!("coldread-report-v1:{digest}");
+    let signature = SigningKey::from_bytes(&seed).sign(message.as_bytes());
+    envelope["digest"]["hex"] = digest.into();
+    envelope["signature"]["value"] = URL_SAFE_NO_PAD.encode(signature.to_bytes()).into();
+}
+
 /// A field that is missing from the frozen list of `demand/2` would go uncompared.
 #[test]
 fn a_changed_figure_of_demand_2_does_not_recompute() {
@@ -225,12 +242,13 @@ fn a_changed_figure_of_demand_2_does_not_recompute() {
         ("funding_unread", json!(true)),
         ("own_buyers/0/own_units", json!("1")),
         ("not_visible/gateway_units", json!("1")),
-        ("by_scheme/0/scheme", json!("exact")),
+        ("by_scheme/0/scheme", json!("upto")),
         ("customers", json!(9)),
     ] {
-        let mut changed = report(&V0_2_0, "channel-ring");
+        let mut changed = report(&V0_2_0, "ring");
         let pointer = format!("/report/parts/demand/{field}");
         *changed.pointer_mut(&pointer).unwrap() = forged;
+        sign_again(&mut changed);
         let (_, outcome) = crate::recompute::recompute(&install, &install, &changed);
         assert_eq!(outcome["result"], "differs", "{field}: {outcome}");
     }

@@ -39,7 +39,10 @@ fn outline(install: &Install, database: &str) -> Vec<Vec<Cell>> {
 fn fresh() -> Install {
     let (_, node) = with_node(chain());
     let install = Install::on(&node, "indexer.backfill = '1m'");
-    assert_eq!(install.serve().terminate(), Some(0));
+    let server = install.serve();
+    // The directory's file is made on first use.
+    assert_eq!(server.get("/v1/directory").status, 200);
+    assert_eq!(server.terminate(), Some(0));
     install
 }
 
@@ -60,12 +63,9 @@ fn commands_that_start_together_leave_the_schema_of_a_fresh_file() {
 
 #[test]
 fn the_directory_gets_the_schema_of_a_fresh_file() {
-    let install = V0_2_0.offline("full", "");
+    let (install, fresh) = (V0_2_0.offline("full", ""), fresh());
     install.json(&["find"]);
-    assert_eq!(
-        outline(&install, "directory"),
-        outline(&fresh(), "directory")
-    );
+    assert_eq!(outline(&install, "directory"), outline(&fresh, "directory"));
 }
 
 #[test]
