@@ -36,4 +36,4 @@ pub use senders::{SenderReader, Senders};
 pub use status::Status;
 #[cfg(any(test, feature = "fuzz"))]
 pub use stream::decode_in_pieces;
-pub use watch::{ListNeeds, Need};
+pub use watch::ListNeeds;

@@ -14,7 +14,7 @@ use super::endpoint_pool::Assignment;
 use crate::chain::{BlockRange, RangeSet};
 use crate::store::Chunk;
 use crate::store::transfer::Side;
-use crate::store::{Direction, Snapshot, StoreError};
+use crate::store::{Direction, Need, Snapshot, StoreError};
 
 /// An address that may turn out busy is read this far at first. Each later round aims at this
 /// many of its transfers, and reads at least this many times the blocks that it has.
@@ -23,14 +23,6 @@ const TRANSFERS_A_ROUND: u64 = 500;
 const GROWTH: u64 = 4;
 const ADDRESSES_A_JOB: usize = 4000;
 const LONGEST_ROUND: Duration = Duration::from_secs(2);
-
-/// Transfers that some answer rests on.
-#[derive(Clone, Copy, Debug)]
-pub struct Need {
-    pub address: Address,
-    pub side: Side,
-    pub blocks: BlockRange,
-}
 
 /// Says what is needed, the most urgent first.
 pub type ListNeeds = Arc<dyn Fn(&Snapshot) -> Result<Vec<Need>, StoreError> + Send + Sync>;

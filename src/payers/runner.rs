@@ -97,14 +97,15 @@ impl<T: Serialize + Send + Sync + 'static> Runner<T> {
         let noting = workers.clone();
         let work = move |context: &Context| {
             let value = compute(context, &query);
+            context.lacks_transfers()?;
+            let is_unmet = context.needs.first_missing.get().is_some();
             // Pages pin their links to a block. Once whole, such an answer needs no place on the list.
-            let is_final =
-                query.to_block.is_some() && value.is_ok() && !context.needs.was_ever_unmet();
+            let is_final = query.to_block.is_some() && value.is_ok() && !is_unmet;
             if let Some(list) = noting.watchlist.as_ref().filter(|_| !is_final) {
                 let refusal = list.note(&noting.index, context, &query, holder)?;
                 // A check must go on, and its report says what was not read.
                 if let Some(wait) = refusal.filter(|_| lane == Lane::Queries)
-                    && context.needs.was_ever_unmet()
+                    && is_unmet
                 {
                     return Err(QueryError::WatchlistShareUsed(wait));
                 }

@@ -13,8 +13,9 @@ use super::query::View;
 use super::{Context, Query, QueryError, demand, summary, wallet};
 use crate::chain;
 use crate::config::{self, Config, Scope};
-use crate::indexer::{ListNeeds, Need};
-use crate::store::{Index, Snapshot, StoreError};
+use crate::indexer::ListNeeds;
+use crate::store::transfer::Side;
+use crate::store::{Index, Need, Snapshot, StoreError};
 use crate::util::limits::RetryAfter;
 use crate::util::shares::{Full, Holder, Resource, share_of};
 use crate::util::sync::Lock;
@@ -169,10 +170,11 @@ fn needs_of(
         index,
         settings,
         now: chain::now(),
-        needs: Needs::listing(),
+        needs: Needs::default(),
     };
-    match transfers_seen(&context, query) {
-        Ok(transfers) => Ok((transfers, context.needs.into_list())),
+    let (transfers, needs) = index.list_needs(|| transfers_seen(&context, query))?;
+    match transfers {
+        Ok(transfers) => Ok((transfers, needs)),
         Err(QueryError::Store(error)) => Err(Arc::into_inner(error).unwrap_or(StoreError::Damaged)),
         Err(_) => Ok((0, Vec::new())),
     }
@@ -181,6 +183,12 @@ fn needs_of(
 fn transfers_seen(context: &Context, query: &Query) -> Result<u64, QueryError> {
     Ok(match query.view {
         None => {
+            // Both sides of the subjects are asked for at once, which saves a round.
+            let history = demand::Period::read(context, query)?.history_blocks();
+            for &subject in &query.subjects {
+                context.index.rely_on(subject, Side::Paid, history);
+                context.index.rely_on(subject, Side::Spent, history);
+            }
             summary::compute(context, query)?;
             let figures = demand::compute(context, query)?.figures;
             let inflows = figures.payments.zip(figures.other_inflows);

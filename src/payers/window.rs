@@ -289,6 +289,7 @@ fn unread_of(
 ) -> Result<RangeSet, StoreError> {
     let mut gaps = context.index.timed().gaps_in(range);
     for &subject in subjects {
+        context.index.rely_on(subject, Side::Paid, range);
         let unread = context.index.unread(subject, Side::Paid, range)?;
         unread.ranges().iter().for_each(|&gap| gaps.insert(gap));
     }

@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, BinaryHeap};
 use foldhash::HashSet;
 use rusqlite::Connection;
 
+use super::reliance::{Entry, Reliance};
 use super::segment::List;
 use super::{AddressId, Event, Flow, Interrupt, Kind, Result, Scheme, Totals};
 use crate::store::transfer::{Position, PositionRange};
@@ -19,6 +20,8 @@ pub struct FlowStream<'a> {
     /// The lists whose groups make up the current flow, in the order that they were added.
     current: Vec<usize>,
     joined: Option<Box<Joined>>,
+    /// What a reader relies on once it has read the stream to its end.
+    relied_on: Vec<(&'a Reliance, Entry)>,
 }
 
 /// How some wallets' flows differ from the packed ones.
@@ -74,6 +77,7 @@ impl<'a> FlowStream<'a> {
             waiting: BinaryHeap::new(),
             current: Vec::new(),
             joined: None,
+            relied_on: Vec::new(),
         }
     }
 
@@ -89,6 +93,10 @@ impl<'a> FlowStream<'a> {
     pub(super) fn add(&mut self, list: List, stretch: PositionRange) {
         self.current.push(self.lists.len());
         self.lists.push((list, stretch));
+    }
+
+    pub(super) fn record_at_end(&mut self, reliance: &'a Reliance, entry: Entry) {
+        self.relied_on.push((reliance, entry));
     }
 
     /// Makes a finished stream ready for other lists.
@@ -116,6 +124,9 @@ impl<'a> FlowStream<'a> {
             if totals.count > 0 {
                 return Ok(Some(Flow { peer, kind, totals }));
             }
+        }
+        for (reliance, entry) in self.relied_on.drain(..) {
+            reliance.record([entry]);
         }
         Ok(None)
     }

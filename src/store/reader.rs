@@ -10,6 +10,7 @@ use rusqlite::Connection;
 use super::counters::Counter;
 use super::layout::Layout;
 use super::memory_permit::MemoryPermit;
+use super::reliance::Reliance;
 use super::{DATABASE, Result, Snapshot, StoreError};
 use crate::db::DatabaseFile;
 use crate::util::sync::Lock;
@@ -85,7 +86,8 @@ impl Index {
         let db = idle.map_or_else(|| connect(&self.file), Ok)?;
         run(&db, "BEGIN")?;
         let layout = self.layout(&db)?;
-        let answer = ask(&Snapshot::new(&db, &layout, &self.memory_permit, interrupt));
+        let (permit, reliance) = (&self.memory_permit, Reliance::default());
+        let answer = ask(&Snapshot::new(&db, &layout, permit, interrupt, &reliance));
         run(&db, "ROLLBACK")?;
         let mut idle = self.idle.locked();
         if is_on_disk && idle.len() < IDLE_CONNECTIONS {

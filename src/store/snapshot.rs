@@ -13,8 +13,11 @@ use super::counters::Counter;
 use super::layout::Layout;
 use super::memory_permit::{FEW_ROWS, MemoryPermit};
 use super::range_table::UNPROVEN;
+use super::reliance::Reliance;
 use super::segment::{List, Pages};
-use super::{AddressId, Direction, Flow, FlowStream, Interrupt, Kind, Result, StoreError};
+use super::{
+    AddressId, Coverage, Direction, Flow, FlowStream, Interrupt, Kind, Result, StoreError,
+};
 use super::{addresses, blocks, times, watched};
 use crate::chain::clock::Run;
 use crate::chain::{BlockRange, RangeSet};
@@ -26,6 +29,7 @@ pub struct Snapshot<'a> {
     memory_permit: &'a MemoryPermit,
     turn: OnceCell<OwnedSemaphorePermit>,
     interrupt: &'a Interrupt,
+    pub(super) reliance: &'a Reliance,
     /// For each span, the page that was read last in each direction.
     pages: RefCell<Vec<[Pages; 2]>>,
 }
@@ -36,6 +40,7 @@ impl<'a> Snapshot<'a> {
         layout: &'a Layout,
         memory_permit: &'a MemoryPermit,
         interrupt: &'a Interrupt,
+        reliance: &'a Reliance,
     ) -> Self {
         let pages = layout
             .entries
@@ -47,6 +52,7 @@ impl<'a> Snapshot<'a> {
             memory_permit,
             turn: OnceCell::new(),
             interrupt,
+            reliance,
             pages: RefCell::new(pages.collect()),
         }
     }
@@ -65,9 +71,16 @@ impl<'a> Snapshot<'a> {
         &self.layout.coverage.whole
     }
 
-    /// The blocks that were read at all. In watchlist scope, most were read only for some addresses.
+    /// The blocks that were read at all, some perhaps only for a few addresses.
     pub fn timed(&self) -> &'a RangeSet {
-        &self.layout.coverage.timed
+        match self.reliance.hides_filtered() {
+            true => self.coverage(),
+            false => &self.layout.coverage.timed,
+        }
+    }
+
+    pub(super) fn stored_coverage(&self) -> &'a Coverage {
+        &self.layout.coverage
     }
 
     /// The blocks whose scheme logs were read.
@@ -92,6 +105,19 @@ impl<'a> Snapshot<'a> {
             read.ranges().iter().for_each(|&read| gaps.remove(read));
         }
         Ok(gaps)
+    }
+
+    /// Whether this side of a wallet's transfers was read for all of `range`.
+    #[inline]
+    pub fn is_read(&self, wallet: AddressId, side: Side, range: BlockRange) -> Result<bool> {
+        let holds_it = |read: &RangeSet| {
+            read.range_holding(range.from)
+                .is_some_and(|r| r.to >= range.to)
+        };
+        if holds_it(self.coverage()) || !holds_it(self.timed()) {
+            return Ok(holds_it(self.coverage()));
+        }
+        Ok(self.unread(self.address_of(wallet)?, side, range)?.blocks() == 0)
     }
 
     /// What callers have asked about, the latest first, with when each expires.
@@ -197,6 +223,9 @@ impl<'a> Snapshot<'a> {
     ) -> Result<FlowStream<'a>> {
         let mut flows = FlowStream::new(self.db, self.interrupt);
         for &wallet in wallets {
+            if let Some(entry) = self.entry(wallet, Side::with_sales(way), stretch) {
+                flows.record_at_end(self.reliance, entry);
+            }
             for index in self.spans_over(stretch) {
                 if let Some((list, part)) = self.list(index, wallet, way, stretch)? {
                     flows.add(list, part);
@@ -232,6 +261,8 @@ impl<'a> Snapshot<'a> {
                 }
             }
         }
+        self.reliance
+            .record(self.entry(sender, Side::Sent, stretch));
         Ok(())
     }
 
@@ -261,6 +292,8 @@ impl<'a> Snapshot<'a> {
                 }
             }
         }
+        self.reliance
+            .record(self.entry(wallet, Side::with_sales(way), stretch));
         Ok(())
     }
 

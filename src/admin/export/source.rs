@@ -301,7 +301,7 @@ impl RowSource<'_> {
                 summary::each_payer(context, window, wallet, |payer| {
                     self.emit(&tables::payer(address, &payer, window))
                 })?;
-                self.window.lacks_others |= context.needs.take_unmet();
+                self.window.lacks_others |= context.lacks_transfers()?;
             } else if demand::payments_to(index, wallet, stretch, self.request.rules)?
                 .is_none_or(|(_, buyers)| buyers > 0)
             {

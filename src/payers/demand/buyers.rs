@@ -9,7 +9,6 @@ use super::rules::{Link, SWEEPER_PAYEES, SWEEPER_PAYMENTS, Standing};
 use crate::chain::Units;
 use crate::payers::Context;
 use crate::payers::reach::{raw_payees_up_to, sellers_up_to};
-use crate::store::transfer::Side;
 use crate::store::{AddressId, Kind, Totals};
 
 pub struct Buyer {
@@ -99,9 +98,6 @@ impl Inquiry<'_> {
                 sellers_up_to::<SWEEPER_PAYEES>(self.rules.sales(index), buyer.wallet, within)?
             }
         };
-        if payees < SWEEPER_PAYEES {
-            context.need(buyer.wallet, Side::Sent, window.range())?;
-        }
         Ok(payees == SWEEPER_PAYEES)
     }
 }

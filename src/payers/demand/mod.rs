@@ -42,7 +42,7 @@ use super::reach::wallets_of;
 use super::window::Clock;
 use super::{Completeness, Context, Query, QueryError};
 use crate::chain::Units;
-use crate::store::transfer::{PositionRange, Side};
+use crate::store::transfer::PositionRange;
 use crate::store::{AddressId, Snapshot, Totals};
 use crate::util::words::count;
 
@@ -96,7 +96,7 @@ fn compute_with(
     let mut draft = Draft::default();
     draft.schemes.contracts = context.index.contracts().fingerprint();
     let gathered = gather(context, query, &period, detail, &mut draft);
-    period.window.lacks_others = context.needs.take_unmet();
+    period.window.note_missing(context)?;
     let (mut buyers, mut is_unread) = (None, true);
     let reason = match gathered {
         Ok((judged, provenance)) => {
@@ -175,13 +175,6 @@ fn gather(
 ) -> Result<(Judged, Option<Provenance>), Stop> {
     let (index, figures) = (context.index, &mut draft.figures);
     let subjects = wallets_of(index, &query.subjects)?;
-    let outgoing = match query.rules {
-        Rules::V1 => Side::Sent,
-        Rules::V2 => Side::Spent,
-    };
-    for side in [Side::Paid, outgoing] {
-        context.need_of_subjects(&query.subjects, side, period.history_blocks())?;
-    }
     let mut lookalikes = LookalikeCounter::new(
         index,
         &query.subjects,

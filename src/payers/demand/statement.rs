@@ -75,7 +75,7 @@ pub fn compute(context: &Context, query: &Query) -> Result<Statement, QueryError
     let (index, address) = (context.index, query.buyer.unwrap_or_default());
     let period = Period::read(context, query)?;
     let (history, window) = (period.history(), period.window.positions());
-    context.need_of_subjects(&[address], Side::Paid, period.history_blocks())?;
+    index.rely_on(address, Side::Paid, period.history_blocks());
     let its_row = Query {
         limit: 1,
         offset: 0,

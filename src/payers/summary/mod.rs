@@ -67,7 +67,6 @@ pub fn compute(context: &Context, query: &Query) -> Result<Summary, QueryError> 
         window::end(context, query)?,
         seconds,
     )?;
-    context.need_of_subjects(&query.subjects, Side::Paid, window.range())?;
     let classifier = Classifier {
         context,
         window: &window,
@@ -84,7 +83,7 @@ pub fn compute(context: &Context, query: &Query) -> Result<Summary, QueryError> 
         let score = (payer.real_transfers, payer.transfers, payer.units);
         ranking.offer(score, || index.address_of(sent.wallet), payer)
     })?;
-    window.lacks_others = context.needs.take_unmet();
+    window.note_missing(context)?;
     let (page, payers_truncated) = ranking.finish();
     let amount = |totals: Totals| Amount::new(totals.count, totals.units);
     let top_share = || Number::rounded(tally.most_real_transfers, tally.real_transfers, 3);
@@ -169,11 +168,9 @@ impl Classifier<'_> {
             payees,
             outgoing_fully_read: false,
         };
-        // Only a label that hangs on it makes the payer's other transfers needed.
         if rules::label(&facts) == Label::Unclassified {
             facts.outgoing_fully_read =
-                self.context
-                    .need(sent.wallet, Side::Sent, self.window.range())?;
+                index.is_read(sent.wallet, Side::Sent, self.window.range())?;
         }
         let label = rules::label(&facts);
         Ok(Payer {

@@ -111,7 +111,7 @@ pub fn compute(context: &Context, query: &Query) -> Result<Wallet, QueryError> {
     let address = query.subjects.first().copied().unwrap_or_default();
     let (index, period) = (context.index, Period::read(context, query)?);
     for side in [Side::Paid, Side::Spent] {
-        context.need_of_subjects(&[address], side, period.history_blocks())?;
+        index.rely_on(address, side, period.history_blocks());
     }
     let end = window::end(context, query)?;
     let mut window = window_of(context, address, end, period.window.seconds)?;
@@ -142,7 +142,7 @@ pub fn compute(context: &Context, query: &Query) -> Result<Wallet, QueryError> {
         earned.add(sales.totals);
     }
 
-    window.lacks_others = context.needs.take_unmet();
+    window.note_missing(context)?;
     Ok(Wallet {
         status: window.status(),
         reason: window.shortfall(),
@@ -170,7 +170,7 @@ fn with_purchases(
     funding: Funding,
 ) -> Result<Funded, QueryError> {
     let index = context.index;
-    let is_read = context.need(wallet, Side::Spent, blocks)?;
+    let is_read = index.is_read(wallet, Side::Spent, blocks)?;
     let is_read = is_read && index.unread_schemes(blocks).blocks() == 0;
     let purchases = Purchases::read(index, wallet, blocks)?;
     let (sellers, sellers_truncated) = purchases.sellers(index, 0, LEADING_SELLERS)?;

@@ -20,7 +20,7 @@ pub fn window_of(
 ) -> Result<Window, QueryError> {
     let mut window = Window::read_for(context, &[], end, seconds)?;
     let blocks = window.range();
-    context.need_of_subjects(&[address], Side::Spent, blocks)?;
+    context.index.rely_on(address, Side::Spent, blocks);
     window.add_gaps(&context.index.unread(address, Side::Spent, blocks)?);
     window.require_schemes(context.index, blocks);
     Ok(window)

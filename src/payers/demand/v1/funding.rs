@@ -10,7 +10,7 @@ use crate::chain::BlockRange;
 use crate::payers::Context;
 use crate::payers::demand::budget::{Steps, Stop};
 use crate::payers::demand::rules::Link;
-use crate::store::transfer::{Position, PositionRange, Side};
+use crate::store::transfer::{Position, PositionRange};
 use crate::store::{AddressId, Direction, Event, Totals};
 
 /// A wallet on this many trails gets a timeline, so that cost does not grow as trails × inflows.
@@ -141,10 +141,7 @@ impl<'a> Funders<'a> {
                 }
             })?;
         self.steps.spend(payees.len() as u64)?;
-        // While its transfers are unread, the trail waits here.
-        let is_decided = rules::is_hub(payees.len(), self.buyers.len())
-            || self.context.need(wallet, Side::Sent, self.history)?;
-        Ok(!is_decided || rules::is_hub(payees.len(), buyers))
+        Ok(rules::is_hub(payees.len(), buyers))
     }
 }
 
@@ -168,9 +165,6 @@ impl Funding for Funders<'_> {
         let Some(before) = BlockRange::new(self.history.from, point.block()) else {
             return Ok(None);
         };
-        if !self.context.need(wallet, Side::Received, before)? {
-            return Ok(None);
-        }
         if self.hubs.contains_key(&wallet) {
             let asks = self.asks.entry(wallet).or_default();
             *asks += 1;

@@ -10,7 +10,7 @@ use super::rules::{self, LEAST_SHARE, OWNERS_SHARE, Share, WHOLE, share_of};
 use crate::chain::Units;
 use crate::payers::demand::budget::Stop;
 use crate::payers::demand::rules::Link;
-use crate::store::transfer::{Position, PositionRange, Side};
+use crate::store::transfer::{Position, PositionRange};
 use crate::store::{AddressId, Direction, Flow, FlowStream, Kind, Totals};
 
 /// Twenty at most have the least share, so the list is cut back once it is this long.
@@ -131,23 +131,21 @@ impl<'a> Funders<'a> {
         let graph = self.graph;
         let (mut supplies, mut received) = (Vec::<Supply>::new(), Units(0));
         let mut flows = 0;
-        if graph.need(wallet, Side::Paid)? {
-            graph.each_flow(
-                wallet,
-                Direction::Received,
-                graph.history,
-                |flow, stream| {
-                    flows += 1;
-                    received += flow.totals.units;
-                    let supply = Supply::of(graph, flow);
-                    if supply.link.funder == wallet {
-                        return Ok(());
-                    }
-                    add(&mut supplies, supply, received);
-                    see(flow, stream)
-                },
-            )?;
-        }
+        graph.each_flow(
+            wallet,
+            Direction::Received,
+            graph.history,
+            |flow, stream| {
+                flows += 1;
+                received += flow.totals.units;
+                let supply = Supply::of(graph, flow);
+                if supply.link.funder == wallet {
+                    return Ok(());
+                }
+                add(&mut supplies, supply, received);
+                see(flow, stream)
+            },
+        )?;
         let supplies = keep_the_large(graph, wallet, supplies, received)?;
         if let Some(memo) = self.memo.filter(|_| flows >= FEWEST_FLOWS_KEPT) {
             memo.keep_supplies(wallet, &supplies);
@@ -238,7 +236,7 @@ fn keep_the_large(
     };
     let enough = Units(largest.0.saturating_mul((WHOLE / LEAST_SHARE).into()));
     let sent = graph.total(wallet, Direction::Sent, enough)?;
-    if sent > enough || !graph.need(wallet, Side::Sent)? {
+    if sent > enough {
         return Ok(Vec::new());
     }
     for supply in &mut supplies {

@@ -9,7 +9,7 @@ use crate::chain::Units;
 use crate::payers::demand::budget::{MOST_PAIRS, Steps, Stop};
 use crate::payers::demand::buyers::Inquiry;
 use crate::store::sales::Relayed;
-use crate::store::transfer::{Position, PositionRange, Side};
+use crate::store::transfer::{Position, PositionRange};
 use crate::store::{AddressId, Direction, Flow, FlowStream, SalesReader, Snapshot};
 
 /// Looking into one block takes about as long as reading this many pairs.
@@ -79,12 +79,6 @@ impl<'a> Graph<'a> {
     pub fn payment_at(&self, position: Position) -> Result<Units, Stop> {
         self.steps.spend(STEPS_A_BLOCK)?;
         Ok(self.sales.amount_at(position)?)
-    }
-
-    /// Notes that the answer rests on these transfers, and says whether they were read.
-    pub fn need(&self, wallet: AddressId, side: Side) -> Result<bool, Stop> {
-        let history = self.inquiry.period.history_blocks();
-        Ok(self.inquiry.context.need(wallet, side, history)?)
     }
 
     /// To be called as pairs pile up in memory.

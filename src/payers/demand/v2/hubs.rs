@@ -6,7 +6,6 @@ use super::graph::Graph;
 use super::rules::{self, HUB_PAYEES, HUB_PAYOUT};
 use crate::chain::Units;
 use crate::payers::demand::budget::Stop;
-use crate::store::transfer::Side;
 use crate::store::{AddressId, Direction};
 
 pub struct Hubs<'a> {
@@ -46,8 +45,7 @@ impl<'a> Hubs<'a> {
             }
             !rules::is_hub(payees.len(), self.buyers.len())
         })?;
-        // While its transfers are unread, a walk waits here.
-        if !is_undecided || !self.graph.need(wallet, Side::Sent)? {
+        if !is_undecided {
             return Ok(true);
         }
         if payees.len() + small_pieces <= HUB_PAYEES {

@@ -10,7 +10,6 @@ use super::rules::{ROUNDS, Share, Traced, WHOLE};
 use crate::chain::Units;
 use crate::payers::demand::budget::Stop;
 use crate::payers::demand::rules::Link;
-use crate::store::transfer::Side;
 use crate::store::{AddressId, Direction};
 
 /// Passing money along a pair that is in memory takes far less than reading one.
@@ -209,16 +208,14 @@ fn read_turnover(graph: &Graph, wallet: AddressId, largest: Units) -> Result<Tur
     if sent > largest {
         return Ok(Turnover::AtLeast(sent));
     }
-    if !graph.need(wallet, Side::Spent)? || !pays_others {
+    if !pays_others {
         return Ok(Turnover::DeadEnd);
     }
     let received = graph.total(wallet, Direction::Received, enough)?;
     Ok(if received > largest {
         Turnover::AtLeast(received)
-    } else if graph.need(wallet, Side::Paid)? {
-        Turnover::Exactly(sent.max(received))
     } else {
-        Turnover::DeadEnd
+        Turnover::Exactly(sent.max(received))
     })
 }
 
