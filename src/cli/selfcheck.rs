@@ -42,7 +42,14 @@ pub async fn run(command: Command, app: &App, format: Format) -> Result<ExitCode
                 Standing::NotMeasured => Some((Severity::Red, "an answer that was not read")),
                 _ => None,
             };
-            return Ok(fail_on.exit_code(lint_faults(&answer.lint.levels).chain(unnamed)));
+            let offers = answer
+                .offers_signal
+                .iter()
+                .map(|signal| (signal.severity, signal.id));
+            let faults = lint_faults(&answer.lint.levels)
+                .chain(offers)
+                .chain(unnamed);
+            return Ok(fail_on.exit_code(faults));
         }
         Command::Repo(input) => {
             format.print(&app.repo_self_check(me, input.read()?).await?, readiness)?
@@ -52,11 +59,9 @@ pub async fn run(command: Command, app: &App, format: Format) -> Result<ExitCode
             challenge,
         )?,
         Command::Ownership(input) => {
-            let input = input.read()?;
-            let is_signed = input.signature.is_some();
-            let answer = app.ownership_proof(me, input).await?;
+            let answer = app.ownership_proof(me, input.read()?).await?;
             format.print(&answer, proof)?;
-            if !answer.ok || (is_signed && !answer.address_proven) {
+            if !answer.ok || answer.has_wrong_signature {
                 return Ok(ExitCode::FAILURE);
             }
         }
@@ -101,6 +106,9 @@ fn measurement(answer: &Measurement) -> String {
         lint.extend(answer.lint.findings.iter().map(render_finding));
     }
     let mut rows = vec![("Schema", answer.summary.clone())];
+    if let Some(signal) = &answer.offers_signal {
+        rows.push(("Offers", format!("{}  {}", signal.id, signal.text)));
+    }
     if let Some(retry) = &answer.ladder.method_retried {
         let why = format!("with {}, after HTTP {}", retry.to, retry.first_status);
         rows.push(("Retried", why));

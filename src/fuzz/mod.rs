@@ -72,7 +72,7 @@ fn offers_terms(response: Response) -> bool {
         millis: 0,
     };
     let offer = Offer::read(probe.reading.entries(), &SETTINGS.contracts);
-    AnswerLint::of(&url, &probe, &offer);
+    AnswerLint::of(&url, &probe, None, &offer);
     let reading = probe.reading;
     Terms::of(reading.entries()).fingerprint();
     !reading.entries().is_empty()

@@ -57,6 +57,11 @@ impl Probe {
         matches!(self.status(), Some(400 | 415 | 422)) || wants_a_call
     }
 
+    /// Whether the status blames the request or its method, and not the server.
+    pub fn is_refusal(&self) -> bool {
+        matches!(self.status(), Some(400..=499 | 501))
+    }
+
     /// A 402, even without terms, or an MCP result with them.
     pub fn asks_for_payment(&self) -> bool {
         self.status() == Some(402) || self.challenge().is_some()
@@ -68,7 +73,7 @@ impl Probe {
     }
 
     /// Orders answers by how much they tell. Each field outweighs those after it.
-    fn worth(&self, has_body: bool) -> impl Ord {
+    pub fn worth(&self, has_body: bool) -> impl Ord {
         (
             !self.reading.entries().is_empty(),
             self.asks_for_payment(),

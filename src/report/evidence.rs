@@ -126,7 +126,13 @@ impl Evidence {
             self.checked_at,
         )?;
         let answered_at = &self.answers.chosen.response()?.url;
-        Some(seen.of_request(url, body.unwrap_or_default(), answered_at))
+        let mut methods = vec![&self.answers.chosen.method];
+        let without_terms = self
+            .answers
+            .all()
+            .filter(|probe| probe.reading.entries().is_empty());
+        methods.extend(without_terms.map(|probe| &probe.method));
+        Some(seen.of_request(&methods, url, body.unwrap_or_default(), answered_at))
     }
 
     pub fn challenge(&self) -> Option<&Challenge> {

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use chrono::{DateTime, Utc};
+use hyper::Method;
 use rusqlite::{Connection, OptionalExtension, params};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -59,8 +60,9 @@ pub struct PriceRise {
 /// The terms that this installation got from a URL at one time.
 #[derive(Clone)]
 pub struct Sighting {
-    /// A hash of the URL and body, since a price may depend on either.
-    request: String,
+    /// Hashes of the method, URL and body, since the terms may depend on each. It is remembered
+    /// under the first, and compared with the first that has a memory.
+    requests: Vec<String>,
     /// Where it is remembered whatever the body, for a buyer who names only the URL.
     places: BTreeSet<String>,
     host: String,
@@ -96,7 +98,7 @@ impl Sighting {
             entries.iter().partition(|entry| rotation.replaces(entry));
         let steady = steady.iter().filter(|entry| !entry.pay_to().is_empty());
         (!entries.is_empty()).then(|| Self {
-            request: request_key(url, ""),
+            requests: vec![request_key(url, "")],
             places: [place_key(url)].into(),
             host: host_of(url).to_owned(),
             at,
@@ -112,8 +114,18 @@ impl Sighting {
     }
 
     /// For a request that sent `body`, and that ended at `answered_at` after any redirects.
-    pub(super) fn of_request(mut self, url: &Url, body: &str, answered_at: &Url) -> Self {
-        self.request = request_key(url, body);
+    /// `methods` are the one that got these terms, and then any that was tried and got none:
+    /// a seller that moves from GET to POST keeps its history.
+    pub(super) fn of_request(
+        mut self,
+        methods: &[&Method],
+        url: &Url,
+        body: &str,
+        answered_at: &Url,
+    ) -> Self {
+        let key = |method| json::sha256_hex(format!("{method} {url}\n{body}"));
+        // Releases up to 0.2.0 stored their memories without the method.
+        self.requests = Vec::from_iter(methods.iter().map(key).chain([request_key(url, body)]));
         self.places.insert(place_key(answered_at));
         self
     }
@@ -133,7 +145,7 @@ impl Sighting {
             other_hosts: hosts.into_iter().take(MOST_HOSTS_SHOWN).collect(),
             ..History::default()
         };
-        if let Some((earlier, last_seen)) = recall(db, &self.request, oldest)? {
+        if let Some((earlier, last_seen)) = recall_first(db, &self.requests, oldest)? {
             let memory = self.update(earlier, last_seen);
             history.pay_to_change = self.pay_to_change(&memory.payees);
             history.price_rise = memory.tiers.values().find_map(|price| {
@@ -149,12 +161,14 @@ impl Sighting {
 
     pub(super) fn remember(&self, db: &Connection, oldest: i64) -> Result<()> {
         let now = self.at.timestamp();
-        for key in self.places.iter().chain([&self.request]) {
-            let (earlier, last_seen) = recall(db, key, oldest)?.unwrap_or((self.first(), now));
+        let places = self.places.iter().map(std::slice::from_ref);
+        for keys in places.chain([&self.requests[..]]) {
+            let (earlier, last_seen) =
+                recall_first(db, keys, oldest)?.unwrap_or((self.first(), now));
             let memory = serde_json::to_string(&self.update(earlier, last_seen))?;
             db.execute(
                 "REPLACE INTO url_terms VALUES (?, ?, ?)",
-                params![key, now, memory],
+                params![keys[0], now, memory],
             )?;
         }
         for pay_to in self.pay_tos() {
@@ -249,6 +263,13 @@ fn request_key(url: &Url, body: &str) -> String {
 fn place_key(url: &Url) -> String {
     let without_fragment = &url[..url::Position::AfterQuery];
     json::sha256_hex(without_fragment.trim_end_matches('/'))
+}
+
+fn recall_first(db: &Connection, keys: &[String], oldest: i64) -> Result<Option<(Memory, i64)>> {
+    let mut memories = keys
+        .iter()
+        .filter_map(|key| recall(db, key, oldest).transpose());
+    memories.next().transpose()
 }
 
 /// A memory, and when it was last written.

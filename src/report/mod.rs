@@ -58,7 +58,7 @@ use payers::IndexParts;
 pub use payers::shows_demand;
 pub use request::{CheckInput, CheckRequest};
 pub use sightings::{PayToHistory, Payees};
-pub use signals::{Severity, Signal};
+pub use signals::{Severity, Signal, offers_signal};
 use store::Saved;
 pub use store::{DATABASE, Lookup, Store};
 pub use survey::Survey;

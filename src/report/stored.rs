@@ -5,8 +5,8 @@
 //! Signatures are checked on the JSON as it came, never on these types.
 
 use chrono::{DateTime, Utc};
-use serde::de::DeserializeOwned;
 use serde::de::value::{Error, StrDeserializer};
+use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
@@ -115,6 +115,11 @@ lenient! {
     Lint {
         verdict: Option<LintVerdict>,
         findings: Vec<LintFinding>,
+        probes: Probes,
+    }
+    Probes {
+        get: Option<IgnoredAny>,
+        post: Option<IgnoredAny>,
     }
     LintFinding {
         id: String,
@@ -237,6 +242,13 @@ impl StoredAnswer {
 }
 
 impl StoredReport {
+    /// The method that the caller asked for. `None` if the check tried both.
+    pub fn named_method(&self) -> Option<&str> {
+        let probes = &self.parts.endpoint.probes;
+        let tried_both = probes.get.is_some() && probes.post.is_some();
+        (!tried_both).then_some(&self.subject.method)
+    }
+
     pub fn time(&self) -> Option<DateTime<Utc>> {
         DateTime::parse_from_rfc3339(&self.checked_at)
             .ok()

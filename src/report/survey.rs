@@ -117,9 +117,9 @@ impl Checker {
     pub async fn glance(&self, url: &Url, methods: &[Method], known_pay_tos: &[String]) -> Survey {
         let session = Session::limited(&self.guard, GLANCE_TIME, GLANCE_REQUESTS);
         let ask = |method| Probe::send(&session, x402::unpaid_request(url, method, None));
-        let mut methods = methods.iter().cloned();
-        let mut probe = ask(methods.next().unwrap_or(Method::GET)).await;
-        for method in methods {
+        let first_method = methods.first().unwrap_or(&Method::GET);
+        let mut probe = ask(first_method.clone()).await;
+        for method in methods.iter().skip(1).cloned() {
             if probe.asks_for_payment() || matches!(probe.status(), None | Some(429)) {
                 break;
             }
@@ -140,7 +140,8 @@ impl Checker {
                 .as_ref()
                 .map_or(&[][..], |repeat| repeat.reading.entries());
             let seen = Sighting::new(url, entries, again, Utc::now());
-            self.remember(seen.map(|seen| seen.of_request(url, "", &response.url)))
+            let tried = [&probe.method, first_method];
+            self.remember(seen.map(|seen| seen.of_request(&tried, url, "", &response.url)))
                 .await;
             survey.offers = as_stored(&offers::judge(&offers::Context {
                 challenge,

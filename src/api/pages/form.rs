@@ -1,15 +1,25 @@
-//! The fields of a form that a browser sent.
+//! The fields of a form that a browser sent, and the fields that several forms show.
 
 use std::convert::Infallible;
 
 use axum::http::{HeaderMap, header};
+use maud::{Markup, html};
+use serde_json::Value;
 
 use crate::api::body::Upload;
 use crate::api::error::ApiError;
 use crate::util::input::{self, Input};
+use crate::util::json;
 
 /// An empty field takes two bytes to send and fifty to hold, so a limit on bytes is not enough.
 const MOST_FIELDS: usize = 32;
+
+/// The values and names for a [`method_field`] of an HTTP request.
+pub const METHODS: [(&str, &str); 3] = [
+    ("auto", "GET or POST, whichever is for sale"),
+    ("GET", "GET"),
+    ("POST", "POST"),
+];
 
 #[derive(Default)]
 pub struct Form(Vec<(String, Vec<u8>)>);
@@ -66,6 +76,17 @@ impl Form {
         Ok(input::read(fields.collect())?)
     }
 
+    /// What was typed in a [`body_field`].
+    pub fn json_body(&self) -> Result<Option<Value>, ApiError> {
+        let text = self.text("body");
+        if text.is_empty() {
+            return Ok(None);
+        }
+        let body = json::strict(text.as_bytes())
+            .map_err(|cause| ApiError::bad_request(format!("the JSON to send: {cause}")))?;
+        Ok(Some(body).filter(|body| !body.is_null()))
+    }
+
     /// Empty if the field is missing.
     pub fn bytes(&self, name: &str) -> &[u8] {
         let field = self.0.iter().find(|(own, _)| own == name);
@@ -75,5 +96,27 @@ impl Form {
     /// Trimmed, and empty if the field is missing.
     pub fn text(&self, name: &str) -> String {
         String::from_utf8_lossy(self.bytes(name)).trim().to_owned()
+    }
+}
+
+pub fn body_field(typed: &str) -> Markup {
+    html! {
+        label {
+            "JSON to send, if the seller wants input before it names a price"
+            textarea name="body" rows="3" spellcheck="false" { (typed) }
+        }
+    }
+}
+
+pub fn method_field(label: &str, options: &[(&str, &str)], chosen: &str) -> Markup {
+    html! {
+        label {
+            (label)
+            select name="method" {
+                @for &(value, text) in options {
+                    option value=(value) selected[value == chosen] { (text) }
+                }
+            }
+        }
     }
 }

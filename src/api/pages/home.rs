@@ -7,12 +7,12 @@ use axum::response::{IntoResponse, Redirect, Response};
 use maud::{Markup, html};
 
 use super::directory::Hosts;
-use super::form::Form;
+use super::form::{Form, METHODS, body_field, method_field};
 use super::layout::{Page, PageError};
 use super::listing::{self, Options};
 use super::pasted::Pasted;
 use super::widgets::{Tone, badge, count, counted, duration, sentence, tile};
-use super::wording::{BODY_LABEL, PUBLICITY};
+use super::wording::PUBLICITY;
 use super::{report, sellers};
 use crate::api::body::Upload;
 use crate::api::error::ApiError;
@@ -77,19 +77,13 @@ async fn follow(app: &App, caller: Caller, form: &Form, host: &str) -> Result<Re
 }
 
 fn check_input(url: String, form: &Form) -> Result<CheckInput, ApiError> {
-    let body = match form.text("body").as_str() {
-        "" => None,
-        text => Some(crate::util::json::strict(text.as_bytes())),
-    };
-    let body = body
-        .transpose()
-        .map_err(|cause| ApiError::bad_request(format!("the JSON to send: {cause}")))?;
     Ok(CheckInput {
         url,
         agent_id: Some(form.text("agent_id")).filter(|id| !id.is_empty()),
         chain_id: form.text("chain_id").parse().ok(),
         pay_to: Some(form.text("pay_to")),
-        body: body.filter(|body| !body.is_null()),
+        method: Some(form.text("method")),
+        body: form.json_body()?,
         ..CheckInput::default()
     })
 }
@@ -119,10 +113,8 @@ fn search(form: &Form, error: Option<&PageError>) -> Markup {
                     "The address that you expect to pay"
                     input name="pay_to" value=(pay_to) spellcheck="false" autocapitalize="none";
                 }
-                label {
-                    (BODY_LABEL)
-                    textarea name="body" rows="3" spellcheck="false" { (body) }
-                }
+                (method_field("Method", &METHODS, &form.text("method")))
+                (body_field(&body))
             }
             small { (PUBLICITY) }
         }

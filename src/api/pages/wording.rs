@@ -6,7 +6,6 @@ use crate::payers::summary::{Label, Pattern};
 use crate::report::Overall;
 use crate::store::Scheme;
 
-pub const BODY_LABEL: &str = "JSON to send, if the seller wants input before it names a price";
 pub const PUBLICITY: &str = "Reports are public, with the URL, its query and any JSON that was \
     sent. Leave keys and private data out of them.";
 

@@ -140,29 +140,29 @@ fn lint_cors(evidence: &Evidence, response: &Response, out: &mut Findings) {
 }
 
 fn lint_other_method(evidence: &Evidence, other: &Probe, out: &mut Findings) {
-    let chosen = &evidence.answers.chosen;
-    let (paid, unpaid) = (&chosen.method, &other.method);
-    match other.status() {
-        None => {}
-        Some(402) => compare_methods(evidence, other, out),
-        Some(status) => {
-            let is_refusal = matches!(status, 400..=499 | 501);
-            let level = if is_refusal || get_describes_post(evidence, other) {
-                Level::Info
-            } else {
-                Level::Warn
-            };
-            out.add(
-                level,
-                "X002",
-                format!("Only {paid} gets a 402; {unpaid} gets HTTP {status}."),
-            )
-            .fix(format!(
-                "Make sure that {unpaid} gives nothing paid away, and \
-                    name the method in the bazaar extension."
-            ));
-        }
+    if other.status() == Some(402) {
+        compare_methods(evidence, other, out);
+    } else {
+        let is_intended = get_describes_post(evidence, other);
+        lint_unpaid_method(&evidence.answers.chosen, other, is_intended, out);
     }
+}
+
+/// For an endpoint that gives a 402 to only one of GET and POST.
+pub fn lint_unpaid_method(chosen: &Probe, other: &Probe, is_intended: bool, out: &mut Findings) {
+    let (Some(402), Some(status @ (..402 | 403..))) = (chosen.status(), other.status()) else {
+        return;
+    };
+    let (paid, unpaid) = (&chosen.method, &other.method);
+    let level = match other.is_refusal() || is_intended {
+        true => Level::Info,
+        false => Level::Warn,
+    };
+    let message = format!("Only {paid} gets a 402; {unpaid} gets HTTP {status}.");
+    out.add(level, "X002", message).fix(format!(
+        "Make sure that {unpaid} gives nothing paid away, and \
+         name the method in the bazaar extension."
+    ));
 }
 
 /// A free JSON answer to GET beside a paid POST is a known way to describe a route.

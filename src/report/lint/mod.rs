@@ -99,7 +99,7 @@ enum ProbeResult {
     },
 }
 
-/// The findings on one answer, without the host's files or any second request.
+/// The findings on one answer, without the host's files or a repeated request.
 #[derive(Clone, Debug, Serialize, ToSchema)]
 pub struct AnswerLint {
     pub verdict: LintVerdict,
@@ -111,8 +111,12 @@ pub struct AnswerLint {
 }
 
 impl AnswerLint {
-    pub fn of(asked: &Url, probe: &Probe, offer: &Offer) -> Self {
-        Self::sum_up(lint_answer(asked, probe, offer))
+    pub fn of(asked: &Url, probe: &Probe, other_method: Option<&Probe>, offer: &Offer) -> Self {
+        let mut findings = lint_answer(asked, probe, offer);
+        if let Some(other) = other_method {
+            http::lint_unpaid_method(probe, other, false, &mut findings);
+        }
+        Self::sum_up(findings)
     }
 
     fn sum_up(Findings(mut findings): Findings) -> Self {

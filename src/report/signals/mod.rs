@@ -11,6 +11,7 @@ mod payers;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+pub use self::offers::signals as offers_signal;
 use super::evidence::Evidence;
 use super::parts::Parts;
 
@@ -24,7 +25,7 @@ pub enum Severity {
     Red,
 }
 
-#[derive(Debug, Serialize, ToSchema)]
+#[derive(Clone, Debug, Serialize, ToSchema)]
 #[schema(as = ReportSignal)]
 pub struct Signal {
     pub id: &'static str,

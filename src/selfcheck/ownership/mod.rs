@@ -199,6 +199,7 @@ fn judge(
         expires_at: best.and_then(|found| found.expiry).map(timestamp),
         reason: outcome.as_ref().err().cloned(),
         address_proven: signed.is_some(),
+        has_wrong_signature: best.is_some() && signature.is_some() && signed.is_none(),
         proves: match (best, signed, signature) {
             (None, ..) => "Nothing is proven.",
             (_, Some(_), _) => "Control of the host, and of the address.",

@@ -80,4 +80,7 @@ pub struct Proof {
     pub address_proven: bool,
     /// What this answer does and does not show.
     pub proves: &'static str,
+    /// The host is proven, but the signature that was sent is not this address's.
+    #[serde(skip)]
+    pub has_wrong_signature: bool,
 }

@@ -4,7 +4,7 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::Status;
-use crate::net::{FetchError, Response};
+use crate::report::Probe;
 use crate::x402::{Carrier, Challenge, HeaderForm, Sent, network, schema};
 
 const MAX_PROBLEMS: usize = 10;
@@ -31,12 +31,18 @@ pub struct NoTerms {
     pub reason: String,
 }
 
-pub fn terms_of(answer: &Result<Response, FetchError>) -> Result<(Sent, Challenge), NoTerms> {
+pub fn terms_of(probe: &Probe) -> Result<(Sent, Challenge), NoTerms> {
     let none = |status, reason| Err(NoTerms { status, reason });
-    let response = match answer {
+    let response = match &probe.outcome {
         Ok(response) => response,
         Err(error) => return none(Status::NotMeasured, format!("no answer was read: {error}")),
     };
+    if let Some(terms) = probe
+        .challenge()
+        .filter(|terms| terms.carrier == Carrier::ToolResult)
+    {
+        return Ok((Sent::Body, terms.clone()));
+    }
     let status = response.status.as_u16();
     if status != 402 {
         let reason = format!("the answer is HTTP {status}, not 402");
@@ -84,7 +90,7 @@ impl BuyerCheck {
             x402_version,
             problems,
             warnings: address_warnings(terms),
-            notes: transport_note(*sent, x402_version).into_iter().collect(),
+            notes: transport_note(*sent, terms).into_iter().collect(),
         }
     }
 }
@@ -103,12 +109,14 @@ fn address_warnings(terms: &Challenge) -> Vec<String> {
     warnings
 }
 
-fn transport_note(sent: Sent, version: Option<u8>) -> Option<&'static str> {
+fn transport_note(sent: Sent, terms: &Challenge) -> Option<&'static str> {
     match sent {
         Sent::Header(HeaderForm::PlainJson | HeaderForm::UrlSafe) => {
             Some("The official client reads the header only in standard base64.")
         }
-        Sent::Body if version == Some(2) => {
+        Sent::Body
+            if terms.carrier != Carrier::ToolResult && schema::version(&terms.raw) == Some(2) =>
+        {
             Some("The official client reads version 2 terms only from the Payment-Required header.")
         }
         _ => None,

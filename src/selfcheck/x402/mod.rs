@@ -11,6 +11,7 @@ use chrono::Utc;
 use hyper::Method;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use url::Url;
 use utoipa::ToSchema;
 
@@ -20,11 +21,14 @@ use super::{CheckError, HOUR, parse_url, refused};
 use crate::config::Contracts;
 use crate::config::selfcheck::SelfCheck;
 use crate::net::{FetchError, Guard, Session, site_of};
-use crate::report::{AnswerLint, LintVerdict};
+use crate::report::{
+    AnswerLint, CheckInput, CheckRequest, LintVerdict, Severity, Signal, offers_signal,
+};
+use crate::util::json::sha256_hex;
 use crate::util::limits::Budget;
-use crate::util::text::{given, with_scheme};
+use crate::util::text::with_scheme;
 use crate::x402::Challenge;
-use crate::x402::offers::{self, Published, SignedOffers};
+use crate::x402::offers::{self, OfferResult, OfferVerdict, Published, SignedOffers};
 use buyer::BuyerCheck;
 use ladder::Ladder;
 use probe::Probe;
@@ -37,7 +41,7 @@ const LIMITS: &[&str] = &[
     "This is one anonymous look, from one place, at the time given.",
     "Nothing was paid: settlement, delivery and levels 3 to 5 are not measured.",
     "The buyer schema is that of @x402/core 2.29. It does not judge prices or addresses.",
-    "The lint judges this one answer; a full report also reads the host's files and the other method.",
+    "The lint judges this one answer; a full report also reads the host's files and always tries both methods.",
     "A signer is not looked up in the ERC-8004 registry; a full report does that.",
 ];
 
@@ -46,8 +50,11 @@ pub struct X402CheckInput {
     /// The endpoint: https, on a public host and port 443
     #[schemars(example = &"https://shop.example/api", length(max = 2048))]
     pub url: String,
-    /// POST (the default) or GET
+    /// GET or POST. By default POST is tried first, and then GET if that gets no terms
     pub method: Option<String>,
+    /// JSON to POST to a seller that needs input before it names a price
+    #[schemars(extend("type" = "object"))]
+    pub body: Option<Value>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, ToSchema)]
@@ -80,6 +87,8 @@ pub struct Measurement {
     pub cached_until: String,
     /// Whether a stock client could pay. The buyer check judges only the terms' shape.
     pub lint: AnswerLint,
+    /// The amber or red signal that a report would raise on the signed offers, if any.
+    pub offers_signal: Option<Signal>,
     pub summary: String,
     pub buyer_check: BuyerCheck,
     pub ladder: Ladder,
@@ -87,26 +96,39 @@ pub struct Measurement {
     pub limits: Vec<&'static str>,
 }
 
-/// The lint and the buyer check, taken together.
+/// The lint, the buyer check and the signed offers, taken together.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Standing {
     NotMeasured,
     Unpayable,
     RefusedBySchema,
+    BadSignedOffer,
+    NeedsInput,
     SellsNothing,
     Doubtful,
+    UnprovenSignedOffer,
     Payable,
 }
 
 impl Measurement {
+    fn passed_on_first_post(&self) -> bool {
+        self.method == "POST"
+            && self.ladder.method_retried.is_none()
+            && self.buyer_check.status == Status::Pass
+    }
+
     pub fn standing(&self) -> Standing {
-        let is_sign_in_only = self.lint.levels.iter().any(|(_, id)| *id == "X211");
+        let has_finding = |wanted| self.lint.levels.iter().any(|(_, id)| *id == wanted);
+        let offers = self.offers_signal.as_ref().map(|signal| signal.severity);
         match (self.buyer_check.status, self.lint.verdict) {
             (Status::NotMeasured, _) => Standing::NotMeasured,
             (_, LintVerdict::Fail) => Standing::Unpayable,
-            _ if is_sign_in_only => Standing::SellsNothing,
+            _ if has_finding("X211") => Standing::SellsNothing,
+            _ if has_finding("X200") => Standing::NeedsInput,
             // Without terms there is nothing for the schema to refuse.
             (Status::Fail, _) if self.buyer_check.source.is_some() => Standing::RefusedBySchema,
+            _ if offers == Some(Severity::Red) => Standing::BadSignedOffer,
+            (Status::Pass, LintVerdict::Ok) if offers.is_some() => Standing::UnprovenSignedOffer,
             (Status::Pass, LintVerdict::Ok) => Standing::Payable,
             _ => Standing::Doubtful,
         }
@@ -119,6 +141,9 @@ impl Standing {
             Self::NotMeasured => "Not measured",
             Self::Unpayable => "Buyers cannot pay this safely",
             Self::RefusedBySchema => "Strict buyers will refuse these terms",
+            Self::BadSignedOffer => "Buyers that check signed offers will refuse this",
+            Self::NeedsInput => "The endpoint wants input before it names a price",
+            Self::UnprovenSignedOffer => "Buyers can pay this, but a signed offer is unproven",
             Self::SellsNothing => "This route asks for a sign-in, and sells nothing",
             Self::Doubtful => "Some buyers may be unable to pay this",
             Self::Payable => "Nothing was found that stops a payment",
@@ -148,17 +173,33 @@ impl Checker {
     }
 
     pub async fn check(&self, input: &X402CheckInput) -> Result<Measurement, CheckError> {
-        let (url, method) = (self.url(&input.url)?, method(given(&input.method))?);
-        let key = format!("{method} {url}");
-        if let Some(known) = self.cache.get(&key) {
+        let request = CheckRequest::parse(CheckInput {
+            url: self.url(&input.url)?.into(),
+            method: input.method.clone(),
+            body: input.body.clone(),
+            ..CheckInput::default()
+        })
+        .map_err(CheckError::BadInput)?;
+        if let Some(known) = self.cache.get(&cache_key(&request, &request.method)) {
             return Ok(Measurement {
                 cached: true,
                 ..known
             });
         }
-        self.spend(site_of(&url).to_owned())?;
-        let measurement = self.measure(&url, &method).await?;
-        self.cache.put(key, measurement.clone(), CACHE_TIME);
+        self.spend(site_of(&request.url).to_owned())?;
+        let measurement = self.measure(&request).await?;
+        // Once a POST gets terms, naming that method and naming none are the same question.
+        let same_questions = match measurement.passed_on_first_post() {
+            true => vec![None, Some(Method::POST)],
+            false => vec![request.method.clone()],
+        };
+        for method in same_questions {
+            self.cache.put(
+                cache_key(&request, &method),
+                measurement.clone(),
+                CACHE_TIME,
+            );
+        }
         Ok(measurement)
     }
 
@@ -179,37 +220,37 @@ impl Checker {
         })
     }
 
-    async fn measure(&self, url: &Url, method: &Method) -> Result<Measurement, CheckError> {
+    async fn measure(&self, request: &CheckRequest) -> Result<Measurement, CheckError> {
+        let url = &request.url;
         let session = Session::limited(&self.guard, self.deadline, probe::MAX_REQUESTS);
-        let probe = Probe::send(&session, url, method).await;
-        let (lint, answer, retried) = (
-            probe.lint(url, &self.contracts),
-            probe.last.outcome,
-            probe.retried,
-        );
-        if let Err(FetchError::Refused(why)) = answer {
+        let probe = Probe::send(&session, request).await;
+        let lint = probe.lint(url, &self.contracts);
+        let Probe {
+            chosen, retried, ..
+        } = probe;
+        if let Err(FetchError::Refused(why)) = chosen.outcome {
             return Err(refused("url")(why));
         }
-        let response = answer.as_ref().ok();
-        let terms = buyer::terms_of(&answer);
-        let buyer_check = BuyerCheck::of(response.map(|seen| seen.status.as_u16()), &terms);
-        let ladder = match &terms {
+        let terms = buyer::terms_of(&chosen);
+        let buyer_check = BuyerCheck::of(chosen.status(), &terms);
+        let (ladder, offers_signal) = match &terms {
             Ok((_, terms)) => {
                 let terms = ladder::with_standard_names(terms);
-                let final_url = response.map_or(url, |seen| &seen.url);
-                let offers = verify_offers(&session, url, final_url, &terms).await;
-                Ladder::climb(Ok((&terms, &offers)), retried)
+                let final_url = chosen.response().map_or(url, |seen| &seen.url);
+                let (offers, signal) = verify_offers(&session, url, final_url, &terms).await;
+                (Ladder::climb(Ok((&terms, &offers)), retried), signal)
             }
-            Err(none) => Ladder::climb(Err(none), retried),
+            Err(none) => (Ladder::climb(Err(none), retried), None),
         };
         Ok(Measurement {
             ok: true,
             cached: false,
             url: url.to_string(),
-            method: method.to_string(),
+            method: probe::first_method(request).to_string(),
             measured_at: timestamp(Utc::now()),
             cached_until: timestamp(Utc::now() + CACHE_TIME),
             lint,
+            offers_signal,
             summary: summary(&buyer_check, &ladder),
             buyer_check,
             ladder,
@@ -219,30 +260,45 @@ impl Checker {
     }
 }
 
-fn method(text: Option<&str>) -> Result<Method, CheckError> {
-    match text.map(str::to_ascii_uppercase).as_deref() {
-        None | Some("POST") => Ok(Method::POST),
-        Some("GET") => Ok(Method::GET),
-        Some(_) => Err(CheckError::field("method", "expected GET or POST")),
-    }
+/// Hashed, so that the cache holds no caller's body.
+fn cache_key(request: &CheckRequest, method: &Option<Method>) -> String {
+    sha256_hex(format!("{method:?} {} {:?}", request.url, request.body))
 }
 
+/// Gives the offers, and the warning that they raise.
 async fn verify_offers(
     session: &Session<'_>,
     checked_url: &Url,
     final_url: &Url,
     challenge: &Challenge,
-) -> SignedOffers {
+) -> (SignedOffers, Option<Signal>) {
     let did_request = |document| probe::did_request(document, checked_url);
     let published = Published::gather_by(session, checked_url, Some(challenge), &did_request).await;
-    offers::judge(&offers::Context {
+    let offers = offers::judge(&offers::Context {
         challenge,
         checked_url,
         final_url,
         published: &published,
         agent_accounts: Some(&[]),
         now: Utc::now(),
-    })
+    });
+    let mut warning = offers_signal(&offers).filter(|signal| signal.severity >= Severity::Amber);
+    // A report has wider limits, and so may read a key that was out of reach here.
+    let is_disproven = |offer: &OfferResult| {
+        let is_bad = matches!(
+            offer.verdict,
+            OfferVerdict::InvalidSignature | OfferVerdict::Rejected
+        );
+        is_bad && !offer.key_unread
+    };
+    if let Some(warning) = &mut warning
+        && published.met_a_limit()
+        && !offers.results.iter().any(is_disproven)
+    {
+        warning.severity = Severity::Amber;
+        warning.text += " A self-check reads less than a full report, which may find the key.";
+    }
+    (offers, warning)
 }
 
 fn summary(buyer_check: &BuyerCheck, ladder: &Ladder) -> String {

@@ -9,7 +9,7 @@ use utoipa::ToSchema;
 
 use crate::config::Contracts;
 use crate::net::{FetchError, Refusal, Request, Response, Session, host_of, site_of};
-use crate::report::{self, AnswerLint};
+use crate::report::{self, AnswerLint, CheckRequest};
 use crate::x402::offer::Offer;
 use crate::x402::{Reading, unpaid_request};
 
@@ -19,8 +19,11 @@ const MAX_BODY_BYTES: usize = 64 * 1024;
 const MAX_DID_BYTES: usize = 8 * 1024;
 
 pub struct Probe {
-    /// The last answer, after any redirects and any change of method.
-    pub last: report::Probe,
+    /// The response that is measured, after any redirects.
+    pub chosen: report::Probe,
+    /// The other method's response, if both were tried.
+    other: Option<report::Probe>,
+    /// Set if the chosen response is the second one.
     pub retried: Option<MethodRetried>,
 }
 
@@ -33,31 +36,40 @@ pub struct MethodRetried {
 }
 
 impl Probe {
-    pub async fn send(session: &Session<'_>, url: &Url, method: &Method) -> Self {
-        let last = ask(session, url, method.clone()).await;
-        if let Ok(first) = &last.outcome
-            && let Some(other) = method_to_retry(first, method)
-        {
-            let retried = MethodRetried {
-                from: method.to_string(),
-                to: other.to_string(),
-                first_status: first.status.as_u16(),
-            };
+    /// Of two responses, it measures the one that a report would describe.
+    pub async fn send(session: &Session<'_>, request: &CheckRequest) -> Self {
+        let first = ask(session, request, first_method(request)).await;
+        let Some(method) = method_to_retry(&first, request) else {
             return Self {
-                last: ask(session, url, other).await,
-                retried: Some(retried),
+                chosen: first,
+                other: None,
+                retried: None,
+            };
+        };
+        let second = ask(session, request, method).await;
+        let has_body = request.body.is_some();
+        if first.worth(has_body) > second.worth(has_body) {
+            return Self {
+                chosen: first,
+                other: Some(second),
+                retried: None,
             };
         }
         Self {
-            last,
-            retried: None,
+            retried: first.status().map(|first_status| MethodRetried {
+                from: first.method.to_string(),
+                to: second.method.to_string(),
+                first_status,
+            }),
+            chosen: second,
+            other: Some(first),
         }
     }
 
     /// Without the values that were found, since no byte of the answer is passed on.
     pub fn lint(&self, url: &Url, contracts: &Contracts) -> AnswerLint {
-        let offer = Offer::read(self.last.reading.entries(), contracts);
-        let mut lint = AnswerLint::of(url, &self.last, &offer);
+        let offer = Offer::read(self.chosen.reading.entries(), contracts);
+        let mut lint = AnswerLint::of(url, &self.chosen, self.other.as_ref(), &offer);
         for finding in &mut lint.findings {
             finding.seller_text = None;
         }
@@ -65,9 +77,15 @@ impl Probe {
     }
 }
 
-async fn ask(session: &Session<'_>, url: &Url, method: Method) -> report::Probe {
+async fn ask(session: &Session<'_>, request: &CheckRequest, method: Method) -> report::Probe {
     let started = Instant::now();
-    let outcome = follow(session, url, method.clone()).await;
+    let outcome = follow(
+        session,
+        &request.url,
+        method.clone(),
+        request.body.as_deref(),
+    )
+    .await;
     report::Probe {
         method,
         reading: outcome.as_ref().map(Reading::of).unwrap_or_default(),
@@ -76,14 +94,30 @@ async fn ask(session: &Session<'_>, url: &Url, method: Method) -> report::Probe 
     }
 }
 
-fn method_to_retry(first: &Response, tried: &Method) -> Option<Method> {
-    if !matches!(first.status.as_u16(), 404 | 405) {
+pub fn first_method(request: &CheckRequest) -> Method {
+    request.method.clone().unwrap_or(Method::POST)
+}
+
+/// A method that the caller named is given up only if the endpoint refuses it.
+fn method_to_retry(first: &report::Probe, request: &CheckRequest) -> Option<Method> {
+    let status = first.status()?;
+    if !first.reading.entries().is_empty() || status == 429 {
         return None;
     }
-    if tried == Method::POST {
-        return Some(Method::GET);
+    match request.method {
+        None => Some(Method::GET),
+        Some(Method::POST) => {
+            let is_refused =
+                first.is_refusal() && !first.asks_for_payment() && !first.wants_input();
+            is_refused.then_some(Method::GET)
+        }
+        Some(_) if matches!(status, 404 | 405) => post_if_allowed(first),
+        Some(_) => None,
     }
-    let allowed = first.header("allow")?;
+}
+
+fn post_if_allowed(refusal: &report::Probe) -> Option<Method> {
+    let allowed = refusal.header("allow")?;
     let allows_post = allowed
         .split(',')
         .any(|method| method.trim().eq_ignore_ascii_case("POST"));
@@ -94,12 +128,13 @@ async fn follow(
     session: &Session<'_>,
     pasted: &Url,
     mut method: Method,
+    body: Option<&str>,
 ) -> Result<Response, FetchError> {
     let mut url = pasted.clone();
     for redirects in 0..=MAX_REDIRECTS {
         let request = Request {
             max_bytes: MAX_BODY_BYTES,
-            ..unpaid_request(&url, method.clone(), None)
+            ..unpaid_request(&url, method.clone(), body)
         };
         let response = match session.fetch_once(&request).await {
             Err(FetchError::Refused(why)) if redirects > 0 => Err(FetchError::RedirectRefused(why)),

@@ -70,6 +70,19 @@ impl Published {
         }
     }
 
+    /// Whether some DID document was left unread by our own limits, and not by its host's fault.
+    pub fn met_a_limit(&self) -> bool {
+        use FetchError::{BodyTooLarge, BudgetSpent, Refused, TooManyRedirects};
+        self.documents.values().any(|document| {
+            matches!(
+                document,
+                Err(DidError::Unread(
+                    Refused(_) | TooManyRedirects | BodyTooLarge(_) | BudgetSpent
+                ))
+            )
+        })
+    }
+
     pub(super) fn document(&self, did: &str) -> Result<&DidDocument, DidError> {
         let document = self.documents.get(did).ok_or(DidError::Absent)?;
         document.as_ref().map_err(|error| *error)

@@ -1,13 +1,13 @@
 //! The start page's field, the report page and the verifier.
 
 use coldread::sim::wallet;
-use coldread::sim::web::Page;
+use coldread::sim::web::{Page, seller};
 use serde_json::json;
 
 use super::{Html, ask, submit, visit};
 use crate::harness::Server;
 use crate::harness::notary::Notary;
-use crate::harness::shop::{PLACE, Shop, URL, terms};
+use crate::harness::shop::{PLACE, Shop, URL, signal_ids, terms};
 
 #[test]
 fn the_field_takes_a_url_an_address_or_a_digest() {
@@ -254,4 +254,57 @@ fn the_verifier_takes_a_proof_and_gives_a_revoked_key_no_way_round() {
     let revoked = upload(&server, &[("file", &later)]);
     revoked.assert_shows(200, &["Signed by a revoked key"]);
     assert!(!revoked.text.contains("coldread verify"));
+}
+
+/// Sends the hidden fields of a report's form, and gives the new report.
+fn check_again(server: &Server, digest: &serde_json::Value) -> serde_json::Value {
+    let page = visit(server, &format!("/report/{}", digest.as_str().unwrap())).text;
+    let hidden = page
+        .split("<input type=\"hidden\" name=\"")
+        .skip(1)
+        .map(|input| {
+            let (name, rest) = input.split_once("\" value=\"").unwrap();
+            (name, rest.split('"').next().unwrap())
+        });
+    let location = submit(server, "/", &Vec::from_iter(hidden)).location;
+    server.get(&format!("/v1{location}")).json
+}
+
+#[test]
+fn checking_again_keeps_the_method_and_another_methods_payee_is_no_change() {
+    let shop = Shop::open("");
+    let sell = |by_get: &'static str, by_post: &'static str| {
+        shop.web.handle(PLACE, move |hit| {
+            match if hit.method == "GET" { by_get } else { by_post } {
+                "" => Page::status(405),
+                payee => Page::payment_required(&seller::terms(URL, wallet(payee))),
+            }
+        });
+    };
+    let has_changed = |answer: &serde_json::Value| signal_ids(answer).contains("E006");
+    sell("first", "second");
+    let server = shop.install.serve();
+    let check = |method| {
+        server
+            .post("/v1/check", &json!({"url": URL, "method": method}))
+            .json
+    };
+    for (method, described) in [("POST", "POST"), ("GET", "GET"), ("auto", "GET")] {
+        let first = check(method);
+        let again = check_again(&server, &first["digest"]["hex"]);
+        assert_eq!(again["report"]["subject"]["method"], described);
+        assert_eq!(signal_ids(&again), signal_ids(&first), "{method}");
+        assert!(!has_changed(&first), "{method}");
+    }
+    sell("first", "third");
+    assert!(has_changed(&check("POST")) && !has_changed(&check("GET")));
+
+    // A seller cannot hide a new payee by moving to the other method.
+    let moved = json!({"url": format!("{URL}?moved")});
+    sell("first", "");
+    assert!(!has_changed(&server.post("/v1/check", &moved).json));
+    sell("", "second");
+    for _ in 0..2 {
+        assert!(has_changed(&server.post("/v1/check", &moved).json));
+    }
 }

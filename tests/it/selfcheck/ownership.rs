@@ -29,7 +29,7 @@ fn token(server: &Server, body: &Value) -> String {
     answer["dnsTxt"]["token"].as_str().unwrap().to_owned()
 }
 
-fn sign(seed: u8, message: &str) -> String {
+pub fn sign(seed: u8, message: &str) -> String {
     let key = k256::ecdsa::SigningKey::from_slice(&[seed; 32]).unwrap();
     let signed = key.sign_prehash_recoverable(&eip191_hash_message(message).0);
     Signature::from(signed.unwrap()).to_string()

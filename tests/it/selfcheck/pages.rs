@@ -1,9 +1,11 @@
 use coldread::sim::wallet;
-use coldread::sim::web::{Page, seller};
+use coldread::sim::web::Page;
+use coldread::sim::web::seller::{self, OfferKey};
 use serde_json::json;
 
 use super::github::Repo;
 use super::{Rig, Server};
+use crate::harness::shop::{PLACE, URL};
 
 fn submit(server: &Server, check: &str, fields: &[(&str, &str)]) -> (u16, String) {
     let form = url::form_urlencoded::Serializer::new(String::new())
@@ -174,4 +176,166 @@ fn a_failed_ownership_check_shows_the_token_that_was_issued() {
     ];
     let ran = rig.run(&args, &[]);
     assert!(ran.code == 1 && ran.stdout.contains(token), "{ran:?}");
+}
+
+/// The colour of a page's verdict: `good`, `warn`, `bad`, `plain` or `unknown`.
+fn tone(page: &str) -> &str {
+    let (_, rest) = page.split_once("class=\"verdict ").expect(page);
+    rest.split('"').next().unwrap()
+}
+
+/// The colour that a full report on the same seller has.
+fn tone_of_report(rig: &Rig) -> &'static str {
+    let signals = rig.install.json(&["check", URL])["report"]["signals"].take();
+    let of_seller = signals
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|signal| signal["part"] != "payers");
+    let severities = Vec::from_iter(of_seller.map(|signal| signal["severity"].as_str().unwrap()));
+    match (severities.contains(&"red"), severities.contains(&"amber")) {
+        (true, _) => "bad",
+        (_, true) => "warn",
+        _ => "good",
+    }
+}
+
+/// A new daemon has no cached measurement.
+fn measure(rig: &Rig, fields: &[(&str, &str)]) -> String {
+    submit(&rig.serve(&[]), "x402", &[&[("url", URL)], fields].concat()).1
+}
+
+#[test]
+fn a_get_only_seller_has_the_colour_of_its_report_whatever_a_post_gets() {
+    let rig = Rig::new("");
+    for (status, expected) in [
+        (400, "good"),
+        (401, "good"),
+        (403, "good"),
+        (501, "good"),
+        (200, "warn"),
+        (500, "warn"),
+    ] {
+        rig.web.handle(PLACE, move |hit| match hit.method == "GET" {
+            true => Page::payment_required(&seller::terms(URL, wallet("shop"))),
+            false => Page::status(status),
+        });
+        let page = measure(&rig, &[("method", "auto")]);
+        assert_eq!(
+            [tone(&page), tone_of_report(&rig)],
+            [expected; 2],
+            "{status}"
+        );
+        assert!(page.contains(&format!("POST got HTTP {status}, so GET was tried")));
+        match status {
+            403 => assert_eq!(tone(&measure(&rig, &[("method", "POST")])), "good"),
+            // A seller who names POST must hear that it is served without payment.
+            200 => assert_eq!(tone(&measure(&rig, &[("method", "POST")])), "bad"),
+            _ => {}
+        }
+    }
+}
+
+#[test]
+fn a_signed_offer_has_the_colour_that_it_has_in_a_report() {
+    let rig = Rig::new("");
+    let terms = seller::terms(URL, OfferKey::address(1));
+    let payload = seller::offer_payload(&terms);
+    let with = |field: &str, value| {
+        let mut changed = payload.clone();
+        changed[field] = value;
+        OfferKey::eip712(1, &changed)
+    };
+    let by_did = |did: &str| OfferKey::Ed25519(3).jws(&format!("{did}#key-1"), &payload);
+    rig.web
+        .serve("other.example/.well-known/did.json", Page::status(500));
+    let sell = |offer| {
+        let offering = seller::with_offers(terms.clone(), &[offer]);
+        rig.web.serve(PLACE, Page::payment_required(&offering));
+    };
+    for (offer, expected) in [
+        (OfferKey::eip712(1, &payload), "good"),
+        (OfferKey::eip712(2, &payload), "warn"),
+        (by_did("did:web:other.example"), "bad"),
+        (with("validUntil", json!(5)), "bad"),
+        (with("amount", json!("1")), "bad"),
+    ] {
+        sell(offer);
+        let page = measure(&rig, &[]);
+        assert_eq!([tone(&page), tone_of_report(&rig)], [expected; 2], "{page}");
+    }
+    rig.run(&["x402", URL, "--fail-on=red"], &[])
+        .assert_fails(3, "S001");
+    assert_eq!(
+        rig.run(&["x402", URL, "--fail-on=red", "--ignore=S001"], &[])
+            .code,
+        0
+    );
+
+    // A self-check does not fetch this document, which is no fault of the seller's.
+    sell(by_did("did:web:other.example:keys"));
+    assert_eq!(tone(&measure(&rig, &[])), "warn");
+}
+
+#[test]
+fn a_seller_that_wants_input_is_measured_with_the_body_from_the_form() {
+    let rig = Rig::new("");
+    let terms = seller::terms(URL, wallet("shop"));
+    let tool_result =
+        json!({"jsonrpc": "2.0", "id": 1, "result": {"isError": true, "structuredContent": terms}});
+    rig.web.handle(PLACE, move |hit| match &*hit.body {
+        r#"{"city":"Oslo"}"# => Page::payment_required(&terms),
+        body if body.contains("tools/call") => Page::json(200, &tool_result),
+        _ => Page::status(422),
+    });
+    let server = rig.serve(&[]);
+    let with_body = |body| submit(&server, "x402", &[("url", URL), ("body", body)]);
+    let (_, page) = with_body("");
+    assert!(
+        tone(&page) == "warn" && page.contains("wants input"),
+        "{page}"
+    );
+    assert!(page.contains("<textarea name=\"body\""));
+    let (_, page) = with_body(r#"{ "city": "Oslo" }"#);
+    assert!(
+        tone(&page) == "good" && page.contains("&quot;Oslo&quot;"),
+        "{page}"
+    );
+    let (_, page) = with_body(r#"{"jsonrpc":"2.0","id":1,"method":"tools/call"}"#);
+    assert_eq!(tone(&page), "good", "{page}");
+    let (status, page) = with_body("{city");
+    assert!(status == 400 && page.contains("The JSON to send"), "{page}");
+
+    let answer = rig.run(
+        &["x402", URL, "--json", "--body", r#"{"city":"Oslo"}"#],
+        &[],
+    );
+    assert_eq!(answer.json()["buyerCheck"]["status"], "pass");
+}
+
+#[test]
+fn a_wrong_wallet_signature_is_red_though_the_host_is_proven() {
+    let rig = Rig::new("");
+    let server = rig.serve(&[]);
+    let owner = OfferKey::address(1).to_string();
+    let claim = [
+        ("endpoint", URL),
+        ("ownerAddress", &owner),
+        ("method", "dns-txt"),
+    ];
+    let (_, page) = submit(&server, "challenge", &claim);
+    let token = &page[page.find("tok_").unwrap()..][..68];
+    rig.web
+        .names
+        .set_txt("_endpoint-attest.shop.example", token);
+    for (signature, expected) in [
+        (String::new(), "good"),
+        (super::ownership::sign(1, token), "good"),
+        (super::ownership::sign(2, token), "bad"),
+        (super::ownership::sign(1, "another text"), "bad"),
+    ] {
+        let fields = [&claim[..], &[("signature", &*signature)]].concat();
+        let (_, page) = submit(&server, "ownership", &fields);
+        assert_eq!(tone(&page), expected, "{page}");
+    }
 }

@@ -2,7 +2,8 @@
 
 use maud::{Markup, html};
 
-use crate::api::pages::wording::{BODY_LABEL, PUBLICITY};
+use crate::api::pages::form::body_field;
+use crate::api::pages::wording::PUBLICITY;
 use crate::report::stored::StoredReport;
 
 pub fn render(report: &StoredReport) -> Markup {
@@ -11,6 +12,8 @@ pub fn render(report: &StoredReport) -> Markup {
         ("url", subject.url.clone()),
         ("pay_to", subject.expected_pay_to.clone()),
     ];
+    let named_method = report.named_method();
+    hidden.extend(named_method.map(|method| ("method", method.to_owned())));
     if let Some(agent) = &subject.agent {
         hidden.push(("agent_id", agent.agent_id.as_str().to_owned()));
         hidden.push(("chain_id", agent.chain_id.as_str().to_owned()));
@@ -19,13 +22,10 @@ pub fn render(report: &StoredReport) -> Markup {
     html! {
         form.card method="post" action="/" {
             div.spread {
-                details open[may_need_a_body] {
-                    summary { "Does the seller want input first?" }
-                    label {
-                        (BODY_LABEL)
-                        textarea name="body" rows="3" spellcheck="false" {
-                            (subject.body.as_deref().unwrap_or_default())
-                        }
+                @if named_method != Some("GET") {
+                    details open[may_need_a_body] {
+                        summary { "Does the seller want input first?" }
+                        (body_field(subject.body.as_deref().unwrap_or_default()))
                     }
                 }
                 button.button.quiet { "Check again" }

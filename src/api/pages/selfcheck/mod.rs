@@ -10,7 +10,7 @@ use axum::response::{IntoResponse, Redirect, Response};
 use axum::routing::{MethodRouter, get};
 use maud::{Markup, html};
 
-use super::form::Form;
+use super::form::{Form, METHODS, body_field, method_field};
 use super::layout::{Page, PageError};
 use super::widgets::sentence;
 use crate::api::body::{MAX_SELF_CHECK_BYTES, Upload};
@@ -18,6 +18,7 @@ use crate::api::error::ApiError;
 use crate::api::extract::Visit;
 use crate::api::monitoring::log_self_check;
 use crate::app::{App, Caller};
+use crate::selfcheck::x402::X402CheckInput;
 
 const HOME: &str = "/self-check";
 
@@ -107,7 +108,13 @@ impl SelfCheck {
 
     async fn run(self, app: &App, caller: Caller, form: &Form) -> Result<Markup, ApiError> {
         Ok(match self {
-            Self::X402 => results::measurement(&app.x402_self_check(caller, form.input()?).await?),
+            Self::X402 => {
+                let input = X402CheckInput {
+                    body: form.json_body()?,
+                    ..form.input()?
+                };
+                results::measurement(&app.x402_self_check(caller, input).await?)
+            }
             Self::Challenge => {
                 results::challenge(&app.ownership_challenge(caller, form.input()?).await?)
             }
@@ -147,7 +154,8 @@ impl SelfCheck {
             @match self {
                 Self::X402 => {
                     (fields.required("url", "Endpoint", "https://shop.example/api"))
-                    (fields.method("Method", [("POST", "POST"), ("GET", "GET")]))
+                    (method_field("Method", &METHODS, &fields.text("method")))
+                    (body_field(&fields.text("body")))
                     button { "Measure" }
                 }
                 Self::Challenge => {
@@ -157,7 +165,7 @@ impl SelfCheck {
                 }
                 Self::Ownership => {
                     (claim)
-                    (fields.method("Published as", places))
+                    (method_field("Published as", &places, &fields.text("method")))
                     (fields.optional("signature", "The address's signature of the token (optional)"))
                     button { "Verify" }
                 }
@@ -178,6 +186,10 @@ impl Fields<'_> {
         self.0.map(|form| form.text(name))
     }
 
+    fn text(&self, name: &str) -> String {
+        self.sent(name).unwrap_or_default()
+    }
+
     fn required(&self, name: &str, label: &str, example: &str) -> Markup {
         html! {
             label {
@@ -190,19 +202,5 @@ impl Fields<'_> {
 
     fn optional(&self, name: &str, label: &str) -> Markup {
         html! { label { (label) input name=(name) value=[self.sent(name)] spellcheck="false"; } }
-    }
-
-    fn method(&self, label: &str, options: [(&str, &str); 2]) -> Markup {
-        let chosen = self.sent("method").unwrap_or_default();
-        html! {
-            label {
-                (label)
-                select name="method" {
-                    @for (value, text) in options {
-                        option value=(value) selected[value == chosen] { (text) }
-                    }
-                }
-            }
-        }
     }
 }

@@ -27,6 +27,10 @@ pub fn challenge(answer: &Challenge) -> Markup {
 pub fn proof(answer: &Proof) -> Markup {
     let (tone, title) = match (answer.ok, answer.address_proven) {
         (true, true) => (Tone::Good, "Host and address are proven"),
+        _ if answer.has_wrong_signature => (
+            Tone::Bad,
+            "The signature is wrong, so the address is not proven",
+        ),
         (true, false) => (Tone::Good, "The host is proven"),
         (false, _) => (Tone::Bad, "Not proven"),
     };
@@ -47,12 +51,18 @@ pub fn measurement(answer: &Measurement) -> Markup {
     let tone = match standing {
         Standing::Payable => Tone::Good,
         Standing::SellsNothing => Tone::Plain,
-        Standing::Doubtful => Tone::Warn,
-        Standing::Unpayable | Standing::RefusedBySchema => Tone::Bad,
+        Standing::Doubtful | Standing::NeedsInput | Standing::UnprovenSignedOffer => Tone::Warn,
+        Standing::Unpayable | Standing::RefusedBySchema | Standing::BadSignedOffer => Tone::Bad,
         Standing::NotMeasured => Tone::Unknown,
     };
     let when = when(&answer.measured_at, answer.cached, &answer.cached_until);
     let more = html! {
+        @if let Some(signal) = &answer.offers_signal {
+            p { (sentence(&signal.text)) " " code.muted { (signal.id) } }
+        }
+        @if standing == Standing::NeedsInput {
+            p { "Put the query in the URL, or the JSON in the form below, and measure again." }
+        }
         small { (answer.method) " " (foreign(&answer.url)) (when) }
         @if let Some(retry) = &answer.ladder.method_retried {
             small { (retry.from) " got HTTP " (retry.first_status) ", so " (retry.to) " was tried." }
@@ -181,7 +191,8 @@ fn list(title: &str, items: &[impl AsRef<str>]) -> Markup {
 fn status_badge(status: Status) -> Markup {
     match status {
         Status::Pass => badge(Tone::Good, "Pass"),
-        Status::Fail => badge(Tone::Bad, "Fail"),
+        // A payable seller need not reach any level, so only the verdict above is ever red.
+        Status::Fail => badge(Tone::Plain, "Not met"),
         Status::NotMeasured => badge(Tone::Unknown, "Unknown"),
         Status::NotEvaluated => badge(Tone::Unknown, "Skipped"),
     }
