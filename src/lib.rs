@@ -13,6 +13,7 @@ mod cli;
 mod config;
 mod daemon;
 mod db;
+mod decision;
 mod directory;
 #[cfg(any(test, feature = "fuzz"))]
 #[doc(hidden)]

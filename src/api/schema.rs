@@ -55,7 +55,7 @@ as_query! {
 
 as_body! {
     crate::app::VerdictsInput;
-    crate::trade::gate::decide::DecideInput;
+    crate::decision::decide::DecideInput;
     CheckInput;
     ChallengeInput;
     ProofInput;

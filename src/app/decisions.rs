@@ -10,9 +10,9 @@ use super::caller::{Caller, Transport};
 use super::error::{Error, ErrorKind, Result};
 use super::queries::window_seconds;
 use super::trade::limit_size;
+use crate::decision::decide::{self, DecideError, Decided, Facts, Question};
+use crate::decision::gate::MAX_REQUEST_BYTES;
 use crate::payers::SellerVerdict;
-use crate::trade::gate::MAX_REQUEST_BYTES;
-use crate::trade::gate::decide::{DecideError, Decided, Question};
 use crate::util::json;
 use crate::util::text::parse_address;
 
@@ -41,10 +41,11 @@ impl App {
         if caller.transport == Transport::Mcp {
             limit_size("the arguments", &request, MAX_REQUEST_BYTES)?;
         }
-        let question = Question::read(request)?;
+        let question = Question::read(request, &self.config.contracts)?;
         let _ticket = self.admission.queries.admit(caller).await?;
         let index = self.index_if_sound(caller);
-        Ok(question.decide(index.as_ref(), &self.parts.reports).await?)
+        let facts = Facts::gather(&question, index.as_ref(), &self.parts.reports).await?;
+        Ok(decide::judge(&question, &facts, |_, _| {}))
     }
 
     pub async fn verdicts(&self, caller: Caller, input: VerdictsInput) -> Result<VerdictsAnswer> {

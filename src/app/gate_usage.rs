@@ -7,7 +7,7 @@ use chrono::{DateTime, Utc};
 
 use super::caller::Transport;
 use super::error::{ErrorKind, Result};
-use crate::trade::gate::{Kind, Preflight, Verdict};
+use crate::decision::gate::{Kind, Preflight, Verdict};
 use crate::util::sync::Lock;
 
 pub struct GateUsage(Mutex<GateCalls>);

@@ -9,8 +9,8 @@ use serde_json::{Value, json};
 use super::output::{Format, facts, name_of};
 use super::{Usage, input};
 use crate::app::{App, Caller};
-use crate::trade::gate::MAX_REQUEST_BYTES;
-use crate::trade::gate::decide::{Decided, Decision};
+use crate::decision::decide::{Decided, Decision};
+use crate::decision::gate::MAX_REQUEST_BYTES;
 use crate::util::json;
 use crate::util::words::counted;
 
@@ -28,6 +28,9 @@ pub struct Args {
     /// The address that would pay
     #[arg(long, value_name = "ADDRESS", requires = "url")]
     from: Option<String>,
+    /// The entry of accepts that your client chose; by default the best one
+    #[arg(long, value_name = "N", requires = "url")]
+    accept_index: Option<usize>,
     /// Your own limits, such as '{"maxAmountUsd": 0.25}'
     #[arg(long, value_name = "JSON", requires = "url")]
     #[arg(value_parser = |text: &str| json::strict(text.as_bytes()))]
@@ -40,7 +43,13 @@ pub async fn run(args: Args, app: &App, format: Format) -> Result<ExitCode> {
         None => input::read_request(&args.file).map_err(unusable)?,
         Some(url) => {
             let terms = input::read(&args.file, MAX_REQUEST_BYTES).map_err(unusable)?;
-            json!({"url": url, "payment_required": terms, "from": args.from, "policy": args.policy})
+            json!({
+                "url": url,
+                "payment_required": terms,
+                "accept_index": args.accept_index,
+                "from": args.from,
+                "policy": args.policy,
+            })
         }
     };
     let decided = app.decide(Caller::OPERATOR, request).await?;
@@ -57,9 +66,15 @@ fn render(decided: &Decided) -> String {
     for reason in &decided.reasons {
         rows.push(("Why", format!("{}: {}", name_of(reason.code), reason.text)));
     }
+    for note in &decided.notes {
+        rows.push(("Note", note.text.clone()));
+    }
     rows.extend((decided.accept_index).map(|index| ("Entry", format!("accepts[{index}]"))));
     if let (Some(units), Some(pay_to)) = (decided.units, &decided.pay_to) {
         rows.push(("Terms", format!("{} atomic units to {pay_to}", units.0)));
+    }
+    if let Some(deposit) = decided.deposit_units {
+        rows.push(("Deposit", format!("{} atomic units", deposit.0)));
     }
     let seller = &decided.seller;
     if let Some(verdict) = seller.verdict {

@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
-use crate::trade::gate::MAX_REQUEST_BYTES;
+use crate::decision::gate::MAX_REQUEST_BYTES;
 use crate::util::{json, text};
 
 /// No error names the file, in case a secret was given in its place.

@@ -8,7 +8,7 @@ use anyhow::Result;
 use super::output::{Format, facts, name_of};
 use super::{Usage, input};
 use crate::app::{App, Caller};
-use crate::trade::gate::{Preflight, Verdict};
+use crate::decision::gate::{Preflight, Verdict};
 
 const EXIT_CAUTION: u8 = 3;
 const EXIT_BLOCK: u8 = 4;

@@ -13,13 +13,14 @@ use hyper::{HeaderMap, Method, StatusCode};
 use crate::anchor::Proof;
 use crate::chain::BlockRange;
 use crate::config::Config;
+use crate::decision::decide::{self, Facts, Question};
+use crate::decision::gate;
 use crate::net::Response;
 use crate::report::brief::Brief;
 use crate::report::keys::KeyFolder;
 use crate::report::stored::StoredAnswer;
 use crate::report::terms::Terms;
 use crate::report::{AnswerLint, Probe, packing};
-use crate::trade::gate::{self, decide::Question};
 use crate::util::json;
 use crate::verify::{Received, Trust};
 use crate::x402::offer::Offer;
@@ -141,8 +142,10 @@ pub fn calldata(input: &[u8]) -> bool {
 
 /// A request for a decision.
 pub fn decision(input: &[u8]) -> bool {
-    let question = json::lenient(input).and_then(|request| Question::read(request).ok());
-    question.is_some_and(|question| !question.candidates(&Default::default(), 0).is_empty())
+    let question =
+        json::lenient(input).and_then(|request| Question::read(request, &SETTINGS.contracts).ok());
+    let decided = question.map(|question| decide::judge(&question, &Facts::none(), |_, _| {}));
+    decided.is_some_and(|decided| decided.judged_index.is_some())
 }
 
 /// A page of a discovery list.

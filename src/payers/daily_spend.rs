@@ -2,10 +2,11 @@
 
 use alloy::primitives::Address;
 
-use super::wallet::{Purchases, window_of};
+use super::wallet::window_of;
 use super::window;
 use super::{Context, Query, QueryError};
 use crate::chain::{BlockRange, Units};
+use crate::store::{Direction, Scheme};
 use crate::util::time::DAY;
 
 /// Payments that a buyer says it has signed.
@@ -47,13 +48,18 @@ pub fn daily_spend(
     })
 }
 
+/// A channel counts when its deposit is made, so its claims do not count again.
 fn spent_in(context: &Context, buyer: Address, blocks: BlockRange) -> Result<Units, QueryError> {
-    Ok(match context.index.wallet_of(buyer)? {
-        Some(wallet) => {
-            Purchases::read(context.index, wallet, blocks)?
-                .total()
-                .units
-        }
-        None => Units(0),
-    })
+    let index = context.index;
+    let Some(wallet) = index.wallet_of(buyer)? else {
+        return Ok(Units(0));
+    };
+    let purchases = index
+        .sales()
+        .totals(wallet, Direction::Sent, blocks.into())?;
+    let paid_at_once = purchases
+        .iter()
+        .filter(|sales| sales.scheme != Scheme::BatchSettlement)
+        .map(|sales| sales.totals.units + sales.fee);
+    Ok(paid_at_once.sum::<Units>() + index.channel_deposits(wallet, blocks.into())?)
 }

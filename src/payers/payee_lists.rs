@@ -28,7 +28,7 @@ pub struct PayeeLists {
     kept: Cache<Address, Arc<Paid>>,
 }
 
-/// The real transfers of one wallet, in every block that was read.
+/// The sellers and other recipients of one wallet, in every block that was read.
 struct Paid {
     /// With the first transfer of one kind to each.
     payees: Vec<(Ends, Address, Position)>,
@@ -100,14 +100,26 @@ impl Paid {
         let mut flows = index
             .sales()
             .flows(&wallets, Direction::Sent, everything.into(), &[])?;
+        let mut add = |wallet, first| {
+            let address = index.address_of(wallet)?;
+            paid.has_all &= paid.payees.len() < LONGEST_LIST;
+            if paid.has_all || Ends::from(address) == Ends::from(payee) {
+                paid.payees.push((address.into(), address, first));
+            }
+            Ok::<_, QueryError>(())
+        };
         while let Some(flow) = flows.advance()? {
             if flow.kind.is_real() {
-                let address = index.address_of(flow.peer)?;
-                paid.has_all &= paid.payees.len() < LONGEST_LIST;
-                if paid.has_all || Ends::from(address) == Ends::from(payee) {
-                    paid.payees
-                        .push((address.into(), address, flow.totals.first));
-                }
+                add(flow.peer, flow.totals.first)?;
+            }
+        }
+        // A seller that was paid through a router got no transfer from the payer itself.
+        for &wallet in &wallets {
+            for sales in index
+                .sales()
+                .totals(wallet, Direction::Sent, everything.into())?
+            {
+                add(sales.peer, sales.totals.first)?;
             }
         }
         Ok(paid)

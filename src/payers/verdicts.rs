@@ -13,7 +13,7 @@ use serde::Serialize;
 use tokio::time::timeout;
 use utoipa::ToSchema;
 
-use super::demand::{self, Demand, Period, Verdict};
+use super::demand::{self, Demand, Outlook, Period, Verdict};
 use super::workers::Workers;
 use super::{Completeness, Context, Figure, Lane, Query, QueryError};
 use crate::chain::Units;
@@ -42,15 +42,28 @@ pub struct SellerVerdict {
     pub units: Option<Units>,
     /// Where its window ends. `null` if it was not judged in time.
     pub block: Option<u64>,
-    /// `None` if what has not been read could make it so.
+    /// The verdict on the payments that were read and are visible.
     #[serde(skip)]
-    pub is_self_dealt: Option<bool>,
+    pub verdict_so_far: Verdict,
+    /// What has yet to be read before the verdict can be trusted, and when it will be there.
+    #[serde(skip)]
+    pub unread: Option<Arc<str>>,
+    /// The blocks of gaps that were too small to withhold the verdict for.
+    #[serde(skip)]
+    pub overlooked_blocks: u64,
     #[serde(skip)]
     pub awaits_funding: bool,
 }
 
-/// An address, and the window in seconds unless it is the default one.
-type Key = (Address, Option<u64>);
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Span {
+    /// As for demand: this many seconds, or the default window.
+    Window(Option<u64>),
+    /// The default window, which a gap does not shorten.
+    AcrossGaps,
+}
+
+type Key = (Address, Span);
 type Judging = Shared<BoxFuture<'static, Result<SellerVerdict, QueryError>>>;
 
 pub struct VerdictCache {
@@ -74,9 +87,16 @@ impl SellerVerdict {
             payments: paid.map(|paid| paid.count),
             units: paid.map(|paid| paid.units),
             block: Some(demand.window.to_block),
-            is_self_dealt: demand.is_self_dealt(),
+            verdict_so_far: demand.verdict_so_far,
+            unread: demand.unread().map(Arc::from),
+            overlooked_blocks: 0,
             awaits_funding: demand.awaits_funding(),
         }
+    }
+
+    /// Whether the verdict rests on all that it needs.
+    pub fn is_whole(&self) -> bool {
+        self.verdict != Verdict::Incomplete && self.unread.is_none() && self.overlooked_blocks == 0
     }
 
     pub fn unread(address: Address) -> Self {
@@ -89,7 +109,9 @@ impl SellerVerdict {
             payments: None,
             units: None,
             block: None,
-            is_self_dealt: None,
+            verdict_so_far: Verdict::Incomplete,
+            unread: None,
+            overlooked_blocks: 0,
             awaits_funding: false,
         }
     }
@@ -113,7 +135,7 @@ impl VerdictCache {
         address: Address,
         holder: Holder,
     ) -> Result<SellerVerdict, QueryError> {
-        if let Some(verdict) = self.fresh((address, None)) {
+        if let Some(verdict) = self.fresh((address, Span::AcrossGaps)) {
             return Ok(verdict);
         }
         let mut is_own = false;
@@ -140,7 +162,7 @@ impl VerdictCache {
         holder: Holder,
     ) -> Result<Vec<SellerVerdict>, QueryError> {
         let rows = addresses.iter().map(|&address| {
-            let kept = self.fresh((address, window_seconds));
+            let kept = self.fresh((address, Span::Window(window_seconds)));
             kept.unwrap_or_else(|| SellerVerdict::unread(address))
         });
         let rows = Arc::new(Mutex::new(Vec::from_iter(rows)));
@@ -163,7 +185,7 @@ impl VerdictCache {
 
     fn start(self: &Arc<Self>, address: Address, holder: Holder) -> Judging {
         let (cache, judge) = (self.clone(), self.clone());
-        let work = move |context: &Context| judge.judge(context, (address, None), &mut None);
+        let work = move |context: &Context| judge.judge_across_gaps(context, address);
         let task = tokio::spawn(async move {
             let outcome = cache.workers.run(Lane::Checks, holder, work).await;
             cache.running.locked().remove(&address);
@@ -181,16 +203,13 @@ impl VerdictCache {
         window_seconds: Option<u64>,
     ) -> Result<(), QueryError> {
         let (started, mut period) = (Instant::now(), None);
-        let unread = |(at, row): (usize, &SellerVerdict)| {
-            row.block
-                .is_none()
-                .then_some((at, (row.address, window_seconds)))
-        };
+        let unread =
+            |(at, row): (usize, &SellerVerdict)| row.block.is_none().then_some((at, row.address));
         let waiting = Vec::from_iter(rows.locked().iter().enumerate().filter_map(unread));
-        for (at, key) in waiting {
-            let verdict = match self.fresh(key) {
+        for (at, address) in waiting {
+            let verdict = match self.fresh((address, Span::Window(window_seconds))) {
                 Some(kept) => kept,
-                None => self.judge(context, key, &mut period)?,
+                None => self.judge(context, address, window_seconds, &mut period)?,
             };
             rows.locked()[at] = verdict;
             if started.elapsed() > SNAPSHOT_TIME {
@@ -204,7 +223,8 @@ impl VerdictCache {
     fn judge(
         &self,
         context: &Context,
-        key @ (address, window_seconds): Key,
+        address: Address,
+        window_seconds: Option<u64>,
         shared: &mut Option<Period>,
     ) -> Result<SellerVerdict, QueryError> {
         let started = Instant::now();
@@ -221,11 +241,42 @@ impl VerdictCache {
         };
         let demand = demand::compute_in(context, &query, period)?;
         let verdict = SellerVerdict::of(address, &demand);
+        self.keep(Span::Window(window_seconds), &verdict, &demand, started);
+        Ok(verdict)
+    }
+
+    fn judge_across_gaps(
+        &self,
+        context: &Context,
+        address: Address,
+    ) -> Result<SellerVerdict, QueryError> {
+        let started = Instant::now();
+        let query = Query {
+            limit: 1,
+            ..Query::about([address])
+        };
+        let (period, overlooked_blocks) = Period::across_gaps(context, &query)?;
+        let demand = demand::compute_in(context, &query, period.clone())?;
+        let mut verdict = SellerVerdict {
+            overlooked_blocks,
+            ..SellerVerdict::of(address, &demand)
+        };
+        if let Some(cause) = &verdict.unread
+            && let Some(outlook) = Outlook::read(context, &period)?.map(|it| it.to_string())
+            && !cause.contains(&outlook)
+        {
+            verdict.unread = Some(format!("{cause}; {outlook}").into());
+        }
+        self.keep(Span::AcrossGaps, &verdict, &demand, started);
+        Ok(verdict)
+    }
+
+    fn keep(&self, span: Span, verdict: &SellerVerdict, demand: &Demand, started: Instant) {
         let kept_for = match demand.window.shortfall() {
             None => KEPT_FOR,
             Some(_) => KEPT_WHILE_UNREAD,
         };
+        let key = (verdict.address, span);
         self.kept.insert(key, (verdict.clone(), started + kept_for));
-        Ok(verdict)
     }
 }

@@ -99,7 +99,12 @@ impl Workers {
         work: impl Work<T>,
     ) -> Result<T, QueryError> {
         let Places { quick, costly } = &self.lanes[lane as usize];
-        let work = Arc::new(work);
+        let work = Arc::new(move |context: &Context| {
+            if lane == Lane::Checks {
+                context.index.mark_urgent();
+            }
+            work(context)
+        });
         let place = quick.take(holder, 1, LONGEST_QUEUE_WAIT).await?;
         let mut attempt = self.start(work.clone(), Some(place));
         if let Some(outcome) = attempt.outcome_within(QUICK).await {

@@ -12,7 +12,7 @@ use url::Url;
 use utoipa::ToSchema;
 
 use super::endpoint::Rotation;
-use super::sightings::{Payees, Price};
+use super::sightings::{Payees, Price, SeenTerms};
 use super::terms::{Term, Terms};
 use crate::chain::Units;
 use crate::net::host_of;
@@ -21,7 +21,8 @@ use crate::util::time::timestamp;
 use crate::x402::network::{evm_address, is_solana_address};
 use crate::x402::{Entry, SellerText};
 
-const MOST_PAY_TOS: usize = 20;
+/// Of an offer's entries, this many are remembered.
+pub const REMEMBERED_ENTRIES: usize = 20;
 const MOST_HOSTS_SHOWN: usize = 10;
 
 /// A change is dated by when it was first seen.
@@ -92,7 +93,7 @@ impl Sighting {
     /// `again` is what a second request got right after, if one was made. `None` without entries.
     pub fn new(url: &Url, entries: &[Entry], again: &[Entry], at: DateTime<Utc>) -> Option<Self> {
         let rotation = Rotation::from_to(entries, again);
-        let entries = &entries[..entries.len().min(MOST_PAY_TOS)];
+        let entries = &entries[..entries.len().min(REMEMBERED_ENTRIES)];
         let clean = |text: &str| SellerText::new(text).as_str().to_owned();
         let (rotating, steady): (Vec<_>, Vec<_>) =
             entries.iter().partition(|entry| rotation.replaces(entry));
@@ -241,19 +242,16 @@ impl Sighting {
     }
 }
 
-/// The payTos seen at `url`, or else at `url` without its query.
-pub(super) fn payees_at(db: &Connection, url: &Url) -> Result<Payees> {
-    #[derive(Deserialize)]
-    struct PayeesAlone {
-        payees: Payees,
-    }
-    let mut found = recall::<PayeesAlone>(db, &place_key(url), 0)?;
+/// What was seen at `url`, or else at `url` without its query.
+pub(super) fn terms_seen_at(db: &Connection, url: &Url) -> Result<SeenTerms> {
+    let mut found = recall::<SeenTerms>(db, &place_key(url), 0)?;
     if found.is_none() && url.query().is_some() {
         let mut bare = url.clone();
         bare.set_query(None);
         found = recall(db, &place_key(&bare), 0)?;
     }
-    Ok(found.map(|(memory, _)| memory.payees).unwrap_or_default())
+    let dated = |(seen, last_seen)| SeenTerms { last_seen, ..seen };
+    Ok(found.map(dated).unwrap_or_default())
 }
 
 fn request_key(url: &Url, body: &str) -> String {

@@ -10,7 +10,7 @@ use url::Url;
 
 use super::history::{self, History};
 use super::packing;
-use super::sightings::Payees;
+use super::sightings::SeenTerms;
 use super::usage::{self, Asker, Stats, Usage};
 use super::{Envelope, Sighting};
 use crate::config::{Config, Retain};
@@ -29,7 +29,7 @@ pub struct Store {
     /// Opened by the first write.
     writer: Mutex<Option<Connection>>,
     /// Kept for looking up payTos, which is done too often to open one each time.
-    payee_reader: Mutex<Option<Connection>>,
+    terms_reader: Mutex<Option<Connection>>,
     retain: Retain,
     daily_cap: u64,
     daily_share: u64,
@@ -56,7 +56,7 @@ impl Store {
         Self {
             file,
             writer: Mutex::default(),
-            payee_reader: Mutex::default(),
+            terms_reader: Mutex::default(),
             retain: config.reports.retain,
             daily_cap,
             daily_share: share_of(daily_cap, config.api.share_percent),
@@ -131,11 +131,13 @@ impl Store {
     }
 
     /// One row by its key, which no writer holds up: slight enough for an async thread.
-    pub fn payees_at(&self, url: &Url) -> Result<Payees> {
-        match &mut *self.payee_reader.locked() {
-            Some(open) => history::payees_at(open, url),
-            closed if self.file.is_held() => history::payees_at(closed.insert(self.reader()?), url),
-            _ => history::payees_at(&self.reader()?, url),
+    pub fn terms_seen_at(&self, url: &Url) -> Result<SeenTerms> {
+        match &mut *self.terms_reader.locked() {
+            Some(open) => history::terms_seen_at(open, url),
+            closed if self.file.is_held() => {
+                history::terms_seen_at(closed.insert(self.reader()?), url)
+            }
+            _ => history::terms_seen_at(&self.reader()?, url),
         }
     }
 

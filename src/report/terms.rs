@@ -24,6 +24,24 @@ pub struct Term {
     amount: String,
 }
 
+/// One end of a seller's prices in one asset.
+#[derive(Clone, Copy)]
+pub enum Tier {
+    Cheapest,
+    Dearest,
+}
+
+impl Tier {
+    /// The key under which its prices are stored.
+    pub fn name(self, network: &str, asset: &str) -> String {
+        let end = match self {
+            Self::Cheapest => "cheapest",
+            Self::Dearest => "dearest",
+        };
+        format!("{network} {} {end}", asset.to_lowercase())
+    }
+}
+
 impl Term {
     pub fn of(entry: &Entry) -> Self {
         let text = |value| json::scalar_text(value).unwrap_or_default();
@@ -63,10 +81,10 @@ impl Term {
                 continue;
             };
             let price = Units(price.saturating_to());
-            let asset = format!("{} {}", network::normalise(&term.network), term.asset);
-            let cheapest = tiers.entry(format!("{asset} cheapest")).or_insert(price);
+            let name = |tier: Tier| tier.name(network::normalise(&term.network), &term.asset);
+            let cheapest = tiers.entry(name(Tier::Cheapest)).or_insert(price);
             *cheapest = price.min(*cheapest);
-            let dearest = tiers.entry(format!("{asset} dearest")).or_insert(price);
+            let dearest = tiers.entry(name(Tier::Dearest)).or_insert(price);
             *dearest = price.max(*dearest);
         }
         tiers

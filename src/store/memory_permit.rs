@@ -12,22 +12,45 @@ use super::{Interrupt, Result, StoreError};
 /// About 5 MB of the largest kind of row.
 pub const FEW_ROWS: usize = 20_000;
 const LOOK_AGAIN: Duration = Duration::from_millis(2);
+/// The most that a read may hold on the reserve.
+const RESERVE_ROWS: usize = 5 * FEW_ROWS;
 
-pub struct MemoryPermit(Arc<Semaphore>);
+pub struct MemoryPermit {
+    large: Arc<Semaphore>,
+    /// One smaller place for a buyer who is waiting, so that a long read cannot hold it up.
+    reserve: Arc<Semaphore>,
+}
+
+/// Leave to hold this many rows.
+pub struct Turn {
+    pub most_rows: usize,
+    _place: OwnedSemaphorePermit,
+}
 
 impl Default for MemoryPermit {
     fn default() -> Self {
-        Self(Semaphore::new(1).into())
+        Self {
+            large: Semaphore::new(1).into(),
+            reserve: Semaphore::new(1).into(),
+        }
     }
 }
 
 impl MemoryPermit {
     /// Blocks. Readers get their turns in the order that they came.
-    pub fn acquire(&self, interrupt: &Interrupt) -> Result<OwnedSemaphorePermit> {
-        let mut turn = pin!(self.0.clone().acquire_owned());
+    pub fn acquire(&self, rows: usize, is_urgent: bool, interrupt: &Interrupt) -> Result<Turn> {
+        let turn = |most_rows, _place| Turn { most_rows, _place };
+        let mut large = pin!(self.large.clone().acquire_owned());
         loop {
-            if let Some(turn) = turn.as_mut().now_or_never() {
-                return turn.map_err(|_| StoreError::Interrupted);
+            if let Some(place) = large.as_mut().now_or_never() {
+                let place = place.map_err(|_| StoreError::Interrupted)?;
+                return Ok(turn(usize::MAX, place));
+            }
+            if is_urgent
+                && rows <= RESERVE_ROWS
+                && let Ok(place) = self.reserve.clone().try_acquire_owned()
+            {
+                return Ok(turn(RESERVE_ROWS, place));
             }
             interrupt.check()?;
             std::thread::sleep(LOOK_AGAIN);

@@ -11,6 +11,7 @@ mod chunk;
 mod compact;
 pub mod contracts;
 mod counters;
+mod deposits;
 mod flow;
 mod flow_stream;
 mod interner;

@@ -1,17 +1,16 @@
 //! The questions that one unchanging view of the index answers.
 
-use std::cell::{OnceCell, RefCell};
+use std::cell::{Cell, RefCell};
 use std::ops::ControlFlow;
 
 use alloy::primitives::Address;
 use rusqlite::{Connection, OptionalExtension};
-use tokio::sync::OwnedSemaphorePermit;
 
 use super::compact::LARGEST_TIER;
 use super::contracts::Contracts;
 use super::counters::Counter;
 use super::layout::Layout;
-use super::memory_permit::{FEW_ROWS, MemoryPermit};
+use super::memory_permit::{FEW_ROWS, MemoryPermit, Turn};
 use super::range_table::UNPROVEN;
 use super::reliance::Reliance;
 use super::segment::{List, Pages};
@@ -27,7 +26,8 @@ pub struct Snapshot<'a> {
     pub(super) db: &'a Connection,
     layout: &'a Layout,
     memory_permit: &'a MemoryPermit,
-    turn: OnceCell<OwnedSemaphorePermit>,
+    turn: RefCell<Option<Turn>>,
+    is_urgent: Cell<bool>,
     interrupt: &'a Interrupt,
     pub(super) reliance: &'a Reliance,
     /// For each span, the page that was read last in each direction.
@@ -50,7 +50,8 @@ impl<'a> Snapshot<'a> {
             db,
             layout,
             memory_permit,
-            turn: OnceCell::new(),
+            turn: RefCell::default(),
+            is_urgent: Cell::default(),
             interrupt,
             reliance,
             pages: RefCell::new(pages.collect()),
@@ -60,10 +61,20 @@ impl<'a> Snapshot<'a> {
     /// To be called while rows pile up in memory. For many, it waits until no other snapshot has many.
     #[inline]
     pub fn permit_rows(&self, rows: usize) -> Result<()> {
-        if rows > FEW_ROWS && self.turn.get().is_none() {
-            let _ = self.turn.set(self.memory_permit.acquire(self.interrupt)?);
+        if rows <= FEW_ROWS {
+            return Ok(());
+        }
+        let mut turn = self.turn.borrow_mut();
+        if turn.as_ref().is_none_or(|turn| rows > turn.most_rows) {
+            let (permit, is_urgent) = (self.memory_permit, self.is_urgent.get());
+            *turn = Some(permit.acquire(rows, is_urgent, self.interrupt)?);
         }
         Ok(())
+    }
+
+    /// For a buyer who is waiting: a read of moderate size then does not wait for a large one.
+    pub fn mark_urgent(&self) {
+        self.is_urgent.set(true);
     }
 
     /// The blocks that were read for every address.

@@ -188,6 +188,15 @@ fn only_one_snapshot_at_a_time_holds_many_rows() {
         snapshot.permit_rows(memory_permit::FEW_ROWS + 1)?;
         assert!(hold(memory_permit::FEW_ROWS).is_ok());
         assert!(matches!(hold(usize::MAX), Err(StoreError::Interrupted)));
+        let hold_urgently = |rows| {
+            index.read(&impatient, |other| {
+                other.mark_urgent();
+                other.permit_rows(rows)
+            })
+        };
+        assert!(hold(2 * memory_permit::FEW_ROWS).is_err());
+        assert!(hold_urgently(2 * memory_permit::FEW_ROWS).is_ok());
+        assert!(hold_urgently(usize::MAX).is_err());
         snapshot.permit_rows(usize::MAX)
     };
     index.read(&impatient, while_holding_many).unwrap();

@@ -7,7 +7,7 @@
 
 use schemars::JsonSchema;
 
-use super::gate::policy_keys;
+use super::policy;
 use crate::config::trade::TRADED_CHAINS;
 
 #[derive(JsonSchema)]
@@ -34,7 +34,7 @@ pub struct GateInput {
     value: Option<String>,
     /// A transaction's EIP-7702 authorizations; send every other field that is signed too
     authorization_list: Option<Vec<Object>>,
-    #[schemars(description = format!("Your own limits: {}", policy_keys()))]
+    #[schemars(description = format!("Your own limits: {}", policy::key_list()))]
     policy: Option<Object>,
     /// How long the receipt lasts: 15 to 300
     ttl_seconds: Option<u64>,

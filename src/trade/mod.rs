@@ -1,11 +1,16 @@
-//! The money code: whether to sign a payment or a trade, and at what price.
+//! The money code that never reads the index: policies, checks of a transaction, quotes and sales.
 
 pub mod answer;
 pub mod bridge;
 pub mod catalogue;
 mod environment;
-pub mod gate;
+pub mod field;
+pub mod findings;
+mod hosts;
 mod input_schemas;
 pub mod market;
 pub mod order;
 pub mod paywall;
+pub mod policy;
+pub mod sent;
+pub mod transaction;

@@ -223,6 +223,17 @@ pub fn normalise(network: &str) -> &str {
     id_of_name(network).unwrap_or(network)
 }
 
+/// As [`normalise`], for what a person wrote: in any case, and under some further names.
+pub fn id_of_alias(text: &str) -> &str {
+    match text.to_lowercase().as_str() {
+        "base-mainnet" => BASE,
+        "mainnet" => "eip155:1",
+        "arbitrum" => "eip155:42161",
+        "solana-mainnet" => SOLANA,
+        name => id_of_name(name).unwrap_or(text),
+    }
+}
+
 pub fn is_caip2(network: &str) -> bool {
     let Some((namespace, reference)) = network.split_once(':') else {
         return false;

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 /// A module imports only from those after it.
-const ORDER: &str = "fuzz cli daemon sim api app admin directory trade selfcheck verify anchor \
+const ORDER: &str = "fuzz cli daemon sim api app admin directory decision trade selfcheck verify anchor \
                      report payers indexer store x402 chain net db config util";
 
 type Module = Vec<String>;
@@ -158,6 +158,17 @@ fn only_the_summary_and_demand_1_read_raw_flows() {
         for call in ["index.each_transfer(", ".transfers_in("] {
             let is_allowed = is_in(&whole_transfers) || !code.contains(call);
             assert!(is_allowed, "{name} calls {call}; read `sales()`");
+        }
+    }
+}
+
+#[test]
+fn trade_never_reads_the_index() {
+    for (module, code) in sources() {
+        for import in imports(&module, &code) {
+            let is_index = |layer: &String| ["payers", "indexer", "store"].contains(&&**layer);
+            let reads_it = module[0] == "trade" && import.first().is_some_and(is_index);
+            assert!(!reads_it, "{module:?} imports {import:?}");
         }
     }
 }

@@ -12,9 +12,9 @@ use crate::app::{
     AddressInput, App, BuyerInput, Caller, DemandInput, DigestInput, EnvelopeInput, FindInput,
     WalletInput,
 };
+use crate::decision::decide::DecideInput;
 use crate::report::CheckInput;
 use crate::report::brief::Brief;
-use crate::trade::gate::decide::DecideInput;
 use crate::util::input::{read, schema_of};
 use crate::util::json::Document;
 

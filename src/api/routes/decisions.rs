@@ -8,8 +8,8 @@ use crate::api::body::Upload;
 use crate::api::error::ApiError;
 use crate::api::extract::Visit;
 use crate::app::{VerdictsAnswer, VerdictsInput};
-use crate::trade::gate::MAX_REQUEST_BYTES;
-use crate::trade::gate::decide::{DecideInput, Decided};
+use crate::decision::decide::{DecideInput, Decided};
+use crate::decision::gate::MAX_REQUEST_BYTES;
 use crate::util::input;
 
 pub fn routes() -> Routes {

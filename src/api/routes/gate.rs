@@ -15,8 +15,8 @@ use crate::api::error::{ApiError, status_of};
 use crate::api::extract::Visit;
 use crate::api::trade::{TradeError, TradeRefusal};
 use crate::app::GateCalls;
+use crate::decision::gate::{Kind, MAX_REQUEST_BYTES, Preflight, ReceiptStanding, Verdict};
 use crate::trade::catalogue;
-use crate::trade::gate::{Kind, MAX_REQUEST_BYTES, Preflight, ReceiptStanding, Verdict};
 use crate::util::time::timestamp;
 
 pub fn routes() -> Routes {

@@ -27,6 +27,17 @@ impl Demand {
         }
     }
 
+    /// What has yet to be read before this answer can clear the seller.
+    pub fn unread(&self) -> Option<&str> {
+        let payments = self.figures.payments.map_or(0, |paid| paid.count);
+        let could_be_a_ring = self.is_funding_unread() && payments >= ENOUGH_PAYMENTS;
+        match self.verdict_so_far {
+            _ if self.is_unread => self.reason.as_deref(),
+            Verdict::SelfDealt => None,
+            _ => could_be_a_ring.then_some("its buyers' funding has not been read"),
+        }
+    }
+
     /// Whether a verdict is held back only because the buyers' funding has not been read.
     pub fn awaits_funding(&self) -> bool {
         self.verdict == Verdict::Incomplete && self.is_funding_unread() && self.window.is_whole()

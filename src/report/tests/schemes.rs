@@ -104,6 +104,26 @@ fn an_entry_is_payable_with_all_of_its_extra_and_not_without_any_one() {
 }
 
 #[tokio::test]
+async fn an_http_resource_and_nulls_in_version_1_are_warnings() {
+    let rig = Rig::new().await;
+    let mut behind_a_proxy = terms();
+    behind_a_proxy["resource"]["url"] = URL.replace("https", "http").into();
+    let as_version_1 = json!({
+        "network": "base", "amount": null, "maxAmountRequired": "10000", "resource": URL,
+        "description": "Weather", "mimeType": "application/json",
+    });
+    let mut entry = edited(&terms()["accepts"][0], &as_version_1);
+    entry["outputSchema"] = Value::Null;
+    let version_1 = json!({ "x402Version": 1, "accepts": [entry] });
+    for (terms, id) in [(behind_a_proxy, "X130"), (version_1, "X214")] {
+        let report = rig.check_terms(&terms).await;
+        let findings = items(&report["parts"]["endpoint"]["findings"]);
+        let is_expected = |found: &Value| found["id"] == id && found["severity"] == "warn";
+        assert!(findings.iter().any(is_expected), "{findings:?}");
+    }
+}
+
+#[tokio::test]
 async fn what_no_stock_client_can_pay_is_never_clean() {
     let rig = Rig::new().await;
     let extra = |name: &str, value: &str| json!({ "extra": { "name": "USD Coin", "version": "2", name: value } });

@@ -105,10 +105,11 @@ pub fn inspect(
     let is_tried = needs.is_some() && matches!(unknown, None | Some(Fault::UnknownTransferMethod));
     match domain {
         Some(fault) if is_tried && signs_with_domain(entry) => found.push(fault),
-        _ if unknown == Some(Fault::SignsForOtherContract) => {}
         Some(Fault::DomainWrong) => found.push(Fault::UnusedDomainWrong),
-        _ if is_evm && entry.names_another_contract() => found.push(Fault::NamesOtherContract),
         _ => {}
+    }
+    if is_evm && entry.names_another_contract() && unknown != Some(Fault::SignsForOtherContract) {
+        found.push(Fault::NamesOtherContract);
     }
     let (Some(needs), None) = (needs, unknown) else {
         return Client::Unknown;

@@ -5,7 +5,9 @@ mod models;
 mod outside;
 mod pay_tos;
 mod rules;
+mod unread;
 mod verdicts;
+mod whole_offer;
 
 use alloy::primitives::Address;
 use coldread::sim::web::seller;
@@ -72,6 +74,32 @@ fn terms_with(pay_to: Address, changes: &[Value]) -> Value {
     };
     terms["accepts"] = changes.iter().map(entry).collect();
     terms
+}
+
+fn gateway() -> Value {
+    let extra = json!({"name": "GatewayWalletBatched", "version": "1", "verifyingContract": "0x77777777Dcc4d5A8B6E418Fd04D8997ef11000eE"});
+    json!({"extra": extra, "maxTimeoutSeconds": 604_900})
+}
+
+fn on_polygon(pay_to: Address) -> Value {
+    let usdc = "0x3c499c542cEF5E3811e1192ce70d8cC03d5c3359";
+    json!({"network": "eip155:137", "asset": usdc, "payTo": pay_to})
+}
+
+fn on_solana() -> Value {
+    let account = "9WzDXwBbmkg8ZTbNMqUxvQRAyrZzDsGYdLVL9zYtAWWM";
+    json!({
+        "network": "solana:5eykt4UsFv8P8NJdTREpY1vzqKqZKvdp", "payTo": account,
+        "asset": "EPjFWdd5AufqSSqeM2qN1xzybapC8G4wEGGkZwyTDt1v", "extra": {"feePayer": account},
+    })
+}
+
+/// A channel whose price is 0.001 USDC.
+fn channel(min_deposit: Value) -> Value {
+    json!({"scheme": "batch-settlement", "amount": "1000", "extra": {
+        "name": "USD Coin", "version": "2", "receiverAuthorizer": wallet("authorizer"),
+        "minDeposit": min_deposit,
+    }})
 }
 
 fn request(pay_to: Address) -> Value {

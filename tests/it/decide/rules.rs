@@ -6,16 +6,9 @@ use coldread::sim::web::seller;
 use coldread::sim::{Chain, Transfer, wallet};
 use serde_json::{Value, json};
 
-use super::{Market, decide, outcome, request, terms_with, twin_of};
+use super::{Market, decide, gateway, on_polygon, outcome, request, terms_with, twin_of};
 use crate::harness::shop::{Shop, URL};
 use crate::model::assert_has;
-
-const POLYGON_USDC: &str = "0x3c499c542cEF5E3811e1192ce70d8cC03d5c3359";
-
-fn gateway() -> Value {
-    let extra = json!({"name": "GatewayWalletBatched", "version": "1", "verifyingContract": "0x77777777Dcc4d5A8B6E418Fd04D8997ef11000eE"});
-    json!({"extra": extra, "maxTimeoutSeconds": 604_900})
-}
 
 #[test]
 #[rustfmt::skip]
@@ -26,7 +19,7 @@ fn each_rule_gives_its_decision() {
         chain.put(chain.head() - 8, &[Transfer::authorized(buyer, twin_of(wallet("known")), 5000)]);
     });
     let server = market.install().serve();
-    let polygon = json!({"network": "eip155:137", "asset": POLYGON_USDC});
+    let polygon = on_polygon(honest);
     for (expected, changes, policy) in [
         ("pay", json!({}), json!({})),
         ("pay", json!({"payTo": new}), json!({})),
@@ -79,7 +72,7 @@ fn each_rule_gives_its_decision() {
     for (index, entries) in [
         (1, vec![json!({"payTo": Address::ZERO}), json!({})]),
         (1, vec![polygon, json!({"amount": "20000"})]),
-        (2, vec![json!({"payTo": ring}), json!({"amount": "30000"}), json!({"amount": "20000"})]),
+        (2, vec![json!({"scheme": "novel"}), json!({"amount": "30000"}), json!({"amount": "20000"})]),
         (0, vec![json!({"payTo": new}), json!({})]),
     ] {
         let answer = decide(&server, &json!({"url": URL, "payment_required": terms_with(honest, &entries)}));
@@ -111,7 +104,7 @@ fn terms_are_read_as_each_client_gives_them_and_an_empty_index_is_unchecked() {
             "pay_to": pay_to, "max_timeout_seconds": 60, "asset": asset, "extra": extra,
         }]}),
     ] {
-        let policy = json!({"expectedResource": URL});
+        let policy = json!({"expectedResource": URL, "whenUnread": "pay"});
         let ran = run(json!({"url": URL, "payment_required": terms, "policy": policy}));
         let seller = json!({"verdict": "incomplete", "customers": null, "block": null});
         let unchecked = ["pay_to_history", "payee_lookalike", "payee_demand"];
@@ -145,6 +138,15 @@ fn terms_are_read_as_each_client_gives_them_and_an_empty_index_is_unchecked() {
         ("signed_units", json!("-1"), "signed_units"),
         ("maxAmountUsd", json!(1), "maxAmountUsd"),
         ("policy", json!({"maxDailyUSD": 1}), "maxDailyUSD"),
+        (
+            "policy",
+            json!({"whenUnread": "skip"}),
+            "ask, pay or refuse",
+        ),
+        ("policy", json!({"allowedHosts": [URL]}), "host names"),
+        ("policy", json!({"blockedHosts": ["shop.*"]}), "host names"),
+        ("redirected_from", json!("shop"), "redirected_from"),
+        ("deposit_units", json!("5"), "accept_index"),
         ("policy", json!({"require": ["demand"]}), "payee_demand"),
         ("policy", json!({"blockedPayTo": ["0x12"]}), "blockedPayTo"),
     ] {

@@ -11,7 +11,7 @@ use crate::harness::now;
 const SOLANA_WALLET: &str = "9WzDXwBbmkg8ZTbNMqUxvQRAyrZzDsGYdLVL9zYtAWWM";
 const BAD_CHECKSUM: &str = "0xa0B86991c6218b36c1d19D4a2e9Eb0cE3606eB48";
 /// These need a chain's age, an index or a report, and have tests beside those.
-const TESTED_ELSEWHERE: &str = "stale_block payee_lookalike payee_self_dealt payee_funding_unread report_not_found report_terms_mismatch report_stale report_red_flags too_few_customers daily_limit_exceeded limit_not_applied unpayable needs_own_client large_amount pay_to_changed";
+const TESTED_ELSEWHERE: &str = "stale_block payee_lookalike payee_self_dealt payee_funding_unread report_not_found report_terms_mismatch report_stale report_red_flags too_few_customers daily_limit_exceeded limit_not_applied unpayable needs_own_client large_amount pay_to_changed price_rose payee_unread";
 
 pub fn sound_payment() -> Value {
     json!({
@@ -71,6 +71,10 @@ fn payment_cases() -> Vec<(&'static str, Value)> {
         ("invalid_resource!", json!({"resource": "file:///etc"})),
         ("non_https_resource", json!({"resource": {"url": "http://shop.example/"}})),
         ("resource_mismatch!", json!({"policy": {"expectedResource": "https://shop.example/other"}})),
+        ("host_not_allowed!", json!({"policy": {"allowedHosts": ["*.shop.example"]}})),
+        ("host_blocked!", json!({"policy": {"blockedHosts": ["*.example"]}})),
+        ("non_exact_scheme deposit_over_policy", json!({"scheme": "batch-settlement"})),
+        ("non_exact_scheme deposit_over_policy!", json!({"scheme": "batch-settlement", "policy": {"maxDepositUsd": 1}})),
         ("invalid_timeout!", json!({"maxTimeoutSeconds": 0})),
         ("long_timeout", json!({"maxTimeoutSeconds": 901})),
         ("timeout_over_policy", json!({"policy": {"maxTimeoutSeconds": 59}})),

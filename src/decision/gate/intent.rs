@@ -5,14 +5,14 @@ use serde_json::{Value, json};
 
 use super::GateError;
 use super::payment::Payment;
-use super::policy::{self, Policy};
-use super::sent::{Kind, Sent};
-use super::transaction::Transaction;
+use crate::trade::policy::{self, Policy};
+use crate::trade::sent::{Kind, Sent};
+use crate::trade::transaction::Transaction;
 use crate::util::json;
-use crate::util::text::clean;
 
 const PAYMENT_FIELDS: [&str; 5] = ["scheme", "network", "asset", "amount", "payTo"];
 const TRANSACTION_FIELDS: [&str; 3] = ["to", "data", "value"];
+
 #[derive(Serialize)]
 #[serde(tag = "kind", rename_all = "lowercase")]
 pub enum Intent {
@@ -23,7 +23,7 @@ pub enum Intent {
 impl Intent {
     pub fn parse(request: &Value) -> Result<Self, GateError> {
         let kind = kind_of(request).map_err(|problem| GateError::InvalidKind(problem.into()))?;
-        refuse_stray_policy(request, &[]).map_err(GateError::InvalidPolicy)?;
+        policy::refuse_stray_keys(request, &[]).map_err(GateError::InvalidPolicy)?;
         let policy = Policy::parse(&request["policy"]).map_err(GateError::InvalidPolicy)?;
         let under = |name| Sent::under(request, name);
         Ok(match kind {
@@ -43,7 +43,7 @@ impl Intent {
 
     pub fn policy(&self) -> &Policy {
         match self {
-            Self::Payment(payment) => payment.policy(),
+            Self::Payment(payment) => &payment.policy,
             Self::Transaction(transaction) => &transaction.policy,
         }
     }
@@ -67,28 +67,5 @@ fn kind_of(request: &Value) -> Result<Kind, &'static str> {
         (true, false) => Ok(Kind::Payment),
         (false, true) => Ok(Kind::Transaction),
         _ => Err("the fields do not show whether this is a payment or a transaction; set kind"),
-    }
-}
-
-/// Finds limits that would go unenforced: at the top, or under a misspelt or misplaced `policy`.
-/// `foreign` names the members that a seller wrote.
-pub fn refuse_stray_policy(request: &Value, foreign: &[&str]) -> Result<(), String> {
-    // This one is also a field of a payment.
-    let is_limit = |key: &String| key != "maxTimeoutSeconds" && policy::is_key(key);
-    let holds_limits = |value: &Value| {
-        let mut keys = value
-            .as_object()
-            .into_iter()
-            .flat_map(|object| object.keys());
-        keys.any(|key| is_limit(key) || key == "policy")
-    };
-    let members = request.as_object().into_iter().flatten();
-    let mut own = members.filter(|(key, _)| *key != "policy" && !foreign.contains(&key.as_str()));
-    match own.find(|(key, value)| is_limit(key) || holds_limits(value)) {
-        Some((key, _)) => Err(format!(
-            "\"{}\" holds or is a policy key; put those under \"policy\"",
-            clean(key, 60)
-        )),
-        None => Ok(()),
     }
 }

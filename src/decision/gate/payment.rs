@@ -1,40 +1,24 @@
-//! An x402 payment that is about to be signed.
+//! An x402 payment that is about to be signed, in the lenient form that the gate takes.
 
-mod history;
-mod report;
-mod rules;
-
-use std::sync::Arc;
-
-use alloy::primitives::{Address, B256, U256, address};
+use alloy::primitives::{Address, B256, U256};
 use serde::{Serialize, Serializer};
 use serde_json::{Map, Value, json};
 use utoipa::ToSchema;
 
-pub use self::history::{History, INDEX_WAIT};
-use super::field::{self, Account, Field, Link, USDC_DECIMALS};
-use super::policy::Policy;
-use super::sent::Sent;
 use crate::chain::pinned::{Outage, Pinned};
+use crate::config::Contracts;
 use crate::config::trade::TRADED_CHAINS;
+use crate::decision::evidence::Inquiry;
+use crate::payers::Signed;
+use crate::trade::field::{self, Field, Link, USDC_DECIMALS};
 use crate::trade::market::{Decimal, Raw, erc20};
-use crate::x402::network::{self, USDC, Usdc};
-use crate::x402::{Entry, GATEWAY_NAME};
+use crate::trade::policy::Policy;
+use crate::trade::sent::Sent;
+use crate::x402::network::{self, Usdc};
+use crate::x402::offer::{PaymentOption, Settlement};
+use crate::x402::{Account, Entry};
 
 pub const EVM_CHAINS: [u64; 5] = [1, 8453, 42161, 84532, 11_155_111];
-/// Beside the names of x402 version 1.
-const ALIASES: [(&str, &str); 4] = [
-    ("base-mainnet", "base"),
-    ("mainnet", "ethereum"),
-    ("arbitrum", "eip155:42161"),
-    ("solana-mainnet", "solana"),
-];
-
-/// Circle Gateway's wallet on mainnets, and on testnets.
-const GATEWAY_WALLETS: [Address; 2] = [
-    address!("0x77777777dcc4d5a8b6e418fd04d8997ef11000ee"),
-    address!("0x0077777d7eba4688bdef3e311b846f25870a19b9"),
-];
 /// The fields that are read into the terms.
 const READ: [&str; 13] = [
     "scheme",
@@ -57,34 +41,28 @@ const DESCRIPTIVE: [&str; 4] = ["description", "mimeType", "outputSchema", "x402
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Payment {
-    from: Field<Account>,
-    policy: Arc<Policy>,
+    pub from: Field<Account>,
+    pub policy: Policy,
     #[serde(rename = "payment")]
-    terms: Terms,
+    pub terms: Terms,
     #[serde(skip_serializing_if = "Field::is_missing")]
-    report_digest: Field<B256>,
+    pub report_digest: Field<B256>,
     /// Kept only if it contradicts the network, so that no receipt for the sound intent fits.
     #[serde(rename = "chainId", skip_serializing_if = "Field::is_missing")]
-    stray_chain_id: Field<u64>,
-    /// Whether a payee's demand counts payments like this one.
-    #[serde(skip)]
-    pub shows_demand: bool,
-    /// Whether a payer's spending does.
-    #[serde(skip)]
-    is_indexed: bool,
+    pub stray_chain_id: Field<u64>,
 }
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Terms {
-    scheme: Field<String>,
-    network: Field<Network>,
-    asset: Field<Account>,
-    amount: Field<Raw>,
-    pay_to: Field<Account>,
-    resource: Field<Link>,
+pub struct Terms {
+    pub scheme: Field<String>,
+    pub network: Field<Network>,
+    pub asset: Field<Account>,
+    pub amount: Field<Raw>,
+    pub pay_to: Field<Account>,
+    pub resource: Field<Link>,
     max_timeout_seconds: Field<u64>,
-    extra: Extra,
+    pub extra: Extra,
     /// Such as a nonce or `extensions`. No rule reads them, but they may be signed.
     #[serde(flatten)]
     others: Map<String, Value>,
@@ -92,17 +70,17 @@ struct Terms {
 
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Extra {
-    valid_after: Field<u64>,
-    valid_before: Field<u64>,
-    facilitator: Field<Link>,
+pub struct Extra {
+    pub valid_after: Field<u64>,
+    pub valid_before: Field<u64>,
+    pub facilitator: Field<Link>,
     /// Such as the EIP-712 `name` and `version`, which change what is signed.
     #[serde(flatten)]
     rest: Map<String, Value>,
 }
 
 /// A supported network. It is hashed as it was sent.
-struct Network {
+pub struct Network {
     as_sent: String,
     usdc: &'static Usdc,
 }
@@ -135,34 +113,7 @@ impl Balance {
 
 impl Payment {
     pub fn read(sent: Sent, policy: Policy) -> Self {
-        let known = |text: &str| Network::parse(text).filter(Network::is_for_the_gate);
-        let network = Field::text(sent.get("network"), known);
-        let payment = Self::on(network, sent, policy.into());
-        let entry = payment.as_entry();
-        payment.settled_as(&entry)
-    }
-
-    /// An entry that `url` offered, on any network with a known USDC. The seller wrote it, so only
-    /// its terms are taken.
-    pub fn of_entry(
-        entry: &Entry,
-        url: &Link,
-        from: Option<&Account>,
-        policy: Arc<Policy>,
-    ) -> Self {
-        let mut terms = json!({
-            "from": from,
-            "resource": url,
-            "amount": entry.amount(),
-        });
-        for name in ["scheme", "asset", "payTo", "maxTimeoutSeconds", "extra"] {
-            terms[name] = entry.field(name).clone();
-        }
-        let network = Field::text(entry.field("network"), Network::parse);
-        Self::on(network, Sent::flat(&terms), policy).settled_as(entry)
-    }
-
-    fn on(network: Field<Network>, sent: Sent, policy: Arc<Policy>) -> Self {
+        let network = Field::text(sent.get("network"), Network::parse);
         let on = network.good();
         let account = |text: &str| {
             Account::parse(text).filter(|account| on.is_none_or(|network| network.holds(account)))
@@ -180,8 +131,6 @@ impl Payment {
             (stray, _) => stray,
         };
         Self {
-            shows_demand: false,
-            is_indexed: false,
             from: Field::text(sent.get("from"), account),
             policy,
             report_digest: Field::text(sent.get("reportDigest"), |digest| digest.parse().ok()),
@@ -200,53 +149,22 @@ impl Payment {
         }
     }
 
-    fn settled_as(mut self, entry: &Entry) -> Self {
-        self.is_indexed = crate::report::shows_demand(entry);
-        self.shows_demand = self.is_indexed;
-        self
-    }
-
-    fn as_entry(&self) -> Entry {
+    /// The terms as a version 2 entry, so that they are judged as a seller's would be.
+    pub fn as_option(&self, contracts: &Contracts) -> PaymentOption {
         let terms = &self.terms;
-        let raw = json!({
-            "scheme": terms.scheme,
-            "network": terms.network.good().map(|network| network.usdc.network),
-            "asset": terms.asset,
-            "amount": terms.amount,
-            "payTo": terms.pay_to,
-            "extra": terms.extra.rest,
-        });
-        Entry::new(raw, false)
+        let mut entry = json!(terms);
+        if let Some(network) = terms.network.good() {
+            entry["network"] = network.usdc.network.into();
+        }
+        PaymentOption::read(&Entry::new(entry, false), contracts)
     }
 
-    pub fn policy(&self) -> &Policy {
-        &self.policy
-    }
-
-    pub fn payee(&self) -> Option<&Account> {
-        self.terms.pay_to.good()
-    }
-
-    pub fn base_usdc_payee(&self) -> Option<Address> {
-        self.usdc().filter(|usdc| usdc.network == network::BASE)?;
-        self.payee()?.evm()
-    }
-
-    /// Whether it is signed for Circle Gateway, and not for the token.
-    pub fn is_through_gateway(&self) -> bool {
-        let extra = |name| self.terms.extra.rest.get(name).and_then(Value::as_str);
-        let is_gateway = |text| {
-            network::evm_address(text).is_some_and(|contract| GATEWAY_WALLETS.contains(&contract))
-        };
-        extra("name") == Some(GATEWAY_NAME) && extra("verifyingContract").is_none_or(is_gateway)
-    }
-
-    /// Whether it draws on a deposit, so that the wallet may well be empty.
-    fn is_prepaid(&self) -> bool {
-        let name = self.terms.extra.rest.get("name");
-        let scheme = self.terms.scheme.good();
-        name.is_some_and(|name| name == GATEWAY_NAME)
-            || scheme.is_some_and(|scheme| scheme == "batch-settlement")
+    pub fn inquiry(&self, option: &PaymentOption) -> Inquiry {
+        Inquiry {
+            payees: option.evm_payee().into_iter().collect(),
+            payer: self.payer(),
+            signed: self.policy.max_daily.map(|_| Signed::default()),
+        }
     }
 
     /// The chain to pin, if it is one that is read.
@@ -258,20 +176,20 @@ impl Payment {
             .filter(|id| TRADED_CHAINS.contains(id))
     }
 
-    /// The asset, if it is its network's USDC.
-    fn usdc(&self) -> Option<&'static Usdc> {
-        let usdc = self.terms.network.good()?.usdc;
-        self.terms.asset.good()?.is(usdc.address).then_some(usdc)
-    }
-
-    pub fn payer(&self) -> Option<Address> {
+    fn payer(&self) -> Option<Address> {
         self.from.good()?.evm()
     }
 
-    pub async fn balance(&self, chain: Option<&Pinned<'_>>) -> Result<Balance, Outage> {
-        let token = self
-            .usdc()
-            .filter(|_| !self.is_prepaid())
+    pub async fn balance(
+        &self,
+        option: &PaymentOption,
+        chain: Option<&Pinned<'_>>,
+    ) -> Result<Balance, Outage> {
+        // These draw on a deposit, so the wallet may well be empty.
+        let is_prepaid = matches!(option.settlement, Settlement::Channel | Settlement::Gateway);
+        let token = option
+            .usdc
+            .filter(|_| !is_prepaid)
             .and_then(|usdc| network::evm_address(usdc.address));
         let (Some(chain), Some(token), Some(owner)) = (chain, token, self.payer()) else {
             return Ok(Balance::NotAsked);
@@ -308,20 +226,12 @@ impl Extra {
 
 impl Network {
     fn parse(text: &str) -> Option<Self> {
-        let lowercase = text.to_lowercase();
-        let alias = ALIASES.iter().find(|(alias, _)| *alias == lowercase);
-        let id = match alias {
-            Some((_, name)) => network::normalise(name),
-            None => network::id_of_name(&lowercase).unwrap_or(text),
-        };
-        Some(Self {
+        let network = Self {
             as_sent: text.to_owned(),
-            usdc: USDC.iter().find(|usdc| usdc.network == id)?,
-        })
-    }
-
-    fn is_for_the_gate(&self) -> bool {
-        self.chain_id().is_none_or(|id| EVM_CHAINS.contains(&id))
+            usdc: network::usdc_on(network::id_of_alias(text))?,
+        };
+        let is_known = network.chain_id().is_none_or(|id| EVM_CHAINS.contains(&id));
+        is_known.then_some(network)
     }
 
     /// `None` on Solana.
@@ -334,8 +244,8 @@ impl Network {
     }
 
     /// Under any of its names.
-    fn is(&self, text: &str) -> bool {
-        Self::parse(text).is_some_and(|other| other.usdc.network == self.usdc.network)
+    pub fn is(&self, text: &str) -> bool {
+        network::id_of_alias(text) == self.usdc.network
     }
 }
 

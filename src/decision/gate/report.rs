@@ -6,11 +6,11 @@ use anyhow::Result;
 use chrono::{DateTime, Utc};
 use serde_json::json;
 
-use super::Payment;
+use super::payment::Payment;
 use crate::report::stored::{LiveEntry, StoredAnswer, StoredReport};
 use crate::report::{Lookup, MAX_AGE_HOURS, Overall, Store};
-use crate::trade::gate::field::Link;
-use crate::trade::gate::findings::{Code, Findings};
+use crate::trade::field::Link;
+use crate::trade::findings::{Code, Findings};
 use crate::trade::market::Decimal;
 use crate::x402::Entry;
 
@@ -105,8 +105,8 @@ mod tests {
     use alloy::primitives::Address;
 
     use super::*;
+    use crate::decision::gate::intent::Intent;
     use crate::report::stored::read_part;
-    use crate::trade::gate::intent::Intent;
 
     #[test]
     fn an_old_or_red_report_is_a_caution() {

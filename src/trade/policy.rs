@@ -1,24 +1,28 @@
 //! The signer's own limits. One that cannot be understood is refused, never dropped.
 
 use alloy::primitives::{Address, U256};
-use serde::{Serialize, Serializer};
+use serde::{Deserialize, Serialize, Serializer};
 use serde_json::{Map, Value};
 
-use super::NEVER_CHECKED;
-use super::field::{self, Account, Link, USDC_DECIMALS};
-use super::findings::{CHECKS, Code, Findings};
+use super::field::{self, Link, USDC_DECIMALS};
+use super::findings::{CHECKS, Code, Findings, NEVER_CHECKED};
+use super::hosts::{HostPattern, Hosts};
 use super::sent::Kind;
+use crate::chain::Units;
 use crate::trade::market::{Decimal, ETHER_DECIMALS, human};
 use crate::util::text::clean;
+use crate::x402::Account;
 use crate::x402::network::evm_address;
 
 const PAYMENT: Option<Kind> = Some(Kind::Payment);
 const TRANSACTION: Option<Kind> = Some(Kind::Transaction);
 /// Each key, and the kind of intent that it limits, if it is not both.
-const KEYS: [(&str, Option<Kind>); 17] = [
+const KEYS: [(&str, Option<Kind>); 21] = [
     ("maxAmountUsd", None),
     ("maxDailyUsd", PAYMENT),
+    ("maxDepositUsd", PAYMENT),
     ("minCustomers", PAYMENT),
+    ("whenUnread", PAYMENT),
     ("maxValueWei", TRANSACTION),
     ("maxValueEth", TRANSACTION),
     ("maxTimeoutSeconds", PAYMENT),
@@ -28,6 +32,8 @@ const KEYS: [(&str, Option<Kind>); 17] = [
     ("allowedAssets", PAYMENT),
     ("allowedPayTo", None),
     ("blockedPayTo", None),
+    ("allowedHosts", PAYMENT),
+    ("blockedHosts", PAYMENT),
     ("allowedFacilitators", PAYMENT),
     ("allowedTo", TRANSACTION),
     ("allowedSpenders", TRANSACTION),
@@ -49,10 +55,35 @@ pub fn payment_key_list() -> String {
     Vec::from_iter(keys.map(|(key, _)| key)).join(", ")
 }
 
+/// Finds limits that would go unenforced: at the top, or under a misspelt or misplaced `policy`.
+/// `foreign` names the members that a seller wrote.
+pub fn refuse_stray_keys(request: &Value, foreign: &[&str]) -> Result<(), String> {
+    // This one is also a field of a payment.
+    let is_limit = |key: &String| key != "maxTimeoutSeconds" && is_key(key);
+    let holds_limits = |value: &Value| {
+        let mut keys = value
+            .as_object()
+            .into_iter()
+            .flat_map(|object| object.keys());
+        keys.any(|key| is_limit(key) || key == "policy")
+    };
+    let members = request.as_object().into_iter().flatten();
+    let mut own = members.filter(|(key, _)| *key != "policy" && !foreign.contains(&key.as_str()));
+    match own.find(|(key, value)| is_limit(key) || holds_limits(value)) {
+        Some((key, _)) => Err(format!(
+            "\"{}\" holds or is a policy key; put those under \"policy\"",
+            clean(key, 60)
+        )),
+        None => Ok(()),
+    }
+}
+
 #[derive(Debug, Default)]
 pub struct Policy {
-    pub max_amount_usd: Option<Decimal>,
-    pub max_daily_usd: Option<Decimal>,
+    pub max_amount: Option<Units>,
+    pub max_daily: Option<Units>,
+    pub max_deposit: Option<Units>,
+    pub when_unread: Option<WhenUnread>,
     pub min_customers: Option<u64>,
     pub max_value_wei: Option<U256>,
     pub max_timeout_seconds: Option<u64>,
@@ -62,6 +93,8 @@ pub struct Policy {
     pub assets: AllowList,
     payees: AllowList,
     blocked_payees: Vec<Account>,
+    pub allowed_hosts: Option<Hosts>,
+    pub blocked_hosts: Hosts,
     pub facilitators: AllowList,
     pub targets: AllowList,
     pub spenders: AllowList,
@@ -70,6 +103,15 @@ pub struct Policy {
     required: Vec<&'static str>,
     /// As it goes into the intent.
     normalised: Map<String, Value>,
+}
+
+/// What to decide about a payee that the index has not read enough to judge. The strictest is last.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum WhenUnread {
+    Pay,
+    Ask,
+    Refuse,
 }
 
 /// No list allows everything, and an empty list nothing.
@@ -115,6 +157,17 @@ impl Policy {
             .map(AllowList)
         };
         let number = |key| read(&given, key, "a number, not below zero", Decimal::from_json);
+        let usd = |key| {
+            let in_units = |usd: Decimal| Units::saturating_from(usd.to_raw(USDC_DECIMALS));
+            number(key).map(|usd| usd.map(in_units))
+        };
+        let hosts = |key| {
+            let expected = "a list of host names, such as shop.example or *.example";
+            read(&given, key, expected, |value| {
+                each(value, HostPattern::parse).map(Hosts::from)
+            })
+        };
+        let choice = |value: &Value| WhenUnread::deserialize(value).ok();
         let wei = read(&given, "maxValueWei", "a string of digits", field::amount)?;
         let web_url = |value: &Value| {
             value
@@ -124,17 +177,19 @@ impl Policy {
         };
         // A mistyped address would block nothing, and say so nowhere.
         let blocked = read(&given, "blockedPayTo", "a list of addresses", |value| {
-            each(value, |text| {
-                evm_address(text).map(Account::Evm).or(Account::parse(text))
-            })
+            each(value, Account::named_by)
         })?;
         let checks = format!("a list of policy keys or checks: {}", CHECKS.join(", "));
         let required = read(&given, "require", &checks, |value| each(value, check_named))?;
         let mut policy = Self {
             blocked_payees: blocked.unwrap_or_default(),
             required: required.unwrap_or_default(),
-            max_amount_usd: number("maxAmountUsd")?,
-            max_daily_usd: number("maxDailyUsd")?,
+            max_amount: usd("maxAmountUsd")?,
+            max_daily: usd("maxDailyUsd")?,
+            max_deposit: usd("maxDepositUsd")?,
+            when_unread: read(&given, "whenUnread", "ask, pay or refuse", choice)?,
+            allowed_hosts: hosts("allowedHosts")?,
+            blocked_hosts: hosts("blockedHosts")?.unwrap_or_default(),
             min_customers: read(&given, "minCustomers", "a whole number", field::count)?,
             max_value_wei: number("maxValueEth")?
                 .map(|ether| ether.to_raw(ETHER_DECIMALS))
@@ -184,6 +239,13 @@ impl Policy {
         self.normalised.contains_key(key)
     }
 
+    /// Notes that the terms lack what `key` limits, if it is set.
+    pub fn leave_unapplied(&self, key: &'static str, out: &mut Findings) {
+        if self.has(key) {
+            out.record(key, false);
+        }
+    }
+
     pub fn requires(&self, check: &str) -> bool {
         self.required.contains(&check)
     }
@@ -195,6 +257,10 @@ impl Policy {
                 format!("{payee} is not in allowedPayTo."),
             );
         }
+        self.judge_blocked(payee, out);
+    }
+
+    pub fn judge_blocked(&self, payee: &Account, out: &mut Findings) {
         if self.blocked_payees.contains(payee) {
             out.block(Code::PayeeBlocked, format!("{payee} is in blockedPayTo."));
         }
@@ -202,12 +268,12 @@ impl Policy {
 
     /// `usdc` is in atomic units, and `None` if another asset is paid.
     pub fn judge_amount(&self, usdc: Option<U256>, out: &mut Findings) {
-        match (self.max_amount_usd, usdc) {
+        match (self.max_amount, usdc) {
             (Some(_), None) => out.block(
                 Code::AmountUnitUnknown,
                 "maxAmountUsd cannot be applied to an asset that is not USDC.",
             ),
-            (Some(cap), Some(units)) if Decimal::of_raw(units, USDC_DECIMALS) > cap => {
+            (Some(cap), Some(units)) if Units::saturating_from(units) > cap => {
                 let usd = human(units, USDC_DECIMALS);
                 out.block(
                     Code::AmountOverPolicy,

@@ -1,24 +1,13 @@
 //! The values in an intent. One that cannot be read is kept as sent, so that the hash still binds it.
 
-use std::fmt;
-
-use alloy::primitives::Address;
 use serde::{Serialize, Serializer};
 use serde_json::Value;
 use url::Url;
 
-use crate::chain::is_burn;
 use crate::trade::market::Raw;
 use crate::x402::Entry;
-use crate::x402::network::{evm_address, fails_checksum, is_solana_address};
 
 pub const USDC_DECIMALS: u8 = 6;
-/// The system, token and associated-token programs.
-const SOLANA_PROGRAMS: [&str; 3] = [
-    "11111111111111111111111111111111",
-    "TokenkegQfeZyiNwAJbNbGKPFXCWuBvf9Ss623VQ5DA",
-    "ATokenGPvbdGVxr1b2hvZbsiqW5xWH25efTNsLJA8knL",
-];
 
 #[derive(Clone, Debug, Serialize)]
 #[serde(untagged)]
@@ -69,56 +58,6 @@ pub fn amount(value: &Value) -> Option<Raw> {
 
 pub fn count(value: &Value) -> Option<u64> {
     Entry::whole_number(value).map(|number| number.saturating_to())
-}
-
-/// An EVM address. Mixed case must be its checksum.
-pub fn address(text: &str) -> Option<Address> {
-    evm_address(text).filter(|address| !fails_checksum(text, *address))
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize)]
-#[serde(untagged)]
-pub enum Account {
-    Evm(Address),
-    Solana(String),
-}
-
-impl Account {
-    pub fn parse(text: &str) -> Option<Self> {
-        let solana = || is_solana_address(text).then(|| Self::Solana(text.to_owned()));
-        address(text).map(Self::Evm).or_else(solana)
-    }
-
-    pub fn evm(&self) -> Option<Address> {
-        match self {
-            Self::Evm(address) => Some(*address),
-            Self::Solana(_) => None,
-        }
-    }
-
-    /// Hex compares without case, and base58 exactly.
-    pub fn is(&self, text: &str) -> bool {
-        match self {
-            Self::Evm(address) => evm_address(text) == Some(*address),
-            Self::Solana(key) => key == text,
-        }
-    }
-
-    pub fn is_burn(&self) -> bool {
-        match self {
-            Self::Evm(address) => is_burn(*address),
-            Self::Solana(key) => SOLANA_PROGRAMS.contains(&key.as_str()),
-        }
-    }
-}
-
-impl fmt::Display for Account {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::Evm(address) => write!(out, "{address:#x}"),
-            Self::Solana(key) => out.write_str(key),
-        }
-    }
 }
 
 /// A URL that is hashed as it was sent.

@@ -36,13 +36,6 @@ impl<'a> Sent<'a> {
         Self { top, inner }
     }
 
-    pub fn flat(top: &'a Value) -> Self {
-        Self {
-            top,
-            inner: &Value::Null,
-        }
-    }
-
     /// Every field that `is_read` does not name. One that is given twice over keeps both values.
     pub fn others(self, is_read: impl Fn(&str) -> bool) -> Map<String, Value> {
         let objects = [self.inner, self.top].map(Value::as_object);

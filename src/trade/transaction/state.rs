@@ -10,7 +10,7 @@ use super::Transaction;
 use crate::chain::pinned::{CallOutcome, Outage, Pinned};
 use crate::chain::rpc::Call;
 use crate::config::trade::MOST_DECIMALS;
-use crate::trade::gate::findings::{Code, Findings};
+use crate::trade::findings::{Code, Findings};
 use crate::trade::market::erc20;
 use crate::util::text::clean;
 

@@ -1,14 +1,10 @@
 //! The pre-signing gate: whether to sign this payment or transaction now. `docs/gate.md` has the rules.
 
-pub mod decide;
-mod field;
-mod findings;
 mod intent;
 mod payment;
-mod policy;
 mod receipt;
-mod sent;
-mod transaction;
+mod report;
+mod rules;
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -19,23 +15,23 @@ use serde::Serialize;
 use serde_json::Value;
 use utoipa::ToSchema;
 
-pub use findings::Verdict;
 pub use payment::EVM_CHAINS;
-pub use policy::key_list as policy_keys;
 pub use receipt::{ReceiptStanding, SPEC as RECEIPT_SPEC};
-pub use sent::Kind;
 
-use self::findings::{Code, Findings};
 use self::intent::Intent;
-use self::payment::{History, PayerBalance};
+use self::payment::PayerBalance;
 use self::receipt::{Notary, Receipt};
-use self::transaction::{Decoded, Simulation, State};
+use super::evidence::Evidence;
 use crate::chain::pinned::{Chains, Outage, in_time};
 use crate::chain::{self, Header};
-use crate::config::Config;
+use crate::config::{Config, Contracts};
 use crate::payers::Payers;
 use crate::report::Store;
+use crate::trade::findings::{Code, Findings};
+pub use crate::trade::findings::{NEVER_CHECKED, Verdict};
 use crate::trade::market::Decimal;
+pub use crate::trade::sent::Kind;
+use crate::trade::transaction::{Decoded, Simulation, State};
 
 pub const SPEC: &str = "verify402/preflight@1";
 pub const MAX_REQUEST_BYTES: usize = 64 << 10;
@@ -45,15 +41,6 @@ const LONGEST_TTL_SECONDS: f64 = 300.0;
 pub const CAUTION_AGE_SECONDS: u64 = 30;
 pub const BLOCK_AGE_SECONDS: u64 = 120;
 pub const NOTE: &str = "A PASS says that the checks in `checked` passed at this block. It is no audit of the other party.";
-pub const NEVER_CHECKED: [&str; 7] = [
-    "the other party's identity, reputation or sanctions status",
-    "contract audits",
-    "balance changes and front-running",
-    "gas price and limit",
-    "the bytes that are finally signed",
-    "settlement by the facilitator",
-    "instructions hidden in a tool's output",
-];
 
 #[derive(Debug, thiserror::Error)]
 pub enum GateError {
@@ -119,6 +106,7 @@ pub struct PinnedBlock {
 pub struct Gate {
     chains: Arc<Chains>,
     reports: Arc<Store>,
+    contracts: Contracts,
     notary: Notary,
 }
 
@@ -127,6 +115,7 @@ impl Gate {
         Ok(Self {
             chains,
             reports,
+            contracts: config.contracts.clone(),
             notary: Notary::open(&config.data_dir)?,
         })
     }
@@ -195,14 +184,16 @@ impl Gate {
         let mut details = Details::default();
         match intent {
             Intent::Payment(payment) => {
-                let (balance, history, report) = tokio::join!(
-                    payment.balance(chain.as_ref()),
-                    History::read(payment, payers),
+                let option = payment.as_option(&self.contracts);
+                let inquiry = payment.inquiry(&option);
+                let (balance, evidence, report) = tokio::join!(
+                    payment.balance(&option, chain.as_ref()),
+                    Evidence::gather(payers, &inquiry),
                     payment.named_report(&self.reports),
                 );
                 let (balance, report) = (balance?, report?);
-                payment.judge(balance, chain::now(), out);
-                history.judge(payment, out);
+                payment.judge(&option, balance, chain::now(), out);
+                payment.judge_evidence(&option, &evidence, out);
                 payment.judge_against(report.as_ref(), Utc::now(), out);
                 details.payer_balance = balance.shown();
             }

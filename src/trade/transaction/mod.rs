@@ -17,6 +17,7 @@ use super::policy::Policy;
 use super::sent::Sent;
 use crate::config::trade::{DEFAULT_CHAIN, TRADED_CHAINS};
 use crate::trade::market::Raw;
+use crate::x402::network::checked_evm_address;
 
 const MAX_DATA_BYTES: usize = 32 << 10;
 const READ: [&str; 4] = ["to", "data", "input", "value"];
@@ -31,7 +32,7 @@ pub struct Transaction {
     to: Field<Address>,
     data: Field<Bytes>,
     value: Field<Raw>,
-    pub(super) policy: Policy,
+    pub policy: Policy,
     /// Such as the nonce, the fees and `authorizationList`, as they were sent.
     #[serde(flatten)]
     others: Map<String, Value>,
@@ -53,8 +54,8 @@ impl Transaction {
         };
         Self {
             chain_id: Field::read(sent.get("chainId"), field::count).or(DEFAULT_CHAIN),
-            from: Field::text(sent.get("from"), field::address),
-            to: Field::text(sent.get("to"), field::address),
+            from: Field::text(sent.get("from"), checked_evm_address),
+            to: Field::text(sent.get("to"), checked_evm_address),
             data: Field::text(&sent.either("data", "input"), data).or(Bytes::new()),
             value: Field::read(sent.get("value"), field::amount).or(Raw(U256::ZERO)),
             policy,
@@ -100,7 +101,7 @@ impl Transaction {
             for authorization in list {
                 let named = DELEGATE_NAMES.iter().map(|name| &authorization[name]);
                 let named = named.filter(|value| !value.is_null());
-                let found = Vec::from_iter(named.map(|value| field::address(value.as_str()?)));
+                let found = Vec::from_iter(named.map(|value| checked_evm_address(value.as_str()?)));
                 delegates.extend(found.is_empty().then_some(None));
                 delegates.extend(found);
             }

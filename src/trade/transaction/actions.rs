@@ -5,9 +5,9 @@ use alloy::primitives::{Address, U256};
 use super::Transaction;
 use super::calldata::{Action, Call, Grant, Protocol, SwapTerms};
 use crate::chain::is_burn;
-use crate::trade::gate::field::Account;
-use crate::trade::gate::findings::{Code, Findings, Severity};
+use crate::trade::findings::{Code, Findings, Severity};
 use crate::trade::market::Raw;
+use crate::x402::Account;
 use crate::x402::network::{USDC, evm_address};
 
 /// An allowance from here up is never used up, whatever the token.

@@ -30,7 +30,17 @@ pub const CHECKS: [&str; 23] = [
     "block_freshness",
 ];
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, ToSchema)]
+pub const NEVER_CHECKED: [&str; 7] = [
+    "the other party's identity, reputation or sanctions status",
+    "contract audits",
+    "balance changes and front-running",
+    "gas price and limit",
+    "the bytes that are finally signed",
+    "settlement by the facilitator",
+    "instructions hidden in a tool's output",
+];
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 #[schema(as = GateReasonCode)]
 pub enum Code {
@@ -53,6 +63,7 @@ pub enum Code {
     InvalidAmount,
     AmountOverPolicy,
     AmountUnitUnknown,
+    DepositOverPolicy,
     MissingPayee,
     InvalidPayee,
     PayeeNotAllowed,
@@ -61,6 +72,8 @@ pub enum Code {
     InvalidResource,
     NonHttpsResource,
     ResourceMismatch,
+    HostNotAllowed,
+    HostBlocked,
     InvalidTimeout,
     LongTimeout,
     TimeoutOverPolicy,
@@ -88,6 +101,8 @@ pub enum Code {
     NeedsOwnClient,
     LargeAmount,
     PayToChanged,
+    PriceRose,
+    PayeeUnread,
 
     UnsupportedChain,
     MissingTo,
@@ -143,7 +158,7 @@ pub enum Verdict {
     Block,
 }
 
-#[derive(Debug, Serialize, ToSchema)]
+#[derive(Clone, Debug, Serialize, ToSchema)]
 #[schema(as = GateReason)]
 pub struct Reason {
     pub code: Code,
@@ -179,10 +194,23 @@ impl Findings {
     }
 
     pub fn record(&mut self, check: &'static str, was_made: bool) {
-        match was_made {
-            true => self.checked.push(check),
-            false => self.not_checked.push(check),
+        let list = match was_made {
+            true => &mut self.checked,
+            false => &mut self.not_checked,
+        };
+        if !list.contains(&check) {
+            list.push(check);
         }
+    }
+
+    pub fn extend(&mut self, other: &Self) {
+        self.reasons.extend_from_slice(&other.reasons);
+        self.checked.extend(&other.checked);
+        self.not_checked.extend(&other.not_checked);
+    }
+
+    pub fn has(&self, code: Code) -> bool {
+        self.reasons.iter().any(|reason| reason.code == code)
     }
 
     pub fn verdict(&self) -> Verdict {

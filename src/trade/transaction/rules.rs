@@ -6,10 +6,10 @@ use super::Transaction;
 use super::actions::Review;
 use super::calldata::{Action, MOST_CALLS, MOST_DEPTH};
 use crate::chain::is_burn;
-use crate::trade::gate::field::Field::{Bad, Good, Missing};
-use crate::trade::gate::findings::{Code, Findings};
-use crate::trade::gate::sent::Kind;
+use crate::trade::field::Field::{Bad, Good, Missing};
+use crate::trade::findings::{Code, Findings};
 use crate::trade::market::{ETHER_DECIMALS, human};
+use crate::trade::sent::Kind;
 
 impl Transaction {
     pub fn judge(&self, now: u64, out: &mut Findings) {

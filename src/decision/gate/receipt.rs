@@ -11,11 +11,11 @@ use serde_json::{Value, json};
 use sha2::Sha256;
 use utoipa::ToSchema;
 
-use super::findings::{Findings, Verdict};
 use super::intent::Intent;
-use super::sent::Kind;
 use crate::chain::Header;
 use crate::db;
+use crate::trade::findings::{Findings, Verdict};
+use crate::trade::sent::Kind;
 use crate::util::json;
 use crate::util::time::timestamp;
 

@@ -1,0 +1,72 @@
+//! Gathers what the box knows about a request's payees, payer and URLs.
+
+use chrono::Utc;
+
+use super::question::{DecideError, Question};
+use crate::decision::budget::Spending;
+use crate::decision::evidence::{Evidence, PayeeEvidence};
+use crate::payers::Payers;
+use crate::report::{PayToHistory, SeenTerms, Store};
+use crate::x402::offer::PaymentOption;
+
+/// Everything that a decision rests on, besides the request.
+pub struct Facts {
+    pub(super) index: Evidence,
+    /// What this box itself saw at each URL of the request.
+    pub(super) seen: Vec<SeenTerms>,
+    pub spending: Spending,
+    pub now: i64,
+}
+
+impl Facts {
+    /// `payers` is `None` if the index could not be opened.
+    pub async fn gather(
+        question: &Question,
+        payers: Option<&Payers>,
+        reports: &Store,
+    ) -> Result<Self, DecideError> {
+        let index = Evidence::gather(payers, &question.inquiry()).await;
+        if let Some(error) = index.crowding() {
+            return Err(DecideError::Crowded(error.clone()));
+        }
+        let seen = question.urls().filter_map(|link| {
+            let found = reports.terms_seen_at(link.url());
+            found
+                .inspect_err(|error| tracing::error!("earlier terms could not be read: {error:#}"))
+                .ok()
+        });
+        Ok(Self {
+            seen: seen.collect(),
+            spending: Spending::from_index(index.spend.as_ref(), question.signed.units),
+            index,
+            now: Utc::now().timestamp(),
+        })
+    }
+
+    /// How an entry's payTo compares with what was seen at each of the request's URLs.
+    pub(super) fn pay_to_history(&self, option: &PaymentOption) -> Vec<PayToHistory> {
+        let (network, pay_to) = (option.network(), option.entry.pay_to_key());
+        let compare = |seen: &SeenTerms| seen.payees.history_of(network, &pay_to, self.now);
+        self.seen.iter().map(compare).collect()
+    }
+
+    pub(super) fn has_rotating_payee(&self, option: &PaymentOption) -> bool {
+        self.pay_to_history(option).contains(&PayToHistory::Rotates)
+    }
+
+    /// `None` for a payTo that is made for one request, since its history says nothing of the seller.
+    pub(super) fn payee_of(&self, option: &PaymentOption) -> Option<&PayeeEvidence> {
+        let payee = self.index.about(option.evm_payee());
+        payee.filter(|_| !self.has_rotating_payee(option))
+    }
+
+    #[cfg(any(test, feature = "fuzz"))]
+    pub fn none() -> Self {
+        Self {
+            index: Evidence::default(),
+            seen: Vec::new(),
+            spending: Spending::from_index(None, Default::default()),
+            now: 0,
+        }
+    }
+}
