@@ -32,11 +32,12 @@ use chrono::DateTime;
 use serde::Serialize;
 use utoipa::ToSchema;
 
+pub use crate::util::input::BadInput;
 pub use daily_spend::{DailySpend, Signed};
 pub use figure::{Amount, Figure};
 pub use lookalikes::look_alike;
 pub use profile::Profile;
-pub use query::{BadInput, Pins, Query};
+pub use query::{Pins, Query};
 pub use runner::Answer;
 pub use sellers::{SellerOrder, SellersAnswer, SellersQuery};
 pub use summary::Summary;

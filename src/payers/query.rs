@@ -47,13 +47,6 @@ pub struct Pins {
     pub known_sweepers: Option<Vec<Address>>,
 }
 
-#[derive(Clone, Debug, thiserror::Error)]
-#[error("{field}: {problem}")]
-pub struct BadInput {
-    pub field: &'static str,
-    pub problem: String,
-}
-
 impl Query {
     /// The default question about `subjects`.
     pub fn about(addresses: impl IntoIterator<Item = Address>) -> Self {

@@ -25,6 +25,14 @@ impl<T: DeserializeOwned + JsonSchema + 'static> Input for T {}
 #[error("{0}")]
 pub struct InputError(pub String);
 
+/// A field that was read, and cannot be used.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{field}: {problem}")]
+pub struct BadInput {
+    pub field: &'static str,
+    pub problem: String,
+}
+
 /// One property of an input.
 #[derive(Clone, Copy)]
 pub struct Field<'a> {

@@ -33,6 +33,7 @@ pub fn judge(
     let best = judged.min_by_key(|(index, option, findings)| {
         (
             Decision::of(findings),
+            findings.reasons.len(),
             option.is_on_testnet(),
             !option.is_base_usdc(),
             option.indexed_payee().is_err(),

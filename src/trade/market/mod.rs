@@ -34,7 +34,7 @@ use self::safety::MarketData;
 use crate::chain::pinned::{Chains, Outage, in_time};
 use crate::config;
 use crate::net::OperatorClient;
-use crate::payers::BadInput;
+use crate::util::input::BadInput;
 
 pub const ETHER_DECIMALS: u8 = 18;
 const REMEMBERED_ANSWERS: u64 = 64;

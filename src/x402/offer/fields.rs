@@ -64,10 +64,8 @@ fn inspect_payee(entry: &Entry, found: &mut Vec<Fault>) {
     if pay_to.is_empty() {
         return;
     }
-    found.extend(payee_fault(entry, pay_to));
-    if same_account(pay_to, entry.asset()) {
-        found.push(Fault::PayeeIsToken);
-    }
+    let is_token = || same_account(pay_to, entry.asset()).then_some(Fault::PayeeIsToken);
+    found.extend(payee_fault(entry, pay_to).or_else(is_token));
 }
 
 fn payee_fault(entry: &Entry, pay_to: &str) -> Option<Fault> {
