@@ -12,7 +12,7 @@ use super::listing::Token;
 use super::{ETHER_DECIMALS, MarketError};
 use crate::chain::pinned::Outage;
 use crate::chain::rpc::Call;
-use crate::payers::BadInput;
+use crate::util::input::BadInput;
 
 const DEFAULT_SIZE: u64 = 100_000;
 const LARGEST_SIZE: u64 = 1_000_000_000_000;

@@ -10,7 +10,7 @@ use super::decimal::Decimal;
 use super::input::{Input, bad, tradable};
 use super::listing::Token;
 use super::{MarketError, erc20};
-use crate::payers::BadInput;
+use crate::util::input::BadInput;
 
 const DEFAULT_SIZES: [u64; 4] = [100, 1000, 10_000, 100_000];
 const LARGEST_SIZE: u64 = 1_000_000;

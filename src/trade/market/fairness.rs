@@ -10,7 +10,7 @@ use super::decimal::{Decimal, Raw};
 use super::input::{Input, bad};
 use super::route;
 use crate::chain::pinned::Outage;
-use crate::payers::BadInput;
+use crate::util::input::BadInput;
 use crate::util::json;
 use crate::util::text::clean;
 use crate::x402::Entry;

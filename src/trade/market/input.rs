@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::decimal::Decimal;
 use super::listing::{Listing, Token};
 use crate::config::trade::DEFAULT_CHAIN;
-use crate::payers::BadInput;
+use crate::util::input::BadInput;
 use crate::util::text::clean;
 use crate::x402::Entry;
 use crate::x402::network::{evm_address, fails_checksum};

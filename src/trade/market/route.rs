@@ -8,7 +8,7 @@ use super::book::{Coverage, Quote, Quoter, Swap};
 use super::decimal::Raw;
 use super::input::Input;
 use crate::chain::pinned::Outage;
-use crate::payers::BadInput;
+use crate::util::input::BadInput;
 
 pub struct Question {
     token_in: Address,

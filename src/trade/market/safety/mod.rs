@@ -19,7 +19,7 @@ use super::listing::{Token, Venue};
 use super::{MarketError, erc20};
 use crate::chain;
 use crate::chain::pinned::{CallOutcome, Outage, Pinned};
-use crate::payers::BadInput;
+use crate::util::input::BadInput;
 
 const DEFAULT_INTENDED_USD: u64 = 500;
 const LARGEST_USD: u64 = 1_000_000_000;
