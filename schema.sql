@@ -240,27 +240,62 @@ CREATE TABLE markers (
     notice   TEXT NOT NULL
 );
 
--- Every sale that has a transfer of its own, in chain order, many blocks to a row.
+-- Every sale that no later block can change, in chain order, many blocks to a row.
 CREATE TABLE sales (
     to_block   INTEGER PRIMARY KEY,
     from_block INTEGER NOT NULL,
     packed     BLOB NOT NULL
 );
 
--- Those that went through a router, by wallet within each era of 2^19 blocks.
-CREATE TABLE routes (
-    position INTEGER PRIMARY KEY,
-    buyer    INTEGER NOT NULL,
-    seller   INTEGER NOT NULL,
-    router   INTEGER NOT NULL,
-    packed   BLOB NOT NULL
+-- The segments that hold the sales by buyer and by seller, as spans does for transfers.
+CREATE TABLE sale_spans (
+    from_block INTEGER PRIMARY KEY,
+    to_block   INTEGER NOT NULL,
+    segment    INTEGER NOT NULL,
+    transfers  INTEGER NOT NULL,
+    whole      INTEGER NOT NULL
 );
-CREATE INDEX routes_by_buyer ON routes (position >> 43, buyer);
-CREATE INDEX routes_by_seller ON routes (position >> 43, seller);
-CREATE INDEX routes_by_router ON routes (position >> 43, router);
+
+-- Both readings of each payment in which suspect may be a seller or a fee wallet. buyer is
+-- NULL for a share that is no sale. router, flat_units and shop are set for a flat fee.
+CREATE TABLE ambiguous_shares (
+    position      INTEGER NOT NULL,
+    if_fee_wallet INTEGER NOT NULL,
+    buyer         INTEGER,
+    recipient     INTEGER NOT NULL,
+    suspect       INTEGER NOT NULL,
+    router        INTEGER,
+    flat_units    INTEGER,
+    shop          INTEGER,
+    tx            BLOB NOT NULL,
+    packed        BLOB NOT NULL,
+    part          INTEGER NOT NULL,
+    PRIMARY KEY (position, if_fee_wallet, part)
+) WITHOUT ROWID;
+CREATE INDEX ambiguous_by_buyer ON ambiguous_shares (buyer, position) WHERE buyer IS NOT NULL;
+CREATE INDEX ambiguous_by_recipient ON ambiguous_shares (recipient, position);
+CREATE INDEX ambiguous_by_suspect ON ambiguous_shares (suspect, router, flat_units, shop);
+CREATE INDEX ambiguous_by_shop ON ambiguous_shares (shop, router, suspect);
+
+-- Channels that were opened before the stored blocks. identity is their parties as JSON,
+-- once a transaction has shown them, and asked_at is when that was last tried.
+CREATE TABLE older_channels (
+    account  BLOB PRIMARY KEY,
+    identity TEXT,
+    asked_at INTEGER NOT NULL
+) WITHOUT ROWID;
+CREATE INDEX older_channels_unknown ON older_channels (asked_at) WHERE identity IS NULL;
+
+-- While the counter 'sales_outdated' is set: the blocks whose sales an upgrade from
+-- release 0.2.0 has yet to work out again.
+CREATE TABLE outdated_sales (
+    from_block INTEGER PRIMARY KEY,
+    to_block   INTEGER NOT NULL
+);
 
 -- Where the segments do not say whose money moved, or why. source is 0, or one more
--- than the log index of the account's step that it follows from.
+-- than the log index of the account's step that it follows from. edition is 0 if only
+-- demand/2 reads the row, and 1 if it alone does not. refunded is a refund's sale.
 CREATE TABLE amendments (
     position  INTEGER NOT NULL,
     source    INTEGER NOT NULL,
@@ -269,19 +304,26 @@ CREATE TABLE amendments (
     recipient INTEGER NOT NULL,
     origin    INTEGER,
     packed    BLOB NOT NULL,
+    edition   INTEGER,
+    refunded  INTEGER,
     PRIMARY KEY (position, source, part)
 ) WITHOUT ROWID;
 CREATE INDEX amendments_by_sender ON amendments (sender, position);
 CREATE INDEX amendments_by_recipient ON amendments (recipient, position);
 CREATE INDEX amendments_by_origin ON amendments (origin, position) WHERE origin IS NOT NULL;
+CREATE INDEX amendments_by_payer ON amendments (sender, position) WHERE source > 0;
+CREATE INDEX amendments_by_receiver ON amendments (recipient, position) WHERE source > 0;
+CREATE INDEX amendments_by_step ON amendments (position >> 24, source) WHERE source > 0;
+CREATE INDEX amendments_by_refunded ON amendments (refunded, position) WHERE refunded IS NOT NULL;
 
 -- What each log did to a channel or an escrowed payment, as JSON. It is never pruned,
--- and is replaced when its block is read again.
+-- and is replaced when its block is read again. balances is what the account held afterwards.
 CREATE TABLE account_steps (
     position INTEGER PRIMARY KEY,
     account  BLOB NOT NULL,
     tx       BLOB NOT NULL,
-    actions  TEXT NOT NULL
+    actions  TEXT NOT NULL,
+    balances BLOB
 );
 CREATE INDEX account_steps_by_account ON account_steps (account);
 

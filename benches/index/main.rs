@@ -1,7 +1,7 @@
 //! Speed, memory and disk, as ratios in one run. `docs/performance.md` gives the method.
 //!
 //! `cargo bench --bench index -- [plain] [demand] [outflows] [burst] [reader] [calls]
-//! [first-start] [schemes MINUTES] [scans MINUTES] [history DAYS] [cryo] [envio]`
+//! [first-start] [schemes MINUTES] [sales PERCENT] [scans MINUTES] [history DAYS] [cryo] [envio]`
 
 mod burst;
 mod calls;
@@ -22,6 +22,7 @@ mod plain;
 mod reader;
 mod rig;
 mod rules;
+mod sales;
 mod scans;
 mod schemes;
 mod typical;
@@ -54,6 +55,7 @@ fn main() {
             "calls" => calls::run(),
             "first-start" => first_start::run(),
             "schemes" => schemes::run(number(args.next())),
+            "sales" => sales::run(number(args.next())),
             "reader" => reader::run(),
             "outflows" => rules::outflows(),
             "history" => history::run(number(args.next())),

@@ -18,6 +18,7 @@ const UNITS_PER_USDC: u128 = 1_000_000;
     PartialEq,
     Eq,
     PartialOrd,
+    Hash,
     Ord,
     Serialize,
     Deserialize,

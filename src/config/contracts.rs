@@ -24,6 +24,9 @@ pub struct Contracts {
     pub auth_capture: Vec<Address>,
     #[serde(deserialize_with = "addresses")]
     pub collectors: Vec<Address>,
+    /// It may repeat `collectors`, where an operator of release 0.2.0 would have added them.
+    #[serde(deserialize_with = "addresses")]
+    pub allowance_collectors: Vec<Address>,
     #[serde(deserialize_with = "addresses")]
     pub gateway_wallet: Vec<Address>,
     #[serde(deserialize_with = "addresses")]

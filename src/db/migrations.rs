@@ -6,7 +6,7 @@
 //! off, so it may rebuild a table but must not commit.
 
 /// The steps for `index.sqlite`. None may drop what would have to be downloaded again.
-pub const INDEX: &[&str] = &[SCHEMES, SENDERS];
+pub const INDEX: &[&str] = &[SCHEMES, SENDERS, SALES_BY_WALLET];
 
 /// The steps for `reports.sqlite`.
 pub const REPORTS: &[&str] = &[MONITORS_AND_EVENTS];
@@ -90,6 +90,56 @@ const PRIVATE_QUERIES: &str = "
     INSERT INTO words (words) VALUES ('delete-all');
     UPDATE listings SET place = NULL;
     INSERT INTO counters VALUES ('is_outdated', 1);
+";
+
+/// `store::sales::upgrade` then fills the new tables from the stored blocks.
+const SALES_BY_WALLET: &str = "
+    DROP TABLE routes;
+    ALTER TABLE account_steps ADD COLUMN balances BLOB;
+    ALTER TABLE amendments ADD COLUMN edition INTEGER;
+    ALTER TABLE amendments ADD COLUMN refunded INTEGER;
+    CREATE INDEX amendments_by_payer ON amendments (sender, position) WHERE source > 0;
+    CREATE INDEX amendments_by_receiver ON amendments (recipient, position) WHERE source > 0;
+    CREATE INDEX amendments_by_step ON amendments (position >> 24, source) WHERE source > 0;
+    CREATE INDEX amendments_by_refunded ON amendments (refunded, position) WHERE refunded IS NOT NULL;
+    CREATE TABLE sale_spans (
+        from_block INTEGER PRIMARY KEY,
+        to_block   INTEGER NOT NULL,
+        segment    INTEGER NOT NULL,
+        transfers  INTEGER NOT NULL,
+        whole      INTEGER NOT NULL
+    );
+    CREATE TABLE ambiguous_shares (
+        position      INTEGER NOT NULL,
+        if_fee_wallet INTEGER NOT NULL,
+        buyer         INTEGER,
+        recipient     INTEGER NOT NULL,
+        suspect       INTEGER NOT NULL,
+        router        INTEGER,
+        flat_units    INTEGER,
+        shop          INTEGER,
+        tx            BLOB NOT NULL,
+        packed        BLOB NOT NULL,
+        part          INTEGER NOT NULL,
+        PRIMARY KEY (position, if_fee_wallet, part)
+    ) WITHOUT ROWID;
+    CREATE INDEX ambiguous_by_buyer ON ambiguous_shares (buyer, position) WHERE buyer IS NOT NULL;
+    CREATE INDEX ambiguous_by_recipient ON ambiguous_shares (recipient, position);
+    CREATE INDEX ambiguous_by_suspect ON ambiguous_shares (suspect, router, flat_units, shop);
+    CREATE INDEX ambiguous_by_shop ON ambiguous_shares (shop, router, suspect);
+    CREATE TABLE older_channels (
+        account  BLOB PRIMARY KEY,
+        identity TEXT,
+        asked_at INTEGER NOT NULL
+    ) WITHOUT ROWID;
+    CREATE INDEX older_channels_unknown ON older_channels (asked_at) WHERE identity IS NULL;
+    CREATE TABLE outdated_sales (
+        from_block INTEGER PRIMARY KEY,
+        to_block   INTEGER NOT NULL
+    );
+    INSERT INTO outdated_sales SELECT * FROM scheme_ranges;
+    INSERT INTO counters SELECT 'sales_outdated', 1
+    WHERE EXISTS (SELECT 1 FROM scheme_ranges) OR EXISTS (SELECT 1 FROM account_steps);
 ";
 
 const MONITORS_AND_EVENTS: &str = "

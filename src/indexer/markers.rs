@@ -112,7 +112,7 @@ impl Log<'_> {
                 let (recipient, units) = (used.recipient, units(used.value)?);
                 (used.token == BASE_USDC).then_some(Notice::Withdrawn { recipient, units })
             }
-            Contract::Collector | Contract::GatewayWallet => None,
+            Contract::Collector | Contract::AllowanceCollector | Contract::GatewayWallet => None,
         }
     }
 

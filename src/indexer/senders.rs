@@ -6,12 +6,11 @@ use std::time::Duration;
 
 use alloy::primitives::{Address, B256};
 use serde::Deserialize;
-use serde_json::json;
 use tokio::sync::Mutex;
 use tokio::time::{Instant, timeout};
 
-use super::Activity;
-use crate::chain::rpc::{Call, Rpc, in_background, today};
+use super::{Activity, transactions};
+use crate::chain::rpc::{Rpc, in_background, today};
 use crate::store::{Index, StoreError};
 
 const CALLS_A_STEP: usize = 50;
@@ -128,32 +127,11 @@ impl SenderReader {
         Ok(())
     }
 
-    /// Asks each endpoint for what those before it lack. Their failures here are not held
-    /// against them, since the indexer needs other methods.
     async fn ask(&self, hashes: &[B256]) -> anyhow::Result<Vec<(B256, Option<Address>)>> {
-        let mut found = Vec::from_iter(hashes.iter().map(|&tx| (tx, None)));
-        let (mut failures, mut was_answered) = (Vec::new(), false);
-        for endpoint in self.rpc.iter().flat_map(|rpc| rpc.working_endpoints()) {
-            let lacking = Vec::from_iter(found.iter_mut().filter(|(_, sender)| sender.is_none()));
-            let call = |tx: B256| Call::new("eth_getTransactionByHash", json!([tx]));
-            let calls = Vec::from_iter(lacking.iter().map(|(tx, _)| call(*tx)));
-            if calls.is_empty() {
-                break;
-            }
-            match endpoint.batch::<Option<Transaction>>(&calls).await {
-                Ok(answers) => {
-                    was_answered = true;
-                    for ((_, sender), answer) in lacking.into_iter().zip(answers) {
-                        *sender = answer.map(|transaction| transaction.from);
-                    }
-                }
-                Err(error) => failures.push(error.to_string()),
-            }
-        }
-        match (was_answered, failures.is_empty()) {
-            (true, _) => Ok(found),
-            (false, true) => anyhow::bail!("no endpoint for Base is working"),
-            (false, false) => anyhow::bail!(failures.join("; ")),
-        }
+        let found = transactions::fetch::<Transaction>(self.rpc.as_deref(), hashes).await?;
+        let senders = found
+            .into_iter()
+            .map(|(tx, found)| (tx, found.map(|found| found.from)));
+        Ok(senders.collect())
     }
 }

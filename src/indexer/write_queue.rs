@@ -9,6 +9,7 @@ use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
 use crate::chain::{BlockRange, RangeSet};
 use crate::store::Chunk;
+use crate::store::sales::ChannelLookup;
 use crate::store::{Coverage, Interrupt, StoreError, Writer};
 
 /// A backfill's chunks wait for company, since sharing a segment spares them a merge.
@@ -20,6 +21,7 @@ pub enum Task {
     Commit(Chunk),
     Forget(BlockRange),
     SetFirstBlock(u64),
+    IdentifyChannels(Vec<ChannelLookup>),
     SaveActivity(String),
     /// Changes nothing. Its report shows what other processes have changed.
     Refresh,
@@ -175,6 +177,9 @@ impl Worker {
                 }
                 Task::SetFirstBlock(block) => {
                     self.persist(|writer| writer.set_first_block(block))?
+                }
+                Task::IdentifyChannels(lookups) => {
+                    self.persist(|writer| writer.identify_channels(&lookups))?
                 }
                 Task::SaveActivity(state) => self.persist(|writer| writer.save_activity(&state))?,
                 Task::Refresh | Task::Flush => {}

@@ -73,11 +73,12 @@ impl Days {
         let day_of = |block| clock::time_of(&self.times, block).map(|time| time / DAY);
         let gaps = window.gaps.iter().chain(&window.scheme_gaps);
         let gaps = gaps.filter_map(|gap| gap.overlap(window.range()));
-        let unread = Vec::from_iter(gaps.map(|gap| {
+        let mut unread = Vec::from_iter(gaps.map(|gap| {
             let from = day_of(gap.from).or(day_of(gap.from.saturating_sub(1)));
             let to = day_of(gap.to).or(day_of(gap.to + 1));
             from.unwrap_or(self.first)..=to.unwrap_or(self.last)
         }));
+        unread.extend(window.unseen.map(|_| self.first..=self.last));
         (self.first..=self.last).map(move |number| {
             let start = DateTime::from_timestamp((number * DAY).cast_signed(), 0);
             Day {

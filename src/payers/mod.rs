@@ -43,7 +43,7 @@ pub use sellers::{SellerOrder, SellersAnswer, SellersQuery};
 pub use summary::Summary;
 pub use verdicts::SellerVerdict;
 pub use watchlist::list_needs;
-pub use window::{Completeness, Window, can_show_a_return};
+pub use window::{Completeness, Window, can_show_a_return, unseen_claims};
 pub use workers::Lane;
 
 use self::query::View;

@@ -7,11 +7,12 @@ use utoipa::ToSchema;
 use super::number::Number;
 use super::{Context, Figure, Query, QueryError};
 use crate::chain::clock::{self, Run};
-use crate::chain::{BlockRange, RangeSet};
+use crate::chain::{BlockRange, RangeSet, Units};
 use crate::indexer::timeline::{self, Moment};
 use crate::store::transfer::{Position, PositionRange, Side};
 use crate::store::{Snapshot, StoreError};
 use crate::util::time::DAY;
+use crate::util::words::count;
 
 /// `ok` only if every block of the window was read, and its end is recent or was pinned.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, ToSchema)]
@@ -63,6 +64,9 @@ pub struct Window {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schema(required = false)]
     pub scheme_gaps: Vec<BlockRange>,
+    /// Set if the figures leave out claims or captures whose buyer or seller the index cannot show.
+    #[serde(skip)]
+    pub unseen: Option<Units>,
 }
 
 #[derive(Clone, Copy)]
@@ -115,6 +119,15 @@ pub fn first_block(context: &Context, end: Moment, seconds: u64) -> Result<u64, 
 /// Whether two payments in a window of `seconds` can be more than a day apart.
 pub fn can_show_a_return(seconds: u64) -> bool {
     seconds > DAY + 1
+}
+
+/// Names money that an answer cannot count.
+pub fn unseen_claims(units: Units) -> String {
+    format!(
+        "{} USDC claimed from channels or escrows that were funded before the index starts is \
+         unseen, since its buyer or seller cannot be read",
+        count(units)
+    )
 }
 
 impl Window {
@@ -180,12 +193,20 @@ impl Window {
             counted_from: range.from.max(end.read_from),
             lacks_others: false,
             scheme_gaps: Vec::new(),
+            unseen: None,
         })
     }
 
     /// Notes that the answer rests on the sales of these blocks, under every scheme.
     pub fn require_schemes(&mut self, index: &Snapshot, blocks: BlockRange) {
         self.scheme_gaps = index.unread_schemes(blocks).ranges().to_vec();
+    }
+
+    /// Notes that the figures may lack this much, which makes them a floor.
+    pub fn add_unseen(&mut self, units: Units) {
+        if units > Units(0) {
+            self.unseen = Some(self.unseen.unwrap_or_default() + units);
+        }
     }
 
     /// Counts these blocks as unread too.
@@ -235,7 +256,7 @@ impl Window {
     pub fn figure(&self, number: impl Into<Option<u64>>) -> Figure<u64> {
         Figure::new(
             number.into(),
-            self.gaps.is_empty() && self.scheme_gaps.is_empty(),
+            self.gaps.is_empty() && self.scheme_gaps.is_empty() && self.unseen.is_none(),
         )
     }
 
@@ -249,7 +270,11 @@ impl Window {
 
     /// Why the window is partial, if it is.
     pub fn shortfall(&self) -> Option<String> {
-        let causes = [self.shortfall_in_transfers(), self.shortfall_in_schemes()];
+        let causes = [
+            self.shortfall_in_transfers(),
+            self.shortfall_in_schemes(),
+            self.unseen.map(unseen_claims),
+        ];
         let causes = causes.into_iter().flatten();
         causes.reduce(|first, second| format!("{first}; {second}"))
     }

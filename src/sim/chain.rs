@@ -117,6 +117,9 @@ pub trait Chain: Send + Sync {
     fn each_transfer(&self, from: u64, to: u64, visit: &mut dyn FnMut(&Logged, B256));
     /// The same for other contracts' logs.
     fn each_event(&self, _from: u64, _to: u64, _visit: &mut dyn FnMut(&LoggedEvent, B256)) {}
+    fn calldata(&self, _tx: B256) -> Vec<u8> {
+        Vec::new()
+    }
 }
 
 /// An address that follows from a name.

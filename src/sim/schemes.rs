@@ -3,7 +3,7 @@
 use alloy::primitives::{Address, B256, U256, address, keccak256};
 
 use super::chain::{Event, Log, Transfer, wallet};
-use crate::chain::BASE_USDC;
+use crate::chain::{BASE, BASE_USDC};
 
 pub const EXACT_PROXY: Address = address!("0x402085c248EeA27D92E8b30b2C58ed07f9E20001");
 pub const UPTO_PROXY: Address = address!("0x4020A4f3b7b90ccA423B9fabCc0CE57C6C240002");
@@ -20,8 +20,13 @@ pub const ESCROW_COLLECTORS: [Address; 2] = [
     address!("0x0E3dF9510de65469C4518D7843919c0b8C7A7757"),
     address!("0x8612dfdc421f80336cd14E8EF9cb1E765dB5ab88"),
 ];
+pub const PRE_APPROVAL_COLLECTOR: Address = address!("0x1b77ABd71FCD21fbe2398AE821Aa27D1E6B94bC6");
+pub const SPEND_PERMISSION_COLLECTOR: Address =
+    address!("0x8d9F34934dc9619e5DC3Df27D0A40b4A744E7eAa");
 
 const CONFIG: &str = "(address,address,address,address,address,uint40,bytes32)";
+const CONFIG_TYPE: &str = "ChannelConfig(address payer,address payerAuthorizer,address receiver,\
+    address receiverAuthorizer,address token,uint40 withdrawDelay,bytes32 salt)";
 const INFO: &str =
     "(address,address,address,address,uint120,uint48,uint48,uint48,uint16,uint16,address,uint256)";
 
@@ -122,6 +127,8 @@ pub struct Channel {
     pub funder: Address,
     pub token: Address,
     pub salt: u64,
+    /// Whether its id is the EIP-712 hash that the deployed contract uses, and not a plain hash.
+    pub has_typed_id: bool,
 }
 
 impl Channel {
@@ -132,6 +139,7 @@ impl Channel {
             funder: payer,
             token: BASE_USDC,
             salt: 0,
+            has_typed_id: false,
         }
     }
 
@@ -146,7 +154,26 @@ impl Channel {
     }
 
     fn id(self) -> B256 {
-        keccak256(self.config().map(|word| word.0).concat())
+        let hash = |words: &[B256]| keccak256(words.concat());
+        if !self.has_typed_id {
+            return hash(&self.config());
+        }
+        let domain = hash(&[
+            keccak256(
+                "EIP712Domain(string name,string version,uint256 chainId,address verifyingContract)",
+            ),
+            keccak256("x402 Batch Settlement"),
+            keccak256("1"),
+            number(BASE.into()),
+            BATCH.into_word(),
+        ]);
+        let config = hash(&[&[keccak256(CONFIG_TYPE)][..], &self.config()].concat());
+        keccak256([&[0x19, 0x01], &domain[..], &config[..]].concat())
+    }
+
+    /// The calldata of a deposit or a claim: a selector, the configuration, and an amount.
+    pub fn calldata(self) -> Vec<u8> {
+        [&[1, 2, 3, 4], &self.config().concat()[..], &number(1)[..]].concat()
     }
 
     fn log(self, signature: &str, data: &[B256]) -> Log {
@@ -201,6 +228,8 @@ pub struct Escrowed {
     pub fee_rate: u128,
     /// The payer signs for this much more, and gets it back at once.
     pub change: u128,
+    /// A collector that draws on an allowance, in place of the one for EIP-3009.
+    pub allowance_collector: Option<Address>,
 }
 
 impl Escrowed {
@@ -213,6 +242,7 @@ impl Escrowed {
             minor_version: 1,
             fee_rate: 0,
             change: 0,
+            allowance_collector: None,
         }
     }
 
@@ -240,7 +270,8 @@ impl Escrowed {
     }
 
     fn collector(self) -> Address {
-        ESCROW_COLLECTORS[self.minor_version]
+        self.allowance_collector
+            .unwrap_or(ESCROW_COLLECTORS[self.minor_version])
     }
 
     /// The type that it has in an event, and its words.
@@ -257,10 +288,20 @@ impl Escrowed {
     }
 
     fn collect(self, units: u128) -> Vec<Log> {
-        let collector = self.collector();
+        let (collector, store) = (self.collector(), Self::store());
+        match self.allowance_collector {
+            Some(PRE_APPROVAL_COLLECTOR) => return vec![plain(self.funder, store, units)],
+            Some(_) => {
+                return vec![
+                    plain(self.funder, collector, units),
+                    plain(collector, store, units),
+                ];
+            }
+            None => {}
+        }
         let mut logs = vec![authorized(self.funder, collector, units + self.change)];
         logs.extend((self.change > 0).then(|| plain(collector, self.funder, self.change)));
-        logs.push(plain(collector, Self::store(), units));
+        logs.push(plain(collector, store, units));
         logs
     }
 

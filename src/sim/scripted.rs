@@ -21,6 +21,7 @@ struct State {
     paces: BTreeMap<u64, Run>,
     /// The fork that each block on belongs to.
     forks: BTreeMap<u64, u64>,
+    calldata: BTreeMap<B256, Vec<u8>>,
     /// Rises with every transaction and fork, so that no hash comes twice.
     serial: u64,
 }
@@ -46,6 +47,7 @@ impl Scripted {
             blocks: BTreeMap::new(),
             paces: BTreeMap::new(),
             forks: BTreeMap::new(),
+            calldata: BTreeMap::new(),
             serial: 0,
         }))
     }
@@ -63,6 +65,13 @@ impl Scripted {
     /// As [`Self::put`], for a transaction in which other contracts log too.
     pub fn put_logs(&self, block: u64, logs: &[Log]) {
         self.0.locked().put(block, logs);
+    }
+
+    /// As [`Self::put_logs`], for a transaction whose calldata a node serves.
+    pub fn put_call(&self, block: u64, logs: &[Log], calldata: Vec<u8>) {
+        let mut state = self.0.locked();
+        let tx = state.put(block, logs);
+        state.calldata.insert(tx, calldata);
     }
 
     /// Adds logs to the transaction of `block`'s last transfer. No hash changes.
@@ -141,11 +150,12 @@ impl State {
         self.head
     }
 
-    fn put<L: Clone + Into<Log>>(&mut self, block: u64, logs: &[L]) {
+    fn put<L: Clone + Into<Log>>(&mut self, block: u64, logs: &[L]) -> B256 {
         self.serial += 1;
         let (time, tx) = (self.time(block), noise(!self.serial).into());
         let contents = self.blocks.entry(block).or_default();
         contents.add(block, time, tx, logs.iter().cloned().map(Into::into));
+        tx
     }
 
     /// Those that are mined, each with its hash.
@@ -177,6 +187,15 @@ impl Chain for Scripted {
         for (contents, hash) in self.0.locked().between(from, to) {
             contents.transfers.iter().for_each(|log| visit(log, hash));
         }
+    }
+
+    fn calldata(&self, tx: B256) -> Vec<u8> {
+        self.0
+            .locked()
+            .calldata
+            .get(&tx)
+            .cloned()
+            .unwrap_or_default()
     }
 
     fn each_event(&self, from: u64, to: u64, visit: &mut dyn FnMut(&LoggedEvent, B256)) {

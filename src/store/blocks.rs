@@ -211,3 +211,22 @@ pub fn within(db: &Connection, range: BlockRange) -> Result<Vec<Block>> {
     }
     Ok(blocks)
 }
+
+/// The oldest part of `range` that is worth a segment of its own, and its transfers.
+pub fn oldest_batch(
+    db: &Connection,
+    range: BlockRange,
+) -> Result<(BlockRange, Vec<Transfer<AddressId>>)> {
+    const BATCH_TRANSFERS: usize = 250_000;
+    let (mut transfers, mut next) = (Vec::new(), range.from);
+    while next <= range.to && transfers.len() < BATCH_TRANSFERS {
+        let row = row_from(db, next)?;
+        next = row.last().map_or(u64::MAX, |last| last.id.number + 1);
+        let wanted = row
+            .into_iter()
+            .filter(|block| range.contains(block.id.number));
+        transfers.extend(wanted.flat_map(|block| block.transfers));
+    }
+    let to = range.to.min(next - 1);
+    Ok((BlockRange { to, ..range }, transfers))
+}

@@ -9,7 +9,7 @@ use super::interner::Interner;
 use super::range_table::UNPROVEN;
 use super::sales::stage::{self, Stage};
 use super::segment::write_transfers;
-use super::spans::{self, Coverage, Span};
+use super::spans::{Coverage, SPANS, Span};
 use super::{AddressId, Result, blocks, times, watched};
 use crate::chain::BlockRange;
 use crate::store::Chunk;
@@ -79,7 +79,7 @@ fn insert_watched(
     transfers: &[Transfer<AddressId>],
 ) -> Result<()> {
     let db = stage.db;
-    let coverage = Coverage::read(db, &spans::all(db)?)?;
+    let coverage = Coverage::read(db, &SPANS.all(db)?)?;
     for &range in coverage.whole.gaps_in(chunk.range).ranges() {
         let is_new = coverage.timed.gaps_in(range).blocks() > 0;
         let has_changed = add_to_stored(db, chunk, range, transfers, is_new)?;
@@ -153,7 +153,7 @@ fn insert_blocks(
         transfers: transfers.len() as u64,
         whole: sources.iter().all(|chunk| chunk.watched.is_none()),
     };
-    spans::insert(db, span)
+    SPANS.insert(db, span)
 }
 
 /// Makes a range count as unread, for every address.
@@ -164,7 +164,7 @@ pub fn forget(db: &Connection, cut: BlockRange) -> Result<()> {
 }
 
 fn remove_blocks(db: &Connection, cut: BlockRange) -> Result<()> {
-    for span in spans::all(db)? {
+    for span in SPANS.all(db)? {
         let Some(lost) = span.blocks.overlap(cut) else {
             continue;
         };
@@ -184,7 +184,7 @@ fn remove_blocks(db: &Connection, cut: BlockRange) -> Result<()> {
                 ..span
             });
         }
-        spans::replace(db, &[span], &rest)?;
+        SPANS.replace(db, &[span], &rest)?;
         times::delete(db, lost)?;
         UNPROVEN.update(db, |set| set.remove(lost))?;
         Counter::Dropped.add(db, removed)?;

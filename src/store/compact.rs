@@ -3,7 +3,7 @@
 use rusqlite::Connection;
 
 use super::segment::{Builder, Pages};
-use super::spans::{self, Span};
+use super::spans::{Span, SpanTable};
 use super::{AddressId, Direction, FlowStream, Interrupt, Result};
 use crate::chain::BlockRange;
 
@@ -52,7 +52,12 @@ fn full_prefix(run: &[Span], size: u64) -> Option<&[Span]> {
 }
 
 /// Replaces adjacent spans with one.
-pub fn merge(db: &Connection, run: &[Span], interrupt: &Interrupt) -> Result<()> {
+pub fn merge(
+    db: &Connection,
+    table: &SpanTable,
+    run: &[Span],
+    interrupt: &Interrupt,
+) -> Result<()> {
     let (Some(first), Some(last)) = (run.first(), run.last()) else {
         return Ok(());
     };
@@ -69,7 +74,7 @@ pub fn merge(db: &Connection, run: &[Span], interrupt: &Interrupt) -> Result<()>
         whole: first.whole,
         transfers: run.iter().map(|span| span.transfers).sum(),
     };
-    spans::replace(db, run, &[merged])
+    table.replace(db, run, &[merged])
 }
 
 fn merge_direction(
@@ -96,14 +101,14 @@ fn merge_direction(
                 *next = pages.seek(db, wallet.after(1))?;
             }
         }
-        while let Some((peer, kind)) = flows.next_key()? {
+        while let Some((peer, label)) = flows.next_key()? {
             let mut any = false;
             flows.each_event(|event| {
-                builder.push(kind, event);
+                builder.push(label, event);
                 any = true;
             })?;
             if any {
-                builder.close_group(peer, kind)?;
+                builder.close_group(peer, label)?;
             }
         }
         builder.close_list(direction, wallet)?;

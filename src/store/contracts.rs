@@ -17,6 +17,8 @@ pub enum Contract {
     BatchSettlement,
     AuthCapture,
     Collector,
+    /// A collector that `demand/2` does not know.
+    AllowanceCollector,
     GatewayWallet,
     GatewayMinter,
 }
@@ -26,7 +28,9 @@ pub struct Contracts(BTreeMap<Address, Contract>);
 
 impl From<&config::Contracts> for Contracts {
     fn from(settings: &config::Contracts) -> Self {
+        // A later list wins, so an operator who had put these among `collectors` keeps that.
         let lists = [
+            (Contract::AllowanceCollector, &settings.allowance_collectors),
             (Contract::ExactPermit2, &settings.exact_permit2),
             (Contract::Upto, &settings.upto),
             (Contract::BatchSettlement, &settings.batch_settlement),
@@ -50,16 +54,30 @@ impl Contracts {
 
     /// Those whose logs are read.
     pub fn emitters(&self) -> impl Iterator<Item = Address> {
-        self.those(|contract| !matches!(contract, Contract::Collector | Contract::GatewayWallet))
+        self.those(|contract| {
+            !matches!(
+                contract,
+                Contract::Collector | Contract::AllowanceCollector | Contract::GatewayWallet
+            )
+        })
     }
 
-    pub(super) fn those(&self, counts: fn(Contract) -> bool) -> impl Iterator<Item = Address> {
+    pub fn those(&self, counts: fn(Contract) -> bool) -> impl Iterator<Item = Address> {
         let wanted = self.0.iter().filter(move |(_, kind)| counts(**kind));
         wanted.map(|(address, _)| *address)
     }
 
+    /// The contracts that `demand/2` knows. They alone decide which logs are read, and how.
+    pub(super) fn of_demand_2(&self) -> Self {
+        let mut known = self.clone();
+        known
+            .0
+            .retain(|_, contract| *contract != Contract::AllowanceCollector);
+        known
+    }
+
     /// Two installations with the same one believe the same logs.
-    pub fn fingerprint(&self) -> B64 {
+    pub(super) fn fingerprint(&self) -> B64 {
         B64::from_slice(&keccak256(self.text())[..8])
     }
 

@@ -10,6 +10,7 @@ pub enum Counter {
     FirstBlock,
     Dropped,
     Listed,
+    SalesOutdated,
 }
 
 impl Counter {
@@ -19,6 +20,7 @@ impl Counter {
             Self::FirstBlock => "first_block",
             Self::Dropped => "dropped",
             Self::Listed => "listed",
+            Self::SalesOutdated => "sales_outdated",
         }
     }
 

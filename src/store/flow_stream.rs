@@ -1,14 +1,14 @@
 //! Merges lists from many segments into one stream of flows, in order of peer and kind.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BinaryHeap};
+use std::collections::BinaryHeap;
 
-use foldhash::HashSet;
 use rusqlite::Connection;
 
+use super::overlay::{Added, Overlay};
 use super::reliance::{Entry, Reliance};
-use super::segment::List;
-use super::{AddressId, Event, Flow, Interrupt, Kind, Result, Scheme, Totals};
+use super::segment::{Group, Label, List};
+use super::{AddressId, Event, Flow, Interrupt, Result, Scheme, Totals};
 use crate::store::transfer::{Position, PositionRange};
 
 pub struct FlowStream<'a> {
@@ -24,16 +24,7 @@ pub struct FlowStream<'a> {
     relied_on: Vec<(&'a Reliance, Entry)>,
 }
 
-/// How some wallets' flows differ from the packed ones.
-#[derive(Default)]
-pub struct Overlay {
-    pub removed: HashSet<Position>,
-    /// The peers of the transfers that are removed.
-    pub touched: HashSet<AddressId>,
-    pub added: BTreeMap<(AddressId, Kind), Vec<(Event, Scheme)>>,
-}
-
-type Key = (AddressId, Kind);
+type Key = (AddressId, Label);
 
 /// Where a stream with an overlay stands.
 struct Joined {
@@ -41,22 +32,16 @@ struct Joined {
     /// The lists' next key, while flows that only the overlay has come first.
     held_back: Option<Option<Key>>,
     /// What the overlay adds to the current flow.
-    added: Vec<(Event, Scheme)>,
+    added: Added,
 }
 
-/// Peer, kind and list in one integer, which is much cheaper to compare than a tuple.
+/// Peer, label and list in one integer, which is much cheaper to compare than a tuple.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Turn(u128);
 
 impl Turn {
-    fn of(group: &Flow, list: usize) -> Self {
-        let kind = match group.kind {
-            Kind::Dust => 0,
-            Kind::Plain => 1,
-            Kind::Authorized => 2,
-            Kind::Forwarded { origin } => 3 + u128::from(origin.0),
-        };
-        Self(u128::from(group.peer.0) << 96 | kind << 32 | list as u128)
+    fn of(group: &Group, list: usize) -> Self {
+        Self(u128::from(group.peer.0) << 96 | u128::from(group.label.0) << 32 | list as u128)
     }
 
     fn list(self) -> usize {
@@ -85,7 +70,7 @@ impl<'a> FlowStream<'a> {
         self.joined = Some(Box::new(Joined {
             overlay,
             held_back: None,
-            added: Vec::new(),
+            added: Added::default(),
         }));
         self
     }
@@ -106,23 +91,32 @@ impl<'a> FlowStream<'a> {
 
     /// The next flow that has a transfer in the stretch.
     pub fn advance(&mut self) -> Result<Option<Flow>> {
-        while let Some((peer, kind)) = self.next_joined_key()? {
+        Ok(self.next_group()?.map(Flow::from))
+    }
+
+    #[inline]
+    pub(super) fn next_group(&mut self) -> Result<Option<Group>> {
+        while let Some((peer, label)) = self.next_joined_key()? {
             let mut totals = Totals::default();
             match &self.joined {
-                Some(joined) if joined.overlay.touched.contains(&peer) => {
+                Some(joined) if joined.overlay.touches(peer) => {
                     self.each_event(|event| totals.add(event.into()))?;
                 }
                 _ => {
                     for (list, stretch) in self.current_lists() {
                         totals.add(list.totals_in(self.db, *stretch)?);
                     }
-                    for &(event, _) in self.added() {
-                        totals.add(event.into());
+                    if let Some(joined) = &self.joined {
+                        totals.add(joined.added.totals);
                     }
                 }
             }
             if totals.count > 0 {
-                return Ok(Some(Flow { peer, kind, totals }));
+                return Ok(Some(Group {
+                    peer,
+                    label,
+                    totals,
+                }));
             }
         }
         for (reliance, entry) in self.relied_on.drain(..) {
@@ -145,9 +139,9 @@ impl<'a> FlowStream<'a> {
         Ok(key)
     }
 
-    /// The next peer and kind, which may have no transfer in the stretch.
+    /// The next peer and label, which may have no transfer in the stretch.
     #[inline]
-    pub(super) fn next_key(&mut self) -> Result<Option<(AddressId, Kind)>> {
+    pub(super) fn next_key(&mut self) -> Result<Option<(AddressId, Label)>> {
         self.interrupt.check()?;
         for index in self.current.drain(..) {
             let (list, _) = &mut self.lists[index];
@@ -166,41 +160,34 @@ impl<'a> FlowStream<'a> {
             self.current.push(next.list());
         }
         let group = &self.lists[first.list()].0.group;
-        Ok(Some((group.peer, group.kind)))
+        Ok(Some((group.peer, group.label)))
     }
 
     /// Visits the transfers of the current flow. Those of one wallet's packed flows come oldest first.
     #[inline]
     pub fn each_event(&self, mut visit: impl FnMut(Event)) -> Result<()> {
-        self.each_event_and_scheme(|event, _| visit(event))
-    }
-
-    /// The scheme means something only for a payment.
-    #[inline]
-    pub fn each_event_and_scheme(&self, mut visit: impl FnMut(Event, Scheme)) -> Result<()> {
-        let removed = self.joined.as_ref().map(|joined| &joined.overlay.removed);
+        let overlay = self.joined.as_ref().map(|joined| &joined.overlay);
         for (list, stretch) in self.current_lists() {
             list.each_event(self.db, *stretch, |event| {
-                if removed.is_none_or(|removed| !removed.contains(&event.position)) {
-                    visit(event, Scheme::Exact);
+                if overlay.is_none_or(|overlay| !overlay.removes(event.position)) {
+                    visit(event);
                 }
             })?;
         }
-        for &(event, scheme) in self.added() {
-            visit(event, scheme);
-        }
+        self.added().for_each(|(event, _)| visit(event));
         Ok(())
     }
 
     /// The transfers of the current flow that the packed flows do not have as such.
-    pub fn added(&self) -> &[(Event, Scheme)] {
-        self.joined.as_ref().map_or(&[], |joined| &joined.added)
+    pub fn added(&self) -> impl Iterator<Item = (Event, Scheme)> {
+        self.joined.iter().flat_map(|joined| joined.added.events())
     }
 
     /// The payments behind the legs to come that the packed flows do not have as such.
     pub fn added_backings(&self) -> impl Iterator<Item = Position> {
         let added = self.joined.iter().flat_map(|at| at.overlay.added.values());
-        let legs = added.flatten().filter(|(leg, _)| leg.backing_distance > 0);
+        let events = added.flat_map(Added::events);
+        let legs = events.filter(|(leg, _)| leg.backing_distance > 0);
         legs.map(|(leg, _)| leg.backing())
     }
 

@@ -6,8 +6,8 @@ use foldhash::HashMap;
 use rusqlite::Connection;
 
 use super::contracts::Contracts;
-use super::segment::{Members, member_bytes};
-use super::spans::{self, Coverage, Span};
+use super::segment::{Members, SegmentId, member_bytes};
+use super::spans::{Coverage, SALE_SPANS, SPANS, Span};
 use super::transfer::BlockId;
 use super::{AddressId, Direction, Result, blocks, times};
 use crate::chain::Quantity;
@@ -15,11 +15,13 @@ use crate::chain::clock::Run;
 
 /// The newest segments' members stay in memory, up to this much.
 const MOST_MEMBER_BYTES: u64 = 40 << 20;
+const MOST_SALE_MEMBER_BYTES: u64 = 8 << 20;
 
 #[derive(Default)]
 pub struct Layout {
     pub version: u64,
     pub entries: Vec<Entry>,
+    pub sale_entries: Vec<Entry>,
     pub coverage: Coverage,
     pub contracts: Contracts,
     /// Nearly every question ends at these. If one cannot be read, the question finds out why.
@@ -35,29 +37,46 @@ pub struct Entry {
 
 impl Layout {
     pub fn next(&self, db: &Connection, version: u64) -> Result<Self> {
-        let known = self.entries.iter();
-        let mut kept: HashMap<_, _> = known
-            .filter_map(|old| Some((old.span.segment, old.members.clone()?)))
-            .collect();
-        let (spans, mut sizes) = (spans::all(db)?, member_bytes(db)?);
-        let (mut entries, mut bytes) = (Vec::with_capacity(spans.len()), 0);
-        for &span in spans.iter().rev() {
-            // A cut leaves two spans with one segment, which counts once.
-            bytes += sizes.remove(&span.segment).unwrap_or(0);
-            let fits = bytes <= MOST_MEMBER_BYTES;
-            let members = fits.then(|| kept.entry(span.segment).or_default().clone());
-            entries.push(Entry { span, members });
-        }
-        entries.reverse();
+        let (spans, mut sizes) = (SPANS.all(db)?, member_bytes(db)?);
+        let sale_spans = SALE_SPANS.all(db)?;
         Ok(Self {
             version,
-            entries,
+            entries: entries(&spans, &self.entries, &mut sizes, MOST_MEMBER_BYTES),
+            sale_entries: entries(
+                &sale_spans,
+                &self.sale_entries,
+                &mut sizes,
+                MOST_SALE_MEMBER_BYTES,
+            ),
             coverage: Coverage::read(db, &spans)?,
             contracts: Contracts::read(db)?,
             newest_hash: blocks::last_up_to(db, Quantity::LARGEST).unwrap_or_default(),
             newest_run: times::last_up_to(db, Quantity::LARGEST).unwrap_or_default(),
         })
     }
+}
+
+/// The newest segments keep their members in memory, up to `most_bytes`.
+fn entries(
+    spans: &[Span],
+    known: &[Entry],
+    sizes: &mut HashMap<SegmentId, u64>,
+    most_bytes: u64,
+) -> Vec<Entry> {
+    let known = known.iter();
+    let mut kept: HashMap<_, _> = known
+        .filter_map(|old| Some((old.span.segment, old.members.clone()?)))
+        .collect();
+    let (mut entries, mut bytes) = (Vec::with_capacity(spans.len()), 0);
+    for &span in spans.iter().rev() {
+        // A cut leaves two spans with one segment, which counts once.
+        bytes += sizes.remove(&span.segment).unwrap_or(0);
+        let fits = bytes <= most_bytes;
+        let members = fits.then(|| kept.entry(span.segment).or_default().clone());
+        entries.push(Entry { span, members });
+    }
+    entries.reverse();
+    entries
 }
 
 impl Entry {

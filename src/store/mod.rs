@@ -18,6 +18,7 @@ mod interner;
 mod layout;
 pub mod marker;
 mod memory_permit;
+mod overlay;
 mod packing;
 mod range_table;
 mod reader;

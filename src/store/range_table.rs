@@ -11,6 +11,8 @@ pub struct RangeTable(&'static str);
 pub const UNPROVEN: RangeTable = RangeTable("unproven");
 /// The blocks whose scheme logs were read.
 pub const SCHEME_RANGES: RangeTable = RangeTable("scheme_ranges");
+/// The blocks whose sales are still stored as release 0.2.0 worked them out.
+pub const OUTDATED_SALES: RangeTable = RangeTable("outdated_sales");
 
 impl RangeTable {
     pub fn all(&self, db: &Connection) -> Result<RangeSet> {

@@ -150,6 +150,7 @@ fn connect(file: &DatabaseFile) -> Result<Connection> {
     let db = file.connect().map_err(StoreError::Open)?;
     db.pragma_update(None, "cache_size", -READER_CACHE_KIB)?;
     db.set_prepared_statement_cache_capacity(48);
+    super::sales::upgrade::finish(&db, file.data_dir())?;
     Ok(db)
 }
 

@@ -9,18 +9,23 @@ use rusqlite::{Connection, OptionalExtension};
 use super::compact::LARGEST_TIER;
 use super::contracts::Contracts;
 use super::counters::Counter;
-use super::layout::Layout;
+use super::layout::{Entry, Layout};
 use super::memory_permit::{FEW_ROWS, MemoryPermit, Turn};
 use super::range_table::UNPROVEN;
 use super::reliance::Reliance;
-use super::segment::{List, Pages};
-use super::{
-    AddressId, Coverage, Direction, Flow, FlowStream, Interrupt, Kind, Result, StoreError,
-};
+use super::segment::{Group, List, Pages};
+use super::{AddressId, Coverage, Direction, FlowStream, Interrupt, Kind, Result, StoreError};
 use super::{addresses, blocks, times, watched};
 use crate::chain::clock::Run;
 use crate::chain::{BlockRange, RangeSet};
 use crate::store::transfer::{BlockId, PositionRange, Side, Transfer};
+
+/// The two sets of segments.
+#[derive(Clone, Copy)]
+pub(super) enum Shelf {
+    Transfers,
+    Sales,
+}
 
 pub struct Snapshot<'a> {
     pub(super) db: &'a Connection,
@@ -30,8 +35,8 @@ pub struct Snapshot<'a> {
     is_urgent: Cell<bool>,
     interrupt: &'a Interrupt,
     pub(super) reliance: &'a Reliance,
-    /// For each span, the page that was read last in each direction.
-    pages: RefCell<Vec<[Pages; 2]>>,
+    /// For each shelf and span, the page that was read last in each direction.
+    pages: RefCell<[Vec<[Pages; 2]>; 2]>,
 }
 
 impl<'a> Snapshot<'a> {
@@ -42,10 +47,10 @@ impl<'a> Snapshot<'a> {
         interrupt: &'a Interrupt,
         reliance: &'a Reliance,
     ) -> Self {
-        let pages = layout
-            .entries
-            .iter()
-            .map(|entry| Direction::BOTH.map(|way| Pages::new(entry.span.segment, way)));
+        let unopened =
+            |entry: &Entry| Direction::BOTH.map(|way| Pages::new(entry.span.segment, way));
+        let shelves = [&layout.entries, &layout.sale_entries];
+        let pages = shelves.map(|entries| entries.iter().map(unopened).collect());
         Self {
             db,
             layout,
@@ -54,7 +59,7 @@ impl<'a> Snapshot<'a> {
             is_urgent: Cell::default(),
             interrupt,
             reliance,
-            pages: RefCell::new(pages.collect()),
+            pages: RefCell::new(pages),
         }
     }
 
@@ -232,13 +237,23 @@ impl<'a> Snapshot<'a> {
         way: Direction,
         stretch: PositionRange,
     ) -> Result<FlowStream<'a>> {
+        self.groups(Shelf::Transfers, wallets, way, stretch)
+    }
+
+    pub(super) fn groups(
+        &self,
+        shelf: Shelf,
+        wallets: &[AddressId],
+        way: Direction,
+        stretch: PositionRange,
+    ) -> Result<FlowStream<'a>> {
         let mut flows = FlowStream::new(self.db, self.interrupt);
         for &wallet in wallets {
             if let Some(entry) = self.entry(wallet, Side::with_sales(way), stretch) {
                 flows.record_at_end(self.reliance, entry);
             }
-            for index in self.spans_over(stretch) {
-                if let Some((list, part)) = self.list(index, wallet, way, stretch)? {
+            for index in self.spans_over(shelf, stretch) {
+                if let Some((list, part)) = self.list(shelf, index, wallet, way, stretch)? {
                     flows.add(list, part);
                 }
             }
@@ -257,16 +272,18 @@ impl<'a> Snapshot<'a> {
     ) -> Result<()> {
         self.interrupt.check()?;
         // Most visitors soon have enough, and one large segment gives them that in one read.
-        let newest_first = self.spans_over(stretch).rev();
+        let newest_first = self.spans_over(Shelf::Transfers, stretch).rev();
         let is_large = |index: &usize| self.layout.entries[*index].span.transfers >= LARGEST_TIER;
         let small = newest_first.clone().filter(|index| !is_large(index));
         for index in newest_first.filter(is_large).chain(small) {
-            let Some((mut list, part)) = self.list(index, sender, Direction::Sent, stretch)? else {
+            let Some((mut list, part)) =
+                self.list(Shelf::Transfers, index, sender, Direction::Sent, stretch)?
+            else {
                 continue;
             };
             while list.advance(self.db)? {
                 if list.reaches(self.db, part)?
-                    && visit(list.group.peer, list.group.kind).is_break()
+                    && visit(list.group.peer, list.group.label.into()).is_break()
                 {
                     return Ok(());
                 }
@@ -277,39 +294,62 @@ impl<'a> Snapshot<'a> {
         Ok(())
     }
 
-    /// Visits a wallet's flows until `visit` breaks, reading no further than that. A peer and
-    /// kind come once for each segment that has them, with that segment's totals.
+    /// Visits a wallet's groups until `visit` breaks, reading no further than that. A peer and
+    /// label come once for each segment that has them, with that segment's totals.
     #[inline]
-    pub(super) fn each_raw_flow(
+    pub(super) fn each_group(
         &self,
+        shelf: Shelf,
         wallet: AddressId,
         way: Direction,
         stretch: PositionRange,
-        mut visit: impl FnMut(Flow) -> ControlFlow<()>,
+        visit: impl FnMut(Group) -> ControlFlow<()>,
     ) -> Result<()> {
-        for index in self.spans_over(stretch) {
+        if self.skim_groups(shelf, wallet, way, stretch, visit)? {
+            self.reliance
+                .record(self.entry(wallet, Side::with_sales(way), stretch));
+        }
+        Ok(())
+    }
+
+    /// As [`Self::each_group`], without relying on there being no more. Says whether it saw them all.
+    #[inline]
+    pub(super) fn skim_groups(
+        &self,
+        shelf: Shelf,
+        wallet: AddressId,
+        way: Direction,
+        stretch: PositionRange,
+        mut visit: impl FnMut(Group) -> ControlFlow<()>,
+    ) -> Result<bool> {
+        for index in self.spans_over(shelf, stretch) {
             self.interrupt.check()?;
-            let Some((mut list, part)) = self.list(index, wallet, way, stretch)? else {
+            let Some((mut list, part)) = self.list(shelf, index, wallet, way, stretch)? else {
                 continue;
             };
             while list.advance(self.db)? {
                 let totals = list.totals_in(self.db, part)?;
-                let flow = Flow {
+                let group = Group {
                     totals,
                     ..list.group
                 };
-                if totals.count > 0 && visit(flow).is_break() {
-                    return Ok(());
+                if totals.count > 0 && visit(group).is_break() {
+                    return Ok(false);
                 }
             }
         }
-        self.reliance
-            .record(self.entry(wallet, Side::with_sales(way), stretch));
-        Ok(())
+        Ok(true)
     }
 
-    fn spans_over(&self, stretch: PositionRange) -> std::ops::Range<usize> {
-        let spans = &self.layout.entries;
+    fn entries(&self, shelf: Shelf) -> &'a [Entry] {
+        match shelf {
+            Shelf::Transfers => &self.layout.entries,
+            Shelf::Sales => &self.layout.sale_entries,
+        }
+    }
+
+    fn spans_over(&self, shelf: Shelf, stretch: PositionRange) -> std::ops::Range<usize> {
+        let spans = self.entries(shelf);
         let start = spans.partition_point(|entry| entry.span.blocks.to < stretch.start.block());
         let end = spans.partition_point(|entry| entry.span.blocks.from <= stretch.end.block());
         start..end
@@ -318,19 +358,20 @@ impl<'a> Snapshot<'a> {
     #[inline]
     fn list(
         &self,
+        shelf: Shelf,
         index: usize,
         wallet: AddressId,
         way: Direction,
         stretch: PositionRange,
     ) -> Result<Option<(List, PositionRange)>> {
-        let entry = &self.layout.entries[index];
+        let entry = &self.entries(shelf)[index];
         let Some(part) = stretch.overlap(entry.span.blocks.into()) else {
             return Ok(None);
         };
         if !entry.may_hold(self.db, wallet, way)? {
             return Ok(None);
         }
-        let pages = &mut self.pages.borrow_mut()[index][way as usize];
+        let pages = &mut self.pages.borrow_mut()[shelf as usize][index][way as usize];
         Ok(pages.list_of(self.db, wallet)?.map(|list| (list, part)))
     }
 }

@@ -38,48 +38,59 @@ impl Coverage {
     }
 }
 
-/// Ascending.
-pub fn all(db: &Connection) -> Result<Vec<Span>> {
-    let mut select = db.prepare_cached("SELECT * FROM spans ORDER BY from_block")?;
-    let spans = select.query_map([], |row| {
-        Ok(Span {
-            blocks: BlockRange {
-                from: row.get(0)?,
-                to: row.get(1)?,
-            },
-            segment: SegmentId(row.get(2)?),
-            transfers: row.get(3)?,
-            whole: row.get(4)?,
-        })
-    })?;
-    Ok(spans.collect::<rusqlite::Result<_>>()?)
-}
+pub struct SpanTable(&'static str);
 
-pub fn insert(db: &Connection, span: Span) -> Result<()> {
-    let mut insert = db.prepare_cached("INSERT INTO spans VALUES (?, ?, ?, ?, ?)")?;
-    insert.execute((
-        span.blocks.from,
-        span.blocks.to,
-        span.segment.0,
-        span.transfers,
-        span.whole,
-    ))?;
-    Ok(())
-}
+pub const SPANS: SpanTable = SpanTable("spans");
+/// Their `transfers` count sales and fees.
+pub const SALE_SPANS: SpanTable = SpanTable("sale_spans");
 
-/// Puts `new` in the place of `old`, and drops the segments that no span names any more.
-pub fn replace(db: &Connection, old: &[Span], new: &[Span]) -> Result<()> {
-    for span in old {
-        db.execute("DELETE FROM spans WHERE from_block = ?", [span.blocks.from])?;
+impl SpanTable {
+    /// Ascending.
+    pub fn all(&self, db: &Connection) -> Result<Vec<Span>> {
+        let mut select =
+            db.prepare_cached(&format!("SELECT * FROM {} ORDER BY from_block", self.0))?;
+        let spans = select.query_map([], |row| {
+            Ok(Span {
+                blocks: BlockRange {
+                    from: row.get(0)?,
+                    to: row.get(1)?,
+                },
+                segment: SegmentId(row.get(2)?),
+                transfers: row.get(3)?,
+                whole: row.get(4)?,
+            })
+        })?;
+        Ok(spans.collect::<rusqlite::Result<_>>()?)
     }
-    for &span in new {
-        insert(db, span)?;
+
+    pub fn insert(&self, db: &Connection, span: Span) -> Result<()> {
+        let mut insert =
+            db.prepare_cached(&format!("INSERT INTO {} VALUES (?, ?, ?, ?, ?)", self.0))?;
+        insert.execute((
+            span.blocks.from,
+            span.blocks.to,
+            span.segment.0,
+            span.transfers,
+            span.whole,
+        ))?;
+        Ok(())
     }
-    let live = all(db)?;
-    for span in old {
-        if live.iter().all(|other| other.segment != span.segment) {
-            span.segment.delete(db)?;
+
+    /// Puts `new` in the place of `old`, and drops the segments that no span names any more.
+    pub fn replace(&self, db: &Connection, old: &[Span], new: &[Span]) -> Result<()> {
+        let delete = format!("DELETE FROM {} WHERE from_block = ?", self.0);
+        for span in old {
+            db.prepare_cached(&delete)?.execute([span.blocks.from])?;
         }
+        for &span in new {
+            self.insert(db, span)?;
+        }
+        let live = self.all(db)?;
+        for span in old {
+            if live.iter().all(|other| other.segment != span.segment) {
+                span.segment.delete(db)?;
+            }
+        }
+        Ok(())
     }
-    Ok(())
 }

@@ -52,6 +52,11 @@ pub struct PositionRange {
 }
 
 impl PositionRange {
+    pub const ALL: Self = Self {
+        start: Position(0),
+        end: Position(i64::MAX as u64),
+    };
+
     pub fn contains(self, position: Position) -> bool {
         self.start <= position && position < self.end
     }

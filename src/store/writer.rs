@@ -15,9 +15,9 @@ use super::contracts::Contracts;
 use super::counters::Counter;
 use super::interner::Interner;
 use super::range_table::UNPROVEN;
-use super::sales::stage;
+use super::sales::{ChannelLookup, stage, upgrade};
 use super::segment::Members;
-use super::spans::{self, Coverage};
+use super::spans::{Coverage, SALE_SPANS, SPANS};
 use super::{DATABASE, Direction, Index, Interrupt, Result, compact};
 use crate::chain::{BlockRange, RangeSet};
 use crate::db::lock_file;
@@ -53,7 +53,8 @@ impl Writer {
         db.pragma_update(None, "cache_size", -CACHE_KIB)?;
         db.pragma_update(None, "wal_autocheckpoint", 0)?;
         db.pragma_update(None, "journal_size_limit", LARGEST_LOG_BYTES / 2)?;
-        db.set_prepared_statement_cache_capacity(64);
+        db.set_prepared_statement_cache_capacity(96);
+        upgrade::finish(&db, data_dir)?;
         Ok(Self {
             db,
             checkpointer: Checkpointer::start(data_dir)?,
@@ -92,7 +93,12 @@ impl Writer {
         if Contracts::read(&self.db)? == *contracts {
             return Ok(());
         }
-        self.change(|db, _| stage::start_over(db, contracts))
+        self.change(|db, interner| stage::set_contracts(db, interner, contracts))
+    }
+
+    /// Keeps what was found of older channels, and counts their claims accordingly.
+    pub fn identify_channels(&mut self, lookups: &[ChannelLookup]) -> Result<()> {
+        self.change(|db, interner| stage::identify_channels(db, interner, lookups))
     }
 
     pub fn set_first_block(&mut self, block: u64) -> Result<()> {
@@ -117,14 +123,17 @@ impl Writer {
 
     /// Does one merge or sweep, if one is due, and says whether it did.
     pub fn tidy(&mut self, interrupt: &Interrupt) -> Result<bool> {
-        let spans = spans::all(&self.db)?;
-        if compact::due(&spans).is_some() {
-            self.change(|db, _| {
-                let spans = spans::all(db)?;
-                compact::merge(db, compact::due(&spans).unwrap_or_default(), interrupt)
-            })?;
-            return Ok(true);
+        for table in [SPANS, SALE_SPANS] {
+            if compact::due(&table.all(&self.db)?).is_some() {
+                self.change(|db, _| {
+                    let spans = table.all(db)?;
+                    let run = compact::due(&spans).unwrap_or_default();
+                    compact::merge(db, &table, run, interrupt)
+                })?;
+                return Ok(true);
+            }
         }
+        let spans = SPANS.all(&self.db)?;
         // Sweeping reads the whole dictionary, so it waits until a fair share has been dropped.
         let stored: u64 = spans.iter().map(|span| span.transfers).sum();
         let sweep_is_due = Counter::Dropped.get(&self.db)? > stored / 16 + 1000;
@@ -138,7 +147,7 @@ impl Writer {
     /// What has been read, and the part of it that is empty without proof.
     pub fn coverage(&self) -> Result<(Coverage, RangeSet)> {
         Ok((
-            Coverage::read(&self.db, &spans::all(&self.db)?)?,
+            Coverage::read(&self.db, &SPANS.all(&self.db)?)?,
             UNPROVEN.all(&self.db)?,
         ))
     }
@@ -172,7 +181,7 @@ impl Writer {
 
 fn sweep_addresses(db: &Connection) -> Result<()> {
     let mut in_use = Members::from_iter(stage::wallets_in_use(db)?);
-    for span in spans::all(db)? {
+    for span in SPANS.all(db)? {
         for direction in Direction::BOTH {
             in_use.add(Members::read(db, span.segment, direction)?);
         }

@@ -9,6 +9,7 @@ use super::widgets::{count, duration, sentence};
 use crate::api::error::ApiError;
 use crate::app::DemandInput;
 use crate::config::Scope;
+use crate::payers::unseen_claims;
 use crate::payers::{Pins, Window};
 use crate::util::input::{self, Input};
 
@@ -242,6 +243,9 @@ pub fn shortfall(window: &Window, scope: Scope) -> Markup {
                 }
                 small { (sentence(&format!("unread blocks: {ranges}"))) }
             }
+        }
+        @if let Some(units) = window.unseen {
+            p.notice.warn { strong { "Some payments are not counted. " } (sentence(&unseen_claims(units))) }
         }
         @if window.lacks_others && unread == 0 {
             p.notice.warn {

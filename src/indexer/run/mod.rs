@@ -2,6 +2,7 @@
 
 mod auditing;
 mod follow;
+mod identifying;
 mod jobs;
 mod progress;
 mod watching;
@@ -19,6 +20,7 @@ use tokio_util::sync::CancellationToken;
 
 use self::auditing::Auditor;
 use self::follow::Follower;
+use self::identifying::ChannelLookups;
 use self::jobs::Finished;
 use super::activity::Activity;
 use super::cost;
@@ -53,6 +55,7 @@ pub struct Indexer {
     pool: EndpointPool,
     memory: Arc<Memory>,
     auditor: Auditor,
+    channel_lookups: ChannelLookups,
     /// `None` unless the scope is `watchlist`.
     watchlist: Option<Watchlist>,
     planning: JoinSet<Result<OpenNeeds, StoreError>>,
@@ -102,6 +105,7 @@ impl Indexer {
             follower: Follower::new(settings.poll.0),
             pool: EndpointPool::new(&rpc, settings.chunk_blocks, &contracts),
             memory: Arc::default(),
+            channel_lookups: ChannelLookups::default(),
             auditor: Auditor {
                 state: earlier.audit,
                 disputes: earlier.disputes,
@@ -154,8 +158,10 @@ impl Indexer {
             if paused.is_none() {
                 self.start_jobs();
             }
+            self.look_up_channels_if_due();
             self.publish_activity(paused);
-            if self.goal == Goal::CatchUp && self.has_caught_up()? {
+            if self.goal == Goal::CatchUp && self.has_caught_up()? && self.are_channels_looked_up()
+            {
                 return Ok(());
             }
             tokio::select! {
@@ -167,6 +173,9 @@ impl Indexer {
                 }
                 Some(finding) = self.auditor.running.join_next() => {
                     self.on_finding(finding.context("the audit stopped")??);
+                }
+                Some(lookups) = self.channel_lookups.running.join_next() => {
+                    self.on_channel_lookups(lookups.context("the lookup of channels stopped")??);
                 }
                 Some(plan) = self.planning.join_next() => {
                     self.on_plan(plan.context("planning stopped")??);
@@ -204,6 +213,7 @@ impl Indexer {
             }) => {
                 // Time spent waiting for a slow disk is no endpoint's stall.
                 if self.unwritten.drain(..tasks).flatten().count() > 0 {
+                    self.channel_lookups.is_up_to_date = false;
                     self.progress.last_served = Instant::now();
                 }
                 (self.coverage, self.unproven) = (coverage, unproven);

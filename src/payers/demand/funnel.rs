@@ -54,7 +54,7 @@ pub fn read(
             }
             Some(origin) => {
                 let is_first = |leg: &Event| first_legs.get(&leg.backing()) == Some(&leg.position);
-                funnel.add_schemes(flows.added().iter().filter(|(leg, _)| is_first(leg)));
+                funnel.add_schemes(flows.added().filter(|(leg, _)| is_first(leg)));
                 index.permit_rows(flow.totals.count as usize)?;
                 let parts = flow.totals.count.div_ceil(MOST_EVENTS_HELD);
                 for part in 0..parts {
@@ -125,8 +125,8 @@ fn first_legs_of_long_routes(
 }
 
 impl Funnel {
-    fn add_schemes<'a>(&mut self, payments: impl IntoIterator<Item = &'a (Event, Scheme)>) {
-        for &(payment, scheme) in payments {
+    fn add_schemes(&mut self, payments: impl Iterator<Item = (Event, Scheme)>) {
+        for (payment, scheme) in payments {
             if scheme != Scheme::Exact {
                 self.by_scheme
                     .entry(scheme)

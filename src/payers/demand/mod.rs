@@ -94,7 +94,7 @@ fn compute_with(
 ) -> Result<(Demand, Option<Vec<Buyer>>), QueryError> {
     period.require_schemes(context.index, query.rules);
     let mut draft = Draft::default();
-    draft.schemes.contracts = context.index.contracts().fingerprint();
+    draft.schemes.contracts = query.rules.sales(context.index).contracts_fingerprint();
     let gathered = gather(context, query, &period, detail, &mut draft);
     period.window.note_missing(context)?;
     let (mut buyers, mut is_unread) = (None, true);

@@ -15,6 +15,7 @@ use self::sample::Sample;
 use super::days::Day;
 use super::demand::{RowSplit, Rules, Split};
 use super::scan::Shown;
+use super::window::unseen_claims;
 use super::{Amount, Completeness, Window};
 use crate::chain::Units;
 use crate::config;
@@ -57,6 +58,8 @@ pub struct Volume {
     pub payments: Amount,
     /// What routers kept besides.
     pub fee_units: Units,
+    /// Claims and captures whose buyer or seller cannot be read. They are in no other figure.
+    pub unseen_units: Units,
     #[serde(flatten)]
     pub money: Split,
     /// Why some of the money is unjudged.
@@ -146,6 +149,7 @@ pub struct Table {
     window: Window,
     all: Sum,
     fees: Units,
+    unseen: Units,
     unjudged_reason: Option<String>,
     by_day: Vec<(Day, Sum)>,
     by_scheme: BTreeMap<Scheme, Sum>,
@@ -209,6 +213,8 @@ impl Counted {
 
     fn answer(&self, by: Grouping, rows: Vec<Row>) -> VolumeAnswer {
         let Shown { table, window } = &self.0;
+        let left_out = (table.unseen > Units(0))
+            .then(|| format!("Left out: {}.", unseen_claims(table.unseen)));
         let volume = Volume {
             rules: Rules::default(),
             status: window.status(),
@@ -219,13 +225,17 @@ impl Counted {
                 units: table.all.money.total(),
             },
             fee_units: table.fees,
+            unseen_units: table.unseen,
             money: table.all.money,
             unjudged_reason: table.unjudged_reason.clone(),
             by,
             estimated: false,
             sample: None,
             rows,
-            limits: LIMITS.map(str::to_owned).into(),
+            limits: left_out
+                .into_iter()
+                .chain(LIMITS.map(str::to_owned))
+                .collect(),
         };
         VolumeAnswer {
             computed_at: table.computed_at.clone(),

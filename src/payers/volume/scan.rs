@@ -38,6 +38,7 @@ impl Scanned for Table {
         })?;
         let (mut all, mut by_day) = (Sum::default(), days.sums::<Sum>());
         let (mut by_scheme, mut fees) = (BTreeMap::<_, Sum>::new(), Units(0));
+        let mut unseen = Units(0);
         let mut drawing = Drawing::new(scan.workers.sample_size);
         let (mut standings, mut waiting) = (Standings::default(), VecDeque::<(Sale, B256)>::new());
         scan.in_snapshots(|context, period| {
@@ -47,6 +48,7 @@ impl Scanned for Table {
                 };
                 // Old blocks may have been dropped since the scan began.
                 window.add_gaps(&context.index.coverage().gaps_in(blocks));
+                unseen += context.index.sales().unseen_sales(blocks.into())?;
                 context
                     .index
                     .sales()
@@ -69,6 +71,9 @@ impl Scanned for Table {
             drawing.add(tx, sum);
             Ok(true)
         })?;
+        if unseen > all.money.total() {
+            window.add_unseen(unseen);
+        }
         let unjudged_reason = match all.money.unjudged_units.0 {
             0 => None,
             _ => Some(why_unjudged(scan, &window, standings.passed_over)?),
@@ -77,6 +82,7 @@ impl Scanned for Table {
             computed_at: scan.computed_at.clone(),
             all,
             fees,
+            unseen,
             unjudged_reason,
             by_day: days.each(&window).zip(by_day).collect(),
             by_scheme,

@@ -42,6 +42,8 @@ pub struct Wallet {
     pub spent: Amount,
     /// The payments that it got in the window.
     pub earned: Amount,
+    /// Claims and captures that it may have paid or earned besides, but whose parties cannot be read.
+    pub unseen_units: Units,
     /// Oldest first.
     pub days: Vec<WalletDay>,
     /// The most paid first.
@@ -142,6 +144,14 @@ pub fn compute(context: &Context, query: &Query) -> Result<Wallet, QueryError> {
         earned.add(sales.totals);
     }
 
+    let (sales, within) = (index.sales(), window.positions());
+    let takings = sales.not_visible(&[wallet], history.into(), within.start)?;
+    window.add_unseen(takings.older_deposits);
+    if earned.count + purchases.total().count == 0 && window.unseen.is_none() {
+        // A party to a channel that cannot be identified looks like an unused address.
+        window.add_unseen(sales.unattributed_claims(within)?);
+    }
+
     window.note_missing(context)?;
     Ok(Wallet {
         status: window.status(),
@@ -151,6 +161,7 @@ pub fn compute(context: &Context, query: &Query) -> Result<Wallet, QueryError> {
         history_complete: period.history_complete,
         spent: purchases.total(),
         earned: earned.into(),
+        unseen_units: window.unseen.unwrap_or_default(),
         days: spending::by_day(context, wallet, &window)?,
         sellers,
         sellers_truncated,

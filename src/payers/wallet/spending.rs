@@ -23,6 +23,10 @@ pub fn window_of(
     context.index.rely_on(address, Side::Spent, blocks);
     window.add_gaps(&context.index.unread(address, Side::Spent, blocks)?);
     window.require_schemes(context.index, blocks);
+    if let Some(buyer) = context.index.wallet_of(address)? {
+        let sales = context.index.sales();
+        window.add_unseen(sales.unseen_purchases(buyer, blocks.into())?);
+    }
     Ok(window)
 }
 

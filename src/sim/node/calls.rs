@@ -167,7 +167,9 @@ impl Shared {
     fn transaction(&self, hash: &Value) -> Result<Value, CallOutcome> {
         self.traffic.locked().transactions += 1;
         match (B256::deserialize(hash), self.faults.locked().transactions) {
-            (Ok(hash), Transactions::Served) => Ok(json!({"hash": hash, "from": sender_of(hash)})),
+            (Ok(hash), Transactions::Served) => Ok(
+                json!({"hash": hash, "from": sender_of(hash), "input": alloy::hex::encode_prefixed(self.chain.calldata(hash))}),
+            ),
             (_, Transactions::Unsupported) => refuse(-32601, "no such method"),
             _ => Ok(Value::Null),
         }

@@ -6,9 +6,12 @@
 use alloy::primitives::{Address, B256};
 use serde::{Deserialize, Serialize};
 
-use super::Scheme;
 use super::amendments::{Amendment, Change};
+use super::balance::{Balance, Open};
+use super::{ChannelIdentity, Edition, Scheme};
 use crate::chain::Units;
+use crate::store::Result;
+use crate::store::contracts::{Contract, Contracts};
 use crate::store::marker::Terms;
 use crate::store::transfer::Position;
 
@@ -38,6 +41,9 @@ pub enum Action {
         units: Units,
         payout: Option<Leg>,
         fee: Option<Leg>,
+        /// Release 0.2.0 did not store this.
+        #[serde(default)]
+        in_escrow: bool,
     },
     Return {
         units: Units,
@@ -58,6 +64,9 @@ pub struct Deposit {
     pub collection: Vec<Leg>,
     /// The arrival cannot be a decoy, made to hide a transfer to someone else.
     pub is_certain: bool,
+    /// The collector that an escrow's log names. Release 0.2.0 did not store it.
+    #[serde(default)]
+    pub collector: Option<Address>,
 }
 
 /// A transfer in its step's transaction.
@@ -69,32 +78,106 @@ pub struct Leg {
     pub units: Units,
 }
 
-#[derive(Default)]
-pub struct Account {
-    open: Option<Open>,
-    is_in_other_token: bool,
-}
+/// Gives the account's balance from before the step at a position.
+type BalanceBefore<'a> = &'a dyn Fn(Position) -> Result<Balance>;
 
-struct Open {
-    terms: Terms,
-    scheme: Scheme,
-    /// Where the deposits went.
-    holder: Address,
-    /// What is left of the payer's own deposits, and of the others.
-    own: Units,
-    foreign: Units,
-    hides_deposit: bool,
-    /// What is left of each sale after refunds.
-    sales: Vec<(Position, Units)>,
-}
-
-/// The amendments that follow from one step.
-struct AccountOutcome {
+/// One step as one edition reads it, and the amendments that follow from it.
+pub struct Turn<'a> {
     at: Position,
+    edition: Edition,
+    contracts: &'a Contracts,
+    balance_before: BalanceBefore<'a>,
     amendments: Vec<Amendment<Address>>,
 }
 
-impl AccountOutcome {
+impl Step {
+    /// Whether it uses a channel that an earlier step must have opened.
+    pub fn needs_an_open_channel(&self) -> bool {
+        match self.actions[..] {
+            [Action::Deposit(_)] => true,
+            [ref only] => only.is_claim(),
+            _ => false,
+        }
+    }
+
+    /// The transfers that belong to it.
+    pub fn legs(&self) -> Vec<Leg> {
+        let mut all = Vec::new();
+        for action in &self.actions {
+            match action {
+                Action::Deposit(deposit) => {
+                    all.extend(deposit.collection.iter().chain(&deposit.arrival))
+                }
+                Action::Pay { payout, fee, .. } => all.extend(payout.iter().chain(fee)),
+                Action::Return { leg, .. } => all.extend(leg),
+                Action::Refund { legs, .. } => all.extend(legs),
+                Action::OpenChannel { .. }
+                | Action::OpenEscrow { .. }
+                | Action::OpenInOtherToken => {}
+            }
+        }
+        all
+    }
+}
+
+impl Action {
+    fn is_claim(&self) -> bool {
+        matches!(
+            self,
+            Self::Pay {
+                payout: None,
+                fee: None,
+                in_escrow: false,
+                ..
+            }
+        )
+    }
+}
+
+impl<'a> Turn<'a> {
+    pub fn new(
+        at: Position,
+        edition: Edition,
+        contracts: &'a Contracts,
+        balance_before: BalanceBefore<'a>,
+    ) -> Self {
+        Self {
+            at,
+            edition,
+            contracts,
+            balance_before,
+            amendments: Vec::new(),
+        }
+    }
+
+    /// Whether a known collector made the deposit, so that its transfer cannot be a decoy.
+    fn trusts(&self, deposit: &Deposit) -> bool {
+        let collector = deposit.collector.or(deposit.arrival.map(|leg| leg.from));
+        let contract = collector.and_then(|collector| self.contracts.at(collector));
+        let by_allowance = contract == Some(Contract::AllowanceCollector);
+        deposit.is_certain || by_allowance && self.edition == Edition::Current
+    }
+
+    /// Notes what happened on an account whose parties are unknown.
+    fn note_unknown(&mut self, action: &Action) {
+        match action {
+            Action::Pay {
+                payout: Some(leg), ..
+            } => self.add(leg.from, leg.to, leg.units, Change::UnknownPayer),
+            _ if self.edition == Edition::Demand2 => {}
+            Action::Pay { units, .. } if action.is_claim() => {
+                self.add(Address::ZERO, Address::ZERO, *units, Change::UnknownChannel);
+            }
+            Action::Deposit(deposit) => {
+                if let Some(arrival) = &deposit.arrival {
+                    let funder = deposit.collection.first().unwrap_or(arrival).from;
+                    self.add(funder, arrival.to, deposit.units, Change::UnknownDeposit);
+                }
+            }
+            _ => {}
+        }
+    }
+
     fn add(&mut self, from: Address, to: Address, units: Units, change: Change) {
         let goes_nowhere = from == to && matches!(change, Change::Moved(_));
         if units > Units(0) && !goes_nowhere {
@@ -108,7 +191,7 @@ impl AccountOutcome {
         }
     }
 
-    fn drop_legs<'a>(&mut self, legs: impl IntoIterator<Item = &'a Leg>) {
+    fn drop_legs<'l>(&mut self, legs: impl IntoIterator<Item = &'l Leg>) {
         for leg in legs {
             self.amendments.push(Amendment {
                 position: Position::new(self.at.block(), leg.log_index),
@@ -127,58 +210,70 @@ fn take(from: &mut Units, most: Units) -> Units {
     taken
 }
 
-impl Account {
-    /// Steps come in chain order.
-    pub fn apply(&mut self, step: &Step) -> Vec<Amendment<Address>> {
-        let mut outcome = AccountOutcome {
-            at: step.position,
-            amendments: Vec::new(),
-        };
-        for action in &step.actions {
-            self.act(action, &mut outcome);
+impl Balance {
+    /// The balance that a channel from before the index starts with.
+    pub fn of_older_channel(identity: ChannelIdentity) -> Self {
+        match identity {
+            ChannelIdentity::Usdc { terms, contract } => Self {
+                open: Some(Open::new(terms, Scheme::BatchSettlement, contract, None)),
+                is_in_other_token: false,
+            },
+            ChannelIdentity::OtherToken => Self {
+                open: None,
+                is_in_other_token: true,
+            },
         }
-        outcome.amendments
     }
 
-    fn act(&mut self, action: &Action, out: &mut AccountOutcome) {
+    /// Steps come in chain order.
+    pub fn apply(&mut self, step: &Step, mut turn: Turn) -> Result<Vec<Amendment<Address>>> {
+        for action in &step.actions {
+            self.act(action, &mut turn)?;
+        }
+        Ok(turn.amendments)
+    }
+
+    fn act(&mut self, action: &Action, out: &mut Turn) -> Result<()> {
+        let here = Some(out.at);
         match (action, &mut self.open) {
             (Action::OpenInOtherToken, _) => self.is_in_other_token = true,
             (Action::OpenChannel { terms, contract }, _) => {
-                self.open = Some(Open::new(*terms, Scheme::BatchSettlement, *contract));
+                self.open = Some(Open::new(*terms, Scheme::BatchSettlement, *contract, here));
             }
             (Action::OpenEscrow { terms, contract }, _) => {
-                self.open = Some(Open::new(*terms, Scheme::AuthCapture, *contract));
+                self.open = Some(Open::new(*terms, Scheme::AuthCapture, *contract, here));
             }
             (Action::Deposit(deposit), Some(open)) => open.deposit(deposit, out),
-            (Action::Pay { units, payout, fee }, Some(open)) => {
-                open.pay(*units, *payout, *fee, out)
-            }
+            (
+                Action::Pay {
+                    units, payout, fee, ..
+                },
+                Some(open),
+            ) => open.pay(*units, *payout, *fee, out),
             (Action::Return { units, leg }, Some(open)) => open.give_back(*units, *leg, out),
-            (Action::Refund { units, legs }, Some(open)) => open.refund(*units, legs, out),
-            (Action::Pay { payout, .. }, None) => {
-                if let Some(leg) = payout.filter(|_| !self.is_in_other_token) {
-                    out.add(leg.from, leg.to, leg.units, Change::UnknownPayer);
-                }
-            }
-            (_, None) => {}
+            (Action::Refund { units, legs }, Some(open)) => open.refund(*units, legs, out)?,
+            (_, None) if self.is_in_other_token => {}
+            (_, None) => out.note_unknown(action),
         }
+        Ok(())
     }
 }
 
 impl Open {
-    fn new(terms: Terms, scheme: Scheme, contract: Address) -> Self {
+    fn new(terms: Terms, scheme: Scheme, contract: Address, opened_at: Option<Position>) -> Self {
         Self {
             terms,
             scheme,
+            opened_at,
             holder: contract,
             own: Units(0),
             foreign: Units(0),
             hides_deposit: false,
-            sales: Vec::new(),
+            refundable: None,
         }
     }
 
-    fn deposit(&mut self, deposit: &Deposit, out: &mut AccountOutcome) {
+    fn deposit(&mut self, deposit: &Deposit, out: &mut Turn) {
         let is_payers = |leg: &Leg| leg.from == self.terms.payer;
         let collection = match &deposit.arrival {
             Some(arrival) if is_payers(arrival) => Some(&[][..]),
@@ -193,19 +288,13 @@ impl Open {
             return;
         };
         self.own += deposit.units;
-        self.hides_deposit = deposit.is_certain;
-        if deposit.is_certain {
+        self.hides_deposit = out.trusts(deposit);
+        if self.hides_deposit {
             out.drop_legs(collection.iter().chain(&deposit.arrival));
         }
     }
 
-    fn pay(
-        &mut self,
-        units: Units,
-        payout: Option<Leg>,
-        fee: Option<Leg>,
-        out: &mut AccountOutcome,
-    ) {
+    fn pay(&mut self, units: Units, payout: Option<Leg>, fee: Option<Leg>, out: &mut Turn) {
         let Terms { payer, receiver } = self.terms;
         let payout = payout.filter(|leg| leg.to == receiver);
         // The money comes from elsewhere than the payer's went, so that transfer was a decoy.
@@ -215,7 +304,13 @@ impl Open {
         }
         let own = take(&mut self.own, units);
         let foreign = take(&mut self.foreign, Units(units.0 - own.0));
-        self.sales.push((out.at, own));
+        if self.scheme == Scheme::AuthCapture && own > Units(0) {
+            self.refundable = Some((out.at, own));
+        }
+        if self.opened_at.is_none() {
+            let older = Units(units.0 - own.0 - foreign.0);
+            out.add(payer, receiver, older, Change::OlderBalance);
+        }
         out.add(payer, receiver, own, Change::Sale(self.scheme));
         out.add(self.holder, receiver, foreign, Change::Moved(self.scheme));
         out.drop_legs(payout.iter().chain(&fee));
@@ -224,7 +319,7 @@ impl Open {
         }
     }
 
-    fn give_back(&mut self, units: Units, leg: Option<Leg>, out: &mut AccountOutcome) {
+    fn give_back(&mut self, units: Units, leg: Option<Leg>, out: &mut Turn) {
         let own = take(&mut self.own, units);
         let foreign = take(&mut self.foreign, Units(units.0 - own.0));
         match self.scheme {
@@ -240,20 +335,27 @@ impl Open {
     }
 
     /// Whoever supplies a refund pays it on the receiver's behalf.
-    fn refund(&mut self, units: Units, legs: &[Leg], out: &mut AccountOutcome) {
+    fn refund(&mut self, units: Units, legs: &[Leg], out: &mut Turn) -> Result<()> {
         let (Terms { payer, receiver }, mut left) = (self.terms, units);
         while left > Units(0)
-            && let Some((sale, mut kept)) = self.sales.pop()
+            && let Some((sale, mut kept)) = self.refundable
         {
             let back = take(&mut kept, left);
             left.0 -= back.0;
             out.add(payer, receiver, back, Change::Refund(sale));
-            self.sales.extend((kept > Units(0)).then_some((sale, kept)));
+            self.refundable = match kept {
+                Units(0) if self.opened_at == Some(sale) => None,
+                Units(0) => (out.balance_before)(sale)?
+                    .open
+                    .and_then(|open| open.refundable),
+                kept => Some((sale, kept)),
+            };
         }
         let last = legs.iter().position(|leg| leg.to == payer);
         if let Some(last) = last.filter(|_| left == Units(0)) {
             out.drop_legs(&legs[..=last]);
             out.add(legs[0].from, receiver, units, Change::Moved(self.scheme));
         }
+        Ok(())
     }
 }

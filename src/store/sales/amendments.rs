@@ -1,8 +1,9 @@
 //! The `amendments` table: where the packed transfers do not say whose money moved, or why.
 
-use rusqlite::{Connection, Params, Row};
+use rusqlite::types::Null;
+use rusqlite::{Connection, Row};
 
-use super::Scheme;
+use super::{Edition, Scheme};
 use crate::chain::Units;
 use crate::store::packing::{Pack, Unpack};
 use crate::store::transfer::{Position, PositionRange, Transfer};
@@ -39,6 +40,13 @@ pub enum Change {
     UnknownPayer,
     /// A withdrawal from Circle Gateway.
     Gateway,
+    /// A claim on a channel's balance from before the index starts. Its sender is the payer that
+    /// the channel names, whose own money it may not have been.
+    OlderBalance,
+    /// A deposit into a channel whose parties are unknown.
+    UnknownDeposit,
+    /// A claim on such a channel. The zero address stands for both parties.
+    UnknownChannel,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -78,6 +86,9 @@ impl Amendment {
             Change::Refund(sale) => (7, vec![sale.block(), sale.log_index()]),
             Change::UnknownPayer => (8, vec![]),
             Change::Gateway => (9, vec![]),
+            Change::OlderBalance => (10, vec![]),
+            Change::UnknownDeposit => (11, vec![]),
+            Change::UnknownChannel => (12, vec![]),
         };
         let mut packed = Vec::new();
         packed.put_units(self.units);
@@ -101,6 +112,9 @@ impl Amendment {
             7 => Change::Refund(Position::new(bytes.number()?, bytes.number()?)),
             8 => Change::UnknownPayer,
             9 => Change::Gateway,
+            10 => Change::OlderBalance,
+            11 => Change::UnknownDeposit,
+            12 => Change::UnknownChannel,
             _ => return Err(StoreError::Damaged),
         };
         Ok(Self {
@@ -128,25 +142,51 @@ impl Route {
     }
 }
 
-/// `step` is the account's step that they follow from, if they need more than their transaction.
-pub fn insert(db: &Connection, step: Option<Position>, amendments: &[Amendment]) -> Result<()> {
-    let sql = "INSERT OR FAIL INTO amendments VALUES (?, ?, ?, ?, ?, ?, ?)";
-    let mut insert = db.prepare_cached(sql)?;
-    for (part, amendment) in amendments.iter().enumerate() {
-        let origin = match &amendment.change {
-            Change::Forwarded(route) => Some(route.origin.0),
-            _ => None,
-        };
-        insert.execute((
-            amendment.position,
-            step.map_or(0, source_of),
-            part,
-            amendment.from.0,
-            amendment.to.0,
-            origin,
-            amendment.pack(),
-        ))?;
+/// Takes amendments that follow from their transactions alone.
+pub fn insert(db: &Connection, amendments: &[Amendment]) -> Result<()> {
+    let mut each = amendments.iter().enumerate();
+    each.try_for_each(|(part, amendment)| insert_row(db, (0, part), None, amendment))
+}
+
+/// Takes all that follow from an account's step, each with its edition unless both have it.
+pub fn replace_of_step(
+    db: &Connection,
+    step: Position,
+    amendments: &[(Option<Edition>, Amendment)],
+) -> Result<()> {
+    let sql = "DELETE FROM amendments INDEXED BY amendments_by_step
+               WHERE source > 0 AND position >> 24 = ? AND source = ?";
+    db.prepare_cached(sql)?
+        .execute((step.block(), source_of(step)))?;
+    for (part, (edition, amendment)) in amendments.iter().enumerate() {
+        insert_row(db, (source_of(step), part), *edition, amendment)?;
     }
+    Ok(())
+}
+
+fn insert_row(
+    db: &Connection,
+    (source, part): (u64, usize),
+    edition: Option<Edition>,
+    amendment: &Amendment,
+) -> Result<()> {
+    let (origin, refunded) = match &amendment.change {
+        Change::Forwarded(route) => (Some(route.origin.0), None),
+        Change::Refund(sale) => (None, Some(*sale)),
+        _ => (None, None),
+    };
+    let sql = "INSERT OR FAIL INTO amendments VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)";
+    db.prepare_cached(sql)?.execute((
+        amendment.position,
+        source,
+        part,
+        amendment.from.0,
+        amendment.to.0,
+        origin,
+        amendment.pack(),
+        edition.map(|edition| edition as u8),
+        refunded,
+    ))?;
     Ok(())
 }
 
@@ -160,14 +200,6 @@ pub fn delete(db: &Connection, range: PositionRange) -> Result<()> {
     Ok(())
 }
 
-pub fn delete_of_step(db: &Connection, step: Position) -> Result<()> {
-    let sql = "DELETE FROM amendments WHERE position BETWEEN ? AND ? AND source = ?";
-    let ends = [0, Position::LAST_LOG].map(|log| Position::new(step.block(), log));
-    db.prepare_cached(sql)?
-        .execute((ends[0], ends[1], source_of(step)))?;
-    Ok(())
-}
-
 /// Which amendments are wanted.
 #[derive(Clone, Copy)]
 pub enum Among {
@@ -176,44 +208,59 @@ pub enum Among {
     Origin(AddressId),
     /// Those that follow from accounts.
     Accounts,
+    AccountsOf(AddressId, Direction),
+    RefundsOf(Position),
     All,
 }
 
 macro_rules! select {
-    ($rest:literal) => {
+    ($filter:literal) => {
         concat!(
             "SELECT position, sender, recipient, origin, packed FROM amendments ",
-            $rest,
-            " position >= ? AND position < ? ORDER BY position"
+            $filter,
+            " AND position >= ?2 AND position < ?3 AND coalesce(edition, ?4) = ?4 ORDER BY position"
         )
     };
 }
 
-/// Ascending.
-pub fn read(db: &Connection, among: Among, within: PositionRange) -> Result<Vec<Amendment>> {
-    let PositionRange { start, end } = within;
-    let (sql, wallet) = match among {
-        Among::Party(wallet, Direction::Sent) => (
-            select!("INDEXED BY amendments_by_sender WHERE sender = ? AND"),
-            wallet,
-        ),
-        Among::Party(wallet, Direction::Received) => (
-            select!("INDEXED BY amendments_by_recipient WHERE recipient = ? AND"),
-            wallet,
-        ),
-        Among::Origin(wallet) => (
-            select!("INDEXED BY amendments_by_origin WHERE origin = ? AND"),
-            wallet,
-        ),
-        Among::Accounts => return rows(db, select!("WHERE source > 0 AND"), (start, end)),
-        Among::All => return rows(db, select!("WHERE"), (start, end)),
+/// Visits them in chain order, and holds none.
+pub fn each(
+    db: &Connection,
+    edition: Edition,
+    among: Among,
+    within: PositionRange,
+    mut visit: impl FnMut(Amendment) -> Result<()>,
+) -> Result<()> {
+    use Direction::{Received, Sent};
+    let sql = match among {
+        Among::Party(_, Sent) => select!("INDEXED BY amendments_by_sender WHERE sender = ?1"),
+        Among::Party(_, Received) => {
+            select!("INDEXED BY amendments_by_recipient WHERE recipient = ?1")
+        }
+        Among::Origin(_) => select!("INDEXED BY amendments_by_origin WHERE origin = ?1"),
+        Among::Accounts => select!("WHERE source > 0"),
+        Among::AccountsOf(_, Sent) => {
+            select!("INDEXED BY amendments_by_payer WHERE source > 0 AND sender = ?1")
+        }
+        Among::AccountsOf(_, Received) => {
+            select!("INDEXED BY amendments_by_receiver WHERE source > 0 AND recipient = ?1")
+        }
+        Among::RefundsOf(_) => select!("INDEXED BY amendments_by_refunded WHERE refunded = ?1"),
+        Among::All => select!("WHERE true"),
     };
-    rows(db, sql, (wallet.0, start, end))
-}
-
-fn rows(db: &Connection, sql: &str, params: impl Params) -> Result<Vec<Amendment>> {
     let mut select = db.prepare_cached(sql)?;
-    select.query_and_then(params, Amendment::unpack)?.collect()
+    let (start, end, edition) = (within.start, within.end, edition as u8);
+    let mut rows = match among {
+        Among::Party(wallet, _) | Among::Origin(wallet) | Among::AccountsOf(wallet, _) => {
+            select.query((wallet.0, start, end, edition))?
+        }
+        Among::RefundsOf(sale) => select.query((sale, start, end, edition))?,
+        Among::Accounts | Among::All => select.query((Null, start, end, edition))?,
+    };
+    while let Some(row) = rows.next()? {
+        visit(Amendment::unpack(row)?)?;
+    }
+    Ok(())
 }
 
 /// Every wallet that an amendment names.
@@ -222,23 +269,4 @@ pub fn wallets(db: &Connection) -> Result<Vec<AddressId>> {
     let mut select = db.prepare(sql)?;
     let wallets = select.query_map([], |row| row.get(0).map(AddressId))?;
     Ok(wallets.collect::<rusqlite::Result<_>>()?)
-}
-
-/// Takes each refund off its sale. A sale that is refunded in full is none.
-pub fn net_of_refunds(amendments: &mut Vec<Amendment>) {
-    let mut refunded = foldhash::HashMap::<Position, Units>::default();
-    for amendment in amendments.iter() {
-        if let Change::Refund(sale) = amendment.change {
-            *refunded.entry(sale).or_default() += amendment.units;
-        }
-    }
-    amendments.retain_mut(|amendment| match amendment.change {
-        Change::Refund(_) => false,
-        Change::Sale(_) => {
-            let back = refunded.get(&amendment.position).map_or(0, |units| units.0);
-            amendment.units.0 = amendment.units.0.saturating_sub(back);
-            amendment.units > Units(0)
-        }
-        _ => true,
-    });
 }

@@ -2,12 +2,12 @@
 
 use std::ops::ControlFlow;
 
-use foldhash::HashSet;
-
-use super::amendments::{self, Amendment, Among, Change};
+use super::amendments::{Amendment, Among, Change};
 use super::{SalesReader, Scheme};
 use crate::chain::{BlockRange, Units};
-use crate::store::flow_stream::Overlay;
+use crate::store::overlay::Overlay;
+use crate::store::segment::Group;
+use crate::store::snapshot::Shelf;
 use crate::store::transfer::{Position, PositionRange};
 use crate::store::{AddressId, Direction, Event, Flow, FlowStream, Kind, Result, StoreError};
 
@@ -21,71 +21,44 @@ pub struct Relayed {
     pub units: Units,
 }
 
-/// Takings whose buyers the index cannot show.
-#[derive(Clone, Copy, Default)]
-pub struct NotVisible {
-    /// Withdrawn from Circle Gateway.
-    pub gateway: Units,
-    /// Paid out of channels and escrows that were funded before the index starts.
-    pub older_deposits: Units,
-}
-
-impl Overlay {
-    /// A route is not followed past a subject, since all that a subject sends is its own.
-    pub(super) fn of(
-        mut amendments: Vec<Amendment>,
-        way: Direction,
-        subjects: &[AddressId],
-    ) -> Self {
-        amendments::net_of_refunds(&mut amendments);
-        let dropped = amendments.iter().filter(|a| a.change == Change::Dropped);
-        let dropped = HashSet::from_iter(dropped.map(|amendment| amendment.position));
-        let mut overlay = Self::default();
-        for amendment in amendments {
-            let mut event = Event {
-                position: amendment.position,
-                units: amendment.units,
-                backing_distance: 0,
-            };
-            let (replaces, added) = match amendment.change {
-                Change::Dropped | Change::PaidOut => (true, None),
-                Change::Plain if dropped.contains(&event.position) => continue,
-                Change::Plain => (true, Some((Kind::Plain, Scheme::Exact))),
-                Change::Signed(scheme) => (true, Some((Kind::Authorized, scheme))),
-                Change::Sale(scheme) => (false, Some((Kind::Authorized, scheme))),
-                Change::Moved(scheme) => (false, Some((Kind::Plain, scheme))),
-                Change::Forwarded(route)
-                    if way == Direction::Received && avoids(&route.routers, subjects) =>
-                {
-                    event.backing_distance = route.distance;
-                    let origin = route.origin;
-                    (true, Some((Kind::Forwarded { origin }, route.scheme)))
-                }
-                _ => continue,
-            };
-            let peer = match way {
-                Direction::Sent => amendment.to,
-                Direction::Received => amendment.from,
-            };
-            if replaces {
-                overlay.removed.insert(event.position);
-                overlay.touched.insert(peer);
-            }
-            if let Some((kind, scheme)) = added {
-                let kind = if event.units.is_real() {
-                    kind
-                } else {
-                    Kind::Dust
-                };
-                let events = overlay.added.entry((peer, kind)).or_default();
-                events.push((event, scheme));
-            }
+fn apply(overlay: &mut Overlay, amendment: &Amendment, way: Direction, subjects: &[AddressId]) {
+    let mut event = Event {
+        position: amendment.position,
+        units: amendment.units,
+        backing_distance: 0,
+    };
+    let (replaces, added) = match &amendment.change {
+        Change::Dropped | Change::PaidOut => (true, None),
+        Change::Plain => (true, Some((Kind::Plain, Scheme::Exact))),
+        Change::Signed(scheme) => (true, Some((Kind::Authorized, *scheme))),
+        // A sale that is refunded in full is none.
+        Change::Sale(scheme) if event.units > Units(0) => {
+            (false, Some((Kind::Authorized, *scheme)))
         }
-        overlay
+        Change::Moved(scheme) => (false, Some((Kind::Plain, *scheme))),
+        Change::Forwarded(route)
+            if way == Direction::Received && avoids(&route.routers, subjects) =>
+        {
+            event.backing_distance = route.distance;
+            let origin = route.origin;
+            (true, Some((Kind::Forwarded { origin }, route.scheme)))
+        }
+        _ => return,
+    };
+    let peer = match way {
+        Direction::Sent => amendment.to,
+        Direction::Received => amendment.from,
+    };
+    if replaces {
+        overlay.remove(peer, event.position);
     }
-
-    fn is_empty(&self) -> bool {
-        self.removed.is_empty() && self.added.is_empty()
+    if let Some((kind, scheme)) = added {
+        let kind = if event.units.is_real() {
+            kind
+        } else {
+            Kind::Dust
+        };
+        overlay.add(peer, kind.into(), event, scheme);
     }
 }
 
@@ -104,20 +77,10 @@ impl<'a> SalesReader<'_, 'a> {
         subjects: &[AddressId],
     ) -> Result<FlowStream<'a>> {
         let overlay = self.overlay(wallets, way, within, subjects)?;
-        self.flows_under(overlay, wallets, way, within)
-    }
-
-    pub(super) fn flows_under(
-        &self,
-        overlay: Overlay,
-        wallets: &[AddressId],
-        way: Direction,
-        within: PositionRange,
-    ) -> Result<FlowStream<'a>> {
         let flows = self.index.raw_flows(wallets, way, within)?;
-        Ok(match overlay.is_empty() {
-            true => flows,
-            false => flows.with(overlay),
+        Ok(match overlay {
+            None => flows,
+            Some(overlay) => flows.with(overlay),
         })
     }
 
@@ -131,33 +94,54 @@ impl<'a> SalesReader<'_, 'a> {
         subjects: &[AddressId],
         mut visit: impl FnMut(Flow) -> ControlFlow<()>,
     ) -> Result<()> {
-        let overlay = self.overlay(&[wallet], way, within, subjects)?;
-        if overlay.is_empty() {
-            return self.index.each_raw_flow(wallet, way, within, visit);
-        }
+        let Some(overlay) = self.overlay(&[wallet], way, within, subjects)? else {
+            let visit = |group: Group| visit(group.into());
+            return self
+                .index
+                .each_group(Shelf::Transfers, wallet, way, within, visit);
+        };
         let mut flows = self.index.raw_flows(&[wallet], way, within)?.with(overlay);
         while flows.advance()?.map(&mut visit) == Some(ControlFlow::Continue(())) {}
         Ok(())
     }
 
+    /// A route is not followed past a subject, since all that a subject sends is its own.
     fn overlay(
         &self,
         wallets: &[AddressId],
         way: Direction,
         within: PositionRange,
         subjects: &[AddressId],
-    ) -> Result<Overlay> {
-        let mut all = Vec::new();
+    ) -> Result<Option<Overlay>> {
+        let (mut overlay, mut rows) = (Overlay::default(), 0);
         for &wallet in wallets {
-            all.append(&mut self.amendments(Among::Party(wallet, way), within)?);
+            // An account may drop a transfer that its transaction made plain. That comes next.
+            let mut plain = None::<Amendment>;
+            self.each_amendment(Among::Party(wallet, way), within, |mut amendment| {
+                rows += 1;
+                self.index.permit_rows(rows)?;
+                if let Some(earlier) = plain.take_if(|plain| plain.position < amendment.position) {
+                    apply(&mut overlay, &earlier, way, subjects);
+                }
+                match amendment.change {
+                    Change::Plain => {
+                        plain = Some(amendment);
+                        return Ok(());
+                    }
+                    Change::Dropped => plain = None,
+                    Change::Sale(_) => {
+                        amendment.units = self.less_refunds(&amendment, within.end)?
+                    }
+                    _ => {}
+                }
+                apply(&mut overlay, &amendment, way, subjects);
+                Ok(())
+            })?;
+            if let Some(last) = plain {
+                apply(&mut overlay, &last, way, subjects);
+            }
         }
-        Ok(Overlay::of(all, way, subjects))
-    }
-
-    pub(super) fn amendments(&self, among: Among, within: PositionRange) -> Result<Vec<Amendment>> {
-        let amendments = amendments::read(self.index.db, among, within)?;
-        self.index.permit_rows(amendments.len())?;
-        Ok(amendments)
+        Ok(overlay.finish())
     }
 
     /// The legs that others passed on for `wallet`, and then those that it did; each ascending.
@@ -169,7 +153,7 @@ impl<'a> SalesReader<'_, 'a> {
     ) -> Result<Vec<Relayed>> {
         let mut legs = Vec::new();
         for among in [Among::Origin(wallet), Among::Party(wallet, Direction::Sent)] {
-            for leg in self.amendments(among, within)? {
+            self.each_amendment(among, within, |leg| {
                 if let Change::Forwarded(route) = &leg.change
                     && avoids(&route.routers, subjects)
                 {
@@ -181,16 +165,19 @@ impl<'a> SalesReader<'_, 'a> {
                         units: leg.units,
                     });
                 }
-            }
+                self.index.permit_rows(legs.len())
+            })?;
         }
         Ok(legs)
     }
 
     /// Whether `wallet` sent a leg of any route.
     pub fn passes_on(&self, wallet: AddressId, within: PositionRange) -> Result<bool> {
-        let sent = self.amendments(Among::Party(wallet, Direction::Sent), within)?;
-        let is_leg = |sent: &Amendment| matches!(sent.change, Change::Forwarded(_));
-        let mut found = sent.iter().any(is_leg);
+        let mut found = false;
+        self.each_amendment(Among::Party(wallet, Direction::Sent), within, |sent| {
+            found |= matches!(sent.change, Change::Forwarded(_));
+            Ok(())
+        })?;
         self.index.each_raw_recipient(wallet, within, |_, kind| {
             found |= matches!(kind, Kind::Forwarded { .. });
             match found {
@@ -214,7 +201,7 @@ impl<'a> SalesReader<'_, 'a> {
             if kind == (Kind::Forwarded { origin: payer })
                 && leg.from == router
                 && leg.to != router
-                && self.amendments(Among::All, leg.position.into())?.is_empty()
+                && self.amendments_at(leg.position)?.is_empty()
             {
                 legs.push(Relayed {
                     position: leg.position,
@@ -231,7 +218,7 @@ impl<'a> SalesReader<'_, 'a> {
 
     /// The amount of the transfer at `position`, or of the claim or capture there before refunds.
     pub fn amount_at(&self, position: Position) -> Result<Units> {
-        let mut here = self.amendments(Among::All, position.into())?.into_iter();
+        let mut here = self.amendments_at(position)?.into_iter();
         let sale = here.find(|amendment| matches!(amendment.change, Change::Sale(_)));
         let mut units = sale.map_or(Units(0), |sale| sale.units);
         let block = BlockRange::single(position.block());
@@ -244,37 +231,12 @@ impl<'a> SalesReader<'_, 'a> {
         Ok(units)
     }
 
-    /// For the end of `history` from `since` on. A payout is held against the claims before it.
-    pub fn not_visible(
-        &self,
-        sellers: &[AddressId],
-        history: PositionRange,
-        since: Position,
-    ) -> Result<NotVisible> {
-        const BATCH: Scheme = Scheme::BatchSettlement;
-        let mut found = NotVisible::default();
-        for &seller in sellers {
-            let mut claimed = Units(0);
-            for amendment in self.amendments(Among::Party(seller, Direction::Received), history)? {
-                let (sum, units) = match amendment.change {
-                    Change::Sale(BATCH) | Change::Moved(BATCH) => {
-                        claimed += amendment.units;
-                        continue;
-                    }
-                    Change::PaidOut => {
-                        let known = std::mem::take(&mut claimed);
-                        let rest = Units(amendment.units.0.saturating_sub(known.0));
-                        (&mut found.older_deposits, rest)
-                    }
-                    Change::UnknownPayer => (&mut found.older_deposits, amendment.units),
-                    Change::Gateway => (&mut found.gateway, amendment.units),
-                    _ => continue,
-                };
-                if amendment.position >= since && units.is_real() {
-                    *sum += units;
-                }
-            }
-        }
+    fn amendments_at(&self, position: Position) -> Result<Vec<Amendment>> {
+        let mut found = Vec::new();
+        self.each_amendment(Among::All, position.into(), |amendment| {
+            found.push(amendment);
+            Ok(())
+        })?;
         Ok(found)
     }
 }

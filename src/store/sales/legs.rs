@@ -2,10 +2,10 @@
 
 use std::ops::Range;
 
-use alloy::primitives::{Address, B256, keccak256};
+use alloy::primitives::{Address, B256};
 
-use super::Scheme;
 use super::account::{Action, Deposit, Leg, Step};
+use super::{Scheme, account_of};
 use crate::chain::Units;
 use crate::store::contracts::{Contract, Contracts};
 use crate::store::marker::{Fee, Marker, Notice, Terms};
@@ -44,7 +44,7 @@ impl Transaction<'_> {
             let end = next.map_or(self.transfers.len(), |next| self.place_of(next));
             if let Some((id, actions)) = self.actions(marker, here..end) {
                 steps.push(Step {
-                    account: keccak256([marker.contract.as_slice(), id.as_slice()].concat()),
+                    account: account_of(marker.contract, id),
                     position: marker.position,
                     tx: marker.tx,
                     actions,
@@ -72,7 +72,15 @@ impl Transaction<'_> {
             }
             Notice::Claimed { id, units } => {
                 let (payout, fee) = (None, None);
-                (id, Action::Pay { units, payout, fee })
+                (
+                    id,
+                    Action::Pay {
+                        units,
+                        payout,
+                        fee,
+                        in_escrow: false,
+                    },
+                )
             }
             Notice::Returned { id, units } => {
                 let rest = after.start..self.transfers.len();
@@ -128,6 +136,7 @@ impl Transaction<'_> {
             arrival: self.take(arrival, Part::Leg),
             collection: Vec::from_iter(self.take(collected, Part::Leg)),
             is_certain: true,
+            collector: None,
         }
     }
 
@@ -162,6 +171,7 @@ impl Transaction<'_> {
             arrival: self.take(arrival, Part::Leg),
             collection,
             is_certain: by_collector.is_some() && self.is_collector(collector),
+            collector: Some(collector),
         }
     }
 
@@ -189,6 +199,7 @@ impl Transaction<'_> {
             units,
             payout: self.take(payout, Part::Leg),
             fee: fee_leg,
+            in_escrow: true,
         }
     }
 

@@ -1,23 +1,34 @@
 //! Sales under every x402 scheme, kept beside the transfers. `docs/schemes.md` states the rules.
 //!
-//! The packed transfers know only EIP-3009 and one router. What the schemes' logs and longer routes
-//! add is kept as *amendments* to them, so a direct payment costs no row of its own.
+//! A commit follows each payment through its transaction (`routes`), decides who sold (`shares`),
+//! and stores the sales `by_block` and `by_wallet`. Channels and escrows are replayed step by step
+//! (`account`). Rules that trace money read the packed transfers through `amendments`, which say
+//! where those do not show whose money moved. All of it is read through [`SalesReader`].
 
 mod account;
+mod ambiguous;
 mod amendments;
+mod balance;
+mod by_block;
+mod by_wallet;
 mod joined;
-mod ledger;
 mod legs;
+mod older_channels;
 mod queries;
 mod reader;
+mod replay;
 mod routes;
+mod shares;
 pub(super) mod stage;
 mod steps;
+mod unseen;
+pub(super) mod upgrade;
 
 use serde::Serialize;
 use utoipa::ToSchema;
 
 pub use joined::Relayed;
+pub use older_channels::{ChannelIdentity, ChannelLookup, account_of};
 pub use reader::{Edition, SalesReader};
 
 use super::transfer::Position;
@@ -26,7 +37,8 @@ use crate::chain::Units;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Sale {
-    /// The buyer's own transfer; for a claim, a charge or a capture, the contract's log.
+    /// The buyer's own transfer; for a claim, a charge or a capture, the contract's log. In a
+    /// basket, each sale after the first stands at the transfer to its shop.
     pub position: Position,
     pub buyer: AddressId,
     pub seller: AddressId,

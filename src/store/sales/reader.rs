@@ -1,8 +1,16 @@
 //! The one reader that rules use, for sales and for the money that moves around them.
 
-use crate::store::Snapshot;
+use alloy::primitives::{B64, B256};
 
-/// Which definition of a sale a reader follows.
+use super::amendments::{self, Amendment, Among, Change};
+use super::{Scheme, stage, steps};
+use crate::chain::{BlockRange, RangeSet, Units};
+use crate::store::contracts::Contract;
+use crate::store::marker::Marker;
+use crate::store::transfer::{Position, PositionRange};
+use crate::store::{AddressId, Result, Snapshot, StoreError, blocks};
+
+/// Which reading of channels and escrows a reader follows.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Edition {
     /// As release 0.2.0 read the chain. It is frozen, so that its signed reports recompute.
@@ -10,12 +18,15 @@ pub enum Edition {
     Current,
 }
 
+impl Edition {
+    pub(super) const ALL: [Self; 2] = [Self::Demand2, Self::Current];
+}
+
 /// Reads one snapshot under every x402 scheme.
 #[derive(Clone, Copy)]
 pub struct SalesReader<'s, 'a> {
     pub(super) index: &'s Snapshot<'a>,
-    #[expect(dead_code, reason = "the editions do not differ yet")]
-    pub edition: Edition,
+    pub(super) edition: Edition,
 }
 
 impl<'a> Snapshot<'a> {
@@ -28,5 +39,76 @@ impl<'a> Snapshot<'a> {
             index: self,
             edition,
         }
+    }
+
+    /// Of a transfer, or of a sale that has none.
+    pub fn transaction_at(&self, position: Position) -> Result<B256> {
+        match blocks::transaction_at(self.db, position)? {
+            Some(tx) => Ok(tx),
+            None => steps::transaction_at(self.db, position)?.ok_or(StoreError::Damaged),
+        }
+    }
+
+    /// The stored blocks of `range` whose scheme logs have not been read yet.
+    pub fn unread_schemes(&self, range: BlockRange) -> RangeSet {
+        self.schemes_read().gaps_in(range).overlap(self.timed())
+    }
+
+    /// The markers of those blocks of `range` that were read only for some addresses.
+    pub fn kept_markers(&self, range: BlockRange) -> Result<Vec<Marker>> {
+        stage::kept_markers(self.db, range.into())
+    }
+
+    /// Whether some channel or escrowed payment was used in `range`, and opened before it.
+    pub fn has_older_account(&self, range: BlockRange) -> Result<bool> {
+        steps::has_older_account(self.db, range.into())
+    }
+}
+
+impl SalesReader<'_, '_> {
+    /// Which of the schemes' contracts `wallet` is, if any.
+    pub fn contract_at(&self, wallet: AddressId) -> Result<Option<Contract>> {
+        let contract = self.index.contracts().at(self.index.address_of(wallet)?);
+        let is_known = |contract: &Contract| {
+            self.edition == Edition::Current || *contract != Contract::AllowanceCollector
+        };
+        Ok(contract.filter(is_known))
+    }
+
+    /// Two installations with the same fingerprint believe the same contracts.
+    pub fn contracts_fingerprint(&self) -> B64 {
+        match self.edition {
+            Edition::Demand2 => self.index.contracts().of_demand_2().fingerprint(),
+            Edition::Current => self.index.contracts().fingerprint(),
+        }
+    }
+
+    pub(super) fn each_amendment(
+        &self,
+        among: Among,
+        within: PositionRange,
+        mut visit: impl FnMut(Amendment) -> Result<()>,
+    ) -> Result<()> {
+        amendments::each(self.index.db, self.edition, among, within, |amendment| {
+            self.index.check_interrupt()?;
+            visit(amendment)
+        })
+    }
+
+    /// What is left of a prepaid sale after the refunds before `end`.
+    pub(super) fn less_refunds(&self, sale: &Amendment, end: Position) -> Result<Units> {
+        let mut left = sale.units;
+        if sale.change == Change::Sale(Scheme::AuthCapture) {
+            let start = sale.position;
+            self.each_amendment(
+                Among::RefundsOf(start),
+                PositionRange { start, end },
+                |refund| {
+                    left.0 = left.0.saturating_sub(refund.units.0);
+                    Ok(())
+                },
+            )?;
+        }
+        Ok(left)
     }
 }

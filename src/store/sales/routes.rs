@@ -1,25 +1,26 @@
-//! Follows each payment through its transaction, to the one seller that it is for.
-
-use std::cmp::Reverse;
+//! Follows each payment through its transaction, to every wallet that it reaches.
 
 use alloy::primitives::B256;
 use foldhash::{HashMap, HashSet};
+use rusqlite::Connection;
 
 use super::amendments::{Amendment, Change, Route};
 use super::legs::Part;
-use super::{Sale, Scheme};
-use crate::chain::Units;
+use super::shares::{self, Ambiguous, Holding, Share, Spread};
+use super::{Role, Sale, Scheme, ambiguous, by_block, by_wallet};
+use crate::chain::{BlockRange, Units};
 use crate::store::flow::classify;
 use crate::store::transfer::{Position, Transfer};
-use crate::store::{AddressId, Event, Kind};
+use crate::store::{AddressId, Event, Kind, Result};
 
 /// Each leg is stored with the routers before it, so a longer route would cost the square of that.
 const MOST_ROUTERS: usize = 64;
 
-/// What some transactions hold, in chain order.
+/// What some transactions hold.
 #[derive(Default)]
 pub struct Found {
-    pub sales: Vec<(Sale, B256)>,
+    shares: Vec<(Share, B256)>,
+    ambiguous: Vec<(Ambiguous, B256)>,
     pub amendments: Vec<Amendment>,
 }
 
@@ -48,17 +49,41 @@ struct Follower<'a> {
     latest: HashMap<AddressId, usize>,
     by_position: HashMap<Position, usize>,
     reached: HashSet<(usize, AddressId)>,
+    /// Legs that the packed transfers count as passed on, but that are part of no sale.
+    stray: Vec<Share>,
 }
 
 impl Found {
-    /// Takes one transaction's transfers, and the part of each.
-    #[inline]
+    /// Takes ascending transfers, and the part of each.
     pub fn read(&mut self, transfers: &[Transfer<AddressId>], parts: &[Part]) {
+        let mut start = 0;
+        for transaction in transfers.chunk_by(Transfer::is_with) {
+            self.read_transaction(transaction, &parts[start..start + transaction.len()]);
+            start += transaction.len();
+        }
+    }
+
+    /// Stores its sales in place of those of `range`.
+    pub fn replace_sales(mut self, db: &Connection, range: BlockRange) -> Result<()> {
+        delete_sales(db, range)?;
+        self.shares.sort_by_key(|(share, _)| share.position());
+        let sales = self
+            .shares
+            .iter()
+            .filter_map(|(share, tx)| Some((share.sale()?, *tx)));
+        by_block::insert(db, &Vec::from_iter(sales))?;
+        by_wallet::insert(db, range, self.shares.iter().map(|(share, _)| *share))?;
+        ambiguous::insert(db, &self.ambiguous)
+    }
+
+    #[inline]
+    fn read_transaction(&mut self, transfers: &[Transfer<AddressId>], parts: &[Part]) {
         let is_ordinary =
             |(t, part): (&Transfer<_>, &Part)| !t.authorized && *part == Part::Unmarked;
         match (transfers, parts) {
             ([only], [Part::Unmarked]) if only.authorized && only.units.is_real() => {
-                self.sales.push((direct(only, Scheme::Exact), only.tx));
+                self.shares
+                    .push((Share::Sold(direct(only, Scheme::Exact)), only.tx));
             }
             _ if transfers.iter().zip(parts).all(is_ordinary) => {}
             _ => self.follow(transfers, parts),
@@ -89,10 +114,44 @@ impl Found {
             let amendment = change.map(|change| Amendment::of(transfer, change));
             self.amendments.extend(amendment);
         }
-        let sales = follower.payments.iter();
-        self.sales
-            .extend(sales.map(|payment| (follower.sale(payment), payment.transfer.tx)));
+        let spreads = follower
+            .payments
+            .iter()
+            .map(|payment| follower.spread(payment));
+        let tx = transfers[0].tx;
+        self.add(spreads.collect(), tx);
+        self.shares
+            .extend(follower.stray.iter().map(|&share| (share, tx)));
     }
+
+    /// Takes the payments of one transaction.
+    fn add(&mut self, payments: Vec<Spread>, tx: B256) {
+        let (mut shares, mut direct) = (Vec::new(), Vec::new());
+        for payment in payments {
+            if payment.is_direct() {
+                direct.push(payment.paid);
+            } else if let Some(ambiguous) = payment.with_possible_flat_fee() {
+                self.ambiguous.push((ambiguous, tx));
+            } else {
+                shares.extend(payment.shares(None));
+            }
+        }
+        direct.sort_by_key(|sale| sale.buyer);
+        for of_one_buyer in direct.chunk_by(|one, other| one.buyer == other.buyer) {
+            match shares::with_possible_separate_fee(of_one_buyer) {
+                Some(ambiguous) => self.ambiguous.push((ambiguous, tx)),
+                None => shares.extend(of_one_buyer.iter().copied().map(Share::Sold)),
+            }
+        }
+        self.shares
+            .extend(shares.into_iter().map(|share| (share, tx)));
+    }
+}
+
+pub fn delete_sales(db: &Connection, range: BlockRange) -> Result<()> {
+    by_block::delete(db, range)?;
+    by_wallet::delete(db, range)?;
+    ambiguous::delete(db, range.into())
 }
 
 fn direct(transfer: &Transfer<AddressId>, scheme: Scheme) -> Sale {
@@ -133,7 +192,14 @@ impl<'a> Follower<'a> {
         let Some(&parcel) = self.by_position.get(&event.backing()) else {
             return Some(Change::Plain);
         };
-        self.pass_on(parcel, leg);
+        if self.pass_on(parcel, leg).is_none() {
+            self.stray.push(Share::Handled {
+                position: leg.position,
+                wallet: leg.to,
+                units: leg.units,
+                role: Role::FeeWallet,
+            });
+        }
         None
     }
 
@@ -166,27 +232,18 @@ impl<'a> Follower<'a> {
         Some(route)
     }
 
-    /// The seller is whoever keeps the most. What goes back to the buyer is change, unless it is
-    /// nine tenths or more: then the buyer has paid itself.
-    fn sale(&self, payment: &Payment) -> Sale {
-        let paid = direct(payment.transfer, payment.scheme);
-        let parcels = || payment.parcels.iter().map(|&at| &self.parcels[at]);
-        let is_change = |parcel: &&Parcel| {
-            parcel.transfer.to == paid.buyer && parcel.kept.0 * 10 < paid.units.0 * 9
-        };
-        let rank = |p: &&Parcel| (p.kept, p.routers.len(), Reverse(p.transfer.position));
-        let largest = parcels().filter(|p| !is_change(p)).max_by_key(rank);
-        let Some(last) = largest.filter(|parcel| !parcel.routers.is_empty()) else {
-            return paid;
-        };
-        let change: Units = parcels().filter(is_change).map(|p| p.kept).sum();
-        let units = last.transfer.units;
-        Sale {
-            seller: last.transfer.to,
-            units,
-            fee: Units(paid.units.0.saturating_sub((units + change).0)),
-            router: Some(paid.seller),
-            ..paid
+    fn spread(&self, payment: &Payment) -> Spread {
+        let parcels = payment.parcels.iter().map(|&at| &self.parcels[at]);
+        let holdings = parcels.map(|parcel| Holding {
+            position: parcel.transfer.position,
+            wallet: parcel.transfer.to,
+            received: parcel.transfer.units,
+            kept: parcel.kept,
+            routers: parcel.routers.len(),
+        });
+        Spread {
+            paid: direct(payment.transfer, payment.scheme),
+            holdings: holdings.collect(),
         }
     }
 }

@@ -6,22 +6,21 @@ use std::ops::Range;
 use alloy::primitives::{Address, B256};
 use rusqlite::{Connection, Row};
 
-use super::account::{Account, Step};
+use super::account::Step;
 use super::amendments::{self, Amendment, Change};
 use super::legs::{Part, Transaction};
-use super::routes::Found;
-use super::{ledger, steps};
+use super::older_channels::{self, ChannelLookup};
+use super::replay::{self, Replay};
+use super::routes::{self, Found};
+use super::steps;
 use crate::chain::{BlockRange, RangeSet};
 use crate::store::addresses;
 use crate::store::contracts::{Contract, Contracts};
 use crate::store::interner::Interner;
 use crate::store::marker::{Marker, Notice};
-use crate::store::range_table::SCHEME_RANGES;
+use crate::store::range_table::{OUTDATED_SALES, SCHEME_RANGES};
 use crate::store::transfer::{Position, PositionRange, Transfer};
 use crate::store::{AddressId, Result, StoreError, blocks};
-
-/// Stored transfers are read back this many blocks at a time.
-const BLOCKS_AT_ONCE: u64 = 4096;
 
 pub struct Stage<'a> {
     pub db: &'a Connection,
@@ -39,25 +38,29 @@ impl Stage<'_> {
         let db = self.db;
         SCHEME_RANGES.update(db, |read| read.insert(range))?;
         amendments::delete(db, range.into())?;
-        ledger::delete(db, range)?;
         let mut accounts = BTreeSet::from_iter(steps::delete(db, range.into())?);
         let (found, new_steps) = self.read(transfers, markers)?;
-        amendments::insert(db, None, &found.amendments)?;
-        ledger::insert(db, &found.sales)?;
+        amendments::insert(db, &found.amendments)?;
+        found.replace_sales(db, range)?;
         for step in &new_steps {
             steps::insert(db, step)?;
             accounts.insert(step.account);
         }
-        self.settle(accounts, range.from)
+        if accounts.is_empty() {
+            return Ok(());
+        }
+        let mut replay = Replay::new(db, self.interner)?;
+        let mut each = accounts.into_iter();
+        each.try_for_each(|account| replay.account(account, range.into()))
     }
 
     /// As [`Self::write`], for blocks whose transfers are stored already.
     pub fn write_stored(&mut self, range: BlockRange, markers: &[Marker]) -> Result<()> {
-        for from in (range.from..=range.to).step_by(BLOCKS_AT_ONCE as usize) {
-            let piece = BlockRange { from, ..range }.oldest(BLOCKS_AT_ONCE);
-            let stored = blocks::within(self.db, piece)?.into_iter();
-            let transfers = Vec::from_iter(stored.flat_map(|block| block.transfers));
-            self.write(piece, &transfers, Marker::within(markers, piece))?;
+        let mut left = Some(range);
+        while let Some(range) = left {
+            let (batch, transfers) = blocks::oldest_batch(self.db, range)?;
+            self.write(batch, &transfers, Marker::within(markers, batch))?;
+            left = BlockRange::new(batch.to + 1, range.to);
         }
         Ok(())
     }
@@ -87,13 +90,17 @@ impl Stage<'_> {
                 match marker.notice {
                     Notice::Settled(_) => mark_payment(marker, transfers, parts),
                     Notice::Withdrawn { recipient, units } => {
-                        found.amendments.push(self.intern(Amendment {
-                            position: marker.position,
-                            from: marker.contract,
-                            to: recipient,
-                            units,
-                            change: Change::Gateway,
-                        })?);
+                        found.amendments.push(replay::intern(
+                            self.db,
+                            self.interner,
+                            Amendment {
+                                position: marker.position,
+                                from: marker.contract,
+                                to: recipient,
+                                units,
+                                change: Change::Gateway,
+                            },
+                        )?);
                     }
                     _ => accounts_have_steps = true,
                 }
@@ -113,44 +120,8 @@ impl Stage<'_> {
                 mark_gateway(gateway, transfers, &mut parts, &mut found);
             }
         }
-        let mut start = 0;
-        for transaction in transfers.chunk_by(Transfer::is_with) {
-            found.read(transaction, &parts[start..start + transaction.len()]);
-            start += transaction.len();
-        }
+        found.read(transfers, &parts);
         Ok((found, steps))
-    }
-
-    /// Works out again what the accounts' steps come to, from block `from` on.
-    fn settle(&mut self, accounts: BTreeSet<B256>, from: u64) -> Result<()> {
-        if accounts.is_empty() {
-            return Ok(());
-        }
-        let read = SCHEME_RANGES.all(self.db)?;
-        for id in accounts {
-            let mut account = Account::default();
-            for step in steps::of(self.db, id)? {
-                let (outcome, block) = (account.apply(&step), step.position.block());
-                if block >= from && read.range_holding(block).is_some() {
-                    let outcome = outcome.into_iter().map(|named| self.intern(named));
-                    let outcome = outcome.collect::<Result<Vec<_>>>()?;
-                    amendments::delete_of_step(self.db, step.position)?;
-                    amendments::insert(self.db, Some(step.position), &outcome)?;
-                }
-            }
-        }
-        Ok(())
-    }
-
-    fn intern(&mut self, named: Amendment<Address>) -> Result<Amendment> {
-        let ends = self.interner.intern(self.db, &[named.from, named.to])?;
-        Ok(Amendment {
-            position: named.position,
-            from: ends[0],
-            to: ends[1],
-            units: named.units,
-            change: named.change,
-        })
     }
 }
 
@@ -161,17 +132,43 @@ pub fn forget(db: &Connection, cut: BlockRange) -> Result<()> {
     for &range in lost.ranges() {
         SCHEME_RANGES.update(db, |read| read.remove(range))?;
         amendments::delete(db, range.into())?;
-        ledger::delete(db, range)?;
+        OUTDATED_SALES.update(db, |outdated| outdated.remove(range))?;
+        routes::delete_sales(db, range)?;
         keep_markers(db, range, &[])?;
     }
     Ok(())
 }
 
-pub fn start_over(db: &Connection, contracts: &Contracts) -> Result<()> {
-    for &range in SCHEME_RANGES.all(db)?.ranges() {
-        forget(db, range)?;
+/// The logs that were read under other contracts become unread. No log depends on the allowance
+/// collectors, so if only those differ, the accounts are replayed instead.
+pub fn set_contracts(
+    db: &Connection,
+    interner: &mut Interner,
+    contracts: &Contracts,
+) -> Result<()> {
+    if Contracts::read(db)?.of_demand_2() != contracts.of_demand_2() {
+        for &range in SCHEME_RANGES.all(db)?.ranges() {
+            forget(db, range)?;
+        }
     }
-    contracts.write(db)
+    contracts.write(db)?;
+    Replay::new(db, interner)?.every_account()?;
+    interner.list_if_due(db)
+}
+
+pub fn identify_channels(
+    db: &Connection,
+    interner: &mut Interner,
+    lookups: &[ChannelLookup],
+) -> Result<()> {
+    let mut replay = Replay::new(db, interner)?;
+    for lookup in lookups {
+        older_channels::save(db, lookup)?;
+        if lookup.identity.is_some() {
+            replay.account(lookup.account, PositionRange::ALL)?;
+        }
+    }
+    interner.list_if_due(db)
 }
 
 /// The wallets that must keep their ids, although no segment may name them.

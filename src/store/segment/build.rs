@@ -2,11 +2,11 @@
 
 use rusqlite::Connection;
 
-use super::{MANY, Part, SegmentId, kind_code, members};
+use super::{LONG_LABEL, Label, MANY, Part, SegmentId, members};
 use crate::store::flow::classify;
 use crate::store::packing::Pack;
 use crate::store::transfer::Transfer;
-use crate::store::{AddressId, Direction, Event, Kind, Result, Totals};
+use crate::store::{AddressId, Direction, Event, Result, Totals};
 
 /// A row of this size fills one SQLite page.
 const ROW_BYTES: usize = 4030;
@@ -14,7 +14,7 @@ const ROW_BYTES: usize = 4030;
 const INLINE_LIST_BYTES: usize = 400;
 const INLINE_EVENT_BYTES: usize = 200;
 
-/// Takes events sorted by direction, wallet, peer, kind and position, each level closed in turn.
+/// Takes events sorted by direction, wallet, peer, label and position, each level closed in turn.
 pub struct Builder<'a> {
     db: &'a Connection,
     id: SegmentId,
@@ -58,7 +58,7 @@ impl<'a> Builder<'a> {
     }
 
     #[inline]
-    pub fn push(&mut self, kind: Kind, event: Event) {
+    pub fn push(&mut self, label: Label, event: Event) {
         let previous = match self.totals.count {
             0 => self.base,
             _ => self.totals.last.block(),
@@ -66,22 +66,22 @@ impl<'a> Builder<'a> {
         self.events.put(event.position.block() - previous);
         self.events.put(event.position.log_index());
         self.events.put_units(event.units);
-        if let Kind::Forwarded { .. } = kind {
+        if label.is_long() {
             self.events.put(event.backing_distance.into());
         }
         self.totals.add(event.into());
     }
 
-    pub fn close_group(&mut self, peer: AddressId, kind: Kind) -> Result<()> {
+    pub fn close_group(&mut self, peer: AddressId, label: Label) -> Result<()> {
         let totals = std::mem::take(&mut self.totals);
         let many = totals.count > 1;
         let distance = u64::from(peer.0 - self.list.peer.0);
         self.list.peer = peer;
         let mut group = std::mem::take(&mut self.scratch);
         group.clear();
-        group.put(distance << 3 | if many { MANY } else { 0 } | kind_code(kind));
-        if let Kind::Forwarded { origin } = kind {
-            group.put(origin.0.into());
+        group.put(distance << 3 | if many { MANY } else { 0 } | label.0.min(LONG_LABEL));
+        if label.is_long() {
+            group.put(label.0 - LONG_LABEL);
         }
         if many {
             self.pack_many(&mut group, totals)?;
@@ -192,30 +192,45 @@ pub fn write_transfers(
     base: u64,
     transfers: &[Transfer<AddressId>],
 ) -> Result<SegmentId> {
-    let events = classify(transfers);
+    let labelled = classify(transfers).into_iter();
+    let events = Vec::from_iter(labelled.map(|(kind, event)| (kind.into(), event)));
+    let ends = transfers
+        .iter()
+        .map(|transfer| (transfer.from, transfer.to));
+    write(db, base, ends, &events)
+}
+
+/// Makes a segment of events, none before block `base`. `ends` has each one's sender and recipient.
+pub fn write(
+    db: &Connection,
+    base: u64,
+    ends: impl Iterator<Item = (AddressId, AddressId)> + Clone,
+    events: &[(Label, Event)],
+) -> Result<SegmentId> {
     let mut builder = Builder::new(db, base)?;
     for direction in Direction::BOTH {
-        let ends = |transfer: &Transfer<AddressId>| match direction {
-            Direction::Sent => (transfer.from, transfer.to),
-            Direction::Received => (transfer.to, transfer.from),
+        let wallet_first = |(from, to)| match direction {
+            Direction::Sent => (from, to),
+            Direction::Received => (to, from),
         };
         // One integer for both ends sorts several times faster than a tuple.
         let pair =
             |(wallet, peer): (AddressId, AddressId)| u64::from(wallet.0) << 32 | u64::from(peer.0);
-        let mut order: Vec<(u64, usize)> = transfers.iter().map(ends).map(pair).zip(0..).collect();
+        let mut order: Vec<(u64, usize)> =
+            ends.clone().map(wallet_first).map(pair).zip(0..).collect();
         order.sort_unstable_by_key(|&(pair, _)| pair);
         // In a loop of their own, the scattered reads wait for memory together.
         let with_event = |(pair, index): (u64, usize)| (pair, events[index].0, events[index].1);
         let mut sorted = Vec::from_iter(order.into_iter().map(with_event));
         for list in sorted.chunk_by_mut(|a, b| a.0 >> 32 == b.0 >> 32) {
             for same_peer in list.chunk_by_mut(|a, b| a.0 == b.0) {
-                same_peer.sort_unstable_by_key(|&(_, kind, event)| (kind, event.position));
+                same_peer.sort_unstable_by_key(|&(_, label, event)| (label, event.position));
                 for group in same_peer.chunk_by(|a, b| a.1 == b.1) {
-                    let (pair, kind, _) = group[0];
+                    let (pair, label, _) = group[0];
                     for &(.., event) in group {
-                        builder.push(kind, event);
+                        builder.push(label, event);
                     }
-                    builder.close_group(AddressId(pair as u32), kind)?;
+                    builder.close_group(AddressId(pair as u32), label)?;
                 }
             }
             builder.close_list(direction, AddressId((list[0].0 >> 32) as u32))?;

@@ -1,14 +1,14 @@
-//! Walks one wallet's groups in one segment, in order of peer and kind.
+//! Walks one wallet's groups in one segment, in order of peer and label.
 
 use std::ops::Range;
 use std::rc::Rc;
 
 use rusqlite::Connection;
 
-use super::{FORWARDED, MANY, Part, SegmentId};
+use super::{Group, LONG_LABEL, Label, MANY, Part, SegmentId};
 use crate::store::packing::Unpack;
 use crate::store::transfer::{Position, PositionRange};
-use crate::store::{AddressId, Event, Flow, Kind, Result, StoreError, Totals};
+use crate::store::{Event, Result, StoreError, Totals};
 
 pub struct List {
     segment: SegmentId,
@@ -20,7 +20,7 @@ pub struct List {
     page: Rc<[u8]>,
     rows: Range<usize>,
     /// The current group, with its totals over the whole segment.
-    pub group: Flow,
+    pub group: Group,
     events: Events,
 }
 
@@ -50,11 +50,7 @@ impl List {
             unread: groups_start..entry.end,
             page,
             rows: rows_start..groups_start,
-            group: Flow {
-                peer: AddressId::default(),
-                kind: Kind::Dust,
-                totals: Totals::default(),
-            },
+            group: Group::default(),
             events: Events::Inline(0..0),
         })
     }
@@ -67,19 +63,15 @@ impl List {
         }
         let mut bytes = slice(&self.bytes, &self.unread)?;
         let head = bytes.number()?;
-        let kind = match head & FORWARDED {
-            0 => Kind::Dust,
-            1 => Kind::Plain,
-            2 => Kind::Authorized,
-            _ => Kind::Forwarded {
-                origin: AddressId(bytes.number()? as u32),
-            },
+        let label = match head & LONG_LABEL {
+            LONG_LABEL => Label(LONG_LABEL + bytes.number()?),
+            short => Label(short),
         };
         let end = self.unread.end;
         let totals;
         if head & MANY == 0 {
             let start = end - bytes.0.len();
-            totals = unpack_event(&mut bytes, self.base, kind)?.into();
+            totals = unpack_event(&mut bytes, self.base, label)?.into();
             self.events = Events::Inline(start..end - bytes.0.len());
         } else {
             totals = unpack_totals(&mut bytes, self.base)?;
@@ -92,7 +84,11 @@ impl List {
         }
         self.unread.start = end - bytes.0.len();
         let peer = self.group.peer.after(head >> 3);
-        self.group = Flow { peer, kind, totals };
+        self.group = Group {
+            peer,
+            label,
+            totals,
+        };
         Ok(true)
     }
 
@@ -147,7 +143,7 @@ impl List {
         };
         let mut block = self.base;
         while !bytes.is_empty() {
-            let event = unpack_event(&mut bytes, block, self.group.kind)?;
+            let event = unpack_event(&mut bytes, block, self.group.label)?;
             block = event.position.block();
             if stretch.contains(event.position) {
                 visit(event);
@@ -174,13 +170,13 @@ fn unpack_position(bytes: &mut Unpack, previous_block: u64) -> Result<Position> 
 }
 
 #[inline]
-fn unpack_event(bytes: &mut Unpack, previous_block: u64, kind: Kind) -> Result<Event> {
+fn unpack_event(bytes: &mut Unpack, previous_block: u64, label: Label) -> Result<Event> {
     Ok(Event {
         position: unpack_position(bytes, previous_block)?,
         units: bytes.units()?,
-        backing_distance: match kind {
-            Kind::Forwarded { .. } => bytes.number()? as u32,
-            _ => 0,
+        backing_distance: match label.is_long() {
+            true => bytes.number()? as u32,
+            false => 0,
         },
     })
 }

@@ -1,7 +1,7 @@
 //! A segment: the transfers of adjacent blocks, sorted by wallet, once for each direction.
 //!
 //! A *page* holds the *lists* of wallets with adjacent ids. A list holds one *group* for each
-//! peer and kind: its totals, then its events. Long lists and long runs of events go on in
+//! peer and label: its totals, then its events. Long lists and long runs of events go on in
 //! overflow rows, which are read only when a question needs them.
 
 mod build;
@@ -13,12 +13,12 @@ use std::rc::Rc;
 
 use rusqlite::Connection;
 
-pub use build::{Builder, write_transfers};
+pub use build::{Builder, write, write_transfers};
 pub use list::List;
 pub use members::{Members, member_bytes};
 pub use page::Pages;
 
-use super::{Direction, Kind, Result, StoreError};
+use super::{AddressId, Direction, Flow, Kind, Result, StoreError, Totals};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct SegmentId(pub u64);
@@ -41,16 +41,62 @@ impl From<Direction> for Part {
     }
 }
 
-/// A group's first number is `distance from the last peer << 3 | MANY | kind`.
+/// A group's first number is `distance from the last peer << 3 | MANY | label`, where a label
+/// stops at `LONG_LABEL`. The rest of a longer one follows, and its events have a distance.
 const MANY: u64 = 4;
-const FORWARDED: u64 = 3;
+const LONG_LABEL: u64 = 3;
 
-fn kind_code(kind: Kind) -> u64 {
-    match kind {
-        Kind::Dust => 0,
-        Kind::Plain => 1,
-        Kind::Authorized => 2,
-        Kind::Forwarded { .. } => FORWARDED,
+/// What tells one peer's groups apart: a transfer's [`Kind`], or a heading among sales.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Label(pub u64);
+
+#[derive(Clone, Copy, Default)]
+pub struct Group {
+    pub peer: AddressId,
+    pub label: Label,
+    pub totals: Totals,
+}
+
+impl Label {
+    fn is_long(self) -> bool {
+        self.0 >= LONG_LABEL
+    }
+}
+
+impl From<Kind> for Label {
+    #[inline]
+    fn from(kind: Kind) -> Self {
+        Self(match kind {
+            Kind::Dust => 0,
+            Kind::Plain => 1,
+            Kind::Authorized => 2,
+            Kind::Forwarded { origin } => LONG_LABEL + u64::from(origin.0),
+        })
+    }
+}
+
+impl From<Label> for Kind {
+    #[inline]
+    fn from(label: Label) -> Self {
+        match label.0 {
+            0 => Self::Dust,
+            1 => Self::Plain,
+            2 => Self::Authorized,
+            long => Self::Forwarded {
+                origin: AddressId((long - LONG_LABEL) as u32),
+            },
+        }
+    }
+}
+
+impl From<Group> for Flow {
+    #[inline]
+    fn from(group: Group) -> Self {
+        Self {
+            peer: group.peer,
+            kind: group.label.into(),
+            totals: group.totals,
+        }
     }
 }
 

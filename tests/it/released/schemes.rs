@@ -86,3 +86,24 @@ fn channels_and_escrows_that_were_open_at_the_upgrade_go_on_to_make_sales() {
     let after = ["channels", "escrows"].map(units_sold);
     assert_eq!(after, [before[0] + 700, before[1] + 900]);
 }
+
+#[test]
+fn the_sales_of_a_migrated_index_are_those_of_a_fresh_sync() {
+    let (_, node) = with_node(chain_with_schemes());
+    let (fresh, migrated) = (Install::on(&node, TIMELESS), V0_2_0.offline("full", ""));
+    fresh.sync();
+    let [fresh, migrated] = [fresh, migrated].map(|install| {
+        install.json(&["export", "sales", "--window=7d", "--out=sales.csv"]);
+        let sales = std::fs::read_to_string(install.path().join("sales.csv")).unwrap();
+        let wallets = ["caller 1", "shopper 1", "subscriber 1", "routed"].map(|name| {
+            let address = wallet(name).to_string();
+            let answer = install.json(&["wallet", &address, "--window=7d"])["wallet"].take();
+            ["spent", "earned", "sellers", "funded"].map(|field| answer[field].clone())
+        });
+        (sales, wallets)
+    });
+    for scheme in ["upto", "batch-settlement", "auth-capture"] {
+        assert!(migrated.0.contains(scheme));
+    }
+    assert_eq!(migrated, fresh);
+}

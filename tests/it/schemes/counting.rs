@@ -5,7 +5,7 @@ use coldread::sim::{Chain, wallet};
 use serde_json::json;
 
 use super::{Market, PRICE, WAYS, plain, routers};
-use crate::demand::demand_under;
+use crate::demand::{WHOLE_CHAIN, demand_under};
 use crate::harness::DAY;
 use crate::model::{self, assert_has};
 
@@ -204,4 +204,84 @@ fn buyers_that_the_chain_does_not_show_are_not_visible_and_never_none() {
             .to_string()
             .contains("Left out: the buyers behind 0.01 USDC")
     );
+}
+
+const COLLECTORS_OF_0_2_0: [&str; 8] = [
+    "0x4020806089470a89826cB9fB1f4059150b550004",
+    "0x4020425FAf3B746C082C2f942b4E5159887B0005",
+    "0x0E3dF9510de65469C4518D7843919c0b8C7A7757",
+    "0x992476B9Ee81d52a5BdA0622C333938D0Af0aB26",
+    "0x934907bffd0901b6A21e398B9C53A4A38F02fa5d",
+    "0x8612dfdc421f80336cd14E8EF9cb1E765dB5ab88",
+    "0xD69831Aed5bfe262067ec4c751f4F830EcdD446e",
+    "0x7a03443724d14798c4AB4622F1DAAcA761Fea486",
+];
+
+#[test]
+fn a_deposit_through_an_allowance_collector_is_no_funding_even_with_a_copied_list_of_collectors() {
+    let copied = format!("contracts.collectors = {COLLECTORS_OF_0_2_0:?}");
+    let market = Market::new(&copied);
+    let collectors = [
+        schemes::PRE_APPROVAL_COLLECTOR,
+        schemes::SPEND_PERMISSION_COLLECTOR,
+    ];
+    let buyers = collectors.map(|collector| {
+        let mut payment = Escrowed::new(
+            wallet(&format!("buyer at {collector}")),
+            wallet("seller"),
+            0,
+        );
+        payment.allowance_collector = Some(collector);
+        let steps = [
+            payment.authorize(3 * PRICE),
+            payment.capture(PRICE),
+            payment.void(2 * PRICE),
+        ];
+        market.put(Market::IN_THE_WINDOW, &steps);
+        payment.payer
+    });
+    market.install.sync();
+    for buyer in buyers {
+        let bought = json!({"spent": {"count": 1, "units": "10000"}, "funded": [], "funders": []});
+        assert_has(&market.wallet(buyer), bought);
+    }
+    // demand/2 knows neither collector, and still sees the deposit arrive.
+    let frozen = || demand_under("demand/2", &market.install, &collectors[1..], 3 * DAY);
+    let fingerprint = frozen()["contracts"].take();
+    assert_has(&frozen(), json!({"other_inflows": {"count": 1}}));
+
+    // Without them, no log is read again and its fingerprint stays.
+    let settings = format!("{WHOLE_CHAIN}\ncontracts.allowance_collectors = []");
+    market.install.configure(&[market.node.url()], &settings);
+    market.node.set(|faults| faults.logs_start_at = 1900);
+    assert_eq!(market.install.sync()["unread_schemes"], json!([]));
+    assert_has(&frozen(), json!({"status": "ok", "contracts": fingerprint}));
+    assert_has(
+        &market.wallet(buyers[0])["funded"],
+        json!([{"address": Escrowed::store()}]),
+    );
+}
+
+#[test]
+fn a_refund_takes_back_the_newest_captures_first_however_the_blocks_were_committed() {
+    let market = Market::new("");
+    let payment = Escrowed::new(wallet("buyer"), wallet("seller"), 0);
+    let captures = [1000, 2000, 3000].map(|units| payment.capture(units));
+    market.put(
+        Market::IN_THE_WINDOW,
+        &[&[payment.authorize(PRICE)], &captures[..]].concat(),
+    );
+    market.install.sync();
+    for (logs, count, units) in [
+        (payment.refund(3500), 2, "2500"),
+        (payment.capture(400), 3, "2900"),
+        (payment.refund(2000), 1, "900"),
+    ] {
+        market.chain.mine_logs(&[&logs]);
+        market.install.sync();
+        let left = json!({"count": count, "units": units});
+        assert_has(&market.wallet(payment.payer)["spent"], left.clone());
+        assert_has(&market.volume()["payments"], left.clone());
+        assert_has(&market.demand(&[payment.seller])["payments"], left);
+    }
 }

@@ -2,7 +2,9 @@
 
 mod counting;
 mod economy;
+mod fees;
 mod forging;
+mod older_channels;
 mod reading;
 mod reports;
 
@@ -125,6 +127,15 @@ impl Market {
             );
         }
         seller
+    }
+
+    fn wallet(&self, address: Address) -> Value {
+        let address = address.to_string();
+        self.install.json(&["wallet", &address, "--window=3d"])["wallet"].take()
+    }
+
+    fn volume(&self) -> Value {
+        self.install.json(&["volume", "--window=3d"])["volume"].take()
     }
 
     fn demand(&self, subjects: &[Address]) -> Value {

@@ -54,8 +54,7 @@ impl<'a> Graph<'a> {
 
     /// Whether it holds money for many strangers, as the schemes' contracts do.
     pub fn is_contract(&self, wallet: AddressId) -> Result<bool, Stop> {
-        let address = self.index.address_of(wallet)?;
-        Ok(self.index.contracts().at(address).is_some())
+        Ok(self.sales.contract_at(wallet)?.is_some())
     }
 
     /// The legs of long routes that others passed on for `wallet`, and then those that it did.

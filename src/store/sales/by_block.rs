@@ -1,5 +1,4 @@
-//! The `sales` table, which has every sale with a transfer of its own in chain order, and the
-//! `routes` table, which finds the routed ones by wallet.
+//! The `sales` table, which has the sales in chain order, each with its transaction's hash.
 
 use alloy::primitives::B256;
 use rusqlite::{Connection, Row};
@@ -7,25 +6,25 @@ use rusqlite::{Connection, Row};
 use super::{Sale, Scheme};
 use crate::chain::{BlockRange, Units};
 use crate::store::packing::{Pack, Unpack};
-use crate::store::transfer::{Position, PositionRange};
+use crate::store::transfer::Position;
 use crate::store::{AddressId, Result, StoreError};
 
 const ROW_BYTES: usize = 12_000;
-/// The indexes of `routes` start with this era of 29 hours, so that a commit touches few pages.
-const ERA_BITS: u32 = 19;
 
-fn pack(packed: &mut Vec<u8>, sale: &Sale) {
-    packed.put((sale.scheme as u64) << 1 | u64::from(sale.router.is_some()));
+pub fn pack(packed: &mut Vec<u8>, sale: &Sale) {
+    let has_more = sale.router.is_some() || sale.fee > Units(0);
+    packed.put((sale.scheme as u64) << 1 | u64::from(has_more));
     packed.put(sale.buyer.0.into());
     packed.put(sale.seller.0.into());
     packed.put_units(sale.units);
-    if let Some(router) = sale.router {
-        packed.put(router.0.into());
+    if has_more {
+        // No address has the id zero.
+        packed.put(sale.router.unwrap_or_default().0.into());
         packed.put_units(sale.fee);
     }
 }
 
-fn unpack(bytes: &mut Unpack, position: Position) -> Result<Sale> {
+pub fn unpack(bytes: &mut Unpack, position: Position) -> Result<Sale> {
     let head = bytes.number()?;
     let mut sale = Sale {
         position,
@@ -37,7 +36,7 @@ fn unpack(bytes: &mut Unpack, position: Position) -> Result<Sale> {
         fee: Units(0),
     };
     if head & 1 == 1 {
-        sale.router = Some(AddressId(bytes.number()? as u32));
+        sale.router = Some(AddressId(bytes.number()? as u32)).filter(|router| router.0 > 0);
         sale.fee = bytes.units()?;
     }
     Ok(sale)
@@ -50,26 +49,6 @@ fn packed_in<'a>(row: &'a Row) -> Result<Unpack<'a>> {
 
 /// Takes ascending sales of blocks that have none stored.
 pub fn insert(db: &Connection, sales: &[(Sale, B256)]) -> Result<()> {
-    insert_rows(db, sales)?;
-    let mut insert = db.prepare_cached("INSERT OR FAIL INTO routes VALUES (?, ?, ?, ?, ?)")?;
-    let mut packed = Vec::new();
-    for (sale, _) in sales {
-        if let Some(router) = sale.router {
-            packed.clear();
-            pack(&mut packed, sale);
-            insert.execute((
-                sale.position,
-                sale.buyer.0,
-                sale.seller.0,
-                router.0,
-                &packed,
-            ))?;
-        }
-    }
-    Ok(())
-}
-
-fn insert_rows(db: &Connection, sales: &[(Sale, B256)]) -> Result<()> {
     let mut insert = db.prepare_cached("INSERT INTO sales VALUES (?, ?, ?)")?;
     let (mut packed, mut row_start) = (Vec::new(), None);
     for (place, (sale, tx)) in sales.iter().enumerate() {
@@ -118,52 +97,6 @@ pub fn delete(db: &Connection, range: BlockRange) -> Result<()> {
     db.prepare_cached(sql)?.execute((range.from, last_row))?;
     earlier.retain(|sale| block_of(sale) < range.from);
     later.retain(|sale| block_of(sale) > range.to);
-    insert_rows(db, &earlier)?;
-    insert_rows(db, &later)?;
-
-    let PositionRange { start, end } = range.into();
-    let sql = "DELETE FROM routes WHERE position >= ? AND position < ?";
-    db.prepare_cached(sql)?.execute((start, end))?;
-    Ok(())
-}
-
-#[derive(Clone, Copy)]
-pub enum Party {
-    Buyer,
-    Seller,
-    Router,
-}
-
-macro_rules! select_by {
-    ($column:literal) => {
-        concat!(
-            "SELECT position, packed FROM routes INDEXED BY routes_by_",
-            $column,
-            " WHERE position >> 43 = ? AND ",
-            $column,
-            " = ? AND position >= ? AND position < ?"
-        )
-    };
-}
-
-/// The routed sales in which `wallet` is that party. `within` must be no wider than the index.
-pub fn routes_of(
-    db: &Connection,
-    wallet: AddressId,
-    party: Party,
-    within: PositionRange,
-) -> Result<Vec<Sale>> {
-    let mut select = db.prepare_cached(match party {
-        Party::Buyer => select_by!("buyer"),
-        Party::Seller => select_by!("seller"),
-        Party::Router => select_by!("router"),
-    })?;
-    let mut sales = Vec::new();
-    for era in within.start.block() >> ERA_BITS..=within.end.block() >> ERA_BITS {
-        let mut rows = select.query((era, wallet.0, within.start, within.end))?;
-        while let Some(row) = rows.next()? {
-            sales.push(unpack(&mut packed_in(row)?, row.get(0)?)?);
-        }
-    }
-    Ok(sales)
+    insert(db, &earlier)?;
+    insert(db, &later)
 }
