@@ -486,3 +486,46 @@ CREATE TABLE paid_answers (
 CREATE INDEX paid_answers_by_key ON paid_answers (key_hash);
 CREATE INDEX paid_answers_by_request ON paid_answers (payer, request_hash);
 CREATE INDEX paid_answers_by_time ON paid_answers (created_at);
+
+-- Each decision for a named agent, and what became of it. `reasons` is JSON. `held_at` is set while
+-- it counts as spent. `terms` is a hash of its scheme, network, asset and payTo. `units` is the
+-- price in any asset, and the other amounts are USDC. `block` was the index's newest.
+CREATE TABLE payments (
+    id            INTEGER PRIMARY KEY,
+    at            INTEGER NOT NULL,
+    agent         TEXT NOT NULL,
+    host          TEXT NOT NULL,
+    url           TEXT NOT NULL,
+    decision      TEXT NOT NULL,
+    reasons       TEXT NOT NULL,
+    outcome       TEXT,
+    held_at       INTEGER,
+    terms         TEXT,
+    network       TEXT,
+    pay_to        TEXT,
+    units         TEXT,
+    usdc_units    INTEGER,
+    counted_units INTEGER,
+    ceiling_units INTEGER,
+    payer         TEXT,
+    is_base_usdc  INTEGER NOT NULL,
+    is_deposit    INTEGER NOT NULL,
+    block         INTEGER,
+    tx            TEXT
+);
+CREATE INDEX payments_by_host ON payments (agent, host);
+CREATE INDEX paid_by_host ON payments (agent, host) WHERE held_at IS NOT NULL;
+CREATE INDEX paid_by_url ON payments (agent, url) WHERE held_at IS NOT NULL;
+CREATE INDEX paid_by_price ON payments (agent, url, usdc_units, held_at DESC) WHERE held_at IS NOT NULL;
+
+-- The reasons of an ask that a person allowed, with the amounts that were allowed.
+CREATE TABLE allowances (
+    agent         TEXT NOT NULL,
+    host          TEXT NOT NULL,
+    terms         TEXT NOT NULL,
+    code          TEXT NOT NULL,
+    units         TEXT NOT NULL,
+    counted_units INTEGER,
+    at            INTEGER NOT NULL,
+    PRIMARY KEY (agent, host, terms, code)
+) WITHOUT ROWID;

@@ -5,6 +5,7 @@
 #![forbid(unsafe_code)]
 
 mod admin;
+mod agents;
 mod anchor;
 mod api;
 mod app;

@@ -24,19 +24,54 @@ pub async fn identify(
     let settings = &app.config.api;
     let token = bearer_token(request.headers());
     let user_agent = request.headers().get(header::USER_AGENT);
+    let has_token = token.is_some_and(|token| settings.tokens.accepts(token));
     let caller = Caller::remote(
         client_address(connection.peer, request.headers(), settings),
-        token.is_some_and(|token| settings.tokens.accepts(token)),
+        has_token,
         user_agent
             .and_then(|value| value.to_str().ok())
             .unwrap_or_default(),
     );
     connection.charge_to(caller.network);
-    if !settings.public && !caller.is_trusted && request.uri().path() != "/health" {
+    let holds_token =
+        |(_, agent): (_, &config::Agent)| token.is_some_and(|it| agent.token.accepts(it));
+    let caller = caller.as_agent(app.config.agents.iter().position(holds_token));
+    let is_let_in = match Access::to(request.uri().path()) {
+        Access::Anyone => true,
+        Access::Public => settings.public || has_token,
+        Access::PublicOrAgents => settings.public || has_token || caller.agent.is_some(),
+        Access::TokenHolders => caller.is_trusted || caller.agent.is_some(),
+    };
+    if !is_let_in {
         return Err(ApiError::unauthorized());
     }
     request.extensions_mut().insert(caller);
     Ok(next.run(request).await)
+}
+
+/// Who may ask for a path. An API token opens them all.
+enum Access {
+    Anyone,
+    /// Anyone, unless `api.public` is off.
+    Public,
+    PublicOrAgents,
+    /// An API token, or an agent's.
+    TokenHolders,
+}
+
+impl Access {
+    fn to(path: &str) -> Self {
+        let is_under = |top| {
+            path.strip_prefix(top)
+                .is_some_and(|rest: &str| rest.is_empty() || rest.starts_with('/'))
+        };
+        match path {
+            "/health" => Self::Anyone,
+            "/v1/decide" | "/mcp" => Self::PublicOrAgents,
+            _ if is_under("/v1/payments") || is_under("/payments") => Self::TokenHolders,
+            _ => Self::Public,
+        }
+    }
 }
 
 fn bearer_token(headers: &HeaderMap) -> Option<&str> {

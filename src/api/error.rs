@@ -40,7 +40,7 @@ impl ApiError {
     }
 
     pub fn unauthorized() -> Self {
-        let detail = "this server is private; send Authorization: Bearer TOKEN";
+        let detail = "this is private; send Authorization: Bearer TOKEN";
         Self::new(StatusCode::UNAUTHORIZED, "unauthorized", detail)
     }
 
@@ -77,8 +77,9 @@ pub fn status_of(kind: ErrorKind) -> StatusCode {
     match kind {
         BadRequest | NotPublic | InvalidKind | InvalidPolicy => StatusCode::BAD_REQUEST,
         PaymentRequired => StatusCode::PAYMENT_REQUIRED,
+        Unauthorized => StatusCode::UNAUTHORIZED,
         NotFound | NotStamped => StatusCode::NOT_FOUND,
-        Conflict(_) => StatusCode::CONFLICT,
+        Conflict(_) | OutcomeRefused => StatusCode::CONFLICT,
         TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
         RateLimited | Crowded => StatusCode::TOO_MANY_REQUESTS,
         Settings | Internal => StatusCode::INTERNAL_SERVER_ERROR,

@@ -52,6 +52,10 @@ impl Metrics {
             "coldread_share_refusals_total",
             "Times that a caller's share, or the total, was used up"
         );
+        describe_counter!(
+            "coldread_decisions_total",
+            "Decisions, by result and by their worst reason"
+        );
         describe_counter!("coldread_probes_total", "Probes of listed URLs");
         describe_gauge!(
             "coldread_alerts_owed",

@@ -51,10 +51,12 @@ as_query! {
     crate::app::FindInput;
     crate::app::ListingInput;
     crate::app::EventsInput;
+    crate::app::PaymentsInput;
 }
 
 as_body! {
     crate::app::VerdictsInput;
+    crate::agents::OutcomeReport;
     crate::decision::decide::DecideInput;
     CheckInput;
     ChallengeInput;

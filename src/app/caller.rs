@@ -11,6 +11,8 @@ pub struct Caller {
     pub network: IpAddr,
     /// The operator, or a holder of a token.
     pub is_trusted: bool,
+    /// The place in `config.agents` of the named agent whose token it holds.
+    pub agent: Option<usize>,
     pub transport: Transport,
     client: &'static str,
 }
@@ -27,6 +29,7 @@ impl Caller {
     pub const OPERATOR: Self = Self {
         network: IpAddr::V4(Ipv4Addr::UNSPECIFIED),
         is_trusted: true,
+        agent: None,
         transport: Transport::Command,
         client: "self",
     };
@@ -35,9 +38,14 @@ impl Caller {
         Self {
             network: Self::network_of(address),
             is_trusted: has_token,
+            agent: None,
             transport: Transport::Http,
             client: client_class(user_agent),
         }
+    }
+
+    pub fn as_agent(self, agent: Option<usize>) -> Self {
+        Self { agent, ..self }
     }
 
     pub fn by(self, transport: Transport) -> Self {

@@ -5,11 +5,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use super::App;
 use super::caller::{Caller, Transport};
 use super::error::{Error, ErrorKind, Result};
 use super::queries::window_seconds;
 use super::trade::limit_size;
+use super::{App, blocking};
 use crate::decision::decide::{self, DecideError, Decided, Facts, Question};
 use crate::decision::gate::MAX_REQUEST_BYTES;
 use crate::payers::SellerVerdict;
@@ -41,11 +41,30 @@ impl App {
         if caller.transport == Transport::Mcp {
             limit_size("the arguments", &request, MAX_REQUEST_BYTES)?;
         }
-        let question = Question::read(request, &self.config.contracts)?;
-        let _ticket = self.admission.queries.admit(caller).await?;
-        let index = self.index_if_sound(caller);
+        let mut question = Question::read(request, &self.config.contracts)?;
+        let (agent, ledger) = (self.agent_of(caller)?, self.parts.ledger.clone());
+        // The operator's own agents are not held to a stranger's rate or share.
+        let mut limited_as = caller;
+        if let Some(agent) = &agent {
+            question.for_agent(agent.policy.clone(), ledger.block_before_holds(agent));
+            limited_as = Caller::OPERATOR;
+        }
+        let ticket = self.admission.queries.admit(limited_as).await?;
+        let index = self.index_if_sound(limited_as);
         let facts = Facts::gather(&question, index.as_ref(), &self.parts.reports).await?;
-        Ok(decide::judge(&question, &facts, |_, _| {}))
+        let decided = match agent {
+            Some(agent) => {
+                blocking(ticket, move || ledger.decide(&agent, &question, facts)).await?
+            }
+            None => decide::judge(&question, &facts, |_, _| {}),
+        };
+        let worst = decided.reasons.first().map(|why| json::name_of(why.code));
+        let labels = [
+            ("result", json::name_of(decided.decision)),
+            ("reason", worst.unwrap_or_else(|| "none".to_owned())),
+        ];
+        metrics::counter!("coldread_decisions_total", &labels).increment(1);
+        Ok(decided)
     }
 
     pub async fn verdicts(&self, caller: Caller, input: VerdictsInput) -> Result<VerdictsAnswer> {

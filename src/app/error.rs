@@ -38,10 +38,13 @@ pub enum ErrorKind {
     InvalidKind,
     InvalidPolicy,
     TooLarge,
+    Unauthorized,
     NotFound,
     NotStamped,
     PaymentRequired,
     Conflict(Conflict),
+    /// An agent reported an outcome that its payment cannot take.
+    OutcomeRefused,
     /// The caller's rate or share is used up.
     RateLimited,
     /// The gate or the market has no place free.
@@ -70,6 +73,8 @@ impl ErrorKind {
             Self::InvalidKind => "invalid_kind",
             Self::InvalidPolicy => "invalid_policy",
             Self::TooLarge => "too_large",
+            Self::OutcomeRefused => "outcome_refused",
+            Self::Unauthorized => "unauthorized",
             Self::NotFound => "not_found",
             Self::NotStamped => "not_stamped",
             Self::PaymentRequired => "payment_required",

@@ -13,6 +13,7 @@ mod directory;
 mod error;
 mod gate_usage;
 mod parts;
+mod payments;
 mod queries;
 mod reports;
 mod selfchecks;
@@ -32,6 +33,7 @@ pub use decisions::{VerdictsAnswer, VerdictsInput};
 pub use directory::{EventsInput, FindInput, ListingInput};
 pub use error::{Error, ErrorKind, Result};
 pub use gate_usage::GateCalls;
+pub use payments::PaymentsInput;
 pub use queries::{
     AddressInput, BuyerInput, DemandInput, MOST_FILE_ROWS, Rows, SellersInput, too_many_for_a_file,
 };

@@ -4,6 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
 
+use crate::agents::{Ledger, Roster};
 use crate::chain::BASE;
 use crate::chain::pinned::Chains;
 use crate::config::Config;
@@ -30,6 +31,8 @@ pub struct Parts {
     pub payers: Payers,
     pub reports: Arc<Store>,
     pub directory: Arc<Directory>,
+    pub ledger: Arc<Ledger>,
+    roster: Lazy<Arc<Roster>>,
     client: Lazy<OperatorClient>,
     guard: Lazy<Arc<Guard>>,
     chains: Lazy<Arc<Chains>>,
@@ -68,6 +71,8 @@ impl Parts {
             payers: Payers::new(index.clone(), &config),
             reports: Store::new(reports_file.clone(), &config).into(),
             directory: Directory::new(config.clone(), reports_file.clone()),
+            ledger: Ledger::new(reports_file.clone(), config.payments.retain).into(),
+            roster: Lazy::new(),
             index,
             index_file,
             reports_file,
@@ -87,6 +92,7 @@ impl Parts {
     }
 
     pub fn open_all(&self) -> Result<()> {
+        self.roster()?;
         self.paywall()?;
         self.gate()?;
         self.market()?;
@@ -99,6 +105,10 @@ impl Parts {
 
     pub fn keys(&self) -> KeyFolder {
         KeyFolder::of(&self.config.data_dir)
+    }
+
+    pub fn roster(&self) -> Result<Arc<Roster>> {
+        self.roster.get(|| Ok(Roster::of(&self.config)?.into()))
     }
 
     /// For URLs that the operator set.

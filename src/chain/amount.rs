@@ -39,6 +39,10 @@ impl Units {
         Self(units.saturating_to())
     }
 
+    pub fn saturating_sub(self, other: Self) -> Self {
+        Self(self.0.saturating_sub(other.0))
+    }
+
     pub fn is_real(self) -> bool {
         self >= Self::SMALLEST_REAL
     }

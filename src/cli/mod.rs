@@ -19,6 +19,7 @@ mod keys;
 mod logging;
 mod output;
 mod payers;
+mod payments;
 mod preflight;
 mod reindex;
 mod selfcheck;
@@ -88,6 +89,8 @@ enum Command {
     Volume(Flags<VolumeInput>),
     /// Say whether to pay a 402 that you hold; exits 3 on ask and 4 on refuse
     Decide(decide::Args),
+    /// Show the named agents' decisions, and what became of them
+    Payments(payments::Args),
     /// Search the listed endpoints, ranked by outside customers
     Find(directory::FindArgs),
     /// Show the outages and changes of monitored URLs
@@ -109,7 +112,7 @@ enum Command {
     /// Show, replace or revoke the keys that sign reports
     #[command(subcommand)]
     Keys(keys::Command),
-    /// Copy reports, anchors, events and keys into a new folder; works while serving
+    /// Copy reports, anchors, events, payments and keys into a new folder; works while serving
     Backup(backup::Args),
     /// Check a backup, and copy it into an empty data_dir
     Restore {
@@ -164,6 +167,7 @@ impl Cli {
             Command::Init(args) => init::run(args, self.config.as_deref(), format).await?,
             Command::Demo(args) => demo::run(args, settings()?).await?,
             Command::Decide(args) => return decide::run(args, &*app()?, format).await,
+            Command::Payments(args) => payments::run(args, &*app()?, format).await?,
             Command::Preflight(args) => return preflight::run(args, &*app()?, format).await,
             Command::Bridge(args) => bridge::run(args).await?,
             Command::SelfCheck(command) => return selfcheck::run(command, &*app()?, format).await,

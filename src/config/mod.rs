@@ -1,5 +1,6 @@
 //! Settings: one file, environment overrides, and checks at start.
 
+mod agents;
 mod anchor;
 mod contracts;
 mod directory;
@@ -20,6 +21,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
+pub use agents::Agent;
 pub use anchor::{Anchor, Origin};
 pub use contracts::Contracts;
 pub use directory::{AlertFormat, Alerts, WebhookKeys};
@@ -41,6 +43,8 @@ pub struct Config {
     pub payers: Payers,
     pub volume: Volume,
     pub api: Api,
+    pub agents: BTreeMap<String, Agent>,
+    pub payments: agents::Payments,
     pub reports: Reports,
     pub anchor: Anchor,
     pub directory: directory::Directory,
@@ -72,6 +76,8 @@ impl Config {
         self.volume.check()?;
         self.market.check()?;
         self.paywall.check()?;
+        agents::check(&self.agents, &self.api.tokens)?;
+        self.payments.check()?;
         self.reports.check()?;
         self.anchor.check()?;
         self.directory.check()?;

@@ -193,6 +193,10 @@ impl Tokens {
         self.0.is_empty()
     }
 
+    pub fn overlaps(&self, other: &Self) -> bool {
+        self.0.iter().any(|hash| other.0.contains(hash))
+    }
+
     pub fn accepts(&self, token: &str) -> bool {
         let offered = Sha256::digest(token);
         let mut found = Choice::from(0);

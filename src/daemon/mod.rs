@@ -74,6 +74,11 @@ impl Daemon {
             let running = stop.run_until_cancelled(app.keep_directory()).await;
             running.unwrap_or(Ok(()))
         });
+        tasks.add("payments", |app, stop| async move {
+            stop.run_until_cancelled(app.delete_expired_payments())
+                .await;
+            Ok(())
+        });
         tasks.add("server", move |_, stop| {
             listener.clone().serve(routes.clone(), stop)
         });

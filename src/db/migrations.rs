@@ -9,7 +9,7 @@
 pub const INDEX: &[&str] = &[SCHEMES, SENDERS, SALES_BY_WALLET];
 
 /// The steps for `reports.sqlite`.
-pub const REPORTS: &[&str] = &[MONITORS_AND_EVENTS];
+pub const REPORTS: &[&str] = &[MONITORS_AND_EVENTS, PAYMENTS];
 
 /// The steps for `directory.sqlite`.
 pub const DIRECTORY: &[&str] = &[PRIVATE_QUERIES];
@@ -157,4 +157,44 @@ CREATE TABLE events (
 );
 CREATE INDEX events_by_url ON events (url, id);
 CREATE INDEX events_owed ON events (id) WHERE is_owed;
+";
+
+const PAYMENTS: &str = "
+CREATE TABLE payments (
+    id            INTEGER PRIMARY KEY,
+    at            INTEGER NOT NULL,
+    agent         TEXT NOT NULL,
+    host          TEXT NOT NULL,
+    url           TEXT NOT NULL,
+    decision      TEXT NOT NULL,
+    reasons       TEXT NOT NULL,
+    outcome       TEXT,
+    held_at       INTEGER,
+    terms         TEXT,
+    network       TEXT,
+    pay_to        TEXT,
+    units         TEXT,
+    usdc_units    INTEGER,
+    counted_units INTEGER,
+    ceiling_units INTEGER,
+    payer         TEXT,
+    is_base_usdc  INTEGER NOT NULL,
+    is_deposit    INTEGER NOT NULL,
+    block         INTEGER,
+    tx            TEXT
+);
+CREATE INDEX payments_by_host ON payments (agent, host);
+CREATE INDEX paid_by_host ON payments (agent, host) WHERE held_at IS NOT NULL;
+CREATE INDEX paid_by_url ON payments (agent, url) WHERE held_at IS NOT NULL;
+CREATE INDEX paid_by_price ON payments (agent, url, usdc_units, held_at DESC) WHERE held_at IS NOT NULL;
+CREATE TABLE allowances (
+    agent         TEXT NOT NULL,
+    host          TEXT NOT NULL,
+    terms         TEXT NOT NULL,
+    code          TEXT NOT NULL,
+    units         TEXT NOT NULL,
+    counted_units INTEGER,
+    at            INTEGER NOT NULL,
+    PRIMARY KEY (agent, host, terms, code)
+) WITHOUT ROWID;
 ";

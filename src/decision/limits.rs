@@ -43,10 +43,9 @@ pub fn judge_terms(policy: &Policy, option: &PaymentOption, out: &mut Findings) 
 }
 
 fn judge_network(policy: &Policy, option: &PaymentOption, out: &mut Findings) {
-    let Some(usdc) = network::usdc_on(option.network()) else {
+    let Some(id) = option.known_network() else {
         return;
     };
-    let id = usdc.network;
     if (policy.networks).bars(|allowed| network::id_of_alias(allowed) == id) {
         let text = format!("{id} is not in allowedNetworks.");
         out.block(Code::NetworkNotAllowed, text);

@@ -9,3 +9,5 @@ mod evidence;
 pub mod gate;
 mod limits;
 mod payees;
+
+pub use budget::Spending;

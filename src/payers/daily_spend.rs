@@ -1,6 +1,7 @@
 //! What a buyer has spent in the last day, counting what it has signed and the chain does not show yet.
 
 use alloy::primitives::Address;
+use foldhash::HashMap;
 
 use super::wallet::window_of;
 use super::window;
@@ -17,13 +18,23 @@ pub struct Signed {
     pub after_block: Option<u64>,
 }
 
-#[derive(Clone, Copy, Debug)]
+/// Whom a buyer's own transfer went to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum PaidTo {
+    /// A seller, or the router that stood before it.
+    Address(Address),
+    Channels,
+}
+
+#[derive(Clone, Debug)]
 pub struct DailySpend {
     /// A floor, unless the day is whole.
     pub units: Units,
     pub is_whole: bool,
     /// The newest block that was counted.
     pub block: u64,
+    /// The part that was paid after [`Signed::after_block`].
+    pub landed: Vec<(PaidTo, Units)>,
 }
 
 pub fn daily_spend(
@@ -37,14 +48,15 @@ pub fn daily_spend(
         BlockRange::new(block.saturating_add(1).max(day.from_block), day.to_block)
     });
     let landed = match since_signing {
-        Some(blocks) => spent_in(context, buyer, blocks)?,
-        None => Units(0),
+        Some(blocks) => spent_by_recipient(context, buyer, blocks)?,
+        None => Vec::new(),
     };
-    let in_flight = Units(signed.units.0.saturating_sub(landed.0));
+    let in_flight = (signed.units).saturating_sub(landed.iter().map(|(_, units)| *units).sum());
     Ok(DailySpend {
         units: spent_in(context, buyer, day.range())? + in_flight,
         is_whole: day.shortfall().is_none(),
         block: day.to_block,
+        landed,
     })
 }
 
@@ -62,4 +74,30 @@ fn spent_in(context: &Context, buyer: Address, blocks: BlockRange) -> Result<Uni
         .filter(|sales| sales.scheme != Scheme::BatchSettlement)
         .map(|sales| sales.totals.units + sales.fee);
     Ok(paid_at_once.sum::<Units>() + index.channel_deposits(wallet, blocks.into())?)
+}
+
+/// The same sum in parts. It reads each payment, and so takes longer.
+fn spent_by_recipient(
+    context: &Context,
+    buyer: Address,
+    blocks: BlockRange,
+) -> Result<Vec<(PaidTo, Units)>, QueryError> {
+    let index = context.index;
+    let Some(wallet) = index.wallet_of(buyer)? else {
+        return Ok(Vec::new());
+    };
+    let mut by_wallet = HashMap::<_, Units>::default();
+    let sales = index.sales();
+    sales.each_sale_of(wallet, Direction::Sent, blocks.into(), blocks.to, |sale| {
+        if sale.scheme != Scheme::BatchSettlement {
+            let recipient = sale.router.unwrap_or(sale.seller);
+            *by_wallet.entry(recipient).or_default() += sale.units + sale.fee;
+        }
+    })?;
+    let deposits = index.channel_deposits(wallet, blocks.into())?;
+    let mut parts = vec![(PaidTo::Channels, deposits)];
+    for (recipient, units) in by_wallet {
+        parts.push((PaidTo::Address(index.address_of(recipient)?), units));
+    }
+    Ok(parts)
 }

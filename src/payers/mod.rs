@@ -33,7 +33,7 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 pub use crate::util::input::BadInput;
-pub use daily_spend::{DailySpend, Signed};
+pub use daily_spend::{DailySpend, PaidTo, Signed};
 pub use figure::{Amount, Figure};
 pub use lookalikes::look_alike;
 pub use profile::Profile;

@@ -57,7 +57,7 @@ pub use overall::Overall;
 use payers::IndexParts;
 pub use payers::shows_demand;
 pub use request::{CheckInput, CheckRequest};
-pub use sightings::{PayToHistory, SeenTerms};
+pub use sightings::{PayToHistory, SeenTerms, is_steep_rise};
 pub use signals::{Severity, Signal, offers_signal};
 use store::Saved;
 pub use store::{DATABASE, Lookup, Store};

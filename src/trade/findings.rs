@@ -103,6 +103,7 @@ pub enum Code {
     PayToChanged,
     PriceRose,
     PayeeUnread,
+    HostNotDelivering,
 
     UnsupportedChain,
     MissingTo,

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 /// A module imports only from those after it.
-const ORDER: &str = "fuzz cli daemon sim api app admin directory decision trade selfcheck verify anchor \
+const ORDER: &str = "fuzz cli daemon sim api app admin directory agents decision trade selfcheck verify anchor \
                      report payers indexer store x402 chain net db config util";
 
 type Module = Vec<String>;

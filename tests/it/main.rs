@@ -1,5 +1,6 @@
 //! Tests through the built binary. Those in `outside` need the tools that `.ci/run` installs.
 
+mod agents;
 mod anchor;
 mod api;
 mod bombs;

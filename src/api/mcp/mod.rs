@@ -44,6 +44,7 @@ type Service = StreamableHttpService<Tools, NeverSessionManager>;
 
 pub fn route(app: Arc<App>) -> MethodRouter<Arc<App>> {
     let settings = transport_settings(&app.config.api);
+    let is_private = !app.config.api.public;
     let service = Service::new(move || Ok(Tools(app.clone())), Arc::default(), settings);
     post(
         async move |Extension(caller): Extension<Caller>, head: Parts, upload: Upload| {
@@ -52,6 +53,11 @@ pub fn route(app: Arc<App>) -> MethodRouter<Arc<App>> {
                 Err(why) => {
                     return refusal(StatusCode::BAD_REQUEST, ErrorCode::INVALID_REQUEST, &why);
                 }
+            };
+            // An agent's token opens nothing of a private box but decisions.
+            let tools = match is_private && caller.agent.is_some() {
+                true => Subset::only(catalogue::DECIDE),
+                false => tools,
             };
             Exchange {
                 service,

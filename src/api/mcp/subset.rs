@@ -32,6 +32,10 @@ impl Subset {
         chosen.map(Some).map(Self)
     }
 
+    pub fn only(tool: &str) -> Self {
+        Self(Some(vec![tool.to_owned()]))
+    }
+
     pub fn has(&self, tool: &str) -> bool {
         let chosen = self.0.as_ref();
         chosen.is_none_or(|names| names.iter().any(|name| name == tool))

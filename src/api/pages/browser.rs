@@ -16,6 +16,7 @@ const PAGES: &[&str] = &[
     "directory",
     "report",
     "address",
+    "payments",
     "sellers",
     "volume",
     "verify-report",

@@ -80,6 +80,7 @@ impl Page {
                         p {
                             "coldread " (env!("CARGO_PKG_VERSION")) " · "
                             a href="/openapi.json" { "API" } " · "
+                            a href="/payments" { "Agents' payments" } " · "
                             a href="/.well-known/coldread-keys.json" { "Signing keys" }
                         }
                     }

@@ -9,6 +9,7 @@ mod home;
 pub mod layout;
 mod listing;
 mod pasted;
+mod payments;
 mod prose;
 mod report;
 mod selfcheck;
@@ -42,6 +43,8 @@ pub fn routes() -> Router<Arc<App>> {
         .route("/address/{address}/wallet", get(address::wallet))
         .route("/directory", get(directory::search))
         .route("/directory/endpoint", get(directory::endpoint))
+        .route("/payments", get(payments::show))
+        .route("/payments/payments.csv", get(payments::csv))
         .route("/sellers", get(sellers::show))
         .route("/volume", get(volume::show))
         .route("/verify-report", get(verify::show).post(verify::judge))

@@ -9,6 +9,7 @@ mod gate;
 mod info;
 mod market;
 mod metrics;
+mod payments;
 mod queries;
 mod reports;
 mod selfchecks;
@@ -31,6 +32,7 @@ pub fn all() -> Routes {
         .merge(views::routes())
         .merge(status::routes())
         .merge(decisions::routes())
+        .merge(payments::routes())
         .merge(gate::routes())
         .merge(market::routes())
         .merge(reports::routes())

@@ -31,6 +31,9 @@ pub enum Decision {
 #[derive(Debug, Serialize, ToSchema)]
 pub struct Decided {
     pub decision: Decision,
+    /// For a named agent: the decision's id, under which its outcome is reported.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub id: Option<String>,
     /// Which entry of `accepts` to pay. `null` on a refusal.
     pub accept_index: Option<usize>,
     /// Of that entry, or on a refusal of the one that came nearest.
@@ -125,10 +128,11 @@ impl Decided {
         let is_counted = spending.block.is_some() || spending.lack.is_none();
         Self {
             decision,
+            id: None,
             accept_index: (decision != Decision::Refuse).then_some(index),
             pay_to: option.payee.as_ref().map(Account::to_string),
             units: option.price.map(Raw),
-            deposit_units: question.deposit_for(index).map(Raw),
+            deposit_units: question.deposit_for(option).map(Raw),
             seller: Seller::of(option, facts),
             reasons: reasons_in(findings),
             notes: testnet.into_iter().chain(gap).collect(),
@@ -137,7 +141,7 @@ impl Decided {
                 units: spending.units,
                 block: spending.block,
             }),
-            counted_units: question.counted_units(index).filter(|_| has_budget),
+            counted_units: question.counted_units(option).filter(|_| has_budget),
             judged_index: Some(index),
         }
     }
@@ -145,6 +149,7 @@ impl Decided {
     pub(super) fn without_terms(code: Code, text: &str) -> Self {
         Self {
             decision: Decision::Refuse,
+            id: None,
             accept_index: None,
             pay_to: None,
             units: None,

@@ -5,7 +5,7 @@ use crate::chain::Units;
 use crate::decision::{limits, payees};
 use crate::report::PayToHistory;
 use crate::trade::findings::{Code, Findings, Severity};
-use crate::x402::network::{self, Family};
+use crate::x402::network::Family;
 use crate::x402::offer::{Fault, Field, PaymentOption};
 
 /// Without `maxAmountUsd`, anything dearer is for a person to allow.
@@ -15,7 +15,6 @@ const LARGEST_UNASKED: Units = Units(1_000_000);
 pub fn judge(
     question: &Question,
     facts: &Facts,
-    index: usize,
     option: &PaymentOption,
     about_seller: &Findings,
 ) -> Findings {
@@ -27,7 +26,7 @@ pub fn judge(
     for policy in &policies {
         limits::judge_terms(policy, option, &mut out);
     }
-    limits::judge_deposit(&policies, option, question.deposit_for(index), &mut out);
+    limits::judge_deposit(&policies, option, question.deposit_for(option), &mut out);
     judge_price(question, facts, option, &mut out);
     out.extend(about_seller);
 
@@ -44,7 +43,7 @@ pub fn judge(
         payees::judge_minimums(policy, payees::demand_behind(option, payee), &mut out);
     }
     if let Some(cap) = question.daily_cap() {
-        let amount = question.counted_units(index);
+        let amount = question.counted_units(option);
         facts.spending.judge(cap, option, amount, &mut out);
     }
     for policy in &policies {
@@ -59,7 +58,7 @@ fn judge_payer(question: &Question, option: &PaymentOption, out: &mut Findings) 
         return;
     };
     let fits = from.evm().is_some() == (option.entry.family() == Family::Evm);
-    let is_known = network::usdc_on(option.network()).is_some();
+    let is_known = option.known_network().is_some();
     if is_known && !fits && question.accept_index.is_none() {
         out.block(
             Code::InvalidPayer,
@@ -70,7 +69,7 @@ fn judge_payer(question: &Question, option: &PaymentOption, out: &mut Findings) 
 
 fn judge_faults(option: &PaymentOption, out: &mut Findings) {
     let is_named = !option.faults.contains(&Fault::Missing(Field::Network));
-    if is_named && network::usdc_on(option.network()).is_none() {
+    if is_named && option.known_network().is_none() {
         let text = "coldread knows no USDC on this network.";
         return out.block(Code::UnsupportedNetwork, text);
     }

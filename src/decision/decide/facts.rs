@@ -5,7 +5,7 @@ use chrono::Utc;
 use super::question::{DecideError, Question};
 use crate::decision::budget::Spending;
 use crate::decision::evidence::{Evidence, PayeeEvidence};
-use crate::payers::Payers;
+use crate::payers::{DailySpend, Payers};
 use crate::report::{PayToHistory, SeenTerms, Store};
 use crate::x402::offer::PaymentOption;
 
@@ -43,6 +43,16 @@ impl Facts {
         })
     }
 
+    /// The payer's last day in the index, if that was asked for and could be read.
+    pub fn wallet_spend(&self) -> Option<&DailySpend> {
+        self.index.spend.as_ref()?.as_ref().ok()
+    }
+
+    pub fn shows_a_ring(&self) -> bool {
+        let mut payees = self.index.payees.iter();
+        payees.any(PayeeEvidence::is_self_dealt_so_far)
+    }
+
     /// How an entry's payTo compares with what was seen at each of the request's URLs.
     pub(super) fn pay_to_history(&self, option: &PaymentOption) -> Vec<PayToHistory> {
         let (network, pay_to) = (option.network(), option.entry.pay_to_key());
@@ -50,7 +60,7 @@ impl Facts {
         self.seen.iter().map(compare).collect()
     }
 
-    pub(super) fn has_rotating_payee(&self, option: &PaymentOption) -> bool {
+    pub fn has_rotating_payee(&self, option: &PaymentOption) -> bool {
         self.pay_to_history(option).contains(&PayToHistory::Rotates)
     }
 

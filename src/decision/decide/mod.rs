@@ -7,9 +7,10 @@ mod question;
 mod seller;
 mod terms;
 
-pub use self::answer::{Decided, Decision};
+pub use self::answer::{Decided, Decision, Why};
 pub use self::facts::Facts;
 pub use self::question::{DecideError, DecideInput, Question};
+pub use self::seller::{warn_of_change, warn_of_lookalike};
 use crate::trade::findings::{Code, Findings};
 use crate::x402::offer::PaymentOption;
 
@@ -25,19 +26,19 @@ pub fn judge(
     }
     let about_seller = seller::judge(question, facts);
     let judged = question.candidates().map(|(index, option)| {
-        let mut findings = entry::judge(question, facts, index, option, &about_seller);
+        let mut findings = entry::judge(question, facts, option, &about_seller);
         review(option, &mut findings);
         (index, option, findings)
     });
     // The safest first, then real money, then what the index can see, then the cheapest.
-    let best = judged.min_by_key(|(index, option, findings)| {
+    let best = judged.min_by_key(|(_, option, findings)| {
         (
             Decision::of(findings),
             findings.reasons.len(),
             option.is_on_testnet(),
             !option.is_base_usdc(),
             option.indexed_payee().is_err(),
-            question.deposit_for(*index).or(option.price),
+            question.deposit_for(option).or(option.price),
         )
     });
     match best {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use alloy::primitives::U256;
+use alloy::primitives::{Address, U256};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
@@ -47,6 +47,9 @@ pub struct DecideInput {
     signed_units: Option<String>,
     /// The spent.block from before you signed those, so that none is counted twice
     signed_after_block: Option<u64>,
+    /// For a named agent: the id of an earlier decision that this one replaces, and that you did not use
+    #[schemars(title = "id")]
+    replaces: Option<String>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -74,6 +77,7 @@ pub struct Question {
     /// The request's own, where the operator's comes first.
     second_policy: Option<Arc<Policy>>,
     pub(super) signed: Signed,
+    pub replaces: Option<i64>,
 }
 
 impl Question {
@@ -100,6 +104,8 @@ impl Question {
         let from = input.from.map(|text| {
             Account::parse(&text).ok_or_else(|| bad("from: not an address, or a bad checksum"))
         });
+        let replaces =
+            (input.replaces).map(|id| id.parse().map_err(|_| bad("replaces: not an id")));
         let policy = Policy::parse(&input.policy.unwrap_or_default());
         Ok(Self {
             url,
@@ -111,11 +117,26 @@ impl Question {
             from: from.transpose()?,
             first_policy: policy.map_err(DecideError::InvalidPolicy)?.into(),
             second_policy: None,
+            replaces: replaces.transpose()?,
             signed: Signed {
                 units: read_units("signed_units", input.signed_units)?.unwrap_or_default(),
                 after_block: input.signed_after_block,
             },
         })
+    }
+
+    /// Puts a named agent's policy before the request's own. The box keeps count of what that agent
+    /// signs, and none of it is in `block_before_holds` or an earlier block.
+    pub fn for_agent(&mut self, policy: Arc<Policy>, block_before_holds: u64) {
+        self.second_policy = Some(std::mem::replace(&mut self.first_policy, policy));
+        self.signed = Signed {
+            units: Units(0),
+            after_block: Some(block_before_holds),
+        };
+    }
+
+    pub fn payer(&self) -> Option<Address> {
+        self.from.as_ref().and_then(Account::evm)
     }
 
     pub fn urls(&self) -> impl Iterator<Item = &Link> {
@@ -148,15 +169,14 @@ impl Question {
     }
 
     /// For a channel, the caller's own figure, or else what the stock client would sign.
-    pub(super) fn deposit_for(&self, index: usize) -> Option<U256> {
-        let usual = self.offer.options.get(index)?.deposit?;
+    pub(super) fn deposit_for(&self, option: &PaymentOption) -> Option<U256> {
+        let usual = option.deposit?;
         Some(self.deposit.map_or(usual, |own| U256::from(own.0)))
     }
 
     /// What paying by an entry adds to the day's spending. `None` unless it is USDC.
-    pub fn counted_units(&self, index: usize) -> Option<Units> {
-        let option = self.offer.options.get(index)?;
-        option.in_usdc(self.deposit_for(index).or(option.price))
+    pub fn counted_units(&self, option: &PaymentOption) -> Option<Units> {
+        option.in_usdc(self.deposit_for(option).or(option.price))
     }
 
     pub(super) fn inquiry(&self) -> Inquiry {
@@ -165,7 +185,7 @@ impl Question {
         payees.sort_by_key(|payee| Some(*payee) != chosen);
         Inquiry {
             payees,
-            payer: self.from.as_ref().and_then(Account::evm),
+            payer: self.payer(),
             signed: self.daily_cap().map(|_| self.signed),
         }
     }

@@ -94,24 +94,29 @@ pub fn judge_pay_to(option: &PaymentOption, facts: &Facts, out: &mut Findings) {
     for history in facts.pay_to_history(option) {
         if let PayToHistory::Differs(earlier) = history {
             let earlier = earlier.iter().filter_map(|text| Account::parse(text));
-            warn_of_change(payee, &Vec::from_iter(earlier), out);
+            let earlier = Vec::from_iter(earlier);
+            warn_of_lookalike(payee, &earlier, "this URL named", out);
+            warn_of_change(payee, &earlier, "this URL named", out);
         }
     }
 }
 
-fn warn_of_change(payee: &Account, earlier: &[Account], out: &mut Findings) {
+/// `source` says where the `earlier` payees are known from, such as "this URL named".
+pub fn warn_of_lookalike(payee: &Account, earlier: &[Account], source: &str, out: &mut Findings) {
     let is_imitated = |old: &&Account| {
         let pair = old.evm().zip(payee.evm());
         pair.is_some_and(|(old, new)| look_alike(old, new))
     };
     if let Some(old) = earlier.iter().find(is_imitated) {
-        let text =
-            format!("{payee} looks like {old}, which this URL named, and is another address.");
+        let text = format!("{payee} looks like {old}, which {source}, and is another address.");
         out.block(Code::PayeeLookalike, text);
     }
+}
+
+pub fn warn_of_change(payee: &Account, earlier: &[Account], source: &str, out: &mut Findings) {
     let is_same_kind = |old: &&Account| old.evm().is_some() == payee.evm().is_some();
     let old = earlier.iter().find(is_same_kind).or(earlier.first());
     let old = old.map_or("another payTo".to_owned(), Account::to_string);
-    let text = format!("Within the last seven days this URL named {old}, and not {payee}.");
+    let text = format!("The payTo is {payee}, but until lately {source} {old}.");
     out.caution(Code::PayToChanged, text);
 }

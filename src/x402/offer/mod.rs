@@ -106,6 +106,11 @@ impl PaymentOption {
         self.entry.network()
     }
 
+    /// The network's id in coldread's own words, if its USDC is known.
+    pub fn known_network(&self) -> Option<&'static str> {
+        network::usdc_on(self.network()).map(|usdc| usdc.network)
+    }
+
     pub fn is_on_testnet(&self) -> bool {
         network::is_testnet(self.network())
     }

@@ -40,13 +40,13 @@ fn trade(chain: &Scripted) {
 }
 
 /// A seller whose host can be checked, on a chain that is indexed with all its history.
-struct Market {
+pub struct Market {
     shop: Shop,
     _node: coldread::sim::Node,
 }
 
 impl Market {
-    fn open(settings: &str, more_trade: impl FnOnce(&Scripted)) -> Self {
+    pub fn open(settings: &str, more_trade: impl FnOnce(&Scripted)) -> Self {
         let (shop, (chain, node)) = (Shop::open(""), slow_chain());
         trade(&chain);
         more_trade(&chain);
@@ -58,13 +58,13 @@ impl Market {
         Self { shop, _node: node }
     }
 
-    fn install(&self) -> &Install {
+    pub fn install(&self) -> &Install {
         &self.shop.install
     }
 }
 
 /// Sound terms for 0.01 USDC, with each of `changes` laid over one entry.
-fn terms_with(pay_to: Address, changes: &[Value]) -> Value {
+pub fn terms_with(pay_to: Address, changes: &[Value]) -> Value {
     let mut terms = seller::terms(URL, pay_to);
     let sound = terms["accepts"][0].take();
     let entry = |changes: &Value| {
@@ -81,12 +81,12 @@ fn gateway() -> Value {
     json!({"extra": extra, "maxTimeoutSeconds": 604_900})
 }
 
-fn on_polygon(pay_to: Address) -> Value {
+pub fn on_polygon(pay_to: Address) -> Value {
     let usdc = "0x3c499c542cEF5E3811e1192ce70d8cC03d5c3359";
     json!({"network": "eip155:137", "asset": usdc, "payTo": pay_to})
 }
 
-fn on_solana() -> Value {
+pub fn on_solana() -> Value {
     let account = "9WzDXwBbmkg8ZTbNMqUxvQRAyrZzDsGYdLVL9zYtAWWM";
     json!({
         "network": "solana:5eykt4UsFv8P8NJdTREpY1vzqKqZKvdp", "payTo": account,
@@ -95,7 +95,7 @@ fn on_solana() -> Value {
 }
 
 /// A channel whose price is 0.001 USDC.
-fn channel(min_deposit: Value) -> Value {
+pub fn channel(min_deposit: Value) -> Value {
     json!({"scheme": "batch-settlement", "amount": "1000", "extra": {
         "name": "USD Coin", "version": "2", "receiverAuthorizer": wallet("authorizer"),
         "minDeposit": min_deposit,
@@ -107,14 +107,14 @@ fn request(pay_to: Address) -> Value {
 }
 
 #[track_caller]
-fn decide(server: &Server, request: &Value) -> Value {
+pub fn decide(server: &Server, request: &Value) -> Value {
     let reply = server.post("/v1/decide", request);
     assert_eq!(reply.status, 200, "{}", reply.json);
     reply.json
 }
 
 /// The decision and its reasons' codes, with spaces between them.
-fn outcome(answer: &Value) -> String {
+pub fn outcome(answer: &Value) -> String {
     let codes = answer["reasons"].as_array().unwrap().iter();
     let words = [&answer["decision"]]
         .into_iter()
@@ -122,7 +122,7 @@ fn outcome(answer: &Value) -> String {
     Vec::from_iter(words.map(|word| word.as_str().unwrap())).join(" ")
 }
 
-fn twin_of(mut address: Address) -> Address {
+pub fn twin_of(mut address: Address) -> Address {
     address[10] ^= 1;
     address
 }
