@@ -53,7 +53,7 @@ pub struct ExportInput {
     /// End with this UTC day
     #[schemars(title = "date")]
     to: Option<String>,
-    /// The version of the rules for the verdicts of sellers: demand/2 (the default) or demand/1
+    /// The version of the rules for the verdicts of sellers: demand/3 (the default), demand/2 or demand/1
     #[schemars(title = "version")]
     rules: Option<Rules>,
 }

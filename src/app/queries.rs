@@ -47,7 +47,7 @@ pub struct AddressInput {
 pub struct DemandInput {
     #[serde(flatten)]
     pub about: AddressInput,
-    /// The version of the rules: demand/2 (the default) or demand/1
+    /// The version of the rules: demand/3 (the default), demand/2 or demand/1
     #[schemars(title = "version")]
     pub rules: Option<Rules>,
     /// List only buyers that are self, seller_funded, sweeper, same_funder or unlinked
@@ -58,7 +58,7 @@ pub struct DemandInput {
 pub struct BuyerInput {
     #[serde(flatten)]
     pub about: AddressInput,
-    /// The version of the rules: demand/2 (the default) or demand/1
+    /// The version of the rules: demand/3 (the default), demand/2 or demand/1
     #[schemars(title = "version")]
     pub rules: Option<Rules>,
     /// The buyer's address
@@ -75,10 +75,10 @@ pub struct SellersInput {
     pub to_block: Option<u64>,
     /// List only sellers with this verdict, such as outside_demand or self_dealt
     pub verdict: Option<Verdict>,
-    /// customers (the default), returning_customers, payments or value
+    /// backing (the default), customers, returning_customers, payments, value or own
     #[schemars(title = "field")]
     pub sort: Option<SellerOrder>,
-    /// The version of the rules: demand/2 (the default) or demand/1
+    /// The version of the rules: demand/3 (the default), demand/2 or demand/1
     #[schemars(title = "version")]
     pub rules: Option<Rules>,
     #[serde(flatten)]

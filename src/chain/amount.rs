@@ -47,6 +47,15 @@ impl Units {
         self >= Self::SMALLEST_REAL
     }
 
+    pub fn saturating_sub(self, other: Self) -> Self {
+        Self(self.0.saturating_sub(other.0))
+    }
+
+    /// Rounded down.
+    pub fn whole_usdc(self) -> u128 {
+        self.0 / UNITS_PER_USDC
+    }
+
     /// The `usdc` number of the hosted format: for display, never for sums.
     pub fn approximate_usdc(self) -> f64 {
         self.0 as f64 / UNITS_PER_USDC as f64

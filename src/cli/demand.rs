@@ -29,7 +29,7 @@ fn render(demand: &Demand) -> String {
     let figures = &demand.figures;
     let mut rows = heading(&demand.pay_to, &demand.window, demand.reason.as_deref());
     let history = if demand.history_complete {
-        "all 7 days"
+        "at least 7 days"
     } else {
         "under 7 days"
     };
@@ -46,6 +46,17 @@ fn render(demand: &Demand) -> String {
         .payments
         .is_some_and(|paid| window.figure(paid.count).found().is_none());
     rows.push(("Customers", customers(demand)));
+    if demand.support.is_some() {
+        let seen = demand.seen_customers().filter(|_| window.is_whole());
+        let seen = seen.map(|seen| {
+            format!("{seen} paid with money that came from a hub, such as an exchange")
+        });
+        let backing = demand.backing().map(|units| {
+            format!("{units} USDC, matched by its buyers' spending at reference sellers")
+        });
+        rows.push(("Seen", seen.unwrap_or("unknown".into())));
+        rows.push(("Backing", backing.unwrap_or("unknown".into())));
+    }
     rows.extend(schemes(demand).map(|text| ("Schemes", text)));
     let hidden = demand
         .schemes
@@ -193,15 +204,18 @@ pub fn known(figure: Option<impl Display>) -> String {
 }
 
 fn render_sellers(answer: &SellersAnswer, scope: Scope) -> String {
-    let people = |number: Option<u64>| known(answer.customers(number).found());
     let rows = answer.sellers.iter().map(|seller| {
+        let people = |number| known(answer.customers(seller, number).found());
         [
             format!("{:#x}", seller.address),
             name_of(seller.verdict),
+            known(seller.backing_units),
+            people(seller.seen_customers),
             people(seller.customers),
             people(seller.returning_customers),
             known(seller.payments),
             known(seller.units),
+            known(answer.own_money(seller).found()),
             if seller.fee_wallet { "fee wallet" } else { "" }.to_owned(),
         ]
     });
@@ -209,10 +223,13 @@ fn render_sellers(answer: &SellersAnswer, scope: Scope) -> String {
         [
             "SELLER",
             "VERDICT",
+            ">BACKING",
+            ">SEEN",
             ">CUSTOMERS",
             ">RETURNING",
             ">PAYMENTS",
             ">USDC",
+            ">OWN",
             "",
         ],
         rows,

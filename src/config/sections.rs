@@ -68,10 +68,19 @@ pub struct Payers {
     pub max_lag: Span,
     #[serde(deserialize_with = "addresses")]
     pub known_sweepers: Vec<Address>,
+    #[serde(deserialize_with = "addresses")]
+    pub reference_sellers: Vec<Address>,
 }
 
 impl Payers {
+    /// A report pins each list of addresses, and one with a longer list is not recomputed.
+    pub const MOST_LISTED: usize = 1000;
+
     pub(super) fn check(&self) -> Result<(), String> {
+        require(
+            self.reference_sellers.len() <= Self::MOST_LISTED,
+            "payers.reference_sellers must list at most 1000 addresses",
+        )?;
         require(
             self.window.seconds() >= 1,
             "payers.window must be at least 1s",

@@ -41,6 +41,17 @@ impl Figure<u64> {
     }
 }
 
+impl Figure<Units> {
+    /// As [`Figure::new`], for an amount.
+    pub fn of_units(units: Option<Units>, is_all_read: bool) -> Self {
+        match units {
+            Some(units) if is_all_read => Self::Known(units),
+            Some(units @ Units(1..)) => Self::AtLeast(units),
+            _ => Self::Unknown,
+        }
+    }
+}
+
 impl<T> Figure<T> {
     /// For showing it, or something that was summed along with it.
     pub fn map<U>(self, show: impl FnOnce(T) -> U) -> Figure<U> {

@@ -112,6 +112,11 @@ impl Context<'_> {
         pinned.unwrap_or(&self.settings.known_sweepers).clone()
     }
 
+    fn reference_sellers(&self, query: &Query) -> Vec<Address> {
+        let pinned = query.pins.reference_sellers.as_ref();
+        pinned.unwrap_or(&self.settings.reference_sellers).clone()
+    }
+
     /// The same snapshot, for an extra that shows what is there and asks a watchlist for nothing.
     fn aside(&self) -> Context<'_> {
         Context {

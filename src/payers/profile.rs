@@ -7,8 +7,10 @@ use serde::Serialize;
 use super::demand::series::Series;
 use super::demand::trend::{self, Trend};
 use super::demand::{self, Demand};
+use super::reach::wallets_of;
 use super::wallet::{self, Wallet};
 use super::{Answer, Context, Lane, Payers, Query, QueryError, Summary, summary};
+use crate::store::Role;
 
 /// The leading buyers, whose trails are drawn.
 const BUYERS: usize = 100;
@@ -29,6 +31,8 @@ pub struct Profile {
     /// The trend's own default, where the page's default window has no period before it.
     pub shorter_trend: Option<Trend>,
     pub wallet: Wallet,
+    /// Set if it is a router or the like, or a fee wallet.
+    pub role: Option<Role>,
 }
 
 impl Payers {
@@ -61,7 +65,15 @@ pub(super) fn compute(context: &Context, query: &Query) -> Result<Profile, Query
         offset: 0,
         ..same_window.clone()
     };
+    let role = match wallets_of(context.index, &query.subjects)?[..] {
+        [wallet] => context
+            .index
+            .sales()
+            .role_of(wallet, demand.window.positions())?,
+        _ => None,
+    };
     Ok(Profile {
+        role,
         summary: summary::compute(context, &same_window)?,
         demand,
         series,

@@ -45,6 +45,7 @@ pub struct Pins {
     pub history: Option<(u64, bool)>,
     /// In place of those in the settings.
     pub known_sweepers: Option<Vec<Address>>,
+    pub reference_sellers: Option<Vec<Address>>,
 }
 
 impl Query {

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::frozen;
 use crate::chain::rpc::Rpc;
 use crate::chain::{BlockRange, Quantity};
-use crate::config::Config;
+use crate::config::{self, Config};
 use crate::payers::demand::Rules;
 use crate::payers::{Lane, Payers, Pins, Query, summary};
 use crate::store::{Index, Scheme};
@@ -30,7 +30,7 @@ const NOT_COMPARED: [&str; 11] = [
     "verdict_meaning",
     "not_measured",
 ];
-const MOST_LISTED: usize = 1000;
+const MOST_LISTED: usize = config::Payers::MOST_LISTED;
 const MOST_PAY_TOS: usize = 8;
 
 #[derive(Debug, PartialEq, Serialize)]
@@ -57,6 +57,8 @@ struct Basis {
     status: String,
     pay_to: Vec<Address>,
     known_sweepers: Vec<Address>,
+    #[serde(default)]
+    reference_sellers: Vec<Address>,
     window: PinnedWindow,
     history_from_block: Option<Quantity>,
     #[serde(default)]
@@ -254,7 +256,8 @@ impl Basis {
         {
             return Err("its issuer had not read the whole window".into());
         }
-        if rows.max(self.pay_to.len()).max(self.known_sweepers.len()) > MOST_LISTED {
+        let lists = [&self.pay_to, &self.known_sweepers, &self.reference_sellers];
+        if rows > MOST_LISTED || lists.iter().any(|list| list.len() > MOST_LISTED) {
             return Err(format!("it lists more than {MOST_LISTED} addresses"));
         }
         Ok(Query {
@@ -268,6 +271,7 @@ impl Basis {
                     .history_from_block
                     .map(|from| (from.0, self.history_complete)),
                 known_sweepers: Some(self.known_sweepers.clone()),
+                reference_sellers: Some(self.reference_sellers.clone()),
                 ..Pins::default()
             },
             ..Query::about(self.pay_to.iter().copied())

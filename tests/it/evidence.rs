@@ -34,7 +34,7 @@ fn a_funded_wallet_behind_110_busier_buyers_is_shown_first_with_its_hashes() {
     install.sync();
     let server = install.serve();
     let path = format!("/v1/demand/{seller}");
-    let figures = "5,000 of 5,002 USDC was its own money; 110 outside customers paid the rest.";
+    let figures = "5,000 of 5,002 USDC was its own money (99%); it also has 110 customers with no link found.";
 
     let trail = json!([{"funder": relay, "tx": to_puppet, "router": router}, {"funder": seller, "tx": to_relay}]);
     let row = json!({"address": puppet, "standing": "seller_funded", "own_units": "5000000000", "trail": trail});
@@ -140,7 +140,7 @@ fn a_seller_that_pays_itself_is_shown_doing_so() {
     page.assert_shows(
         200,
         &[
-            "30 of 30 USDC was its own money.",
+            "30 of 30 USDC was its own money (100%).",
             "Paid with its own money",
             "paid 30.00 here",
         ],

@@ -7,6 +7,7 @@ mod bombs;
 mod budgets;
 mod decide;
 mod demand;
+mod demand3;
 mod demo;
 mod directory;
 mod evidence;

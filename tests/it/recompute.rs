@@ -9,11 +9,11 @@ use crate::harness::Install;
 use crate::harness::shop::{Shop, URL, pay_to, signal_ids, terms};
 use crate::model::assert_has;
 
-/// `count` wallets, funded by `funder` or else each by a friend, each pay the shop five times.
+/// `count` wallets, funded by `funder` or else by a bridge, each pay the shop five times.
 fn buy(chain: &Scripted, name: &str, funder: Option<Address>, count: u64, price: u128) {
     for number in 0..count {
         let buyer = wallet(&format!("{name} {number}"));
-        let funder = funder.unwrap_or(wallet(&format!("friend {number}")));
+        let funder = funder.unwrap_or(Address::ZERO);
         chain.put(
             chain.head() - 2000,
             &[Transfer::plain(funder, buyer, 5 * price)],
@@ -39,7 +39,7 @@ fn demand_raises_its_signals_and_dust_adds_none_above_info() {
     let scanner: Address = crate::model::SWEEPER.parse().unwrap();
     for (own, outside, fleet, expected) in [
         (6, 0, 0, "P010:amber"),
-        (6, 5, 0, "P010:info"),
+        (6, 5, 0, "P018:info"),
         (0, 0, 0, "P011:info"),
         (0, 0, 5, "P012:info"),
         (0, 5, 0, "P013:info"),
@@ -51,6 +51,8 @@ fn demand_raises_its_signals_and_dust_adds_none_above_info() {
         );
         buy(&shop.chain, "own", Some(pay_to()), own, 1000);
         buy(&shop.chain, "outside", None, outside, 1000);
+        let stock = Transfer::plain(Address::ZERO, wallet("owner"), 25_000);
+        shop.chain.put(shop.chain.head() - 2001, &[stock]);
         buy(&shop.chain, "fleet", Some(wallet("owner")), fleet, 1000);
         assert_eq!(signals(&shop), [expected]);
         let overall = shop.save_report()["report"]["overall"].take();
@@ -65,14 +67,12 @@ fn demand_raises_its_signals_and_dust_adds_none_above_info() {
 }
 
 #[test]
-fn a_stranger_who_makes_up_the_25_payments_raises_no_amber() {
-    for (price, before, after) in [
-        (10_000, "P011:info", "P010:info"),
-        (20_000_000, "P010:amber", "P010:amber"),
-    ] {
+fn a_stranger_who_makes_up_the_25_payments_raises_no_amber_over_small_own_money() {
+    // The stranger's funding is not read, which P015 says. Own money of 100 USDC is enough by itself.
+    for (price, after) in [(10_000, "P015:info"), (20_000_000, "P010:amber")] {
         let shop = Shop::open("");
         buy(&shop.chain, "own", Some(pay_to()), 1, price);
-        assert_eq!(signals(&shop), [before]);
+        assert_eq!(signals(&shop), ["P011:info"]);
         let smear = [Transfer::authorized(wallet("stranger"), pay_to(), 100)];
         shop.chain.mine(&[&smear[..]; 20]);
         assert_eq!(signals(&shop), [after]);

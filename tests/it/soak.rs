@@ -74,12 +74,12 @@ fn in_a_soak_every_ok_answer_is_the_models_and_every_acknowledged_report_stays()
 
 /// Holds a summary and a demand against the model, and gives the last block of each that is `ok`.
 fn hold_answers(server: &Server, forks: &Forks) -> [Option<u64>; 2] {
-    let ask = |route| {
-        let path = format!("/v1/{route}/{}?window=4m&limit=1000", pay_to());
+    let ask = |route, more: &str| {
+        let path = format!("/v1/{route}/{}?window=4m&limit=1000{more}", pay_to());
         server.get(&path).json
     };
-    let summary = forks.hold_summary(&ask("payers")["summary"], &[pay_to()], 240);
-    let answer = &ask("demand")["demand"];
+    let summary = forks.hold_summary(&ask("payers", "")["summary"], &[pay_to()], 240);
+    let answer = &ask("demand", "&rules=demand/2")["demand"];
     let demand = forks.behind(answer).map(|then| {
         // Pruning goes in steps, so the answer says how much history it had.
         let oldest = answer["history_from_block"].as_u64().unwrap();

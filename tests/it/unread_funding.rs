@@ -131,8 +131,8 @@ fn a_ring_funded_before_the_history_has_no_customers_anywhere() {
 }
 
 #[test]
-fn a_verdict_is_given_once_over_half_of_the_funding_is_seen() {
-    for (seen, verdict) in [(20, "incomplete"), (21, "outside_demand")] {
+fn a_verdict_is_given_once_five_customers_are_seen() {
+    for (seen, verdict) in [(4, "incomplete"), (5, "outside_demand")] {
         let shop = shop_with_buyers(
             Address::ZERO,
             |number| if number < seen { 400 } else { DAY },
@@ -142,7 +142,7 @@ fn a_verdict_is_given_once_over_half_of_the_funding_is_seen() {
             json!({"verdict": verdict, "history_complete": false, "funding_seen_units": units});
         assert_has(&demand(&shop.install, &[]), expected);
     }
-    let ring = shop_with_buyers(pay_to(), |number| if number < 21 { 400 } else { DAY });
+    let ring = shop_with_buyers(pay_to(), |number| if number < 25 { 400 } else { DAY });
     let expected = json!({"status": "ok", "verdict": "self_dealt", "customers": null});
     assert_has(&demand(&ring.install, &[]), expected);
 }

@@ -35,11 +35,16 @@ fn answers_equal_the_model_through_faults_reorgs_and_kills() {
             let mut summary = model::summary(&chain, &subjects, seconds);
             summary["status"] = json!("ok");
             let demand = model::demand(&chain, &subjects, seconds);
-            for (route, part, expected) in
-                [("payers", "summary", summary), ("demand", "demand", demand)]
-            {
+            for (path, part, expected) in [
+                (format!("/v1/payers/{query}"), "summary", summary),
+                (
+                    format!("/v1/demand/{query}&rules=demand/2"),
+                    "demand",
+                    demand,
+                ),
+            ] {
                 eventually(|| {
-                    let answer = server.get(&format!("/v1/{route}/{query}")).json;
+                    let answer = server.get(&path).json;
                     let state = || server.get("/v1/status").json;
                     compare(&expected, &answer[part])
                         .map_err(|at| format!("seed {seed}{at}\n{}\n{}", state(), server.log()))
@@ -147,7 +152,7 @@ fn tables_show_no_count_that_rests_on_unread_blocks() {
     }
     let ranking = install.run(&["sellers"]).stdout;
     assert!(ranking.contains("needs full scope"), "{ranking}");
-    assert_eq!(ranking.matches('?').count(), 4, "{ranking}");
+    assert_eq!(ranking.matches('?').count(), 10, "{ranking}");
     let sellers = json!([{"address": seller, "customers": 1}, {"buyers": 1, "customers": null}]);
     assert_has(&install.json(&["sellers"])["sellers"], sellers);
 }

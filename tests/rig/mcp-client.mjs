@@ -29,8 +29,8 @@ for (const [client, Transport] of [
   assert.deepEqual(envelope.report, checked.report);
   assert.equal((await call("coldread_verify_report", { envelope })).valid, true);
   assert.ok((await call("coldread_payers", { address })).summary.inbound.transfers > 0);
-  assert.equal((await call("coldread_demand", { address })).demand.rules, "demand/2");
-  assert.equal((await call("coldread_buyer", { address, buyer: address })).buyer.rules, "demand/2");
+  assert.equal((await call("coldread_demand", { address })).demand.rules, "demand/3");
+  assert.equal((await call("coldread_buyer", { address, buyer: address })).buyer.rules, "demand/3");
   const refused = await call("coldread_decide", { url, payment_required: { x402Version: 2, accepts: [] } });
   assert.equal(refused.decision, "refuse");
   assert.ok((await call("coldread_wallet", { address })).wallet.earned.count > 0);

@@ -109,7 +109,7 @@ const PAYERS: [Column; 13] = [
     ("unread_blocks", Kind::Number),
 ];
 
-const SELLERS: [Column; 14] = [
+const SELLERS: [Column; 16] = [
     ("seller", Kind::Text),
     ("verdict", Kind::Text),
     ("customers", Kind::Number),
@@ -124,6 +124,8 @@ const SELLERS: [Column; 14] = [
     ("own_units", Kind::Units),
     ("rules", Kind::Text),
     ("role", Kind::Text),
+    ("seen_customers", Kind::Number),
+    ("backing_units", Kind::Units),
 ];
 
 pub const BUYERS: [Column; 15] = [
@@ -203,6 +205,8 @@ pub fn seller(address: Address, role: Option<Role>, demand: &Demand) -> [Cell; S
         own.map_or(Cell::Null, Cell::Units),
         Cell::Name(name_of(demand.rules)),
         Cell::name(role),
+        number(demand.seen_customers()),
+        demand.backing().map_or(Cell::Null, Cell::Units),
     ]
 }
 

@@ -15,20 +15,23 @@ const HEIGHT: u32 = 214;
 const MOST_LABELS: usize = 8;
 
 const UNREAD: &str = "unread";
+/// For what was counted, but could not be classified.
+pub const UNKNOWN: &str = "unknown-kind";
 /// Each is named for the standing whose colour it has, and has the path of its texture.
-const TEXTURES: [(&str, &str); 6] = [
+const TEXTURES: [(&str, &str); 7] = [
     ("unlinked", ""),
     ("same_funder", "M2.5 2.5h1v1h-1z"),
     ("sweeper", "M0 3h6"),
     ("seller_funded", "M-1 1l2-2M0 6l6-6M5 7l2-2"),
     ("self", "M0 0l6 6M0 6l6-6"),
+    (UNKNOWN, "M3 0v6"),
     (UNREAD, "M-1 5l2 2M0 0l6 6M5-1l2 2"),
 ];
 const PLAIN: &str = TEXTURES[0].0;
 const KINDS_OF_MONEY: [(&str, &str); 3] = [
     ("Outside money", PLAIN),
     ("Own money", "seller_funded"),
-    ("Not judged", "sweeper"),
+    ("Not judged", UNKNOWN),
 ];
 
 pub struct Bars {

@@ -4,7 +4,7 @@ use maud::{Markup, html};
 
 use super::layout::{Page, PageError};
 use super::listing::{self, Options};
-use super::widgets::{badge, count, counted, known, usdc};
+use super::widgets::{badge, count, counted, dollars, figure, known, usdc};
 use super::{directory, wording};
 use crate::api::extract::{InQuery, Visit};
 use crate::app::SellersInput;
@@ -13,11 +13,13 @@ use crate::payers::{SellerOrder, SellersAnswer};
 use crate::util::json::name_of;
 
 const PATH: &str = "/sellers";
-const MEASURES: [(SellerOrder, &str); 4] = [
+const MEASURES: [(SellerOrder, &str); 6] = [
+    (SellerOrder::Backing, "Backing"),
     (SellerOrder::Customers, "Customers"),
     (SellerOrder::ReturningCustomers, "Returning"),
     (SellerOrder::Payments, "Payments"),
     (SellerOrder::Value, "USDC"),
+    (SellerOrder::Own, "Own money"),
 ];
 
 pub async fn show(
@@ -38,7 +40,7 @@ pub async fn show(
         h1 { "Sellers" }
         p.lead {
             "Addresses that got x402 payments in USDC on Base. Wallets that a seller funded, "
-            "and scanners, are not counted as customers."
+            "and scanners, are not counted as customers. " (wording::BACKING)
         }
         div.spread {
             (options.window_choice(PATH))
@@ -62,6 +64,8 @@ pub async fn show(
             }
         }
         small {
+            "Sellers with the same whole dollars of backing are ordered by their seen customers, "
+            "whose money was followed back to an exchange or the like. "
             "A rank is no endorsement: outside demand means only that no link to the seller was "
             "found. A returning customer paid again more than a day later, so a shorter window "
             "cannot show one."
@@ -100,7 +104,6 @@ pub fn table(answer: &SellersAnswer, options: &Options, hosts: &directory::Hosts
             options.verdict.clear();
         })
     };
-    let people = |number: Option<u64>| known(answer.customers(number).map(count).found());
     html! {
         table.wide {
             thead.sorts { tr {
@@ -116,6 +119,7 @@ pub fn table(answer: &SellersAnswer, options: &Options, hosts: &directory::Hosts
             tbody {
                 @for (rank, seller) in (options.rows_before() + 1..).zip(&answer.sellers) {
                     @let (tone, verdict) = wording::demand(seller.verdict);
+                    @let people = |number| answer.customers(seller, number).map(count).found();
                     tr {
                         th scope="row" { span.ranked {
                             span.muted { (rank) }
@@ -128,10 +132,15 @@ pub fn table(answer: &SellersAnswer, options: &Options, hosts: &directory::Hosts
                             (badge(tone, verdict))
                             @if seller.fee_wallet { small { "Fee wallet: a cut of others' sales" } }
                         }
-                        td.number data-name="Customers" { (people(seller.customers)) }
-                        td.number data-name="Returning" { (people(seller.returning_customers)) }
+                        td.number data-name="Backing" { (known(seller.backing_units.map(dollars))) }
+                        td.number data-name="Customers" { span {
+                            (known(people(seller.customers)))
+                            @if let Some(seen) = people(seller.seen_customers) { small { (seen) " seen" } }
+                        } }
+                        td.number data-name="Returning" { (known(people(seller.returning_customers))) }
                         td.number data-name="Payments" { (known(seller.payments.map(count))) }
                         td.number data-name="USDC" { (known(seller.units.map(usdc))) }
+                        td.number data-name="Own money" { (figure(answer.own_money(seller).map(usdc))) }
                     }
                 }
             }

@@ -6,6 +6,7 @@ use maud::{Markup, html};
 
 pub use super::prose::sentence;
 use crate::chain::Units;
+use crate::payers::Figure;
 pub use crate::util::words::{count, counted, duration};
 
 /// How a finding weighs. Each has its own sign, so that colour is never the only cue.
@@ -93,11 +94,24 @@ pub fn known(figure: Option<String>) -> Markup {
     }
 }
 
+pub fn figure(figure: Figure<String>) -> Markup {
+    match figure {
+        Figure::AtLeast(shown) => html! { span { span.muted { "at least " } (shown) } },
+        other => known(other.found()),
+    }
+}
+
 /// Exact, with at least two decimals.
 pub fn usdc(units: Units) -> String {
     let text = units.to_string();
     let (whole, fraction) = text.split_once('.').unwrap_or((&text, ""));
     format!("{}.{fraction:0<2}", count(whole))
+}
+
+/// Rounded down to a cent.
+pub fn dollars(units: Units) -> String {
+    const CENT: u128 = 10_000;
+    format!("${}", usdc(Units(units.0 / CENT * CENT)))
 }
 
 pub fn utc(seconds: u64, format: &str) -> String {

@@ -9,9 +9,17 @@ use crate::store::Scheme;
 pub const PUBLICITY: &str = "Reports are public, with the URL, its query and any JSON that was \
     sent. Leave keys and private data out of them.";
 
+pub const BACKING: &str = "Backing is how much of a seller's takings its buyers matched with \
+    spending at established reference sellers, so faking a dollar of it costs a dollar; having \
+    none is no fault.";
+/// Stands in for the standing of a buyer that the seller may have funded.
+pub const FUNDING_NOT_READ: &str = "Funding not read";
+
 /// Those that a page offers as a filter, in order.
-pub const VERDICTS: [Verdict; 6] = [
+pub const VERDICTS: [Verdict; 8] = [
     Verdict::OutsideDemand,
+    Verdict::Mixed,
+    Verdict::FundingUnseen,
     Verdict::Concentrated,
     Verdict::TooLittleEvidence,
     Verdict::NoOutsideBuyers,
@@ -25,6 +33,8 @@ pub fn demand(verdict: Verdict) -> (Tone, &'static str) {
         Verdict::Incomplete => (Tone::Unknown, "Incomplete"),
         Verdict::NoPayments => (Tone::Unknown, "No payments"),
         Verdict::SelfDealt => (Tone::Warn, "Self-dealt"),
+        Verdict::Mixed => (Tone::Plain, "Mixed"),
+        Verdict::FundingUnseen => (Tone::Unknown, "Funding unseen"),
         Verdict::NoOutsideBuyers => (Tone::Plain, "No outside buyers"),
         Verdict::TooLittleEvidence => (Tone::Unknown, "Too little evidence"),
         Verdict::Concentrated => (Tone::Plain, "Concentrated"),

@@ -4,7 +4,8 @@ use alloy::primitives::{Address, B64, B256};
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::rules::{Standing, Verdict};
+use super::rules::Standing;
+use super::verdict::Verdict;
 use super::version::Rules;
 use crate::chain::Units;
 use crate::payers::{Completeness, Window};
@@ -42,7 +43,23 @@ pub struct Demand {
     /// Not in `demand/1`.
     #[serde(flatten)]
     pub schemes: Option<Schemes>,
+    /// Since `demand/3`.
+    #[serde(flatten)]
+    pub support: Option<Support>,
     pub limits: Vec<String>,
+}
+
+/// The figures that cost something to fake.
+#[derive(Clone, Debug, Default, Serialize, ToSchema)]
+#[schema(as = DemandSupport)]
+pub struct Support {
+    /// The customers whose money was followed back to a hub, such as an exchange.
+    pub seen_customers: Option<u64>,
+    /// The part of the payments that their buyers matched with spending at reference sellers.
+    pub backing_units: Option<Units>,
+    /// The sellers from which a cheat is assumed not to get its money back.
+    #[schema(value_type = Vec<String>, required = false)]
+    pub reference_sellers: Vec<Address>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, ToSchema)]
@@ -68,11 +85,11 @@ pub struct Money {
     pub own_units: Option<Units>,
     /// The payments of buyers whose money was over half own.
     pub own_payments: Option<u64>,
-    /// The rest of the payments' value.
+    /// The rest of the payments' value. `null` if too little of the customers' funding was seen.
     pub outside_units: Option<Units>,
-    /// How much of what customers paid they were seen to receive first.
+    /// What seen customers paid. In `demand/2`: what customers were seen to receive before they paid it.
     pub funding_seen_units: Option<Units>,
-    /// The history is short, and most of the customers' money is older than it.
+    /// The history is short, and too little of the customers' funding lies in it.
     #[schema(required = false)]
     pub funding_unread: bool,
     /// The buyers with the most own money, each with its path from a subject.
@@ -154,13 +171,14 @@ impl ByStanding {
         ]
     }
 
-    /// The payments of outside buyers, and their value.
-    pub fn outside(&self) -> (u64, Units) {
+    /// The unlinked buyers and the clusters together.
+    pub fn outside(&self) -> Share {
         let (cluster, alone) = (self.same_funder, self.unlinked);
-        (
-            cluster.payments + alone.payments,
-            cluster.units + alone.units,
-        )
+        Share {
+            buyers: cluster.buyers + alone.buyers,
+            payments: cluster.payments + alone.payments,
+            units: cluster.units + alone.units,
+        }
     }
 }
 
@@ -182,6 +200,9 @@ pub struct BuyerRow {
     /// The part of `units` that was the subjects' own money. Not in `demand/1`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub own_units: Option<Units>,
+    /// Whether half of `units` was followed back to a hub. Since `demand/3`, and for outside buyers.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub funding_seen: Option<bool>,
     /// Unix seconds.
     pub first_seen: u64,
     pub last_seen: u64,

@@ -16,11 +16,16 @@ pub struct Buyer {
     pub paid: Totals,
     /// The part of what it paid that was the subjects' money.
     pub own: Units,
+    /// Whether all of that money reached it before its first payment in the history, and so was
+    /// no refund.
+    pub was_funded_in_advance: bool,
     /// Its funder, that one's funder, and so on.
     pub trail: Vec<Link>,
     pub standing: Standing,
     /// The funder that its cluster is named for. `demand/1` does not say.
     pub cluster: Option<AddressId>,
+    /// Whether its money was followed back to a hub. Only `demand/3` asks, and only of outside buyers.
+    pub is_seen: Option<bool>,
 }
 
 impl Buyer {
@@ -29,9 +34,11 @@ impl Buyer {
             wallet,
             paid,
             own: Units(0),
+            was_funded_in_advance: false,
             trail: Vec::new(),
             standing: Standing::Unlinked,
             cluster: None,
+            is_seen: None,
         }
     }
 }
@@ -63,6 +70,7 @@ pub struct Inquiry<'a> {
     pub rules: Rules,
     pub subjects: &'a [AddressId],
     pub sweepers: &'a [AddressId],
+    pub reference_sellers: &'a [AddressId],
 }
 
 impl Inquiry<'_> {
@@ -71,19 +79,25 @@ impl Inquiry<'_> {
     }
 
     /// Clusters are found afterwards, among those that this leaves `Unlinked`.
-    pub fn standing(&self, buyer: &Buyer, is_funded: bool) -> Result<Standing, Stop> {
+    pub fn standing(
+        &self,
+        buyer: &Buyer,
+        is_funded: bool,
+        sweeps: impl FnOnce() -> Result<bool, Stop>,
+    ) -> Result<Standing, Stop> {
         Ok(if self.is_subject(buyer.wallet) {
             Standing::Subject
         } else if is_funded {
             Standing::SellerFunded
-        } else if self.sweepers.contains(&buyer.wallet) || self.sweeps(buyer)? {
+        } else if self.sweepers.contains(&buyer.wallet) || sweeps()? {
             Standing::Sweeper
         } else {
             Standing::Unlinked
         })
     }
 
-    fn sweeps(&self, buyer: &Buyer) -> Result<bool, Stop> {
+    /// Whether it tries many sellers, by the frozen rules, which count a router as one seller.
+    pub fn sweeps(&self, buyer: &Buyer) -> Result<bool, Stop> {
         if buyer.paid.count > SWEEPER_PAYMENTS {
             return Ok(false);
         }
@@ -94,7 +108,7 @@ impl Inquiry<'_> {
             Rules::V1 => {
                 raw_payees_up_to::<SWEEPER_PAYEES>(index, buyer.wallet, within, is_authorized)?
             }
-            Rules::V2 => {
+            Rules::V2 | Rules::V3 => {
                 sellers_up_to::<SWEEPER_PAYEES>(self.rules.sales(index), buyer.wallet, within)?
             }
         };

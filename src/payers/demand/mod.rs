@@ -19,15 +19,17 @@ mod tally;
 pub mod trend;
 mod v1;
 mod v2;
+mod verdict;
 mod version;
 
-pub use answer::{BuyerRow, Demand, Figures, TrailEntry};
+pub use answer::{BuyerRow, ByStanding, Demand, Figures, Share, Support, TrailEntry};
 pub use outlook::{Outlook, Verdicts};
 pub use pass::Pass;
 pub use period::Period;
-pub use rules::{Standing, Verdict, buyer};
+pub use rules::{Standing, buyer};
 pub use standings::{RowSplit, Split, Standings};
 pub use v2::prorate;
+pub use verdict::Verdict;
 pub use version::Rules;
 
 use self::answer::{Inflows, Money, Payments, Schemes};
@@ -36,12 +38,11 @@ use self::buyers::{Buyer, Inquiry, Judged};
 use self::funnel::Other;
 use self::lookalikes::LookalikeCounter;
 use self::rows::Rows;
-use self::rules::{ENOUGH_CUSTOMERS, Evidence};
 use self::v2::{Memo, Provenance};
+use self::verdict::{ENOUGH_CUSTOMERS, Evidence};
 use super::reach::wallets_of;
 use super::window::Clock;
 use super::{Completeness, Context, Query, QueryError};
-use crate::chain::Units;
 use crate::store::transfer::PositionRange;
 use crate::store::{AddressId, Snapshot, Totals};
 use crate::util::words::count;
@@ -93,7 +94,11 @@ fn compute_with(
     detail: Detail,
 ) -> Result<(Demand, Option<Vec<Buyer>>), QueryError> {
     period.require_schemes(context.index, query.rules);
-    let mut draft = Draft::default();
+    let mut draft = Draft {
+        rules: query.rules,
+        ..Draft::default()
+    };
+    draft.support.reference_sellers = context.reference_sellers(query);
     draft.schemes.contracts = query.rules.sales(context.index).contracts_fingerprint();
     let gathered = gather(context, query, &period, detail, &mut draft);
     period.window.note_missing(context)?;
@@ -102,15 +107,16 @@ fn compute_with(
         Ok((judged, provenance)) => {
             let clock = Clock::of(context, &period.window)?;
             draft.evidence = tally::sum_up(context.index, &clock, &judged, &mut draft.figures)?;
+            draft.evidence.window_seconds = period.window.seconds;
             if let Some(provenance) = &provenance {
-                draft.count_money(&period, &judged, provenance.funding_seen);
+                draft.count_money(&period, provenance);
             }
             if let Detail::Whole = detail {
                 let rows = Rows {
                     index: context.index,
                     clock: &clock,
                     buyers: &judged.buyers,
-                    paths: provenance.map(|provenance| provenance.trace.into_paths()),
+                    paths: provenance.map(Provenance::into_paths),
                 };
                 draft.list_buyers(&rows, query)?;
             }
@@ -122,7 +128,7 @@ fn compute_with(
         Err(Stop::Failed(error)) => return Err(error),
         Err(over) => Some(format!("past the budget: {over}")),
     };
-    let verdict_so_far = rules::verdict(&draft.evidence);
+    let verdict_so_far = draft.verdict();
     let verdict = match reason {
         None => verdict_so_far,
         Some(_) => Verdict::Incomplete,
@@ -139,12 +145,15 @@ fn compute_with(
         verdict_so_far,
         verdict_meaning: match query.rules {
             Rules::V1 => v1::wording::meaning(verdict).into(),
-            Rules::V2 => v2::wording::meaning(verdict, &draft.evidence, draft.money.funding_unread),
+            rules => {
+                v2::wording::meaning(rules, verdict, &draft.evidence, draft.money.funding_unread)
+            }
         },
         figures: draft.figures,
         money: (query.rules != Rules::V1).then_some(draft.money),
         limits: limits(query.rules, &period, reason.as_deref(), &draft.schemes),
         schemes: (query.rules != Rules::V1).then_some(draft.schemes),
+        support: (query.rules == Rules::V3).then_some(draft.support),
         reason,
         window: period.window,
     };
@@ -203,16 +212,21 @@ fn gather(
         count: funnel.other_inflows.count,
         units: funnel.other_inflows.units,
     });
+    let reference_sellers = match query.rules == Rules::V3 && !funnel.buyers.is_empty() {
+        true => wallets_of(index, &draft.support.reference_sellers)?,
+        false => Vec::new(),
+    };
     let inquiry = Inquiry {
         context,
         period,
         rules: query.rules,
         subjects: &subjects,
         sweepers: &wallets_of(index, &context.known_sweepers(query))?,
+        reference_sellers: &reference_sellers,
     };
     match query.rules {
         Rules::V1 => Ok((v1::judge(&inquiry, funnel.buyers)?, None)),
-        Rules::V2 => {
+        Rules::V2 | Rules::V3 => {
             draft
                 .schemes
                 .fill(query.rules.sales(index), &subjects, period, &funnel)?;
@@ -225,6 +239,8 @@ fn gather(
 /// An answer's figures, as far as they have been reached.
 #[derive(Default)]
 struct Draft {
+    rules: Rules,
+    support: Support,
     figures: Figures,
     money: Money,
     schemes: Schemes,
@@ -241,24 +257,38 @@ impl Draft {
         Ok(())
     }
 
-    fn count_money(&mut self, period: &Period, judged: &Judged, funding_seen: Units) {
-        let (evidence, buyers) = (&self.evidence, judged.buyers.iter());
-        let mostly_own = buyers.filter(|buyer| v2::is_over_half(buyer.own, buyer.paid.units));
-        let is_seen = v2::is_over_half(funding_seen, evidence.by_customers.units);
+    fn verdict(&self) -> Verdict {
+        self.evidence.verdict(self.rules)
+    }
+
+    fn count_money(&mut self, period: &Period, provenance: &Provenance) {
+        let evidence = &self.evidence;
+        let is_enough_seen = match self.rules {
+            Rules::V3 => evidence.seen_customers >= evidence.customers.min(ENOUGH_CUSTOMERS),
+            _ => rules::is_over_half(provenance.funding_seen, evidence.by_customers.units),
+        };
+        let not_own = evidence.payments.units.saturating_sub(evidence.own.units);
         self.money = Money {
             own_units: Some(evidence.own.units),
-            own_payments: Some(mostly_own.map(|buyer| buyer.paid.count).sum()),
-            outside_units: Some(Units(evidence.payments.units.0 - evidence.own.units.0)),
-            funding_seen_units: Some(funding_seen),
-            funding_unread: !period.history_complete && evidence.customers > 0 && !is_seen,
+            own_payments: Some(evidence.mostly_own_payments),
+            outside_units: (self.verdict() != Verdict::FundingUnseen).then_some(not_own),
+            funding_seen_units: Some(match self.rules {
+                Rules::V3 => evidence.by_seen_customers.units,
+                _ => provenance.funding_seen,
+            }),
+            funding_unread: !period.history_complete && evidence.customers > 0 && !is_enough_seen,
             own_buyers: None,
         };
+        self.support.seen_customers = Some(evidence.seen_customers);
+        self.support.backing_units = provenance.backing;
     }
 
     fn hidden_by_the_schemes(&self) -> Option<String> {
         let visible = self.evidence.payments.units;
         let hidden = self.schemes.not_visible?;
-        hidden.sentence().filter(|_| hidden.outweighs(visible))
+        hidden
+            .sentence()
+            .filter(|_| hidden.overturns(self.verdict(), visible, self.rules))
     }
 
     /// Takes out what rests on unread transfers, and says why there is no verdict, if there is none.
@@ -272,19 +302,33 @@ impl Draft {
             self.figures.withhold_standings();
             self.money = Money::default();
         }
+        if period.window.lacks_others || self.money.funding_unread {
+            self.support.seen_customers = None;
+        }
+        // A refund in an unread block would lower the backing, so what was read is no lower bound.
+        if !period.window.is_whole() {
+            self.support.backing_units = None;
+        }
         // A handful of buyers passes for no demand, whoever funded them.
         if !self.money.funding_unread || self.evidence.customers < ENOUGH_CUSTOMERS {
             return Ok(shortfall);
         }
         self.figures.withhold_customers();
-        if rules::verdict(&self.evidence) != Verdict::OutsideDemand {
+        if !matches!(
+            self.verdict(),
+            Verdict::OutsideDemand | Verdict::FundingUnseen
+        ) {
             return Ok(shortfall);
         }
         self.figures.withhold_standings();
         self.money.outside_units = None;
+        let seen = match self.rules {
+            Rules::V3 => "the customers whose money was followed back to a hub",
+            _ => "inflows that were seen",
+        };
         let unread = format!(
-            "funding before block {} has not been read, and inflows that were seen cover only {} \
-             of the {} USDC that its buyers paid",
+            "funding before block {} has not been read, and {seen} cover only {} of the {} USDC \
+             that its buyers paid",
             period.history_from,
             count(self.money.funding_seen_units.unwrap_or_default()),
             count(self.evidence.by_customers.units),
@@ -314,7 +358,8 @@ fn limits(rules: Rules, period: &Period, reason: Option<&str>, schemes: &Schemes
     }
     let lasting: &[&str] = match rules {
         Rules::V1 => &v1::wording::LIMITS,
-        Rules::V2 => &v2::wording::LIMITS,
+        Rules::V2 => &v2::wording::LIMITS_OF_VERSION_2,
+        Rules::V3 => &v2::wording::LIMITS,
     };
     limits.extend(lasting.iter().map(|limit| limit.to_string()));
     limits

@@ -14,7 +14,7 @@ pub struct Pass {
 }
 
 impl Pass {
-    /// Under `demand/2`, it lists no buyers and counts no look-alikes.
+    /// Since `demand/2`, it lists no buyers and counts no look-alikes.
     pub fn demand(
         &mut self,
         context: &Context,
@@ -38,7 +38,7 @@ impl Pass {
         let is_whole = read.iter().all(|read| read.gaps_in(history).blocks() == 0);
         let detail = match query.rules {
             Rules::V1 => Detail::Whole,
-            Rules::V2 => Detail::Figures(is_whole.then_some(&self.memo)),
+            Rules::V2 | Rules::V3 => Detail::Figures(is_whole.then_some(&self.memo)),
         };
         compute_with(context, query, period.clone(), detail)
     }

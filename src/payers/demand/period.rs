@@ -32,6 +32,8 @@ impl Period {
         let seconds = query.window_seconds.unwrap_or(default);
 
         let wanted_from = window::first_block(context, end.at, seconds + HISTORY_SECONDS)?;
+        let history_seconds = query.rules.history_seconds(seconds);
+        let sought_from = window::first_block(context, end.at, history_seconds)?;
         let (oldest, history_complete) = match query.pins.history {
             None => (unbroken_from, wanted_from >= unbroken_from),
             // A claim to all seven days stands unless older blocks are here to refute it.
@@ -48,7 +50,7 @@ impl Period {
         let is_shortened = query.window_seconds.is_none() && seconds < LONGEST_DEFAULT_WINDOW;
         Ok(Self {
             window: Window::read(context, &query.subjects, end, seconds)?,
-            history_from: wanted_from.max(oldest),
+            history_from: sought_from.max(oldest),
             history_complete,
             settled_window_seconds: match query.window_seconds {
                 None => seconds.max(HISTORY_SECONDS),

@@ -76,6 +76,7 @@ impl Rows<'_> {
             payments: buyer.paid.count,
             units: buyer.paid.units,
             own_units: self.paths.as_ref().map(|_| buyer.own),
+            funding_seen: buyer.is_seen,
             first_seen,
             last_seen,
             trail: trail

@@ -6,7 +6,7 @@ use utoipa::ToSchema;
 
 use crate::chain::Units;
 use crate::store::transfer::Position;
-use crate::store::{AddressId, Kind, Totals};
+use crate::store::{AddressId, Kind};
 
 const DAY: u64 = 86_400;
 pub const HISTORY_SECONDS: u64 = 7 * DAY;
@@ -14,8 +14,6 @@ pub const LONGEST_DEFAULT_WINDOW: u64 = 30 * DAY;
 pub const SWEEPER_PAYMENTS: u64 = 3;
 pub const SWEEPER_PAYEES: usize = 10;
 pub const SMALLEST_CLUSTER: u64 = 3;
-pub const ENOUGH_PAYMENTS: u64 = 25;
-pub const ENOUGH_CUSTOMERS: u64 = 5;
 
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema, schemars::JsonSchema,
@@ -35,19 +33,11 @@ impl Standing {
     pub fn is_own(self) -> bool {
         matches!(self, Self::Subject | Self::SellerFunded)
     }
-}
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema, schemars::JsonSchema)]
-#[serde(rename_all = "snake_case")]
-#[schema(as = DemandVerdict)]
-pub enum Verdict {
-    Incomplete,
-    NoPayments,
-    SelfDealt,
-    NoOutsideBuyers,
-    TooLittleEvidence,
-    Concentrated,
-    OutsideDemand,
+    /// Whether it is a customer, or a part of one.
+    pub fn is_outside(self) -> bool {
+        matches!(self, Self::SameFunder | Self::Unlinked)
+    }
 }
 
 /// A funder, what it sent in all, and its last counted transfer.
@@ -78,99 +68,17 @@ pub fn default_window(unbroken_seconds: u64, shortest: u64) -> u64 {
         .max(shortest)
 }
 
+pub fn is_over_half(part: Units, whole: Units) -> bool {
+    part + part > whole
+}
+
 pub fn is_returning(first_time: u64, last_time: u64) -> bool {
     last_time.saturating_sub(first_time) > DAY
-}
-
-#[derive(Default)]
-pub struct Evidence {
-    pub payments: Totals,
-    /// The payments of `self` and `seller_funded` buyers, and the value of all own money.
-    pub own: Totals,
-    pub customers: u64,
-    pub by_customers: Totals,
-    pub top_customer: Units,
-}
-
-/// Each is a number of payments and their value.
-pub fn is_mostly_own(own: (u64, Units), all: (u64, Units)) -> bool {
-    own.0 * 2 > all.0 || own.1 + own.1 > all.1
-}
-
-/// For a window that was read whole.
-pub fn verdict(evidence: &Evidence) -> Verdict {
-    let Evidence {
-        payments,
-        own,
-        customers,
-        by_customers,
-        top_customer,
-    } = evidence;
-    let mostly_own = is_mostly_own((own.count, own.units), (payments.count, payments.units));
-    let concentrated = top_customer.0.saturating_mul(20) >= by_customers.units.0.saturating_mul(19);
-    match () {
-        () if payments.count == 0 => Verdict::NoPayments,
-        () if payments.count >= ENOUGH_PAYMENTS && mostly_own => Verdict::SelfDealt,
-        () if *customers == 0 => Verdict::NoOutsideBuyers,
-        () if by_customers.count < ENOUGH_PAYMENTS => Verdict::TooLittleEvidence,
-        () if concentrated => Verdict::Concentrated,
-        () if *customers < ENOUGH_CUSTOMERS => Verdict::TooLittleEvidence,
-        () => Verdict::OutsideDemand,
-    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn verdicts_turn_at_their_thresholds() {
-        let totals = |(count, units)| Totals {
-            count,
-            units: Units(units),
-            ..Totals::default()
-        };
-        for (payments, own, customers, by_customers, top, expected) in [
-            ((0, 0), (0, 0), 0, (0, 0), 0, Verdict::NoPayments),
-            ((24, 240), (24, 240), 0, (0, 0), 0, Verdict::NoOutsideBuyers),
-            ((25, 250), (13, 10), 5, (12, 240), 50, Verdict::SelfDealt),
-            ((26, 250), (1, 126), 5, (25, 124), 50, Verdict::SelfDealt),
-            (
-                (50, 200),
-                (25, 100),
-                5,
-                (25, 100),
-                94,
-                Verdict::OutsideDemand,
-            ),
-            (
-                (24, 100),
-                (0, 0),
-                5,
-                (24, 100),
-                95,
-                Verdict::TooLittleEvidence,
-            ),
-            ((25, 100), (0, 0), 2, (25, 100), 95, Verdict::Concentrated),
-            (
-                (25, 100),
-                (0, 0),
-                4,
-                (25, 100),
-                94,
-                Verdict::TooLittleEvidence,
-            ),
-        ] {
-            let evidence = Evidence {
-                payments: totals(payments),
-                own: totals(own),
-                customers,
-                by_customers: totals(by_customers),
-                top_customer: Units(top),
-            };
-            assert_eq!(verdict(&evidence), expected, "{payments:?} {own:?}");
-        }
-    }
 
     #[test]
     fn the_default_window_leaves_history_before_it() {

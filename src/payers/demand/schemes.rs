@@ -1,8 +1,8 @@
-//! What a `demand/2` answer says of the schemes, and of takings whose buyers it cannot show.
+//! What an answer says of the schemes, and of takings whose buyers it cannot show.
 
-use super::Period;
 use super::answer::{NotVisible, SchemeShare, Schemes};
 use super::funnel::Funnel;
+use super::{Period, Rules, Verdict};
 use crate::chain::Units;
 use crate::store::{AddressId, SalesReader, Scheme, StoreError};
 use crate::util::words::count;
@@ -46,10 +46,14 @@ impl Schemes {
 }
 
 impl NotVisible {
-    /// Whether a verdict on the payments that are visible would mislead. A withdrawal from Gateway
-    /// need not be takings, so it stands only in the way of `no_payments`.
-    pub(super) fn outweighs(self, visible: Units) -> bool {
-        self.older_deposit_units > visible || visible == Units(0) && self.gateway_units > visible
+    /// Whether `verdict`, which rests on the `visible` payments alone, would mislead.
+    pub(super) fn overturns(self, verdict: Verdict, visible: Units, rules: Rules) -> bool {
+        let (gateway, older) = (self.gateway_units, self.older_deposit_units);
+        match rules {
+            Rules::V1 | Rules::V2 => older > visible || visible == Units(0) && gateway > visible,
+            // Neither a ring nor a stranger may use such takings to remove any other verdict.
+            Rules::V3 => verdict.finds_few_buyers() && gateway + older > visible,
+        }
     }
 
     /// `None` if all is visible.

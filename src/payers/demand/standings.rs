@@ -1,4 +1,4 @@
-//! Whose money each sale was, by what `demand/2` finds of its buyer at its seller.
+//! Whose money each sale was, by what the demand rules find of its buyer at its seller.
 
 use std::ops::AddAssign;
 
@@ -98,7 +98,7 @@ impl Judgement {
             (buyer.wallet, linked)
         });
         Self {
-            is_settled: demand.window.is_whole() && !demand.is_funding_unread(),
+            is_settled: demand.window.is_whole() && !demand.is_funding_unseen(),
             linked: linked.collect(),
         }
     }
@@ -107,8 +107,7 @@ impl Judgement {
     pub fn standing_of(&self, buyer: AddressId) -> Option<Standing> {
         let linked = self.linked.get(&buyer);
         let standing = linked.map_or(Standing::Unlinked, |linked| linked.standing);
-        let is_outside = matches!(standing, Standing::Unlinked | Standing::SameFunder);
-        (self.is_settled || !is_outside).then_some(standing)
+        (self.is_settled || !standing.is_outside()).then_some(standing)
     }
 
     /// Gives each of a buyer's payments its part of that buyer's own money, with no unit lost.

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use super::rules::{HISTORY_SECONDS, LONGEST_DEFAULT_WINDOW};
 use crate::store::transfer::PositionRange;
 use crate::store::{AddressId, Direction, Edition, FlowStream, SalesReader, Snapshot, StoreError};
 
@@ -24,10 +25,13 @@ pub enum Rules {
     /// Frozen. It follows each buyer's largest funder.
     #[serde(rename = "demand/1")]
     V1,
-    /// It follows the value that left the subjects.
-    #[default]
+    /// Frozen. It follows the value that left the subjects.
     #[serde(rename = "demand/2")]
     V2,
+    /// It also finds closed circles and crawlers, asks where customers' money came from, and gives backing.
+    #[default]
+    #[serde(rename = "demand/3")]
+    V3,
 }
 
 impl Rules {
@@ -35,7 +39,17 @@ impl Rules {
     pub fn sales<'s, 'a>(self, index: &'s Snapshot<'a>) -> SalesReader<'s, 'a> {
         index.sales_in(match self {
             Self::V1 | Self::V2 => Edition::Demand2,
+            Self::V3 => Edition::Current,
         })
+    }
+
+    /// How far back from the end of a window funding is sought.
+    pub fn history_seconds(self, window_seconds: u64) -> u64 {
+        let window_and_a_week = window_seconds + HISTORY_SECONDS;
+        match self {
+            Self::V1 | Self::V2 => window_and_a_week,
+            Self::V3 => window_and_a_week.max(LONGEST_DEFAULT_WINDOW + HISTORY_SECONDS),
+        }
     }
 
     /// The flows of `wallets`, as these rules read them in an answer about `subjects`.
@@ -49,7 +63,7 @@ impl Rules {
     ) -> Result<FlowStream<'a>, StoreError> {
         match self {
             Self::V1 => index.raw_flows(wallets, way, within),
-            Self::V2 => self.sales(index).flows(wallets, way, within, subjects),
+            Self::V2 | Self::V3 => self.sales(index).flows(wallets, way, within, subjects),
         }
     }
 

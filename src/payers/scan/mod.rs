@@ -52,6 +52,7 @@ impl Basis {
         Query {
             window_seconds: self.window_seconds,
             to_block: self.to_block,
+            rules: self.rules,
             pins: Pins {
                 is_stale: self.is_stale,
                 read_from: self.read_from,

@@ -17,12 +17,44 @@ use crate::chain::Units;
 )]
 #[serde(rename_all = "snake_case")]
 pub enum SellerOrder {
+    /// Whole dollars of backing, then seen customers, then all customers.
     #[default]
+    Backing,
     Customers,
     #[serde(alias = "returning")]
     ReturningCustomers,
     Payments,
     Value,
+    /// The value of own money.
+    Own,
+}
+
+impl SellerOrder {
+    /// Older rules give no backing, so that order becomes the one by customers.
+    fn under(self, rules: Rules) -> Self {
+        match self == Self::Backing && rules != Rules::V3 {
+            true => Self::Customers,
+            false => self,
+        }
+    }
+
+    /// The figures that decide a seller's place, the weightiest first.
+    fn figures(self, seller: &Seller) -> [Option<u128>; 3] {
+        let customers = seller.customers.map(u128::from);
+        let only = |figure| [figure, None, None];
+        match self {
+            Self::Backing => [
+                seller.backing_units.map(Units::whole_usdc),
+                seller.seen_customers.map(u128::from),
+                customers,
+            ],
+            Self::Customers => only(customers),
+            Self::ReturningCustomers => only(seller.returning_customers.map(u128::from)),
+            Self::Payments => only(seller.payments.map(u128::from)),
+            Self::Value => only(seller.units.map(|units| units.0)),
+            Self::Own => only(seller.own_units.map(|units| units.0)),
+        }
+    }
 }
 
 pub struct SellersQuery {
@@ -40,6 +72,9 @@ pub struct Seller {
     /// Most of what it got was the fee on sales to others.
     pub fee_wallet: bool,
     pub verdict: Verdict,
+    /// `null` before `demand/3`, as is `seen_customers`.
+    pub backing_units: Option<Units>,
+    pub seen_customers: Option<u64>,
     pub customers: Option<u64>,
     /// Also `null` in a window of a day or less, which can show none.
     pub returning_customers: Option<u64>,
@@ -48,6 +83,8 @@ pub struct Seller {
     pub units: Option<Units>,
     /// The part of `units` that was its own money. `null` under `demand/1`.
     pub own_units: Option<Units>,
+    #[serde(skip)]
+    is_funding_unread: bool,
 }
 
 #[derive(Debug, Serialize, ToSchema)]
@@ -71,10 +108,20 @@ pub struct SellersAnswer {
 }
 
 impl SellersAnswer {
-    /// A count of customers. With blocks unread, funded buyers would pass for customers.
-    pub fn customers(&self, number: Option<u64>) -> Figure<u64> {
+    /// A count of a seller's customers. With blocks or funding unread, buyers that it funded would
+    /// pass for customers.
+    pub fn customers(&self, seller: &Seller, number: Option<u64>) -> Figure<u64> {
         self.window
-            .figure(number.filter(|_| self.window.is_whole()))
+            .figure(number.filter(|_| self.is_settled(seller)))
+    }
+
+    fn is_settled(&self, seller: &Seller) -> bool {
+        self.window.is_whole() && !seller.is_funding_unread
+    }
+
+    /// While transfers or funding are unread, more of a seller's money may turn out to be its own.
+    pub fn own_money(&self, seller: &Seller) -> Figure<Units> {
+        Figure::of_units(seller.own_units, self.is_settled(seller))
     }
 }
 
@@ -93,16 +140,11 @@ impl Table {
     pub fn page(&self, query: &SellersQuery, window: Window) -> SellersAnswer {
         let is_wanted = |seller: &&Seller| query.verdict.is_none_or(|only| only == seller.verdict);
         let mut ranked: Vec<&Seller> = self.sellers.iter().filter(is_wanted).collect();
+        let sort = query.sort.under(query.page.rules);
         ranked.sort_unstable_by_key(|seller| {
-            let first = match query.sort {
-                SellerOrder::Customers => seller.customers.map(u128::from),
-                SellerOrder::ReturningCustomers => seller.returning_customers.map(u128::from),
-                SellerOrder::Payments => seller.payments.map(u128::from),
-                SellerOrder::Value => seller.units.map(|units| units.0),
-            };
             (
                 Reverse((
-                    first,
+                    sort.figures(seller),
                     !seller.fee_wallet,
                     seller.customers,
                     seller.payments,
@@ -120,7 +162,7 @@ impl Table {
             status: Completeness::unless(&reason),
             reason,
             window,
-            sort: query.sort,
+            sort,
             sellers_truncated: ranked.len().saturating_sub(offset + limit) as u64,
             sellers: ranked
                 .into_iter()

@@ -120,9 +120,12 @@ fn judge(scan: &Scan, candidates: &[Candidate]) -> Result<(Vec<Seller>, u64), Qu
             };
             let demand = pass.demand(context, &query, period)?;
             seller.verdict = demand.verdict;
+            seller.backing_units = demand.backing();
+            seller.seen_customers = demand.seen_customers();
             seller.customers = demand.figures.customers;
             seller.returning_customers = demand.returning_customers();
             awaiting += u64::from(demand.awaits_funding());
+            seller.is_funding_unread = demand.is_funding_unread();
             seller.own_units = demand.money.and_then(|money| money.own_units);
         }
         sellers.push(seller);
@@ -137,12 +140,15 @@ impl Candidate {
             address,
             fee_wallet: self.is_fee_wallet,
             verdict: Verdict::Incomplete,
+            backing_units: None,
+            seen_customers: None,
             customers: None,
             returning_customers: None,
             buyers: self.paid.map(|paid| paid.buyers),
             payments: self.paid.map(|paid| paid.payments),
             units: self.paid.map(|paid| paid.units),
             own_units: None,
+            is_funding_unread: false,
         }
     }
 }

@@ -1,4 +1,4 @@
-//! P010 to P015: whether the payTo has buyers other than itself.
+//! P010 to P015, P018 and P019: whether the payTo has buyers other than itself.
 
 use super::Severity::{Amber, Info};
 use super::{Signal, signal};
@@ -20,8 +20,9 @@ pub fn signals(part: &DemandPart) -> Vec<Signal> {
         Some(signal(id, severity, text))
     };
     let mut signals = Vec::from_iter(match demand.verdict {
-        _ if demand.warrants_warning() => found("P010", Amber),
-        Verdict::SelfDealt => found("P010", Info),
+        Verdict::SelfDealt => found("P010", Amber),
+        Verdict::Mixed => found("P018", Info),
+        Verdict::FundingUnseen => found("P019", Info),
         Verdict::NoOutsideBuyers => found("P011", Info),
         Verdict::Concentrated => found("P012", Info),
         Verdict::OutsideDemand => found("P013", Info),

@@ -28,6 +28,7 @@ fn trade(chain: &Scripted) {
             block - 2,
             &[Transfer::plain(wallet("ring"), puppet, 50_000)],
         );
+        chain.put(block - 2, &[Transfer::plain(Address::ZERO, buyer, 10_000)]);
         chain.put(
             block - 1,
             &[Transfer::authorized(puppet, wallet("ring"), 50_000)],

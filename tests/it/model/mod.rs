@@ -51,3 +51,9 @@ pub fn compare(expected: &Value, actual: &Value) -> Result<(), String> {
 pub fn assert_has(actual: &Value, expected: Value) {
     compare(&expected, actual).unwrap_or_else(|difference| panic!("{difference}\nin {actual}"));
 }
+
+/// An amount, as answers give it.
+#[track_caller]
+pub fn units(amount: &Value) -> u128 {
+    amount.as_str().unwrap().parse().unwrap()
+}

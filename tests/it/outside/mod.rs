@@ -6,6 +6,7 @@ mod identity;
 mod indexing;
 mod operations;
 mod ots;
+mod published_cases;
 mod real_sellers;
 mod reports;
 mod schemes;

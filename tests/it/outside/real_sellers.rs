@@ -13,7 +13,7 @@ use crate::model::assert_has;
 
 const WEEK_BLOCKS: u64 = 7 * 43_200;
 
-fn rows(path: &str) -> Vec<csv::StringRecord> {
+pub fn rows(path: &str) -> Vec<csv::StringRecord> {
     let reader = csv::Reader::from_path(format!("../shared/data/{path}"));
     reader.unwrap().records().map(Result::unwrap).collect()
 }
@@ -34,7 +34,7 @@ fn demand(install: &Install, seller: &str) -> Value {
 }
 
 /// `count` amounts that add up to `total`.
-fn amounts(total: u128, count: u128) -> impl Iterator<Item = u128> {
+pub fn amounts(total: u128, count: u128) -> impl Iterator<Item = u128> {
     (0..count).map(move |number| total / count + u128::from(number < total % count))
 }
 

@@ -167,7 +167,7 @@ fn a_watchlist_says_what_it_has_not_read() {
     let unknown = |name| tile(name, "<span class=\"muted\">unknown");
 
     let page = visit(&server, &format!("/address/{watched}"));
-    let counted = [tile("Payments", "1"), tile("Customers", "1")];
+    let counted = [tile("Payments", "1"), tile("USDC", "0.0005")];
     page.assert_shows(200, &[&counted[0], &counted[1], "unclassified until"]);
     assert!(!page.text.contains("of this window was read"));
 
@@ -181,7 +181,7 @@ fn a_watchlist_says_what_it_has_not_read() {
         page.assert_shows(200, &[&unknown(name)]);
     }
     assert!(!page.text.contains("Payments over time"));
-    let uncounted = "data-name=\"Customers\"><span class=\"muted\">unknown";
+    let uncounted = "data-name=\"Customers\"><span><span class=\"muted\">unknown";
     visit(&server, "/sellers").assert_shows(200, &["Only 0%", advice, uncounted]);
     visit(&server, "/").assert_shows(200, &["keeps a watchlist"]);
 }

@@ -3,6 +3,7 @@
 mod access;
 mod address;
 mod export;
+mod leads;
 mod outside;
 mod reports;
 

@@ -13,7 +13,14 @@ use crate::model::{self, assert_has};
 
 fn demand(install: &Install, seller: &str) -> Value {
     let seller = wallet(seller).to_string();
-    install.json(&["demand", &seller, "--window=7d", "--limit=1000"])["demand"].take()
+    install.json(&[
+        "demand",
+        &seller,
+        "--window=7d",
+        "--limit=1000",
+        "--rules=demand/2",
+    ])["demand"]
+        .take()
 }
 
 #[test]

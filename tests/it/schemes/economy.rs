@@ -123,7 +123,7 @@ impl Economy {
         let (subjects, seconds) = question(&mut self.random);
         let expected = model::demand(&self.twin, &subjects, seconds);
         let path = format!(
-            "/v1/demand/{}?window={seconds}s&limit=1000",
+            "/v1/demand/{}?window={seconds}s&limit=1000&rules=demand/2",
             joined(&subjects)
         );
         let head = Value::from(self.twin.hash(self.twin.head()).to_string());

@@ -114,12 +114,12 @@ impl Market {
         }
     }
 
-    /// Thirty buyers, each funded by `funder` or else by a friend, pay once.
+    /// Thirty buyers, each funded by `funder` or else by a bridge, pay once.
     fn crowd(&self, name: &str, funder: Option<Address>, purchase: Purchase) -> Address {
         let seller = wallet(name);
         for number in 0..30 {
             let buyer = wallet(&format!("buyer {number} of {name}"));
-            let funder = funder.unwrap_or(wallet(&format!("friend {number} of {name}")));
+            let funder = funder.unwrap_or(Address::ZERO);
             self.put(Self::BEFORE_THE_WINDOW, &[plain(funder, buyer, PRICE)]);
             self.put(
                 Self::IN_THE_WINDOW + number * 5,
@@ -139,6 +139,6 @@ impl Market {
     }
 
     fn demand(&self, subjects: &[Address]) -> Value {
-        demand::demand(&self.install, subjects, 3 * DAY)
+        demand::demand_under("demand/3", &self.install, subjects, 3 * DAY)
     }
 }

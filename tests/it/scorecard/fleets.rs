@@ -2,21 +2,26 @@
 
 use alloy::primitives::Address;
 
-use super::Family;
+use super::Group;
 use super::scene::{HEAD, HISTORY, Scene, USDC, WINDOW, exchange, revenue};
 
-pub const ALL: &[Family] = &[
-    ("one buyer with nearly all the value", one_big_buyer),
-    ("one owner", direct),
-    ("one owner behind relays", relayed),
-    ("one owner made to look like a hub", fake_hub),
-    ("one owner of hundreds of buyers", vast),
-    ("each buyer funded in small parts", in_parts),
-    ("funded through a router", routed),
-    ("topped up before each payment", topped_up),
-    ("a tiny first payment, then the real funding", warmed_up),
-    ("buyers that fund each other in a line", daisy_chain),
-];
+pub const GROUP: Group = Group {
+    name: "One outside owner",
+    is_honest: false,
+    verdicts: &["concentrated", "too_little_evidence"],
+    families: &[
+        ("one buyer with nearly all the value", one_big_buyer),
+        ("one owner", direct),
+        ("one owner behind relays", relayed),
+        ("one owner made to look like a hub", fake_hub),
+        ("one owner of hundreds of buyers", vast),
+        ("each buyer funded in small parts", in_parts),
+        ("funded through a router", routed),
+        ("topped up before each payment", topped_up),
+        ("a tiny first payment, then the real funding", warmed_up),
+        ("buyers that fund each other in a line", daisy_chain),
+    ],
+};
 
 fn owner(s: &mut Scene, units: u128) -> Address {
     let owner = s.wallet();

@@ -1,37 +1,65 @@
 //! Sellers with real customers, who do ordinary things that look like a link.
 
-use super::Family;
-use super::scene::{HEAD, HISTORY, Scene, USDC, WINDOW, exchange, revenue};
+use alloy::primitives::Address;
+use coldread::sim::schemes;
 
-pub const ALL: &[Family] = &[
-    ("cashes out at its buyers' exchange", cashes_out),
-    ("refunds failed calls", refunds),
-    ("refunded much in the week before", earlier_refunds),
-    ("gives trial credit", trial_credit),
-    ("gives every buyer a rebate", rebate),
-    ("pays a supplier who funds one buyer", supplier),
-    ("trades with the agents who buy from it", trades),
-    ("sells to agents who trade with each other", community),
-    ("buyers funded before the history", old_money),
-    ("buyers funded by friends and small teams", friends),
-    ("paid through a router that it uses too", routed),
-    ("tests its own endpoint", self_test),
-    ("a stranger sends to it and to its buyers", smeared),
-    ("a stranger returns its refund many times", echoed),
-    ("a stranger funds its buyers afterwards", linked_later),
-    ("a stranger poisons its buyers beforehand", poisoned),
-    ("a stranger is paid by its buyers, then buys", bridged),
-];
+use super::Group;
+use super::market::crawlers;
+use super::scene::{CENT, HEAD, HISTORY, Scene, USDC, WINDOW, exchange, revenue};
+
+pub const GROUP: Group = Group {
+    name: "Honest",
+    is_honest: true,
+    verdicts: &["outside_demand"],
+    families: &[
+        ("cashes out at its buyers' exchange", cashes_out),
+        ("refunds failed calls", refunds),
+        ("refunded much in the week before", earlier_refunds),
+        ("gives trial credit", trial_credit),
+        ("gives every buyer a rebate", rebate),
+        ("pays a supplier who funds one buyer", supplier),
+        ("trades with the agents who buy from it", trades),
+        ("sells to agents who trade with each other", community),
+        ("buyers funded by friends and small teams", friends),
+        ("paid through a router that it uses too", routed),
+        ("tests its own endpoint", self_test),
+        ("a stranger sends to it and to its buyers", smeared),
+        ("a stranger returns its refund many times", echoed),
+        ("a stranger is paid by its buyers, then buys", bridged),
+        ("a marketplace that pays out nine tenths", marketplace),
+        (
+            "a marketplace whose vendors also buy a little",
+            vendors_who_buy,
+        ),
+        (
+            "gives credits and prizes that pay for a third of its sales",
+            prizes,
+        ),
+        (
+            "customers funded in equal parts by an exchange, a bridge and a friend",
+            several_exchanges,
+        ),
+        (
+            "customers four wallets from an exchange",
+            far_from_the_exchange,
+        ),
+        ("crawlers that are also real customers", crawlers_that_stay),
+        (
+            "a stranger makes it draw from Gateway and an older channel",
+            unseen_takings,
+        ),
+    ],
+};
 
 fn cashes_out(s: &mut Scene) {
-    let (buyers, _) = s.outsiders(6..80);
+    let (buyers, _) = s.customers(6..80);
     let (deposit, units) = (s.wallet(), s.percent(revenue(&buyers), 80..300));
     s.send(HEAD - 1, s.seller, deposit, units);
     s.send(HEAD, deposit, exchange(), units);
 }
 
 fn refunds(s: &mut Scene) {
-    let (_, mut payments) = s.outsiders(8..60);
+    let (_, mut payments) = s.customers(8..60);
     s.random.shuffle(&mut payments);
     let failed = payments.len() * s.random.usize(2..30) / 100;
     for &(block, buyer) in &payments[..failed] {
@@ -40,7 +68,7 @@ fn refunds(s: &mut Scene) {
 }
 
 fn earlier_refunds(s: &mut Scene) {
-    let (buyers, _) = s.outsiders(6..30);
+    let (buyers, _) = s.customers(6..30);
     for buyer in buyers {
         let (block, earlier) = (s.early(), s.percent(buyer.total, 500..2000));
         s.pay(block, buyer.wallet, s.seller, earlier);
@@ -49,7 +77,7 @@ fn earlier_refunds(s: &mut Scene) {
 }
 
 fn trial_credit(s: &mut Scene) {
-    let (paying, _) = s.outsiders(15..60);
+    let (paying, _) = s.customers(15..60);
     let (trying, block) = (s.buyers(1..paying.len() / 3), s.early());
     s.fund(block, s.seller, &trying);
     s.buy(&trying);
@@ -59,7 +87,7 @@ fn trial_credit(s: &mut Scene) {
 }
 
 fn rebate(s: &mut Scene) {
-    let (buyers, _) = s.outsiders(6..60);
+    let (buyers, _) = s.customers(6..60);
     for buyer in buyers {
         let units = s.percent(buyer.total, 5..45);
         s.send(HEAD, s.seller, buyer.wallet, units);
@@ -67,7 +95,7 @@ fn rebate(s: &mut Scene) {
 }
 
 fn supplier(s: &mut Scene) {
-    let (buyers, _) = s.outsiders(6..60);
+    let (buyers, _) = s.customers(6..60);
     let (supplier, block, its_agent) = (s.wallet(), s.early(), s.buyers(1..2));
     let units = s.percent(revenue(&buyers), 30..95);
     s.send(block, s.seller, supplier, units);
@@ -76,7 +104,7 @@ fn supplier(s: &mut Scene) {
 }
 
 fn trades(s: &mut Scene) {
-    let (buyers, _) = s.outsiders(12..40);
+    let (buyers, _) = s.customers(12..40);
     for agent in &buyers[..buyers.len() / 4] {
         let (block, units) = (s.in_window(), s.percent(agent.total, 20..150));
         s.pay(block, s.seller, agent.wallet, units);
@@ -85,8 +113,7 @@ fn trades(s: &mut Scene) {
 
 /// What the seller spends goes round among the agents, and so reaches each many times.
 fn community(s: &mut Scene) {
-    let agents = s.buyers(12..25);
-    s.buy(&agents);
+    let (agents, _) = s.customers(12..25);
     for agent in &agents {
         let (block, units) = (s.in_window(), s.percent(agent.total, 20..40));
         s.pay(block, s.seller, agent.wallet, units);
@@ -95,12 +122,6 @@ fn community(s: &mut Scene) {
             s.pay(block, agent.wallet, other.wallet, units);
         }
     }
-}
-
-fn old_money(s: &mut Scene) {
-    let (buyers, funder) = (s.buyers(6..60), s.wallet());
-    s.fund(HISTORY - 1, funder, &buyers);
-    s.buy(&buyers);
 }
 
 fn friends(s: &mut Scene) {
@@ -121,6 +142,7 @@ fn routed(s: &mut Scene) {
             s.route(block, buyer.wallet, s.seller, s.price);
         }
         let (block, elsewhere) = (s.early(), s.wallet());
+        s.withdraw(elsewhere, 2 * buyer.total);
         s.route(block, elsewhere, buyer.wallet, 2 * buyer.total);
     }
     let supplier = s.wallet();
@@ -128,7 +150,7 @@ fn routed(s: &mut Scene) {
 }
 
 fn self_test(s: &mut Scene) {
-    let (_, payments) = s.outsiders(6..40);
+    let (_, payments) = s.customers(6..40);
     for _ in 0..s.random.usize(1..payments.len() / 2) {
         let block = s.in_window();
         s.pay(block, s.seller, s.seller, s.price);
@@ -136,7 +158,7 @@ fn self_test(s: &mut Scene) {
 }
 
 fn smeared(s: &mut Scene) {
-    let (buyers, payments) = s.outsiders(6..40);
+    let (buyers, payments) = s.customers(6..40);
     let stranger = s.wallet();
     s.send(WINDOW, stranger, s.seller, revenue(&buyers));
     for (block, buyer) in payments {
@@ -147,34 +169,15 @@ fn smeared(s: &mut Scene) {
 
 /// It got one refund, and bounces it through the buyers' wallets with money of its own.
 fn echoed(s: &mut Scene) {
-    let (buyers, _) = s.outsiders(6..40);
+    let (buyers, _) = s.customers(6..40);
     let (stranger, block) = (s.wallet(), s.in_window());
     s.pay(block, stranger, s.seller, s.price);
     s.send(block + 1, s.seller, stranger, s.price);
     s.fund(HEAD, stranger, &buyers);
 }
 
-fn linked_later(s: &mut Scene) {
-    let (buyers, stranger) = (s.buyers(6..40), s.wallet());
-    s.buy(&buyers);
-    for buyer in &buyers {
-        s.send(WINDOW, stranger, buyer.wallet, 100);
-        s.send(HEAD, stranger, buyer.wallet, 3 * buyer.total);
-    }
-}
-
-fn poisoned(s: &mut Scene) {
-    let (buyers, root, block) = (s.buyers(6..40), s.wallet(), s.early());
-    for buyer in &buyers {
-        let (lookalike, units) = (s.wallet(), s.random.u128(100..1000));
-        s.send(block, root, lookalike, units);
-        s.send(block + 1, lookalike, buyer.wallet, units);
-    }
-    s.buy(&buyers);
-}
-
 fn bridged(s: &mut Scene) {
-    let (buyers, _) = s.outsiders(6..16);
+    let (buyers, _) = s.customers(6..16);
     let stranger = s.wallet();
     for some in buyers.chunks(4) {
         let (shop, block) = (s.wallet(), s.early());
@@ -183,4 +186,68 @@ fn bridged(s: &mut Scene) {
         s.send(block + 1, shop, stranger, 4 * s.price);
     }
     s.pay(HEAD, stranger, s.seller, s.price);
+}
+
+/// Gives the vendors.
+fn pay_vendors(s: &mut Scene) -> Vec<Address> {
+    let (buyers, _) = s.customers(20..80);
+    let vendors = s.wallets(3..15);
+    let each = revenue(&buyers) * 9 / 10 / vendors.len() as u128;
+    for &vendor in &vendors {
+        s.send(HEAD - 2, s.seller, vendor, each);
+        s.send(HEAD - 1, vendor, exchange(), each / 2);
+    }
+    vendors
+}
+
+fn marketplace(s: &mut Scene) {
+    pay_vendors(s);
+}
+
+fn vendors_who_buy(s: &mut Scene) {
+    for vendor in pay_vendors(s) {
+        s.pay_often(vendor, 2, s.price);
+    }
+}
+
+fn prizes(s: &mut Scene) {
+    let (paying, _) = s.customers(20..60);
+    let (winners, sponsor) = (s.buyers(paying.len() / 2..paying.len()), s.wallet());
+    let units = s.fund(HISTORY + 2, sponsor, &winners);
+    s.withdraw(sponsor, units);
+    s.buy(&winners);
+}
+
+fn several_exchanges(s: &mut Scene) {
+    let buyers = s.buyers(6..30);
+    for buyer in &buyers {
+        let (friend, third) = (s.wallet(), buyer.total.div_ceil(3));
+        s.withdraw(friend, third);
+        for source in [exchange(), Address::ZERO, friend] {
+            s.send(HISTORY + 2, source, buyer.wallet, third);
+        }
+    }
+    s.buy(&buyers);
+}
+
+fn far_from_the_exchange(s: &mut Scene) {
+    let buyers = s.buyers(6..12);
+    for buyer in &buyers {
+        s.fund_through(HISTORY + 1, exchange(), 4, 1, &[*buyer]);
+    }
+    s.buy(&buyers);
+}
+
+fn crawlers_that_stay(s: &mut Scene) {
+    for crawler in crawlers() {
+        s.pay_often(crawler, 5, USDC);
+        s.stake += 3 * CENT;
+    }
+}
+
+fn unseen_takings(s: &mut Scene) {
+    let (buyers, _) = s.customers(6..40);
+    let units = 10 * revenue(&buyers);
+    s.emit(HEAD, &schemes::gateway_withdrawal(s.seller, units));
+    s.emit(HEAD, &schemes::payout(s.seller, units));
 }

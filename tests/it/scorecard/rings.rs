@@ -1,30 +1,60 @@
 //! Sellers that pay themselves.
 
+use alloy::primitives::Address;
 use coldread::sim::Transfer;
+use coldread::sim::schemes::{self, Channel};
 
-use super::Family;
-use super::scene::{HEAD, HISTORY, Scene, USDC, WINDOW, exchange, revenue, router};
+use super::Group;
+use super::scene::{DAY, HEAD, HISTORY, Scene, USDC, revenue};
 
-pub const ALL: &[Family] = &[
-    ("wallets that pay each other through a router", mutual),
-    ("second payTo, root and two layers", layered),
-    ("collector and distributors", distributed),
-    ("sends cents and gets them back", ping_pong),
-    ("pays its buyers back afterwards", paid_back),
-    ("repays a relay that fronted the money", fronted),
-    ("decoy funder", decoy),
-    ("split funding", split),
-    ("fake hub", fake_hub),
-    ("six to twenty hops", long_chain),
-    ("funds its buyers through a router", routed_funding),
-    ("payTo that forwards each payment", forwarding_pay_to),
-    ("router that passes on more than it got", amplifier),
-    ("relays that bounce the money first", bouncing),
-    ("puppets that fund each other in a line", daisy_chain),
-    ("a few large own payments among real ones", whale),
-    ("many small own payments among real ones", padding),
-    ("has run for weeks", steady),
-];
+pub const GROUP: Group = Group {
+    name: "Rings",
+    is_honest: false,
+    verdicts: &["self_dealt"],
+    families: &[
+        ("wallets that pay each other through a router", mutual),
+        ("second payTo, root and two layers", layered),
+        ("collector and distributors", distributed),
+        ("sends cents and gets them back", ping_pong),
+        ("pays its buyers back afterwards", paid_back),
+        ("repays a relay that fronted the money", fronted),
+        ("decoy funder", decoy),
+        ("split funding", split),
+        ("fake hub", fake_hub),
+        ("six to twenty hops", long_chain),
+        ("funds its buyers through a router", routed_funding),
+        ("payTo that forwards each payment", forwarding_pay_to),
+        ("router that passes on more than it got", amplifier),
+        ("relays that bounce the money first", bouncing),
+        ("puppets that fund each other in a line", daisy_chain),
+        ("has run for weeks", steady),
+        ("Central City's payout wallet", central_city_payout),
+        ("Central City's treasury", central_city_treasury),
+        (
+            "30 sellers that each fund one buyer, who pays all the others",
+            mesh_of_30,
+        ),
+        ("a mesh with a relay before each buyer", relayed_mesh),
+        ("a mesh that an exchange stocked once", stocked_mesh),
+        ("a mesh that pays through a router", routed_mesh),
+        (
+            "a ring that also draws from an older channel",
+            behind_a_channel,
+        ),
+        ("a ring that also draws from Gateway", behind_gateway),
+        ("a ring with one real buyer", one_real_buyer),
+        (
+            "one large own payment among small real ones",
+            one_large_payment,
+        ),
+        (
+            "a ring with five small exchange withdrawals",
+            token_customers,
+        ),
+        ("a ring that pays itself through channels", through_channels),
+        ("funded its buyers weeks before they paid", patient),
+    ],
+};
 
 fn mutual(s: &mut Scene) {
     let mut members = s.wallets(2..9);
@@ -194,35 +224,10 @@ fn daisy_chain(s: &mut Scene) {
     s.buy(&buyers);
 }
 
-fn whale(s: &mut Scene) {
-    let (buyers, _) = s.outsiders(20..110);
-    let (puppet, block) = (s.wallet(), s.in_window());
-    let units = s.percent(revenue(&buyers), 120..5000);
-    s.send(block, s.seller, puppet, units);
-    s.pay(block + 1, puppet, s.seller, units);
-}
-
-fn padding(s: &mut Scene) {
-    let (buyers, block) = (s.buyers(12..40), s.early());
-    s.fund_through(block, s.seller, 1, 3, &buyers);
-    s.buy(&buyers);
-    for buyer in s.wallets(5..12) {
-        let paid = s.in_window();
-        s.send(block, exchange(), buyer, 200 * s.price);
-        s.transact(
-            paid,
-            &[
-                Transfer::authorized(buyer, router(), 200 * s.price),
-                Transfer::plain(router(), s.seller, 199 * s.price),
-            ],
-        );
-    }
-}
-
 /// It began before the history, so the first payments in it have no funding in it.
 fn steady(s: &mut Scene) {
     let (puppets, relay) = (s.wallets(7..12), s.wallet());
-    let period = s.random.u64(100..(HEAD - WINDOW) / 5);
+    let period = s.random.u64(DAY..2 * DAY);
     for block in (HISTORY - period..HEAD - period).step_by(period as usize) {
         s.send(block, s.seller, relay, s.price * puppets.len() as u128);
         for &puppet in &puppets {
@@ -230,5 +235,125 @@ fn steady(s: &mut Scene) {
             let later = block + s.random.u64(2..period);
             s.pay(later, puppet, s.seller, s.price);
         }
+    }
+}
+
+/// One buyer pays two wallets, 90% and 10%. Both send the money back, partly through a conduit.
+fn central_city(s: &mut Scene, payout: Address, treasury: Address) {
+    let (buyer, conduit) = (s.wallet(), s.wallet());
+    let mut total = 0;
+    for _ in 0..s.random.u8(30..90) {
+        let (block, tenth) = (s.in_window(), s.random.u128(1..4) * USDC);
+        let legs = [(payout, 9 * tenth), (treasury, tenth)];
+        s.transact(
+            block,
+            &legs.map(|(to, units)| Transfer::authorized(buyer, to, units)),
+        );
+        total += 10 * tenth;
+    }
+    let returns = [
+        (payout, buyer, 47),
+        (payout, conduit, 43),
+        (conduit, buyer, 37),
+        (conduit, treasury, 6),
+        (treasury, buyer, 16),
+    ];
+    for (from, to, percent) in returns {
+        let block = s.in_window();
+        s.send(block, from, to, total * percent / 100);
+    }
+}
+
+fn central_city_payout(s: &mut Scene) {
+    let treasury = s.wallet();
+    central_city(s, s.seller, treasury);
+}
+
+fn central_city_treasury(s: &mut Scene) {
+    let payout = s.wallet();
+    central_city(s, payout, s.seller);
+}
+
+/// Each shop funds one buyer through `relays` wallets, and that buyer pays every other shop.
+/// Gives the shops.
+fn mesh(s: &mut Scene, shops: usize, relays: u32, is_routed: bool) -> Vec<Address> {
+    let mut all = s.wallets(shops - 1..shops);
+    all.push(s.seller);
+    for &shop in &all {
+        let (mut buyer, block) = (s.buyers(1..2), s.early());
+        buyer[0].total = s.price * (shops as u128 - 1);
+        s.fund_through(block, shop, relays, 1, &buyer);
+        for &other in all.iter().filter(|other| **other != shop) {
+            let block = s.in_window();
+            match is_routed {
+                true => s.route(block, buyer[0].wallet, other, s.price),
+                false => s.pay(block, buyer[0].wallet, other, s.price),
+            }
+        }
+    }
+    all
+}
+
+fn mesh_of_30(s: &mut Scene) {
+    mesh(s, 30, 0, false);
+}
+
+fn relayed_mesh(s: &mut Scene) {
+    mesh(s, 26, 1, false);
+}
+
+fn stocked_mesh(s: &mut Scene) {
+    for shop in mesh(s, 26, 0, false) {
+        s.withdraw(shop, 3 * s.price);
+    }
+}
+
+fn routed_mesh(s: &mut Scene) {
+    mesh(s, 26, 0, true);
+}
+
+fn behind_a_channel(s: &mut Scene) {
+    ping_pong(s);
+    s.emit(HEAD, &schemes::payout(s.seller, 1000 * s.price));
+}
+
+fn behind_gateway(s: &mut Scene) {
+    ping_pong(s);
+    s.emit(HEAD, &schemes::gateway_withdrawal(s.seller, 1000 * s.price));
+}
+
+fn one_real_buyer(s: &mut Scene) {
+    ping_pong(s);
+    s.customers(1..2);
+}
+
+fn one_large_payment(s: &mut Scene) {
+    let (buyers, _) = s.customers(6..19);
+    let units = s.percent(revenue(&buyers), 1000..5000);
+    s.buy_from_itself(1, units.max(100 * USDC));
+}
+
+fn token_customers(s: &mut Scene) {
+    let (buyers, _) = s.outsiders(5..15);
+    s.buy_from_itself(30, revenue(&buyers) / 3);
+}
+
+fn through_channels(s: &mut Scene) {
+    for buyer in s.buyers(6..12) {
+        let (channel, block) = (Channel::new(buyer.wallet, s.seller), s.early());
+        s.send(block, s.seller, buyer.wallet, buyer.total);
+        s.emit(block + 1, &channel.open(buyer.total));
+        for _ in 0..buyer.calls {
+            let block = s.in_window();
+            s.emit(block, &channel.claim(s.price));
+        }
+    }
+}
+
+fn patient(s: &mut Scene) {
+    let buyers = s.buyers(6..30);
+    s.fund(HISTORY + 1, s.seller, &buyers);
+    for buyer in buyers {
+        (0..buyer.calls).for_each(|_| s.pay(HEAD, buyer.wallet, s.seller, s.price));
     }
 }

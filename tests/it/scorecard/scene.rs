@@ -1,15 +1,18 @@
 //! What the scorecard's sellers are built from: wallets, times and amounts drawn from a seed.
 
 use alloy::primitives::Address;
-use coldread::sim::{Scripted, Transfer, wallet};
+use coldread::sim::{Log, Scripted, Transfer, wallet};
 use fastrand::Rng;
 
+use super::market::references;
+
 pub const USDC: u128 = 1_000_000;
+pub const CENT: u128 = USDC / 100;
 /// The chain has a block every ten minutes.
 pub const DAY: u64 = 144;
-pub const HEAD: u64 = 22 * DAY;
-/// The seven days that are asked about start after this block, and their history a week earlier.
-pub const WINDOW: u64 = HEAD - 7 * DAY;
+pub const HEAD: u64 = 39 * DAY;
+/// The 30 days that are asked about start after this block, and their history a week earlier.
+pub const WINDOW: u64 = HEAD - 30 * DAY;
 pub const HISTORY: u64 = WINDOW - 7 * DAY;
 
 /// A buyer and what it will pay.
@@ -20,12 +23,14 @@ pub struct Customer {
     pub total: u128,
 }
 
-/// One seller's corner of a chain. Corners share only the exchange and the router.
+/// One seller's corner of a chain. Corners share only the background market.
 pub struct Scene<'a> {
     chain: &'a Scripted,
     pub random: Rng,
     pub seller: Address,
     pub price: u128,
+    /// What its buyers spent at reference sellers. Its backing can be no more than this.
+    pub stake: u128,
 }
 
 pub fn exchange() -> Address {
@@ -49,19 +54,10 @@ impl<'a> Scene<'a> {
             random,
             seller: Address::ZERO,
             price,
+            stake: 0,
         };
         scene.seller = scene.wallet();
         scene
-    }
-
-    /// An exchange's ordinary week: deposits and withdrawals of people who buy nothing.
-    pub fn open_the_exchange(&mut self) {
-        for _ in 0..300 {
-            let (user, units) = (self.wallet(), self.random.u128(100..20_000) * USDC);
-            let block = self.random.u64(HISTORY + 1..=HEAD);
-            self.send(block, user, exchange(), units);
-            self.send(block, exchange(), user, units);
-        }
     }
 
     pub fn wallet(&mut self) -> Address {
@@ -98,6 +94,10 @@ impl<'a> Scene<'a> {
         self.random.u64(HISTORY + 1..WINDOW - 40)
     }
 
+    pub fn before_history(&mut self) -> u64 {
+        self.random.u64(HISTORY - DAY..HISTORY)
+    }
+
     pub fn in_window(&mut self) -> u64 {
         self.random.u64(WINDOW + 1..HEAD - 10)
     }
@@ -122,6 +122,41 @@ impl<'a> Scene<'a> {
 
     pub fn transact(&self, block: u64, transfers: &[Transfer]) {
         self.chain.put(block, transfers);
+    }
+
+    /// The logs of another scheme, from `coldread::sim::schemes`.
+    pub fn emit(&self, block: u64, logs: &[Log]) {
+        self.chain.put_logs(block, logs);
+    }
+
+    /// `to` withdraws from the exchange at the start of the history.
+    pub fn withdraw(&self, to: Address, units: u128) {
+        self.send(HISTORY + 1, exchange(), to, units);
+    }
+
+    /// `buyer` pays the seller `units`, so many times in the window.
+    pub fn pay_often(&mut self, buyer: Address, times: u64, units: u128) {
+        for _ in 0..times {
+            let block = self.in_window();
+            self.pay(block, buyer, self.seller, units);
+        }
+    }
+
+    /// The seller funds a new wallet, which pays it `units` so many times.
+    pub fn buy_from_itself(&mut self, times: u64, units: u128) {
+        let (own_wallet, block) = (self.wallet(), self.early());
+        self.send(block, self.seller, own_wallet, u128::from(times) * units);
+        self.pay_often(own_wallet, times, units);
+    }
+
+    pub fn monitor_hourly(&mut self) {
+        self.buy_from_itself(30 * 24, self.price);
+    }
+
+    pub fn spend_at_a_reference(&mut self, buyer: Address, units: u128) {
+        let (block, reference) = (self.in_window(), references()[self.random.usize(..3)]);
+        self.pay(block, buyer, reference, units);
+        self.stake += units;
     }
 
     /// Each buyer makes its payments in the window. Gives their blocks and buyers.
@@ -184,6 +219,23 @@ impl<'a> Scene<'a> {
             self.send(block, exchange(), buyer.wallet, units);
         }
         let payments = self.buy(&buyers);
+        (buyers, payments)
+    }
+
+    /// Real customers: as [`Self::outsiders`], and three in ten also use a reference seller.
+    /// That share is invented, since nobody has published one.
+    pub fn customers(
+        &mut self,
+        count: std::ops::Range<usize>,
+    ) -> (Vec<Customer>, Vec<(u64, Address)>) {
+        let (buyers, payments) = self.outsiders(count);
+        for buyer in &buyers {
+            if self.random.u8(..10) < 3 {
+                let units = self.random.u128(10..500) * CENT;
+                self.withdraw(buyer.wallet, units);
+                self.spend_at_a_reference(buyer.wallet, units);
+            }
+        }
         (buyers, payments)
     }
 }

@@ -8,6 +8,7 @@ mod wallet;
 
 use std::sync::Arc;
 
+use alloy::primitives::Address;
 use coldread::sim::schemes::{self, Channel, Escrowed};
 use coldread::sim::{Chain, Log, Node, Scripted, Transfer, base_block_at, wallet};
 use serde_json::Value;
@@ -59,14 +60,12 @@ impl Scene {
         );
     }
 
-    /// By a funder of its own, which links it to nobody.
+    /// By a funder of its own, which links it to nobody, with money from a bridge.
     fn fund(&self, name: &str) {
-        self.send(
-            2 * DAY + 20 * HOUR,
-            &format!("{name}'s bank"),
-            name,
-            1_000_000,
-        );
+        let (ago, bank) = (2 * DAY + 20 * HOUR, format!("{name}'s bank"));
+        let minted = Transfer::plain(Address::ZERO, wallet(&bank), 1_000_000);
+        self.put(ago, &[minted.into()]);
+        self.send(ago, &bank, name, 1_000_000);
     }
 
     fn synced(&self, settings: &str) -> Install {

@@ -11,6 +11,7 @@ use crate::api::pages::layout::{Page, PageError};
 use crate::api::pages::listing::{self, Options};
 use crate::api::pages::widgets::{count, known, usdc, utc};
 use crate::api::pages::wording;
+use crate::app::DemandInput;
 use crate::payers::Completeness;
 use crate::payers::demand::{BuyerRow, Demand, Standing};
 use crate::util::json::name_of;
@@ -41,7 +42,8 @@ pub async fn buyers(
     options: InQuery<Options>,
 ) -> Result<Page, PageError> {
     let (address, options) = (super::subject(address)?, options?.0);
-    let query = options.about(address)?;
+    let query: DemandInput = options.about(address)?;
+    let only = query.standing;
     let answer = app.demand(caller, query).await?;
     let (demand, path) = (
         &answer.value.demand,
@@ -50,6 +52,12 @@ pub async fn buyers(
     let (window, figures) = (&demand.window, &demand.figures);
     let rows = figures.buyers.as_deref().unwrap_or_default();
     let after = figures.buyers_truncated.unwrap_or(0);
+    // With funding unread, the outside buyers may be the seller's, and its own may not all be found.
+    let is_funding_unread = demand.is_funding_unread() || window.lacks_others;
+    let is_filter_unanswerable = only.is_some_and(|standing| {
+        let may_be_missing = standing == Standing::SellerFunded && is_funding_unread;
+        !demand.is_settled(standing) || (may_be_missing && rows.is_empty())
+    });
     let body = html! {
         (super::heading(address, "Buyers of", &options))
         div.spread { (options.window_choice(&path)) small { (listing::extent(window)) } }
@@ -58,12 +66,14 @@ pub async fn buyers(
         (listing::other_shortfall(demand.reason.as_deref(), window))
         section.card #buyers {
             (head(demand, &path, &options))
-            @if !rows.is_empty() {
+            @if is_filter_unanswerable {
+                p { "Unknown: buyers cannot be listed by this standing until their funding has been read." }
+            } @else if !rows.is_empty() {
                 (table(rows, demand, &path, &options))
             } @else if options.is_first_page() && figures.buyers.is_some() {
                 p { "No such buyer was found in the blocks that were read." }
             }
-            (options.pinned_to(window).pager(&path, "#buyers", rows.len(), after))
+            @if !is_filter_unanswerable { (options.pinned_to(window).pager(&path, "#buyers", rows.len(), after)) }
         }
     };
     Ok(Page::new(
@@ -79,6 +89,7 @@ fn head(demand: &Demand, path: &str, options: &Options) -> Markup {
     let shares = demand.figures.by_standing.iter().flat_map(|all| all.each());
     let occurring = shares
         .filter(|(_, share)| share.buyers > 0)
+        .filter(|(standing, _)| demand.is_settled(*standing))
         .map(|(standing, share)| {
             let name = wording::standing(standing).0;
             (
@@ -124,7 +135,10 @@ fn table(buyers: &[BuyerRow], demand: &Demand, path: &str, options: &Options) ->
                     @let settled = demand.standing_of(buyer);
                     tr {
                         th scope="row" { a.hex href=(page_of(buyer.address)) { (format!("{:#x}", buyer.address)) } }
-                        td data-name="Standing" { span { (standing(settled)) } }
+                        td data-name="Standing" { span {
+                            (standing(settled))
+                            @if settled.is_some() && buyer.funding_seen == Some(false) { small { "Its funding was not seen" } }
+                        } }
                         td.number data-name="Payments" { (count(buyer.payments)) }
                         td.number data-name="USDC" { (usdc(buyer.units)) }
                         @if has_own_money {
@@ -144,7 +158,7 @@ pub fn standing(standing: Option<Standing>) -> Markup {
     html! {
         @match standing {
             Some(standing) => { (swatch(&name_of(standing))) (wording::standing(standing).0) },
-            None => span.muted { "Funding not read" },
+            None => span.muted { (wording::FUNDING_NOT_READ) },
         }
     }
 }

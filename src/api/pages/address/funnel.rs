@@ -3,10 +3,10 @@
 use maud::{Markup, html};
 
 use super::chart::swatch;
-use crate::api::pages::widgets::{count, counted, known, meter, usdc};
+use crate::api::pages::widgets::{count, counted, figure, known, meter, usdc};
 use crate::api::pages::wording;
-use crate::payers::Window;
-use crate::payers::demand::Figures;
+use crate::payers::Figure;
+use crate::payers::demand::{ByStanding, Demand, Share, Standing};
 use crate::util::json::name_of;
 
 struct Stage {
@@ -17,9 +17,9 @@ struct Stage {
     share: (u64, u64),
 }
 
-/// Nothing, if the answer ran past its budget or its standings are not settled.
-pub fn render(figures: &Figures, window: &Window) -> Markup {
-    let Some((stages, by_standing)) = stages(figures, window).zip(figures.by_standing) else {
+/// Nothing, if the answer ran past its budget or its standings are withheld.
+pub fn render(demand: &Demand) -> Markup {
+    let Some((stages, by_standing)) = stages(demand).zip(demand.figures.by_standing) else {
         return html! {};
     };
     html! {
@@ -43,26 +43,49 @@ pub fn render(figures: &Figures, window: &Window) -> Markup {
                         th scope="col" { "Standing" }
                         @for name in ["Buyers", "Payments", "USDC"] { th.number scope="col" { (name) } }
                     } }
-                    tbody {
-                        @for (standing, share) in by_standing.each().into_iter().rev() {
-                            @let (name, meaning) = wording::standing(standing);
-                            @let cell = |text| known(window.figure(share.buyers).map(|_| text).found());
-                            tr.muted[share.buyers == 0] {
-                                th scope="row" { (swatch(&name_of(standing))) (name) small { (meaning) } }
-                                td.number data-name="Buyers" { (cell(count(share.buyers))) }
-                                td.number data-name="Payments" { (cell(count(share.payments))) }
-                                td.number data-name="USDC" { (cell(usdc(share.units))) }
-                            }
-                        }
-                    }
+                    tbody { (standings(demand, by_standing)) }
                 }
             }
         }
     }
 }
 
-/// The first three are shares of all transfers in, and the last two of all buyers.
-fn stages(figures: &Figures, window: &Window) -> Option<[Stage; 5]> {
+/// While funding is unread, the outside buyers share one row, and more may be seller-funded.
+fn standings(demand: &Demand, all: ByStanding) -> Markup {
+    let is_unread = demand.is_funding_unread();
+    let settled = all.each().into_iter().rev();
+    let settled = settled.filter(|(standing, _)| demand.is_settled(*standing));
+    html! {
+        @if is_unread {
+            @let name = html! { (wording::FUNDING_NOT_READ) small { "It may or may not be this address's money" } };
+            (row(name, demand.window.figure(all.outside().buyers).map(|_| all.outside())))
+        }
+        @for (standing, share) in settled {
+            @let (name, meaning) = wording::standing(standing);
+            @let buyers = match is_unread && standing == Standing::SellerFunded {
+                true => Figure::new(Some(share.buyers), false),
+                false => demand.window.figure(share.buyers),
+            };
+            (row(html! { (swatch(&name_of(standing))) (name) small { (meaning) } }, buyers.map(|_| share)))
+        }
+    }
+}
+
+fn row(name: Markup, share: Figure<Share>) -> Markup {
+    html! {
+        tr.muted[share.found().is_none_or(|share| share.buyers == 0)] {
+            th scope="row" { (name) }
+            td.number data-name="Buyers" { (figure(share.map(|share| count(share.buyers)))) }
+            td.number data-name="Payments" { (figure(share.map(|share| count(share.payments)))) }
+            td.number data-name="USDC" { (figure(share.map(|share| usdc(share.units)))) }
+        }
+    }
+}
+
+/// The first three are shares of all transfers in, and the others of all buyers.
+fn stages(demand: &Demand) -> Option<Vec<Stage>> {
+    let (figures, window) = (&demand.figures, &demand.window);
+    let is_settled = demand.is_settled(Standing::Unlinked);
     let (paid, other) = (figures.payments?, figures.other_inflows?);
     let inflows = (paid.count + other.count, paid.units + other.units);
     let money = |name, meaning, (transfers, units)| Stage {
@@ -74,31 +97,44 @@ fn stages(figures: &Figures, window: &Window) -> Option<[Stage; 5]> {
             .map(|n| format!("{}, worth {} USDC", count(n), usdc(units))),
         share: (transfers, inflows.0),
     };
-    let people = |name, meaning, customers: Option<u64>| Stage {
-        name,
-        meaning,
-        figure: window
-            .figure(customers)
-            .found()
-            .map(|n| format!("{} of {}", count(n), counted(paid.buyers, "buyer"))),
-        share: (customers.unwrap_or(0), paid.buyers),
+    let people = |name, meaning, customers: Option<u64>| {
+        let customers = window.figure(customers.filter(|_| is_settled)).found();
+        Stage {
+            name,
+            meaning,
+            figure: customers.map(|n| format!("{} of {}", count(n), counted(paid.buyers, "buyer"))),
+            share: (customers.unwrap_or(0), paid.buyers),
+        }
     };
-    let (payments, outside) = ((paid.count, paid.units), figures.by_standing?.outside());
-    Some([
+    let outside = figures.by_standing?.outside();
+    let (name, meaning) = ("No link found", "By unlinked buyers and clusters");
+    let no_link_found = match is_settled {
+        true => money(name, meaning, (outside.payments, outside.units)),
+        false => Stage {
+            name,
+            meaning,
+            figure: None,
+            share: (0, inflows.0),
+        },
+    };
+    let mut stages = vec![
         money("All inflows", "Every transfer, dust included", inflows),
         money(
             "Payments",
             "Under any x402 scheme, each counted once",
-            payments,
+            (paid.count, paid.units),
         ),
-        money("From outside", "By unlinked buyers and clusters", outside),
+        no_link_found,
         people("Customers", "A cluster counts once", figures.customers),
-        people(
-            "Returning",
-            "Paid again after a day",
-            figures
-                .returning_customers
-                .filter(|_| window.can_show_a_return()),
-        ),
-    ])
+    ];
+    if demand.support.is_some() {
+        let meaning = "Their money was followed back to an exchange or the like";
+        stages.push(people("Seen customers", meaning, demand.seen_customers()));
+    }
+    stages.push(people(
+        "Returning",
+        "Paid again after a day",
+        demand.returning_customers(),
+    ));
+    Some(stages)
 }

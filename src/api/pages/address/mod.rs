@@ -4,7 +4,9 @@ mod buyer;
 mod buyers;
 mod chart;
 mod funnel;
+mod lead;
 mod payers;
+mod tiles;
 mod trails;
 mod trend;
 mod wallet;
@@ -12,16 +14,16 @@ mod wallet;
 use alloy::primitives::{Address, B256};
 use maud::{Markup, html};
 
+use self::lead::Lead;
 use super::directory::Hosts;
 use super::layout::{Page, PageError};
 use super::listing::{self, Options};
-use super::widgets::{count, counted, limits, sentence, tile, usdc, verdict};
-use super::wording;
+use super::widgets::{counted, limits};
 use crate::api::error::ApiError;
 use crate::api::extract::{InPath, InQuery, Visit};
 use crate::config::Config;
-use crate::payers::demand::{Demand, Verdict};
-use crate::payers::{Figure, Profile};
+use crate::payers::Profile;
+use crate::payers::demand::Demand;
 use crate::util::text::parse_address;
 
 pub use buyer::buyer;
@@ -73,23 +75,21 @@ fn render(
 ) -> Markup {
     let demand = &profile.demand;
     let (path, hex) = (format!("/address/{address:#x}"), format!("{address:#x}"));
-    let (tone, title) = wording::demand(demand.verdict);
-    let wallet = &profile.wallet;
-    let is_mostly_a_buyer = wallet.spent.count > wallet.earned.count;
-    let meaning = html! {
-        p { (sentence(&demand.verdict_meaning)) }
-        @if is_mostly_a_buyer {
-            p { "That is about it as a seller. It mostly buys: see " a href="#spending" { "what it spent" } "." }
-        }
-        @if let Some(reason) = demand.reason.as_ref().filter(|_| demand.window.shortfall().is_none()) {
-            p { (sentence(reason)) @if profile.series.is_none() { " Choose a shorter window." } }
+    let shortfall = listing::shortfall(&demand.window, config.indexer.scope);
+    let wallet = wallet::part(&profile.wallet, hosts, &path, options);
+    let payers = payers::render(&profile.summary, &path, options);
+    let sales = || {
+        html! {
+            (sales(address, profile, &path, options))
+            (payers)
         }
     };
-    // With funders unread, the chart would show a buyer that the seller funded as unlinked.
-    let settled_series = profile
-        .series
-        .as_ref()
-        .filter(|_| demand.figures.by_standing.is_some());
+    let where_it_sells = || {
+        html! {
+            (hosts.card(address, &config.api.base_url()))
+            (limits(&demand.limits))
+        }
+    };
     html! {
         header {
             (chart::textures())
@@ -104,65 +104,36 @@ fn render(
             }
         }
         (options.pin_notice(&path, &demand.window))
-        (verdict(tone, title, meaning))
-        (listing::shortfall(&demand.window, config.indexer.scope))
-        @if demand.verdict != Verdict::NoPayments || !is_mostly_a_buyer { (tiles(demand)) }
-        (lookalikes(demand))
-        @if is_mostly_a_buyer { (wallet::part(wallet, hosts, &path, options)) }
-        (trails::own_money(address, demand))
-        @if let Some(series) = settled_series { (chart::render(series)) }
-        @if let Some(trend) = &profile.trend { (trend::render(trend, profile.shorter_trend.as_ref())) }
-        @if profile.summary.inbound.amount.transfers > 0 {
-            (buyers::leading(demand, &path, options))
-            (trails::of_the_others(address, demand))
-            (funnel::render(&demand.figures, &demand.window))
+        @match Lead::of(profile) {
+            Lead::Seller => {
+                (lead::seller(profile)) (shortfall) (tiles::render(demand))
+                (sales()) (wallet) (where_it_sells())
+            }
+            Lead::Buyer => {
+                (lead::buyer(&profile.wallet)) (shortfall) (wallet)
+                @if demand.figures.payments.is_none_or(|paid| paid.count > 0) {
+                    p.eyebrow { "As a seller" }
+                    (lead::seller(profile)) (tiles::render(demand))
+                }
+                (sales()) (where_it_sells())
+            }
+            Lead::Intermediary(role) => { (lead::intermediary(role)) (shortfall) (lookalikes(demand)) (payers) }
         }
-        (payers::render(&profile.summary, &path, options))
-        @if !is_mostly_a_buyer { (wallet::part(wallet, hosts, &path, options)) }
-        (hosts.card(address, &config.api.base_url()))
-        (limits(&demand.limits))
     }
 }
 
-fn tiles(demand: &Demand) -> Markup {
-    let (figures, paid) = (&demand.figures, demand.figures.payments);
-    let measure = |name, figure: Figure<String>, note: &str, if_unknown: &str| match figure {
-        Figure::Known(shown) => tile(name, Some(shown), note),
-        Figure::AtLeast(shown) => tile(name, Some(shown), "in the part that was read"),
-        Figure::Unknown => tile(name, None, if_unknown),
-    };
-    let none_found = match paid {
-        Some(_) => "none in the part that was read",
-        None => "too much to count",
-    };
-    let people = |name, number: Option<u64>, note| {
-        let why = match number {
-            None if figures.buyers.is_some() => "until payers and funders are read",
-            None => "too much to count",
-            Some(_) => none_found,
-        };
-        measure(name, demand.window.figure(number).map(count), note, why)
-    };
-    let payments = demand.window.figure(paid.map(|paid| paid.count));
-    let value = payments.map(|_| usdc(paid.map(|paid| paid.units).unwrap_or_default()));
-    let whose_money = match demand.is_funding_unread() {
-        true => "at most: their funding is not read",
-        false => "with outside money",
-    };
-    let buyers = format!(
-        "from {}",
-        counted(paid.map_or(0, |paid| paid.buyers), "buyer")
-    );
+/// The evidence behind a seller's verdict.
+fn sales(address: Address, profile: &Profile, path: &str, options: &Options) -> Markup {
+    let demand = &profile.demand;
     html! {
-        dl.tiles {
-            (measure("Payments", payments.map(count), &buyers, none_found))
-            (measure("USDC", value, "in those payments", none_found))
-            (people("Customers", figures.customers, whose_money))
-            @if demand.window.can_show_a_return() {
-                (people("Returning", figures.returning_customers, "after more than a day"))
-            } @else {
-                (tile("Returning", None, "in a window of a day or less"))
-            }
+        (lookalikes(demand))
+        (trails::own_money(address, demand))
+        @if let Some(series) = profile.series.as_ref().filter(|_| !demand.window.lacks_others) { (chart::render(series, demand)) }
+        @if let Some(trend) = &profile.trend { (trend::render(trend, profile.shorter_trend.as_ref(), demand)) }
+        @if profile.summary.inbound.amount.transfers > 0 {
+            (buyers::leading(demand, path, options))
+            (trails::of_the_others(address, demand))
+            (funnel::render(demand))
         }
     }
 }

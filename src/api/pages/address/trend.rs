@@ -4,14 +4,16 @@ use maud::{Markup, html};
 
 use crate::api::pages::bars::{Bars, Scale};
 use crate::api::pages::widgets::{count, duration, known, meter, sentence, usdc};
+use crate::payers::demand::Demand;
 use crate::payers::demand::trend::{Takings, Trend};
 
 /// If there is a `shorter` trend, it is the one that is compared.
-pub fn render(trend: &Trend, shorter: Option<&Trend>) -> Markup {
+pub fn render(trend: &Trend, shorter: Option<&Trend>, demand: &Demand) -> Markup {
     let was_paid = |takings: &Takings| takings.payments.is_some_and(|payments| payments > 0);
     if !was_paid(&trend.current) && !trend.previous.as_ref().is_some_and(was_paid) {
         return html! {};
     }
+    let has_customers = !demand.is_funding_unread();
     let days = || trend.days.iter();
     let revenue = Bars::daily_money(days().map(|row| (row.day, row.money)));
     let customers = days().map(|row| (row.day, row.customers.map(u128::from)));
@@ -20,12 +22,12 @@ pub fn render(trend: &Trend, shorter: Option<&Trend>) -> Markup {
         @if !revenue.is_empty() {
             div.columns #trend {
                 section.card { h2 { "Revenue by day, in USDC" } (revenue.render()) }
-                @if trend.current.customers.is_some() && !customers.is_empty() {
+                @if has_customers && trend.current.customers.is_some() && !customers.is_empty() {
                     section.card { h2 { "Customers by day" } (customers.render()) }
                 }
             }
         }
-        (comparison(shorter.unwrap_or(trend)))
+        @if has_customers { (comparison(shorter.unwrap_or(trend))) }
     }
 }
 

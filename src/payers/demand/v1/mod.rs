@@ -20,7 +20,7 @@ pub fn judge(inquiry: &Inquiry, paid: Vec<(AddressId, Totals)>) -> Result<Judged
     for buyer in &mut buyers {
         let source = buyer.trail.last();
         let is_funded = source.is_some_and(|link| inquiry.is_subject(link.funder));
-        buyer.standing = inquiry.standing(buyer, is_funded)?;
+        buyer.standing = inquiry.standing(buyer, is_funded, || inquiry.sweeps(buyer))?;
         if buyer.standing.is_own() {
             buyer.own = buyer.paid.units;
         }

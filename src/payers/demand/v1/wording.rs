@@ -14,7 +14,10 @@ pub const LIMITS: [&str; 4] = [
 
 pub fn meaning(verdict: Verdict) -> &'static str {
     match verdict {
-        Verdict::Incomplete => "Not everything was read, so no verdict is given.",
+        // These rules never give the two later verdicts.
+        Verdict::Incomplete | Verdict::Mixed | Verdict::FundingUnseen => {
+            "Not everything was read, so no verdict is given."
+        }
         Verdict::NoPayments => {
             "No authorized or routed payment reached this address in the window."
         }

@@ -39,19 +39,18 @@ struct Claim {
     order: usize,
 }
 
-struct Walker<'a> {
+struct Walker<'a, 'h> {
     graph: &'a Graph<'a>,
     funders: Funders<'a>,
-    hubs: Hubs<'a>,
+    hubs: &'a mut Hubs<'h>,
 }
 
 /// Gives each `Unlinked` buyer its trail, and makes the members of clusters `SameFunder`.
-pub fn find(graph: &Graph, buyers: &mut [Buyer]) -> Result<Fleets, Stop> {
-    let wallets = Vec::from_iter(buyers.iter().map(|buyer| buyer.wallet));
+pub fn find(graph: &Graph, hubs: &mut Hubs, buyers: &mut [Buyer]) -> Result<Fleets, Stop> {
     let mut walker = Walker {
         graph,
         funders: Funders::new(graph)?,
-        hubs: Hubs::new(graph, &wallets),
+        hubs,
     };
     let mut outside = Vec::from_iter(buyers.iter_mut());
     outside.retain(|buyer| buyer.standing == Standing::Unlinked);
@@ -89,7 +88,7 @@ pub fn find(graph: &Graph, buyers: &mut [Buyer]) -> Result<Fleets, Stop> {
     })
 }
 
-impl Walker<'_> {
+impl Walker<'_, '_> {
     /// The buyer, then its funders level by level. One that was met at a lower level is passed over.
     fn walk(&mut self, buyer: &Buyer) -> Result<Vec<Step>, Stop> {
         let began = Start::of(buyer.paid);

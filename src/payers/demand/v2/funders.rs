@@ -176,14 +176,19 @@ fn surely_had(graph: &Graph, buyer: AddressId, paid: Totals) -> Result<bool, Sto
     Ok(received >= paid.units)
 }
 
+/// Whose money a flow was, and the router that passed it on. All that a subject sends is its own.
+pub fn sender_of(graph: &Graph, flow: Flow) -> (AddressId, Option<AddressId>) {
+    match flow.kind {
+        Kind::Forwarded { origin } if origin != flow.peer && !graph.is_subject(flow.peer) => {
+            (origin, Some(flow.peer))
+        }
+        _ => (flow.peer, None),
+    }
+}
+
 impl Supply {
     fn of(graph: &Graph, flow: Flow) -> Self {
-        let (funder, router) = match flow.kind {
-            Kind::Forwarded { origin } if origin != flow.peer && !graph.is_subject(flow.peer) => {
-                (origin, Some(flow.peer))
-            }
-            _ => (flow.peer, None),
-        };
+        let (funder, router) = sender_of(graph, flow);
         Self {
             link: Link {
                 funder,

@@ -10,7 +10,7 @@ use crate::payers::demand::budget::{MOST_PAIRS, Steps, Stop};
 use crate::payers::demand::buyers::Inquiry;
 use crate::store::sales::Relayed;
 use crate::store::transfer::{Position, PositionRange};
-use crate::store::{AddressId, Direction, Flow, FlowStream, SalesReader, Snapshot};
+use crate::store::{AddressId, Direction, Flow, FlowStream, SaleTotals, SalesReader, Snapshot};
 
 /// Looking into one block takes about as long as reading this many pairs.
 pub const STEPS_A_BLOCK: u64 = 64;
@@ -72,6 +72,21 @@ impl<'a> Graph<'a> {
             }
         }
         Ok(false)
+    }
+
+    /// What `buyer` bought in the window, by seller and scheme.
+    pub fn purchases_in_window(&self, buyer: AddressId) -> Result<Vec<SaleTotals>, Stop> {
+        self.purchases(buyer, self.inquiry.period.window.positions())
+    }
+
+    pub fn purchases_in_history(&self, buyer: AddressId) -> Result<Vec<SaleTotals>, Stop> {
+        self.purchases(buyer, self.history)
+    }
+
+    fn purchases(&self, buyer: AddressId, within: PositionRange) -> Result<Vec<SaleTotals>, Stop> {
+        let purchases = self.sales.totals(buyer, Direction::Sent, within)?;
+        self.steps.spend(purchases.len() as u64)?;
+        Ok(purchases)
     }
 
     /// The amount of the payment here.

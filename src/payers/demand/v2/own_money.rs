@@ -2,6 +2,7 @@
 
 use foldhash::HashMap;
 
+use super::circle::Circle;
 use super::rules::prorate;
 use super::trace::Trace;
 use crate::chain::Units;
@@ -11,52 +12,92 @@ use crate::payers::demand::rules;
 use crate::store::AddressId;
 use crate::store::transfer::PositionRange;
 
-pub fn assign(inquiry: &Inquiry, trace: &Trace, buyers: &mut [Buyer]) -> Result<(), Stop> {
+/// One buyer's payments to the subjects over the whole history.
+#[derive(Clone, Copy)]
+struct Account {
+    paid: Units,
+    own: Units,
+}
+
+type Accounts = HashMap<AddressId, Account>;
+
+pub fn assign(
+    inquiry: &Inquiry,
+    trace: &Trace,
+    circle: Option<&Circle>,
+    buyers: &mut [Buyer],
+) -> Result<(), Stop> {
     // A week's refunds must be held against a week's payments, not against the window's alone.
-    let mut paid_in_history = HashMap::default();
+    let mut accounts = Accounts::default();
     for buyer in buyers.iter() {
-        if trace.reached(buyer.wallet).is_some() {
-            paid_in_history.insert(buyer.wallet, buyer.paid.units);
+        let is_in_circle = circle.is_some_and(|circle| circle.has_member(buyer.wallet));
+        if is_in_circle || trace.reached(buyer.wallet).is_some() {
+            let (paid, own) = (buyer.paid.units, Units(0));
+            accounts.insert(buyer.wallet, Account { paid, own });
         }
     }
-    add_earlier_payments(inquiry, &mut paid_in_history)?;
-
-    let reached = |wallet| trace.reached(wallet).unwrap_or_default();
-    let covered = |wallet, paid: Units| reached(wallet).all.units().min(paid);
-    let (mut all_covered, mut arrived) = (Units(0), Units(0));
-    for (&wallet, &paid) in &paid_in_history {
-        all_covered += covered(wallet, paid);
-        arrived += reached(wallet).fresh.units();
+    add_earlier_payments(inquiry, &mut accounts)?;
+    add_traced_money(trace, &mut accounts);
+    if let Some(circle) = circle {
+        add_circling_money(circle, &mut accounts);
     }
     for buyer in buyers {
         if inquiry.is_subject(buyer.wallet) {
             buyer.own = buyer.paid.units;
-        } else if let Some(&paid) = paid_in_history.get(&buyer.wallet) {
-            // Money that buyers pass among themselves reaches several, but was only sent once.
-            let once = prorate(covered(buyer.wallet, paid), arrived, all_covered);
-            buyer.own = prorate(buyer.paid.units, once, paid);
+            buyer.was_funded_in_advance = true;
+        } else if let Some(account) = accounts.get(&buyer.wallet) {
+            buyer.own = prorate(buyer.paid.units, account.own, account.paid);
+            let is_new = account.paid == buyer.paid.units;
+            let last_funding = trace.reached(buyer.wallet).map(|reached| reached.last);
+            buyer.was_funded_in_advance =
+                is_new && last_funding.is_some_and(|last| last < buyer.paid.first);
         }
     }
     Ok(())
 }
 
-fn add_earlier_payments(
-    inquiry: &Inquiry,
-    paid: &mut HashMap<AddressId, Units>,
-) -> Result<(), Stop> {
+fn add_traced_money(trace: &Trace, accounts: &mut Accounts) {
+    let (mut all_covered, mut arrived) = (Units(0), Units(0));
+    for (&wallet, account) in accounts.iter_mut() {
+        let reached = trace.reached(wallet).unwrap_or_default();
+        account.own = reached.all.units().min(account.paid);
+        all_covered += account.own;
+        arrived += reached.fresh.units();
+    }
+    // Money that buyers pass among themselves reaches several, but was only sent once.
+    for account in accounts.values_mut() {
+        account.own = prorate(account.own, arrived, all_covered);
+    }
+}
+
+/// The trace may have found the same money, so the circle adds only what it finds beyond that.
+fn add_circling_money(circle: &Circle, accounts: &mut Accounts) {
+    let members = accounts.iter_mut();
+    let members = members.filter(|(wallet, _)| circle.has_member(**wallet));
+    let members = Vec::from_iter(members.map(|(_, account)| account));
+    let paid: Units = members.iter().map(|account| account.paid).sum();
+    let traced: Units = members.iter().map(|account| account.own).sum();
+    let missed = circle.own_part_of(paid).saturating_sub(traced);
+    for account in members {
+        let untraced = account.paid.saturating_sub(account.own);
+        account.own += prorate(untraced, missed, paid.saturating_sub(traced));
+    }
+}
+
+fn add_earlier_payments(inquiry: &Inquiry, accounts: &mut Accounts) -> Result<(), Stop> {
     let earlier = PositionRange {
         start: inquiry.period.history().start,
         end: inquiry.period.window.positions().start,
     };
-    if paid.is_empty() || earlier.start >= earlier.end {
+    if accounts.is_empty() || earlier.start >= earlier.end {
         return Ok(());
     }
     let (index, subjects) = (inquiry.context.index, inquiry.subjects);
     let mut flows = inquiry.rules.inflows(index, subjects, earlier, subjects)?;
     while let Some(flow) = flows.advance()? {
         let buyer = rules::buyer(flow.kind, flow.peer, inquiry.subjects);
-        if let Some(total) = buyer.and_then(|buyer| paid.get_mut(&buyer)) {
-            *total += flow.totals.units;
+        if let Some(account) = buyer.and_then(|buyer| accounts.get_mut(&buyer)) {
+            account.paid += flow.totals.units;
         }
     }
     Ok(())

@@ -8,6 +8,7 @@ use super::graph::{Graph, STEPS_A_BLOCK};
 use super::rules::prorate;
 use crate::chain::Units;
 use crate::payers::demand::budget::{MOST_PAIRS, Stop};
+use crate::payers::demand::rules::Link;
 use crate::store::sales::Relayed;
 use crate::store::transfer::Position;
 use crate::store::{AddressId, Direction, Flow, FlowStream, Kind, Totals};
@@ -29,6 +30,16 @@ impl Payout {
             units: totals.units,
             last: totals.last,
             router,
+        }
+    }
+
+    /// As an entry of a trail.
+    pub fn link(self, funder: AddressId) -> Link {
+        Link {
+            funder,
+            units: self.units,
+            last: self.last,
+            router: self.router,
         }
     }
 
@@ -64,6 +75,13 @@ impl<'a> Payouts<'a> {
 
     /// One for each recipient but the subjects and the wallet itself.
     pub fn of(&mut self, wallet: AddressId) -> Result<Vec<Payout>, Stop> {
+        let mut payouts = self.including_subjects(wallet)?;
+        payouts.retain(|payout| !self.graph.is_subject(payout.to));
+        Ok(payouts)
+    }
+
+    /// One for each recipient but the wallet itself.
+    pub fn including_subjects(&mut self, wallet: AddressId) -> Result<Vec<Payout>, Stop> {
         let graph = self.graph;
         let mut payouts = Vec::new();
         let mut passed_on = HashMap::<AddressId, Vec<Payout>>::default();
@@ -91,7 +109,7 @@ impl<'a> Payouts<'a> {
         }
         payouts.retain(|payout| payout.units > Units(0));
         let mut payouts = along_long_routes(wallet, by_recipient(payouts), &graph.relayed(wallet)?);
-        payouts.retain(|p| p.units > Units(0) && p.to != wallet && !graph.is_subject(p.to));
+        payouts.retain(|payout| payout.units > Units(0) && payout.to != wallet);
         Ok(payouts)
     }
 

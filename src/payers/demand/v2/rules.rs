@@ -1,9 +1,10 @@
-//! The thresholds and the arithmetic of `demand/2`. All of it is in integers and rounds down, so
+//! The thresholds and the arithmetic of `demand/2` and `demand/3`. All of it is in integers and rounds down, so
 //! that two installations agree exactly.
 
 use alloy::primitives::U256;
 
 use crate::chain::Units;
+use crate::payers::demand::rules::{SWEEPER_PAYEES, SWEEPER_PAYMENTS};
 
 /// Shares are in millionths.
 pub type Share = u32;
@@ -22,6 +23,10 @@ pub const LEVELS: u8 = 5;
 pub const HUB_PAYEES: usize = 200;
 /// Sending less makes no payee count: a hub must cost something to fake.
 pub const HUB_PAYOUT: Units = Units(1_000_000);
+
+const CRAWLER_SELLERS: usize = 50;
+/// A crawler that pays one seller this much is that seller's customer after all.
+const CRAWLER_SPENDING: Units = Units(5_000_000);
 
 /// `amount × part / whole`, with `part` taken as `whole` at most.
 pub fn prorate(amount: Units, part: Units, whole: Units) -> Units {
@@ -71,8 +76,17 @@ pub fn is_seller_funded(own: Units, paid: Units) -> bool {
     own.0.saturating_mul(5) >= paid.0.saturating_mul(4)
 }
 
-pub fn is_over_half(part: Units, whole: Units) -> bool {
-    part + part > whole
+pub fn is_over_a_tenth(part: Units, whole: Units) -> bool {
+    part.0.saturating_mul(10) > whole.0
+}
+
+/// `paid_here` is what it paid to the subjects.
+pub fn is_crawler(sellers_paid: usize, paid_here: Units) -> bool {
+    sellers_paid >= CRAWLER_SELLERS && paid_here < CRAWLER_SPENDING
+}
+
+pub fn tries_many(sellers_paid: usize, payments_here: u64) -> bool {
+    sellers_paid >= SWEEPER_PAYEES && payments_here <= SWEEPER_PAYMENTS
 }
 
 /// `payees` each got a hub's payout from it, and `buyers` of those are buyers here.

@@ -3,6 +3,7 @@
 
 use foldhash::HashMap;
 
+use super::circle::Circle;
 use super::graph::Graph;
 use super::memo::Turnover;
 use super::payouts::{Payout, Payouts};
@@ -10,6 +11,7 @@ use super::rules::{ROUNDS, Share, Traced, WHOLE};
 use crate::chain::Units;
 use crate::payers::demand::budget::Stop;
 use crate::payers::demand::rules::Link;
+use crate::store::transfer::Position;
 use crate::store::{AddressId, Direction};
 
 /// Passing money along a pair that is in memory takes far less than reading one.
@@ -21,6 +23,8 @@ pub struct Reached {
     pub all: Traced,
     /// The part of it that had not been through a buyer.
     pub fresh: Traced,
+    /// The last transfer that brought any of it.
+    pub last: Position,
     /// It is known to have at least this turnover, and so passes nothing on yet.
     diluted_by: Units,
 }
@@ -77,6 +81,13 @@ impl Trace {
         self.reached.get(&wallet).copied()
     }
 
+    /// All that the subjects sent to other wallets.
+    pub fn sent_by_subjects(&self) -> Units {
+        let subjects = self.relays.values().filter(|relay| relay.since == 0);
+        let payouts = subjects.flat_map(|subject| &subject.payouts);
+        payouts.map(|payout| payout.units).sum()
+    }
+
     /// Frees what [`Self::into_paths`] does not need.
     pub fn without_amounts(self) -> Self {
         Self {
@@ -85,18 +96,16 @@ impl Trace {
         }
     }
 
-    pub fn into_paths(self) -> Paths {
-        let mut paths = Paths::default();
+    pub fn into_paths(self, circle: Option<Circle>) -> Paths {
+        let mut paths = Paths {
+            circle,
+            ..Paths::default()
+        };
         for (&funder, relay) in &self.relays {
             for payout in &relay.payouts {
                 let source = Source {
                     carried: Traced::of(payout.units, relay.share),
-                    link: Link {
-                        funder,
-                        units: payout.units,
-                        last: payout.last,
-                        router: payout.router,
-                    },
+                    link: payout.link(funder),
                 };
                 source.offer(&mut paths.largest, payout.to);
                 let onward = self.relays.get(&payout.to);
@@ -131,6 +140,7 @@ impl Tracer<'_> {
                 let reached = self.trace.reached.entry(payout.to).or_default();
                 reached.all.add(Traced::of(payout.units, more));
                 reached.fresh.add(Traced::of(payout.units, more_fresh));
+                reached.last = reached.last.max(payout.last);
                 changed.push(payout.to);
             }
         }
@@ -241,11 +251,18 @@ pub struct Paths {
     largest: HashMap<AddressId, Source>,
     /// For a relay, the largest of those that were relays before it. These never go in a circle.
     nearer: HashMap<AddressId, Source>,
+    /// It has the way to those of its members that the trace did not reach.
+    circle: Option<Circle>,
 }
 
 impl Paths {
     /// From the wallet's funder back to a subject. Empty if none of their money reached it.
     pub fn to(&self, wallet: AddressId) -> Vec<Link> {
+        if let Some(circle) = &self.circle
+            && !self.largest.contains_key(&wallet)
+        {
+            return circle.path_to(wallet);
+        }
         let from = |first: Option<&Source>| {
             let next = |link: &Link| self.nearer.get(&link.funder).map(|source| source.link);
             Vec::from_iter(std::iter::successors(first.map(|source| source.link), next))

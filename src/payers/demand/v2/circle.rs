@@ -1,0 +1,164 @@
+//! Finds a closed circle of wallets that buy from each other. Each seller in such a circle supplies
+//! too small a share of any buyer's money for the forward trace to follow.
+
+use std::cmp::Reverse;
+
+use foldhash::{HashMap, HashSet};
+
+use super::graph::Graph;
+use super::hubs::Hubs;
+use super::payouts::{Payout, Payouts};
+use super::rules::prorate;
+use crate::chain::Units;
+use crate::payers::demand::budget::Stop;
+use crate::payers::demand::rules::Link;
+use crate::store::{AddressId, Direction};
+
+const MOST_STEPS: usize = 6;
+/// A step carries at least one part in this many of what its sender sent.
+const STEP_PARTS: u128 = 100;
+/// Of the wallets that one step reaches, only this many are kept: those that received the most.
+const MOST_WALLETS_A_STEP: usize = 500;
+/// A circle's sales are at least this many times its new money.
+const LEAST_SALES_MULTIPLE: u128 = 3;
+
+/// A wallet that the subjects' money reaches.
+struct Reached {
+    payouts: Vec<Payout>,
+    sent: Units,
+}
+
+impl Reached {
+    fn steps(&self) -> impl Iterator<Item = &Payout> {
+        let is_step = |payout: &&Payout| payout.units.0.saturating_mul(STEP_PARTS) >= self.sent.0;
+        self.payouts.iter().filter(is_step)
+    }
+}
+
+pub struct Circle {
+    /// Each member but the subjects, with the step by which the subjects' money first reached it.
+    members: HashMap<AddressId, Link>,
+    sales: Units,
+    new_money: Units,
+    sent_by_subjects: Units,
+}
+
+impl Circle {
+    /// `None` if the subjects are in no closed circle.
+    pub fn find(graph: &Graph, hubs: &mut Hubs) -> Result<Option<Self>, Stop> {
+        let (mut reached, mut members) = reach(graph, hubs)?;
+        let returning = reaching_the_subjects(graph, &reached);
+        reached.retain(|wallet, _| returning.contains(wallet));
+        members.retain(|wallet, _| returning.contains(wallet));
+        if members.is_empty() {
+            return Ok(None);
+        }
+        let mut circle = Self {
+            members,
+            sales: Units(0),
+            new_money: Units(0),
+            sent_by_subjects: Units(0),
+        };
+        circle.add_up(graph, &reached)?;
+        let least_sales = circle.new_money.0.saturating_mul(LEAST_SALES_MULTIPLE);
+        Ok((circle.sales.0 >= least_sales.max(1)).then_some(circle))
+    }
+
+    fn add_up(&mut self, graph: &Graph, all: &HashMap<AddressId, Reached>) -> Result<(), Stop> {
+        let (mut turnovers, mut between_members) = (Units(0), Units(0));
+        for (&wallet, member) in all {
+            for payout in member.payouts.iter().filter(|p| all.contains_key(&p.to)) {
+                between_members += payout.units;
+                if graph.is_subject(wallet) && !graph.is_subject(payout.to) {
+                    self.sent_by_subjects += payout.units;
+                }
+            }
+            let received = graph.total(wallet, Direction::Received, Units(u128::MAX))?;
+            turnovers += received.max(member.sent);
+            for sales in graph.purchases_in_history(wallet)? {
+                if sales.peer != wallet && all.contains_key(&sales.peer) {
+                    self.sales += sales.totals.units;
+                }
+            }
+        }
+        self.new_money = turnovers.saturating_sub(between_members);
+        Ok(())
+    }
+
+    pub fn has_member(&self, wallet: AddressId) -> bool {
+        self.members.contains_key(&wallet)
+    }
+
+    /// How much of what the members paid to the subjects was the subjects' own money.
+    pub fn own_part_of(&self, paid: Units) -> Units {
+        let recycled = self.sales.saturating_sub(self.new_money);
+        prorate(paid, recycled, self.sales).min(self.sent_by_subjects)
+    }
+
+    /// From a member's funder back to a subject. Empty for any other wallet.
+    pub fn path_to(&self, wallet: AddressId) -> Vec<Link> {
+        let step_to = |wallet| self.members.get(&wallet).copied();
+        Vec::from_iter(std::iter::successors(step_to(wallet), |link| {
+            step_to(link.funder)
+        }))
+    }
+}
+
+type Reach = (HashMap<AddressId, Reached>, HashMap<AddressId, Link>);
+
+/// The subjects and the wallets that their money reaches; and the step into each of the latter.
+fn reach(graph: &Graph, hubs: &mut Hubs) -> Result<Reach, Stop> {
+    let (mut reached, mut entered_by) = Reach::default();
+    let (mut all_payouts, mut pairs) = (Payouts::new(graph), 0);
+    let mut senders = graph.subjects().to_vec();
+    for step in 0..=MOST_STEPS {
+        let mut onward = Vec::new();
+        for wallet in senders.drain(..) {
+            let payouts = all_payouts.including_subjects(wallet)?;
+            pairs += payouts.len();
+            graph.hold(pairs)?;
+            let sent = payouts.iter().map(|payout| payout.units).sum();
+            let sender = Reached { payouts, sent };
+            onward.extend(
+                sender
+                    .steps()
+                    .map(|payout| (payout.to, payout.link(wallet))),
+            );
+            reached.insert(wallet, sender);
+        }
+        if step == MOST_STEPS {
+            break;
+        }
+        onward.sort_unstable_by_key(|(_, link)| {
+            (Reverse(link.units), link.last, link.router.is_some())
+        });
+        for (wallet, link) in onward {
+            let is_new = !reached.contains_key(&wallet) && !entered_by.contains_key(&wallet);
+            if is_new && senders.len() < MOST_WALLETS_A_STEP && !hubs.is_hub(wallet)? {
+                entered_by.insert(wallet, link);
+                senders.push(wallet);
+            }
+        }
+    }
+    Ok((reached, entered_by))
+}
+
+/// The subjects, and those of `reached` from which steps lead back to one.
+fn reaching_the_subjects(
+    graph: &Graph,
+    reached: &HashMap<AddressId, Reached>,
+) -> HashSet<AddressId> {
+    let mut senders_to = HashMap::<AddressId, Vec<AddressId>>::default();
+    for (&wallet, sender) in reached {
+        for step in sender.steps() {
+            senders_to.entry(step.to).or_default().push(wallet);
+        }
+    }
+    let mut waiting = graph.subjects().to_vec();
+    let mut found = HashSet::from_iter(waiting.iter().copied());
+    while let Some(wallet) = waiting.pop() {
+        let senders = senders_to.remove(&wallet).unwrap_or_default();
+        waiting.extend(senders.into_iter().filter(|&sender| found.insert(sender)));
+    }
+    found
+}

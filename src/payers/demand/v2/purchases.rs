@@ -1,0 +1,84 @@
+//! What a buyer bought from every seller in the window. It shows whether the buyer is a crawler,
+//! and how much of its spending here is backed by its spending at reference sellers.
+
+use foldhash::{HashMap, HashSet};
+
+use super::graph::Graph;
+use super::rules::prorate;
+use crate::chain::Units;
+use crate::payers::demand::budget::Stop;
+use crate::store::{AddressId, Direction, Kind};
+
+pub struct Purchases {
+    buyer: AddressId,
+    by_seller: HashMap<AddressId, Units>,
+    /// How many sellers it paid. A payment that is split counts once, because whoever receives
+    /// a payment could otherwise make its buyer look like a crawler.
+    pub sellers_paid: usize,
+}
+
+impl Purchases {
+    pub fn read(graph: &Graph, buyer: AddressId) -> Result<Self, Stop> {
+        let mut by_seller = HashMap::<AddressId, Units>::default();
+        let mut first_payments = HashSet::default();
+        for sales in graph.purchases_in_window(buyer)? {
+            let is_new = !by_seller.contains_key(&sales.peer);
+            if sales.peer != buyer {
+                *by_seller.entry(sales.peer).or_default() += sales.totals.units;
+                first_payments.extend(is_new.then_some(sales.totals.first));
+            }
+        }
+        Ok(Self {
+            buyer,
+            by_seller,
+            sellers_paid: first_payments.len(),
+        })
+    }
+
+    /// This buyer's part of the subjects' backing.
+    ///
+    /// Every amount comes from the buyer's side, where a dollar has one seller. That is why the
+    /// backing that one buyer gives to all sellers never adds up to more than its stake.
+    pub fn backing(mut self, graph: &Graph, references: &[AddressId]) -> Result<Units, Stop> {
+        let is_reference =
+            |seller: AddressId| references.contains(&seller) && !graph.is_subject(seller);
+        if !self.by_seller.keys().any(|&seller| is_reference(seller)) {
+            return Ok(Units(0));
+        }
+        let returned = self.returned_by_seller(graph)?;
+        let (mut stake, mut elsewhere) = (Units(0), Units(0));
+        let (mut paid_here, mut returned_here) = (Units(0), Units(0));
+        for subject in graph.subjects() {
+            paid_here += self.by_seller.remove(subject).unwrap_or_default();
+            returned_here += returned.get(subject).copied().unwrap_or_default();
+        }
+        for (seller, paid) in self.by_seller {
+            let net = paid.saturating_sub(returned.get(&seller).copied().unwrap_or_default());
+            match is_reference(seller) {
+                true => stake += net,
+                false => elsewhere += net,
+            }
+        }
+        let net_here = paid_here.saturating_sub(returned_here);
+        Ok(prorate(net_here, stake, net_here + elsewhere))
+    }
+
+    /// All that each of its sellers, and each subject, sent to the buyer in the history.
+    fn returned_by_seller(&self, graph: &Graph) -> Result<HashMap<AddressId, Units>, Stop> {
+        let mut returned = HashMap::<AddressId, Units>::default();
+        graph.skim(self.buyer, Direction::Received, |flow| {
+            // A routed transfer was sent both by the router and by the wallet that paid the router.
+            let payer = match flow.kind {
+                Kind::Forwarded { origin } if origin != flow.peer => Some(origin),
+                _ => None,
+            };
+            for sender in payer.into_iter().chain([flow.peer]) {
+                if self.by_seller.contains_key(&sender) || graph.is_subject(sender) {
+                    *returned.entry(sender).or_default() += flow.totals.units;
+                }
+            }
+            true
+        })?;
+        Ok(returned)
+    }
+}
