@@ -1,7 +1,8 @@
 //! Speed, memory and disk, as ratios in one run. `docs/performance.md` gives the method.
 //!
 //! `cargo bench --bench index -- [plain] [demand] [outflows] [burst] [reader] [calls]
-//! [first-start] [schemes MINUTES] [sales PERCENT] [scans MINUTES] [history DAYS] [cryo] [envio]`
+//! [first-start] [schemes MINUTES] [sales PERCENT] [scans MINUTES] [history DAYS] [versions BUYERS]
+//! [versions-busy DAYS] [cryo] [envio]`
 
 mod burst;
 mod calls;
@@ -26,6 +27,7 @@ mod sales;
 mod scans;
 mod schemes;
 mod typical;
+mod versions;
 mod views;
 
 fn number(argument: Option<&String>) -> u64 {
@@ -58,6 +60,8 @@ fn main() {
             "sales" => sales::run(number(args.next())),
             "reader" => reader::run(),
             "outflows" => rules::outflows(),
+            "versions" => versions::on_a_market(number(args.next())),
+            "versions-busy" => versions::on_the_busy_chain(number(args.next())),
             "history" => history::run(number(args.next())),
             "scans" => scans::run(number(args.next())),
             "cryo" => [false, true]

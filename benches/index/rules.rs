@@ -1,4 +1,4 @@
-//! What following value costs: `demand/2` beside `demand/1`, on 30 days and on sellers that send much.
+//! What following value costs: `demand/3` beside `demand/2`, on 30 days and on sellers that send much.
 
 use std::sync::Arc;
 
@@ -14,12 +14,12 @@ const USDC: u128 = 1_000_000;
 /// The two versions take turns, so that the machine's drift falls on both.
 pub fn compare_rules(install: &Install, days: u64) {
     let rounds = [(); 5].map(|()| {
-        ["demand/1", "demand/2"].map(|rules| typical::times(install, 200..700, days, rules))
+        ["demand/2", "demand/3"].map(|rules| typical::times(install, 200..700, days, rules))
     });
     for (source, place) in [("disk", 0), ("memory", 1)] {
         let [old, new] = [0, 1].map(|rules| median(rounds.map(|round| round[rules][place])));
         println!(
-            "typical {days}-day demand from {source}: demand/2 {:.2} ms, {:.2}x demand/1",
+            "typical {days}-day demand from {source}: demand/3 {:.2} ms, {:.2}x demand/2",
             new * 1e3,
             new / old
         );

@@ -9,7 +9,7 @@ use rustix::fs::{Advice, fadvise};
 
 use crate::rig::{Daemon, Install, median};
 
-const RULES: &str = "demand/2";
+const RULES: &str = "demand/3";
 
 /// Medians, in seconds. Each seller is asked about once in a new process.
 pub struct Typical {

@@ -66,6 +66,14 @@ pub fn judge_minimums(policy: &Policy, demand: Option<&SellerVerdict>, out: &mut
             out.block(Code::TooFewCustomers, text);
         }
     }
+    if let Some(least) = policy.min_backing.filter(|least| least.0 > 0) {
+        let backing = demand.and_then(|demand| demand.backing_units);
+        if let Some(backing) = under("minBackingUsd", backing, least, out) {
+            let text =
+                format!("The payee has ${backing} of backing, and minBackingUsd is ${least}.");
+            out.block(Code::TooLittleBacking, text);
+        }
+    }
 }
 
 /// The figure, if it is known and under the policy's minimum.

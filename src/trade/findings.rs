@@ -90,6 +90,7 @@ pub enum Code {
     PayeeSelfDealt,
     PayeeFundingUnread,
     TooFewCustomers,
+    TooLittleBacking,
     DailyLimitExceeded,
     LimitNotApplied,
     ReportNotFound,

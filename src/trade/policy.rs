@@ -17,11 +17,12 @@ use crate::x402::network::evm_address;
 const PAYMENT: Option<Kind> = Some(Kind::Payment);
 const TRANSACTION: Option<Kind> = Some(Kind::Transaction);
 /// Each key, and the kind of intent that it limits, if it is not both.
-const KEYS: [(&str, Option<Kind>); 21] = [
+const KEYS: [(&str, Option<Kind>); 22] = [
     ("maxAmountUsd", None),
     ("maxDailyUsd", PAYMENT),
     ("maxDepositUsd", PAYMENT),
     ("minCustomers", PAYMENT),
+    ("minBackingUsd", PAYMENT),
     ("whenUnread", PAYMENT),
     ("maxValueWei", TRANSACTION),
     ("maxValueEth", TRANSACTION),
@@ -85,6 +86,7 @@ pub struct Policy {
     pub max_deposit: Option<Units>,
     pub when_unread: Option<WhenUnread>,
     pub min_customers: Option<u64>,
+    pub min_backing: Option<Units>,
     pub max_value_wei: Option<U256>,
     pub max_timeout_seconds: Option<u64>,
     pub expected_resource: Option<String>,
@@ -191,6 +193,7 @@ impl Policy {
             allowed_hosts: hosts("allowedHosts")?,
             blocked_hosts: hosts("blockedHosts")?.unwrap_or_default(),
             min_customers: read(&given, "minCustomers", "a whole number", field::count)?,
+            min_backing: usd("minBackingUsd")?,
             max_value_wei: number("maxValueEth")?
                 .map(|ether| ether.to_raw(ETHER_DECIMALS))
                 .or(wei.map(|wei| wei.0)),

@@ -83,19 +83,21 @@ impl Period {
         period.window.overlook_gaps();
 
         // The history reaches back to the first gap that is too large to overlook.
-        let wanted_from = window::first_block(context, end, seconds + HISTORY_SECONDS)?;
+        let wanted_from = window::first_block(context, end, query.rules.history_seconds(seconds))?;
         let before = BlockRange::new(wanted_from, period.window.from_block.saturating_sub(1));
         let gaps = before
             .map(|before| read.gaps_in(before))
             .unwrap_or_default();
-        (period.history_from, period.history_complete) = (wanted_from, true);
+        period.history_from = wanted_from;
         for gap in gaps.ranges().iter().rev() {
             if gap.from == wanted_from || !is_small(overlooked + gap.blocks()) {
-                (period.history_from, period.history_complete) = (gap.to + 1, false);
+                period.history_from = gap.to + 1;
                 break;
             }
             overlooked += gap.blocks();
         }
+        let week_before = window::first_block(context, end, seconds + HISTORY_SECONDS)?;
+        period.history_complete = period.history_from <= week_before;
         Ok((period, overlooked))
     }
 

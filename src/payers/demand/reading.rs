@@ -5,17 +5,6 @@ use super::{BuyerRow, Demand, Standing, Verdict};
 use crate::chain::Units;
 
 impl Demand {
-    /// `None` if what has not been read could make it so.
-    pub fn is_self_dealt(&self) -> Option<bool> {
-        let payments = self.figures.payments.map_or(0, |paid| paid.count);
-        match self.verdict {
-            Verdict::SelfDealt => Some(true),
-            Verdict::Incomplete => None,
-            _ if self.is_funding_unread() && payments >= ENOUGH_PAYMENTS => None,
-            _ => Some(false),
-        }
-    }
-
     /// What has yet to be read before this answer can clear the seller.
     pub fn unread(&self) -> Option<&str> {
         let payments = self.figures.payments.map_or(0, |paid| paid.count);

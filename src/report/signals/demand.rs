@@ -40,10 +40,7 @@ pub fn signals(part: &DemandPart) -> Vec<Signal> {
         // A ring looks just like this, so it must not pass for fine.
         Some(why) if demand.awaits_funding() => Some(not_judged(Amber, why)),
         Some(why) => Some(not_judged(Info, why)),
-        None if demand.is_self_dealt().is_none() => {
-            Some(not_judged(Info, "its buyers' funding has not been read"))
-        }
-        None => None,
+        None => demand.unread().map(|why| not_judged(Info, why)),
     });
     signals
 }

@@ -89,6 +89,47 @@ fn the_ranking_goes_by_whole_dollars_then_seen_customers_then_all() {
     visit(&server, &page).assert_shows(200, &["Backing", "$2.00", meaning]);
 }
 
+#[test]
+fn a_policy_can_require_backing() {
+    let story = Story::new();
+    for seller in ["reference 0", "shop"] {
+        story.pay("agent", seller, 1_500_000);
+    }
+    let install = story.synced();
+    let server = install.serve();
+    let url = "https://shop.example/api";
+    for (seller, network, least, decision, reason) in [
+        ("shop", "eip155:8453", 1.5, "pay", None),
+        (
+            "shop",
+            "eip155:8453",
+            1.51,
+            "refuse",
+            Some("too_little_backing"),
+        ),
+        ("new shop", "eip155:8453", 0.0, "pay", None),
+        (
+            "new shop",
+            "eip155:8453",
+            0.01,
+            "refuse",
+            Some("too_little_backing"),
+        ),
+        ("shop", "eip155:137", 1.0, "ask", Some("limit_not_applied")),
+    ] {
+        let mut terms = coldread::sim::web::seller::terms(url, wallet(seller));
+        terms["accepts"][0]["network"] = json!(network);
+        if network == "eip155:137" {
+            terms["accepts"][0]["asset"] = json!("0x3c499c542cEF5E3811e1192ce70d8cC03d5c3359");
+        }
+        let request =
+            json!({"url": url, "payment_required": terms, "policy": {"minBackingUsd": least}});
+        let reasons = Vec::from_iter(reason.map(|code| json!({"code": code})));
+        let answer = server.post("/v1/decide", &request).json;
+        assert_has(&answer, json!({"decision": decision, "reasons": reasons}));
+    }
+}
+
 const SHOPS: [&str; 4] = ["shop 0", "shop 1", "shop 2", "shop 3"];
 const BUYERS: [&str; 6] = [
     "buyer 0", "buyer 1", "buyer 2", "shop 0", "shop 1", "router",

@@ -54,7 +54,10 @@ impl Story {
     }
 
     fn synced(&self) -> Install {
-        let settings = format!("{WHOLE_CHAIN}\n{}", reference_setting(&REFERENCES));
+        let settings = format!(
+            "{WHOLE_CHAIN}\npayers.max_lag = '1h'\n{}",
+            reference_setting(&REFERENCES)
+        );
         let install = Install::on(&self.node, &settings);
         install.sync();
         install

@@ -49,6 +49,8 @@ const GROUPS: [Group; 8] = [
     escapes::WRONGLY_ACCUSED,
 ];
 const TOP_PLACES: usize = 30;
+/// A ranking judges the whole market again, so only the first seeds ask for one.
+const RANKED_SEEDS: u64 = 4;
 
 struct Seller {
     address: Address,
@@ -85,7 +87,10 @@ fn play(seed: u64) {
     let install = Install::on(&node, &format!("{settings}\n{}", market::settings()));
     install.sync();
     let server = install.serve();
-    let [old_rows, new_rows] = ["demand/2", "demand/3"].map(|rules| ranking(&server, rules));
+    let [old_rows, new_rows] = ["demand/2", "demand/3"].map(|rules| match seed < RANKED_SEEDS {
+        true => ranking(&server, rules),
+        false => Vec::new(),
+    });
     for seller in &sellers {
         let demand = demand(&server, seller.address, "demand/3");
         assert_evidence(&demand);
@@ -199,7 +204,7 @@ fn print(card: &Card) {
             old += score.expected_under_demand_2;
             new += played - score.wrong.len() as u32;
             backed += score.with_a_dollar_of_backing;
-            println!("  {family:64}{:?}", score.verdicts);
+            println!("  {family:72}{:?}", score.verdicts);
         }
         println!(
             "  of {sellers}: demand/2 {old}, demand/3 {new}, with a dollar of backing {backed}"

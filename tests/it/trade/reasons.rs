@@ -11,7 +11,7 @@ use crate::harness::now;
 const SOLANA_WALLET: &str = "9WzDXwBbmkg8ZTbNMqUxvQRAyrZzDsGYdLVL9zYtAWWM";
 const BAD_CHECKSUM: &str = "0xa0B86991c6218b36c1d19D4a2e9Eb0cE3606eB48";
 /// These need a chain's age, an index or a report, and have tests beside those.
-const TESTED_ELSEWHERE: &str = "stale_block payee_lookalike payee_self_dealt payee_funding_unread report_not_found report_terms_mismatch report_stale report_red_flags too_few_customers daily_limit_exceeded limit_not_applied unpayable needs_own_client large_amount pay_to_changed price_rose payee_unread host_not_delivering";
+const TESTED_ELSEWHERE: &str = "stale_block payee_lookalike payee_self_dealt payee_funding_unread report_not_found report_terms_mismatch report_stale report_red_flags too_few_customers too_little_backing daily_limit_exceeded limit_not_applied unpayable needs_own_client large_amount pay_to_changed price_rose payee_unread host_not_delivering";
 
 pub fn sound_payment() -> Value {
     json!({
