@@ -171,6 +171,8 @@ async function keptVerdicts(env, body, why) {
     address: given[at],
     status: kept ? "cached" : "partial",
     verdict: kept?.demand.verdict ?? "incomplete",
+    backing_units: kept?.demand.backing_units ?? null,
+    seen_customers: kept?.demand.seen_customers ?? null,
     customers: kept?.demand.customers ?? null,
     // A window of a day or less cannot show one.
     returning_customers: kept?.demand.window?.seconds > DAY_SECONDS + 1 ? kept?.demand.returning_customers : null,
