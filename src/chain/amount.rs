@@ -47,10 +47,6 @@ impl Units {
         self >= Self::SMALLEST_REAL
     }
 
-    pub fn saturating_sub(self, other: Self) -> Self {
-        Self(self.0.saturating_sub(other.0))
-    }
-
     /// Rounded down.
     pub fn whole_usdc(self) -> u128 {
         self.0 / UNITS_PER_USDC
