@@ -355,11 +355,13 @@ CREATE TABLE digests (
 CREATE INDEX digests_by_date ON digests (date, digest);
 
 -- {report, digest, signature} as JSON, packed by src/report/packing.rs, until
--- reports.retain has passed.
+-- reports.retain has passed. A report is private if it has a link_secret and its request
+-- had a query or a body.
 CREATE TABLE reports (
-    sequence   INTEGER PRIMARY KEY REFERENCES digests,
-    checked_at INTEGER NOT NULL,
-    envelope   TEXT NOT NULL
+    sequence    INTEGER PRIMARY KEY REFERENCES digests,
+    checked_at  INTEGER NOT NULL,
+    envelope    TEXT NOT NULL,
+    link_secret BLOB
 );
 CREATE INDEX reports_by_time ON reports (checked_at);
 

@@ -32,7 +32,10 @@ pub async fn add_headers(request: Request, next: Next) -> Result<Response, ApiEr
     let route = request.extensions().get::<MatchedPath>();
     let freshness = route.and_then(|route| freshness(route.as_str()));
     let freshness = freshness.filter(|_| matches!(*request.method(), Method::GET | Method::HEAD));
-    let audience = match request.headers().contains_key(header::AUTHORIZATION) {
+    // The query of a report's link is the secret that opens it.
+    let uri = request.uri();
+    let has_secret = uri.path().starts_with("/v1/report/") && uri.query().is_some();
+    let audience = match has_secret || request.headers().contains_key(header::AUTHORIZATION) {
         true => "private",
         false => "public",
     };

@@ -14,6 +14,9 @@ use super::server::Connection;
 use crate::app::{App, Caller};
 use crate::config;
 
+/// Sent with a token by a relay, such as the edge worker, to name the stranger whom it asks for.
+const RELAYED_FOR: &str = "coldread-relayed-for";
+
 /// Puts a [`Caller`] in every request's extensions.
 pub async fn identify(
     State(app): State<Arc<App>>,
@@ -25,14 +28,17 @@ pub async fn identify(
     let token = bearer_token(request.headers());
     let user_agent = request.headers().get(header::USER_AGENT);
     let has_token = token.is_some_and(|token| settings.tokens.accepts(token));
+    let address = client_address(connection.peer, request.headers(), settings);
+    let relayed_for = request.headers().get(RELAYED_FOR).filter(|_| has_token);
+    let relayed_address = relayed_for.and_then(|value| parse_hop(value.to_str().ok()?));
     let caller = Caller::remote(
-        client_address(connection.peer, request.headers(), settings),
-        has_token,
+        relayed_address.unwrap_or(address),
+        has_token && relayed_for.is_none(),
         user_agent
             .and_then(|value| value.to_str().ok())
             .unwrap_or_default(),
     );
-    connection.charge_to(caller.network);
+    connection.charge_to(Caller::network_of(address));
     let holds_token =
         |(_, agent): (_, &config::Agent)| token.is_some_and(|it| agent.token.accepts(it));
     let caller = caller.as_agent(app.config.agents.iter().position(holds_token));

@@ -8,7 +8,7 @@ use axum::http::request::Parts;
 use serde_json::Map;
 
 use super::error::ApiError;
-use crate::app::{App, Caller};
+use crate::app::{App, Caller, ReportInput};
 use crate::util::input::{self, Field, Input};
 use crate::util::text::clean;
 
@@ -50,6 +50,11 @@ impl Params {
     pub fn with(mut self, name: &str, value: String) -> Self {
         self.0.push((name.to_owned(), value));
         self
+    }
+
+    /// The report that a path's digest names, with the secret of its link.
+    pub fn report(self, digest: InPath<String>) -> Result<ReportInput, ApiError> {
+        self.with("digest", digest?.0).read_ignoring_others()
     }
 
     /// Refuses a parameter that the input does not have, since it is likely misspelt.

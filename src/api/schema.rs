@@ -47,6 +47,7 @@ as_query! {
     VolumeInput;
     CheckInput;
     DayInput;
+    crate::app::ReportInput: without "digest";
     AnchorsInput;
     crate::app::FindInput;
     crate::app::ListingInput;

@@ -6,7 +6,8 @@ use serde::Deserialize;
 use super::App;
 use super::caller::Caller;
 use super::error::{Error, ErrorKind, Result};
-use super::reports::{DigestInput, NEVER_STORED, parse_day};
+use super::reports::parse_day;
+use super::stored_reports::{NEVER_STORED, ReportInput};
 use crate::anchor::{AnchorPage, Anchorer, Outcome, Plan};
 
 const DEFAULT_LIMIT: u16 = 100;
@@ -44,9 +45,9 @@ impl App {
             .ok_or_else(|| Error::not_found("there is no such file; /v1/anchors lists them"))
     }
 
-    /// One report's `.ots` proof.
-    pub async fn proof(&self, caller: Caller, input: DigestInput) -> Result<Vec<u8>> {
-        let digest = input.parse()?;
+    /// One report's `.ots` proof. It reveals only the digest, so a private report's needs no secret.
+    pub async fn proof(&self, caller: Caller, input: ReportInput) -> Result<Vec<u8>> {
+        let digest = input.link()?.digest;
         let reading = self.look_up(caller, move |ledger| {
             Ok((ledger.report_proof(digest)?, ledger.knows(digest)?))
         });

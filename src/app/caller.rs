@@ -2,7 +2,7 @@
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
-use crate::report::{Asker, client_class};
+use crate::report::{Asker, Reader, client_class};
 use crate::util::shares::Holder;
 
 #[derive(Clone, Copy, Debug)]
@@ -64,6 +64,13 @@ impl Caller {
         match self.is_trusted {
             true => Holder::Exempt,
             false => Holder::Network(self.network),
+        }
+    }
+
+    pub(super) fn reader(self) -> Reader {
+        match self.is_trusted {
+            true => Reader::Operator,
+            false => Reader::Stranger,
         }
     }
 

@@ -20,7 +20,7 @@ use crate::directory::{
     listed_form,
 };
 use crate::payers::demand::Verdict;
-use crate::report::{Envelope, Report};
+use crate::report::{Envelope, Lookup, Report, ReportLink};
 use crate::util::text::given;
 use crate::x402::network;
 
@@ -87,8 +87,21 @@ impl App {
             url: parse_url(&input.url)?,
             id: input.id.map(u64::cast_signed),
         };
+        let store = self.parts.reports.clone();
+        let can_open = move |digest: &str| {
+            let lookup = |link| store.get(link, caller.reader(), chrono::Utc::now());
+            matches!(
+                ReportLink::parse(digest).map(lookup),
+                Some(Ok(Lookup::Found(_)))
+            )
+        };
         let history = self.in_directory(caller, move |directory| {
-            directory.history(&wanted, audience(caller))
+            let mut history = directory.history(&wanted, audience(caller))?;
+            // An earlier release linked reports that are now private, each with its verdict.
+            if let Some(history) = &mut history {
+                history.reports.retain(|report| can_open(&report.digest));
+            }
+            Ok(history)
         });
         (history.await?).ok_or_else(|| Error::not_found("that URL is not in this directory"))
     }

@@ -18,6 +18,7 @@ mod queries;
 mod reports;
 mod selfchecks;
 mod status;
+mod stored_reports;
 mod tasks;
 mod trade;
 mod verification;
@@ -37,8 +38,9 @@ pub use payments::PaymentsInput;
 pub use queries::{
     AddressInput, BuyerInput, DemandInput, MOST_FILE_ROWS, Rows, SellersInput, too_many_for_a_file,
 };
-pub use reports::{AnchoredReport, DayDigests, DayInput, DigestInput, EnvelopeInput};
+pub use reports::{DayDigests, DayInput, EnvelopeInput};
 pub use status::Overview;
+pub use stored_reports::{AnchoredReport, ListReportsInput, ReportInput, ReportList};
 pub use tasks::TaskState;
 pub use trade::{MAX_MARKET_BYTES, MarketInput};
 pub use verification::{Verification, VerifyInput};

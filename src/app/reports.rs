@@ -1,8 +1,7 @@
-//! Operations that make, fetch and verify reports.
+//! Operations that make, count and verify reports.
 
 use std::time::Instant;
 
-use alloy::primitives::B256;
 use chrono::{NaiveDate, Utc};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -14,19 +13,9 @@ use super::{App, blocking};
 use crate::anchor::Ledger;
 use crate::net::host_of;
 use crate::report::keys::KeyRecord;
-use crate::report::{
-    Anchor, CheckError, CheckInput, CheckRequest, Checked, Envelope, Lookup, Report, Stats,
-};
+use crate::report::{CheckError, CheckInput, CheckRequest, Checked, Report, Stats};
 use crate::verify::proof::ProofVerdict;
 use crate::verify::{Received, Trust, Verdict};
-
-pub(super) const NEVER_STORED: &str = "no report with that digest was stored here";
-
-#[derive(Deserialize, JsonSchema)]
-pub struct DigestInput {
-    /// The report's digest: 64 hex digits
-    pub digest: String,
-}
 
 #[derive(Deserialize, JsonSchema)]
 pub struct DayInput {
@@ -41,15 +30,6 @@ pub struct EnvelopeInput {
     /// {report, digest, signature}, unchanged
     #[schemars(with = "serde_json::Map<String, serde_json::Value>")]
     pub envelope: Received,
-}
-
-/// A stored report, and its anchor as it stands now.
-#[derive(Serialize, ToSchema)]
-#[schema(as = StoredReport)]
-pub struct AnchoredReport {
-    #[serde(flatten)]
-    pub envelope: Envelope,
-    pub anchor: Anchor,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -83,27 +63,6 @@ impl App {
             self.list_checked(caller, &report, &checked.envelope).await;
         }
         Ok((report, checked))
-    }
-
-    pub async fn report(&self, caller: Caller, input: DigestInput) -> Result<AnchoredReport> {
-        let digest = input.parse()?;
-        let (store, base_url) = (self.parts.reports.clone(), self.config.api.base_url());
-        let reading = self.look_up(caller, move |ledger| {
-            Ok((
-                store.get(digest, Utc::now())?,
-                ledger.anchor_of(digest, &base_url)?,
-            ))
-        });
-        match reading.await? {
-            (Lookup::Found(envelope), anchor) => Ok(AnchoredReport {
-                envelope: *envelope,
-                anchor: anchor.unwrap_or_else(|| Anchor::pending(self.config.anchor.is_on())),
-            }),
-            (Lookup::Expired(date), _) => Err(Error::not_found(format!(
-                "that report, of {date}, is no longer kept; its digest and its proof are"
-            ))),
-            (Lookup::Unknown, _) => Err(Error::not_found(NEVER_STORED)),
-        }
     }
 
     /// A revoked key's report is valid if this installation anchored it before the revocation.
@@ -177,13 +136,6 @@ impl App {
         let file = self.parts.reports_file.clone();
         let ticket = self.admission.lookups.admit(caller).await?;
         blocking(ticket, move || read(&Ledger::of(&file)?)).await
-    }
-}
-
-impl DigestInput {
-    pub fn parse(&self) -> Result<B256> {
-        let digest = self.digest.trim().parse();
-        digest.map_err(|_| Error::not_found("a digest is 64 hex digits"))
     }
 }
 

@@ -38,7 +38,7 @@ impl App {
         let run = async {
             let _ticket = self.admission.gate.admit(caller).await?;
             let (gate, index) = (self.parts.gate()?, self.index_if_sound(caller));
-            Ok(gate.preflight(request, index).await?)
+            Ok(gate.preflight(request, index, caller.reader()).await?)
         };
         let outcome = run.await;
         self.gate_usage.count(caller.transport, &outcome);

@@ -129,11 +129,13 @@ fn render(report: &Report, checked: &Checked) -> String {
         .unwrap_or("Stored; --json prints the signed report.");
     let envelope = &checked.envelope;
     let signer = format!("{}. {kept}", envelope.signature.key_id);
-    let seal = facts([
+    let mut seal = vec![
         ("Digest", envelope.digest.hex.clone()),
         ("Signed by", signer),
-    ]);
-    format!("{text}\n{seal}")
+    ];
+    let private_link = checked.report_url.clone().filter(|_| checked.private);
+    seal.extend(private_link.map(|link| ("Private link", link)));
+    format!("{text}\n{}", facts(seal))
 }
 
 /// A seller's words are always in quotes, so that they cannot pass for ours.

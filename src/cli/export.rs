@@ -1,6 +1,7 @@
 //! `coldread export`
 
 use std::path::{Path, PathBuf};
+use std::process::ExitCode;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
@@ -9,15 +10,17 @@ use indicatif::{ProgressBar, ProgressStyle};
 
 use super::Usage;
 use super::flags::Flags;
-use super::output::{Format, facts};
+use super::output::{self, Format, facts};
 use crate::admin::export::{Days, Exported, Exporter, FileFormat, Progress, Table};
 use crate::app::{App, ExportInput};
 use crate::chain::BlockRange;
 use crate::daemon;
+use crate::payers::Completeness;
 use crate::store::Interrupt;
 use crate::util::sync::Lock;
 
 const LOG_INTERVAL: Duration = Duration::from_secs(5);
+const EXIT_PARTIAL: u8 = 3;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum TableName {
@@ -53,21 +56,36 @@ pub struct Args {
     /// A .csv, .jsonl or .parquet file; or DIR/, to add a Parquet file for each missing day
     #[arg(long, value_name = "FILE")]
     out: PathBuf,
+    /// Exit 0, and not 3, if the file is partial or the folder lacks a day
+    #[arg(long)]
+    allow_partial: bool,
 }
 
-pub async fn run(args: Args, app: &App, format: Format) -> Result<()> {
+pub async fn run(args: Args, app: &App, format: Format) -> Result<ExitCode> {
     let request = args.input.read()?.of(args.table.into())?;
     let out = args.out;
-    match file_format(&out)? {
+    let is_whole = match file_format(&out)? {
         Some(kind) => {
             let write = move |exporter: Exporter| exporter.to_file(request, &out, kind);
-            format.print(&until_stopped(app, write).await?, render_file)
+            let exported = until_stopped(app, write).await?;
+            format.print(&exported, render_file)?;
+            exported.about.status == Completeness::Ok
         }
         None => {
             let write = move |exporter: Exporter| exporter.to_folder(request, &out);
-            format.print(&until_stopped(app, write).await?, render_days)
+            let days = until_stopped(app, write).await?;
+            format.print(&days, render_days)?;
+            !days.lacks_a_wanted_day
         }
+    };
+    if is_whole || args.allow_partial {
+        return Ok(ExitCode::SUCCESS);
     }
+    output::complain(
+        "error: the export is partial, since not all of its data has been read; \
+         wait for the index, ask for a shorter period, or accept it with --allow-partial",
+    );
+    Ok(EXIT_PARTIAL.into())
 }
 
 /// `None` for a folder.

@@ -5,7 +5,7 @@
 use std::marker::PhantomData;
 
 use clap::builder::PossibleValuesParser;
-use clap::{Arg, ArgMatches, Command};
+use clap::{Arg, ArgAction, ArgMatches, Command};
 use serde_json::{Map, Value};
 
 use crate::app;
@@ -54,6 +54,10 @@ fn argument(field: Field<'static>) -> Arg {
             .value_parser(PossibleValuesParser::new(
                 choices.iter().filter_map(Value::as_str),
             )),
+        _ if field.kind() == "boolean" => argument
+            .long(&*name.leak())
+            .allow_negative_numbers(false)
+            .action(ArgAction::SetTrue),
         _ if field.is_scalar() => argument.long(&*name.leak()),
         _ => argument
             .long(&*name.leak())
@@ -84,6 +88,9 @@ impl<T: Input> clap::FromArgMatches for Flags<T> {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
         let member = |field: Field| {
             let value = match field.is_scalar() {
+                true if field.kind() == "boolean" => {
+                    matches.get_flag(field.name).then_some(true)?.into()
+                }
                 true => matches.get_one::<String>(field.name)?.clone().into(),
                 false => matches.get_one::<Value>(field.name)?.clone(),
             };

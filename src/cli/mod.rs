@@ -22,6 +22,7 @@ mod payers;
 mod payments;
 mod preflight;
 mod reindex;
+mod reports;
 mod selfcheck;
 mod status;
 mod sync;
@@ -101,6 +102,9 @@ enum Command {
     Bridge(bridge::Args),
     /// Check an x402 endpoint without paying it, and sign a report
     Check(check::Args),
+    /// List, show or delete stored reports
+    #[command(subcommand)]
+    Reports(reports::Command),
     /// Verify a signed report; always prints JSON
     Verify(verify::Args),
     /// Seal new report digests, stamp them, and upgrade older proofs
@@ -171,7 +175,8 @@ impl Cli {
             Command::Preflight(args) => return preflight::run(args, &*app()?, format).await,
             Command::Bridge(args) => bridge::run(args).await?,
             Command::SelfCheck(command) => return selfcheck::run(command, &*app()?, format).await,
-            Command::Export(args) => export::run(args, &*app()?, format).await?,
+            Command::Export(args) => return export::run(args, &*app()?, format).await,
+            Command::Reports(command) => reports::run(command, &*app()?, format).await?,
             Command::Sync => sync::run(&*app()?, format).await?,
             Command::Demand(args) => demand::run(args, &*app()?, format).await?,
             Command::Buyer(args) => buyer::run(args, &*app()?, format).await?,

@@ -9,7 +9,7 @@
 pub const INDEX: &[&str] = &[SCHEMES, SENDERS, SALES_BY_WALLET];
 
 /// The steps for `reports.sqlite`.
-pub const REPORTS: &[&str] = &[MONITORS_AND_EVENTS, PAYMENTS];
+pub const REPORTS: &[&str] = &[MONITORS_AND_EVENTS, PAYMENTS, PRIVATE_REPORTS];
 
 /// The steps for `directory.sqlite`.
 pub const DIRECTORY: &[&str] = &[PRIVATE_QUERIES];
@@ -197,4 +197,10 @@ CREATE TABLE allowances (
     at            INTEGER NOT NULL,
     PRIMARY KEY (agent, host, terms, code)
 ) WITHOUT ROWID;
+";
+
+/// SQL cannot unpack a report to see its request, so each gets a secret, needed or not.
+const PRIVATE_REPORTS: &str = "
+    ALTER TABLE reports ADD COLUMN link_secret BLOB;
+    UPDATE reports SET link_secret = randomblob(16);
 ";

@@ -66,11 +66,11 @@ fn split_pair(pair: &str) -> (&str, &str) {
 }
 
 /// The words of a request that must not be shown, in lower case.
-pub struct PrivateWords(BTreeSet<String>);
+struct PrivateWords(BTreeSet<String>);
 
 impl PrivateWords {
     /// Takes each text both as it was sent and percent-decoded, since a seller may repeat either.
-    pub fn of<'a>(texts: impl IntoIterator<Item = &'a str>) -> Self {
+    fn of<'a>(texts: impl IntoIterator<Item = &'a str>) -> Self {
         let mut words = BTreeSet::new();
         for text in texts {
             for form in [text, &percent_decode_str(text).decode_utf8_lossy()] {
@@ -79,10 +79,6 @@ impl PrivateWords {
             }
         }
         Self(words)
-    }
-
-    pub fn appear_in(&self, text: &str) -> bool {
-        text.split(is_separator).any(|word| self.covers(word))
     }
 
     fn mask(&self, text: &str) -> String {

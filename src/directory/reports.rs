@@ -10,17 +10,17 @@ use url::Url;
 
 use super::listings::{self, Claim, FROM_REPORT, Record};
 use super::observation::{LiveTerms, Observation};
-use super::privacy::PrivateWords;
 use super::proof::Proof;
 use super::tables::counter;
-use super::way::Ways;
+use super::way::{Way, Ways};
 use super::{Directory, keep_doing, millis, now};
 use crate::net::host_of;
 use crate::payers::Payers;
 use crate::report::packing;
 use crate::report::stored::{LiveEntry, StoredAnswer, StoredReport};
-use crate::report::{Envelope, LintVerdict};
+use crate::report::{Envelope, LintVerdict, has_caller_input};
 use crate::x402::Entry;
+use crate::x402::network::{evm_address, is_solana_address};
 
 /// Anyone can ask for a report, so these listings have caps of their own.
 const MOST_FROM_REPORTS: u64 = 10_000;
@@ -40,13 +40,19 @@ impl Directory {
         description: String,
         index: Option<&Payers>,
     ) -> Result<()> {
-        let answer = StoredAnswer::read(&serde_json::to_value(envelope)?);
+        let answer = StoredAnswer::of(envelope);
         let refresh = self.config.directory.refresh.0;
         let note = move |db: &Connection| note(db, &answer, description, refresh);
         match (self.listings.write(note).await?, index) {
             (Some(payee), Some(index)) => self.judge_now(payee, index).await,
             _ => Ok(()),
         }
+    }
+
+    /// For a report that is being deleted: removes whatever only that report put here.
+    pub async fn forget_report(&self, envelope: &Envelope) -> Result<()> {
+        let answer = StoredAnswer::of(envelope);
+        self.listings.write(move |db| forget(db, &answer)).await
     }
 
     /// Catches up with reports from an earlier release or a backup. Never ends.
@@ -110,15 +116,18 @@ fn note(
         // A query is its caller's input, and may be private.
         url.set_query(None);
     }
-    let body = report.subject.body.as_deref();
-    let private_words = PrivateWords::of(checked.query().into_iter().chain(body));
-    let description = Some(description).filter(|text| !private_words.appear_in(text));
-    let terms = live_terms(report, description.unwrap_or_default());
+    let has_input = has_caller_input(checked.as_str(), report.subject.body.as_deref());
+    let mut terms = live_terms(report, description);
     let is_valid = !terms.ways.is_empty()
         && matches!(
             report.parts.endpoint.verdict,
             Some(LintVerdict::Ok | LintVerdict::Warn)
         );
+    if has_input {
+        // The seller may have repeated the query or the body in any text, and in any encoding.
+        terms.description.clear();
+        terms.ways.0.retain(holds_no_free_text);
+    }
     let mut record = Record::find(db, &url)?;
     // A listing with a query must not outlive the list or the monitor that named it.
     if is_valid && url.query().is_none() && (record.is_some() || has_room(db, &url)?) {
@@ -128,13 +137,13 @@ fn note(
     let Some(old) = record else {
         return Ok(None);
     };
-    if checked.query().is_none() && body.is_none() {
+    if url == checked && !has_input {
         link(db, old.id, answer, at)?;
     }
     // The caller chose the request, and another query, body or method may have other terms.
     let is_same_method = |method: &String| *method == report.subject.method;
     let is_usual_request = url == checked
-        && body.is_none()
+        && !has_input
         && (old.seen_at.is_none() || old.method.as_ref().is_none_or(is_same_method));
     let new = if terms.ways.is_empty() || old.seen_at.is_some_and(|seen_at| seen_at >= at) {
         old.clone()
@@ -154,6 +163,22 @@ fn note(
     let sql = "SELECT max(payee) FROM listings JOIN payees USING (payee)
                WHERE id = ? AND turn_at = 0";
     Ok(db.query_row(sql, [new.id], |row| row.get(0))?)
+}
+
+fn holds_no_free_text(way: &Way) -> bool {
+    let is_address = evm_address(&way.pay_to).is_some() || is_solana_address(&way.pay_to);
+    way.is_usdc && is_address && way.scheme == "exact"
+}
+
+/// The URL's path may hold a key, so its listing goes too, unless something else still names it.
+fn forget(db: &Connection, answer: &StoredAnswer) -> Result<()> {
+    let sql = "DELETE FROM listed_reports WHERE digest = ?";
+    db.execute(sql, [&answer.digest.hex])?;
+    let url = &answer.report.subject.url;
+    let sql = "SELECT id FROM listings WHERE url = ?
+               AND NOT EXISTS (SELECT 1 FROM listed_reports WHERE listing = id)";
+    let unreported = listings::ids(db, sql, [url.split('?').next()])?;
+    listings::withdraw(db, FROM_REPORT, &unreported)
 }
 
 fn has_room(db: &Connection, url: &Url) -> Result<bool> {

@@ -1,5 +1,6 @@
 //! Trust reports: gather the evidence, judge it, sign the result and store it.
 
+mod access;
 mod anchor;
 pub mod brief;
 mod discovery;
@@ -40,6 +41,7 @@ use crate::config::{self, Config};
 use crate::db::Lost;
 use crate::net::{Guard, Refusal, Session};
 use crate::payers::Payers;
+pub use access::{LinkSecret, Reader, ReportLink, has_caller_input};
 pub use anchor::{Anchor, AnchorState, AnchorStatus};
 pub use discovery::{Discovery, DiscoveryStatus};
 pub use document::Report;
@@ -60,7 +62,7 @@ pub use request::{CheckInput, CheckRequest};
 pub use sightings::{PayToHistory, SeenTerms, is_steep_rise};
 pub use signals::{Severity, Signal, offers_signal};
 use store::Saved;
-pub use store::{DATABASE, Lookup, Store};
+pub use store::{DATABASE, KeptReport, Lookup, Store};
 pub use survey::Survey;
 use usage::Usage;
 pub use usage::{Asker, Stats, client_class};
@@ -99,7 +101,12 @@ pub struct Checked {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stored_note: Option<&'static str>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    report_url: Option<String>,
+    /// For a private report, it holds the secret that opens it.
+    pub report_url: Option<String>,
+    /// Whether only `report_url`, or a token, opens the stored report.
+    pub private: bool,
+    #[serde(skip)]
+    pub link: ReportLink,
     pub anchor: Anchor,
 }
 
@@ -179,10 +186,16 @@ impl Checker {
             host: report.subject.host.clone(),
             overall: report.overall,
         };
+        let secret = evidence.request.is_private().then(LinkSecret::random);
+        let link = ReportLink {
+            digest: envelope.digest.hex.parse()?,
+            secret: secret.transpose()?,
+        };
+        let (at, sighting) = (evidence.checked_at, sighting.as_ref());
         let saved = self
             .store
-            .save(&envelope, evidence.checked_at, &usage, sighting.as_ref());
-        Ok((report, Checked::new(envelope, saved, self)))
+            .save(&envelope, link.secret, at, &usage, sighting);
+        Ok((report, Checked::new(envelope, link, saved, self)))
     }
 }
 
@@ -195,7 +208,12 @@ impl Checked {
         self.anchor.note = Some(NEVER_ANCHORED);
     }
 
-    fn new(envelope: Envelope, saved: anyhow::Result<Saved>, checker: &Checker) -> Self {
+    fn new(
+        envelope: Envelope,
+        link: ReportLink,
+        saved: anyhow::Result<Saved>,
+        checker: &Checker,
+    ) -> Self {
         let stored_note = match saved {
             Ok(Saved::Durably) => None,
             Ok(Saved::OverDailyCap) => {
@@ -219,7 +237,9 @@ impl Checked {
             anchor.note = Some(NEVER_ANCHORED);
         }
         Self {
-            report_url: stored.then(|| format!("{base_url}/v1/report/{}", envelope.digest.hex)),
+            report_url: stored.then(|| link.url(base_url)),
+            private: link.secret.is_some(),
+            link,
             anchor,
             envelope,
             stored,

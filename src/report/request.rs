@@ -10,6 +10,7 @@ use serde_json::Value;
 use url::Url;
 use utoipa::ToSchema;
 
+use super::access::has_caller_input;
 use crate::chain;
 use crate::util::json;
 use crate::util::text;
@@ -37,9 +38,11 @@ pub struct CheckInput {
     pub chain_id: Option<u64>,
     /// The same two fields as one object, which then counts in their place
     pub agent: Option<AgentInput>,
-    /// JSON to POST to a seller that needs input first; it is published in the report
+    /// JSON to POST to a seller that needs input first; the report holds it
     #[schemars(extend("type" = "object"))]
     pub body: Option<Value>,
+    /// Let anyone read the report even if the request has a query or a body
+    pub publish: Option<bool>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -60,6 +63,7 @@ pub struct CheckRequest {
     pub agent: Option<AgentId>,
     /// JSON text to POST.
     pub body: Option<String>,
+    pub publish: bool,
 }
 
 /// An agent in a chain's ERC-8004 identity registry.
@@ -104,6 +108,7 @@ impl CheckRequest {
             pay_to: text::given(&input.pay_to).map(pay_to).transpose()?,
             agent: input.agent.or(at_the_top).map(agent).transpose()?,
             body: input.body.map(|body| body.to_string()),
+            publish: input.publish.unwrap_or(false),
         };
         match &request.body {
             Some(_) if request.method == Some(Method::GET) => {
@@ -112,6 +117,10 @@ impl CheckRequest {
             Some(body) if body.len() > MAX_BODY_BYTES => Err("body: the limit is 16 KiB".into()),
             _ => Ok(request),
         }
+    }
+
+    pub fn is_private(&self) -> bool {
+        !self.publish && has_caller_input(self.url.as_str(), self.body.as_deref())
     }
 }
 

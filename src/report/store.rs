@@ -8,9 +8,11 @@ use chrono::{DateTime, NaiveDate, Utc};
 use rusqlite::{Connection, OptionalExtension, TransactionBehavior, params};
 use url::Url;
 
+use super::access::{LinkSecret, Reader, ReportLink, has_caller_input};
 use super::history::{self, History};
 use super::packing;
 use super::sightings::SeenTerms;
+use super::stored::StoredAnswer;
 use super::usage::{self, Asker, Stats, Usage};
 use super::{Envelope, Sighting};
 use crate::config::{Config, Retain};
@@ -44,10 +46,40 @@ pub enum Saved {
 
 #[derive(Debug)]
 pub enum Lookup {
-    Found(Box<Envelope>),
-    /// The report is past its time; its digest was recorded on this date.
-    Expired(String),
+    Found(Box<KeptReport>),
+    /// It is stored, and this reader may not open it.
+    Private,
+    /// It expired or was deleted; its digest was recorded on this date.
+    Removed(String),
     Unknown,
+}
+
+#[derive(Debug)]
+pub struct KeptReport {
+    pub envelope: Envelope,
+    /// It has a secret only if the report is private.
+    pub link: ReportLink,
+}
+
+impl KeptReport {
+    /// From the columns `envelope` and `link_secret` of `reports`.
+    fn unpack(packed: &[u8], secret: Option<[u8; 16]>) -> Result<Self> {
+        let envelope: Envelope = serde_json::from_slice(&packing::unpack(packed)?)?;
+        // Reports of earlier releases all have a secret, whatever their request was.
+        let secret = secret.filter(|_| {
+            let subject = StoredAnswer::of(&envelope).report.subject;
+            has_caller_input(&subject.url, subject.body.as_deref())
+        });
+        let link = ReportLink {
+            digest: envelope.digest.hex.parse()?,
+            secret: secret.map(|bytes| LinkSecret(bytes.into())),
+        };
+        Ok(Self { envelope, link })
+    }
+
+    pub fn is_private(&self) -> bool {
+        self.link.secret.is_some()
+    }
 }
 
 impl Store {
@@ -68,10 +100,11 @@ impl Store {
         self.file.connect_to_write().map(drop)
     }
 
-    /// Returns only once the report is on disk.
+    /// Returns only once the report is on disk. With a `secret`, it is private.
     pub fn save(
         &self,
         envelope: &Envelope,
+        secret: Option<LinkSecret>,
         checked_at: DateTime<Utc>,
         usage: &Usage,
         sighting: Option<&Sighting>,
@@ -91,8 +124,13 @@ impl Store {
             params![digest.0, date],
         )?;
         transaction.execute(
-            "INSERT INTO reports (sequence, checked_at, envelope) VALUES (last_insert_rowid(), ?, ?)",
-            params![checked_at.timestamp(), packed],
+            "INSERT INTO reports (sequence, checked_at, envelope, link_secret)
+             VALUES (last_insert_rowid(), ?, ?, ?)",
+            params![
+                checked_at.timestamp(),
+                packed,
+                secret.map(|secret| secret.0.0)
+            ],
         )?;
         usage::count(&transaction, &date, usage)?;
 
@@ -110,7 +148,7 @@ impl Store {
         )?;
         transaction.commit()?;
         // The writer would not notice if its files had been taken away.
-        let lookup = self.get(digest, checked_at)?;
+        let lookup = self.get(digest.into(), Reader::Operator, checked_at)?;
         ensure!(
             !matches!(lookup, Lookup::Unknown),
             "the report was written, and cannot be read back"
@@ -145,7 +183,12 @@ impl Store {
         self.file.confirm()?;
         Ok(match writer {
             Some(open) => open,
-            closed => closed.insert(self.file.connect_to_write()?),
+            closed => {
+                let db = self.file.connect_to_write()?;
+                // Otherwise a removed report would stay readable in the file's free pages.
+                db.pragma_update(None, "secure_delete", true)?;
+                closed.insert(db)
+            }
         })
     }
 
@@ -169,20 +212,52 @@ impl Store {
         Ok(Some(refusal))
     }
 
-    pub fn get(&self, digest: B256, now: DateTime<Utc>) -> Result<Lookup> {
-        let sql = "SELECT date, CAST(envelope AS BLOB) FROM digests
-                   LEFT JOIN reports ON reports.sequence = digests.sequence AND checked_at >= ?
-                   WHERE digest = ?";
-        let read = |row: &rusqlite::Row| <(String, Option<Vec<u8>>)>::try_from(row);
-        let wanted = params![self.oldest_kept(now), digest.0];
-        let found = self.reader()?.query_row(sql, wanted, read).optional()?;
-        Ok(match found {
-            Some((_, Some(stored))) => {
-                Lookup::Found(serde_json::from_slice(&packing::unpack(&stored)?)?)
-            }
-            Some((date, None)) => Lookup::Expired(date),
-            None => Lookup::Unknown,
-        })
+    /// The one way to a report by its digest, so that no route can forget who is reading.
+    pub fn get(&self, link: ReportLink, reader: Reader, now: DateTime<Utc>) -> Result<Lookup> {
+        Ok(
+            match find(&self.reader()?, link.digest, self.oldest_kept(now))? {
+                Lookup::Found(report)
+                    if report.is_private() && reader == Reader::Stranger && report.link != link =>
+                {
+                    Lookup::Private
+                }
+                lookup => lookup,
+            },
+        )
+    }
+
+    /// The newest `limit` reports that pass `is_wanted`, private ones too.
+    pub fn newest(
+        &self,
+        limit: usize,
+        now: DateTime<Utc>,
+        is_wanted: impl Fn(&KeptReport) -> bool,
+    ) -> Result<Vec<KeptReport>> {
+        let sql = "SELECT CAST(envelope AS BLOB), link_secret FROM reports
+                   WHERE checked_at >= ? ORDER BY checked_at DESC, sequence DESC";
+        let reader = self.reader()?;
+        let mut select = reader.prepare(sql)?;
+        let reports = select.query_and_then([self.oldest_kept(now)], |row| {
+            KeptReport::unpack(&row.get::<_, Vec<u8>>(0)?, row.get(1)?)
+        })?;
+        let wanted = reports.filter(|report| report.as_ref().map_or(true, &is_wanted));
+        wanted.take(limit).collect()
+    }
+
+    /// Finds a report even if it has expired, since its row stays until a later write prunes it.
+    pub fn find_on_disk(&self, digest: B256) -> Result<Lookup> {
+        find(&self.reader()?, digest, i64::MIN)
+    }
+
+    /// Erases a report from the file. Its digest stays, since proofs are built from the digests.
+    pub fn delete(&self, digest: B256) -> Result<()> {
+        let mut writer = self.writer.locked();
+        let writer = self.open_writer(&mut writer)?;
+        let sql =
+            "DELETE FROM reports WHERE sequence = (SELECT sequence FROM digests WHERE digest = ?)";
+        writer.execute(sql, [digest.0])?;
+        // The write-ahead log may still hold the page as it was first written.
+        Ok(writer.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")?)
     }
 
     pub fn history(&self, sighting: &Sighting, now: DateTime<Utc>) -> Result<History> {
@@ -221,6 +296,21 @@ impl Store {
             Retain::Forever => 0,
         }
     }
+}
+
+fn find(db: &Connection, digest: B256, oldest_kept: i64) -> Result<Lookup> {
+    let sql = "SELECT date, CAST(envelope AS BLOB), link_secret FROM digests
+               LEFT JOIN reports ON reports.sequence = digests.sequence AND checked_at >= ?
+               WHERE digest = ?";
+    let read = |row: &rusqlite::Row| <(String, Option<Vec<u8>>, _)>::try_from(row);
+    let found = db.query_row(sql, params![oldest_kept, digest.0], read);
+    Ok(match found.optional()? {
+        Some((_, Some(packed), secret)) => {
+            Lookup::Found(KeptReport::unpack(&packed, secret)?.into())
+        }
+        Some((date, None, _)) => Lookup::Removed(date),
+        None => Lookup::Unknown,
+    })
 }
 
 /// `now`, unless the clock may have jumped to it. Then the time of the last report before that.

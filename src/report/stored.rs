@@ -11,6 +11,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
 use super::anchor::AnchorStatus;
+use super::envelope::Envelope;
 use super::identity::Binding;
 use super::lint::{Level, LintVerdict};
 use super::overall::Overall;
@@ -43,6 +44,7 @@ lenient! {
         anchor: Anchor,
         stored_note: Option<String>,
         report_url: Option<String>,
+        private: bool,
     }
     Digest {
         hex: String,
@@ -238,6 +240,10 @@ pub struct Code<T> {
 impl StoredAnswer {
     pub fn read(answer: &Value) -> Self {
         Self::deserialize(answer).unwrap_or_default()
+    }
+
+    pub fn of(envelope: &Envelope) -> Self {
+        Self::read(&serde_json::json!(envelope))
     }
 }
 

@@ -174,6 +174,7 @@ impl Checker {
 
 fn plain_request(url: &Url) -> CheckRequest {
     CheckRequest {
+        publish: false,
         url: url.clone(),
         method: None,
         pay_to: None,

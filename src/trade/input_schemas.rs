@@ -22,7 +22,7 @@ pub struct GateInput {
     from: Option<String>,
     /// The entry of accepts that you would pay, with the resource's URL as resource
     payment: Option<Object>,
-    /// A report of this server; the payment is blocked if its terms are not the report's
+    /// A report of this server: its digest, or the report_url of a private one. The payment is blocked if its terms are not the report's
     report_digest: Option<String>,
     /// 1, 8453 or 42161
     chain_id: Option<u64>,

@@ -20,6 +20,7 @@ mod operations;
 mod outside;
 mod pages;
 mod payers;
+mod privacy;
 mod property;
 mod providers;
 mod recompute;

@@ -65,7 +65,12 @@ fn a_ring_funded_before_the_history_has_no_customers_anywhere() {
         install.json(&["sellers", "--rules=demand/1"])["sellers"][0]["customers"],
         40
     );
-    install.json(&["export", "sellers", "--out=sellers.jsonl"]);
+    install.json(&[
+        "export",
+        "sellers",
+        "--out=sellers.jsonl",
+        "--allow-partial",
+    ]);
     let row = std::fs::read(install.path().join("sellers.jsonl")).unwrap();
     assert_has(&serde_json::from_slice(&row).unwrap(), unknown.clone());
 

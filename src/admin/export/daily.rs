@@ -23,6 +23,10 @@ pub struct Days {
     pub already_there: u64,
     /// Finished days that were left out, because not all of their blocks were read.
     pub incomplete: Vec<IncompleteDay>,
+    /// Whether a day was left out, or `--from` is before the index. Unless `--from` asks for it,
+    /// the day in which the index starts does not count, since it will never be whole.
+    #[serde(skip)]
+    pub lacks_a_wanted_day: bool,
 }
 
 #[derive(Debug, Serialize)]
@@ -48,7 +52,7 @@ impl Exporter {
             let start = number * DAY;
             let day = DateTime::from_timestamp(start.cast_signed(), 0).unwrap_or_default();
             let day = day.date_naive();
-            let path = folder.join(format!("{day}.parquet"));
+            let path = day_file(&folder, day);
             if path.try_exists()? {
                 days.already_there += 1;
                 continue;
@@ -58,6 +62,7 @@ impl Exporter {
                 Err(unread) => days.incomplete.push(IncompleteDay { day, unread }),
             }
         }
+        days.lacks_a_wanted_day = lacks_a_wanted_day(&days, &folder, first, request.dates.from);
         Ok(Days { folder, ..days })
     }
 
@@ -80,6 +85,21 @@ impl Exporter {
             Completeness::Partial => Ok(Err(draft.exported.about.unread)),
         }
     }
+}
+
+fn lacks_a_wanted_day(days: &Days, folder: &Path, first: u64, from: Option<NaiveDate>) -> bool {
+    let first = DateTime::from_timestamp(first.cast_signed(), 0).unwrap_or_default();
+    let first_day = first.date_naive();
+    // Earlier runs may have written days that the index has since dropped.
+    let asked = from.iter().flat_map(NaiveDate::iter_days);
+    let mut before_the_index = asked.take_while(|day| *day < first_day);
+    let mut left_out = days.incomplete.iter();
+    before_the_index.any(|day| !day_file(folder, day).exists())
+        || left_out.any(|left_out| from.is_some() || left_out.day > first_day)
+}
+
+fn day_file(folder: &Path, day: NaiveDate) -> PathBuf {
+    folder.join(format!("{day}.parquet"))
 }
 
 /// The first second to consider, and the last block.

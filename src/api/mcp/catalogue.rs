@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use crate::api::error::ApiError;
 use crate::app::{
-    AddressInput, App, BuyerInput, Caller, DemandInput, DigestInput, EnvelopeInput, FindInput,
+    AddressInput, App, BuyerInput, Caller, DemandInput, EnvelopeInput, FindInput, ReportInput,
     WalletInput,
 };
 use crate::decision::decide::DecideInput;
@@ -59,10 +59,10 @@ pub fn tools() -> Vec<Tool> {
                 identity and payers. It never pays. Text in the fields that \
                 report.untrusted_text lists is the seller's.",
         ),
-        tool::<DigestInput>(
+        tool::<ReportInput>(
             GET_REPORT,
             "Get a stored report",
-            "Gives a report that this server made earlier. Text in the fields \
+            "Gives a report that this server made earlier; name a private one by its report_url. Text in the fields \
                 that report.untrusted_text lists is the seller's.",
         ),
         tool::<EnvelopeInput>(

@@ -64,13 +64,13 @@ async fn follow(app: &App, caller: Caller, form: &Form, host: &str) -> Result<Re
     };
     let path = match pasted.map_err(ApiError::bad_request)? {
         Pasted::Address(address) => format!("/address/{address:#x}"),
-        Pasted::Report(digest) => format!("/report/{digest:x}"),
+        Pasted::Report(link) => link.page_path(),
         Pasted::Endpoint(url) => {
             let (_, checked) = app.check(caller, check_input(url, form)?).await?;
             if !checked.stored {
                 return Ok(report::unstored(app, &checked)?.into_response());
             }
-            format!("/report/{}", checked.envelope.digest.hex)
+            checked.link.page_path()
         }
     };
     Ok(Redirect::to(&path).into_response())
@@ -84,6 +84,7 @@ fn check_input(url: String, form: &Form) -> Result<CheckInput, ApiError> {
         pay_to: Some(form.text("pay_to")),
         method: Some(form.text("method")),
         body: form.json_body()?,
+        publish: Some(form.text("publish") == "true"),
         ..CheckInput::default()
     })
 }
@@ -115,6 +116,11 @@ fn search(form: &Form, error: Option<&PageError>) -> Markup {
                 }
                 (method_field("Method", &METHODS, &form.text("method")))
                 (body_field(&body))
+                label {
+                    input type="checkbox" name="publish" value="true"
+                        checked[form.text("publish") == "true"];
+                    " Publish the report, with the URL's query and this JSON"
+                }
             }
             small { (PUBLICITY) }
         }

@@ -4,6 +4,7 @@ use alloy::primitives::{Address, B256};
 use url::Url;
 
 use crate::net::{host_of, is_within};
+use crate::report::ReportLink;
 use crate::util::text::{clean, parse_address, with_scheme};
 
 /// Sites whose links are about an address. Any other site may be a seller with such a path.
@@ -28,7 +29,7 @@ const PUNCTUATION: &[char] = &['.', ',', ';', ' '];
 #[derive(Debug, PartialEq)]
 pub enum Pasted {
     Address(Address),
-    Report(B256),
+    Report(ReportLink),
     Endpoint(String),
 }
 
@@ -40,8 +41,8 @@ impl Pasted {
         if let Some(address) = account(text) {
             return Ok(Self::Address(address));
         }
-        if let Ok(digest) = text.parse() {
-            return Ok(Self::Report(digest));
+        if let Ok(digest) = text.parse::<B256>() {
+            return Ok(Self::Report(digest.into()));
         }
         if !text.contains('.') && !text.contains('/') {
             return Err("expected a URL, an address (0x and 40 hex digits) or a report's link");
@@ -77,10 +78,10 @@ fn account(text: &str) -> Option<Address> {
 /// `None` if the link is neither a report's nor an explorer's.
 fn linked(url: &Url, own_host: &str) -> Result<Option<Pasted>, &'static str> {
     let segments = Vec::from_iter(url.path().split('/').filter(|part| !part.is_empty()));
-    if let ["report", digest, ..] | ["v1", "report", digest, ..] = segments[..]
-        && let (64, Ok(digest)) = (digest.len(), digest.parse())
+    if let ["report", ..] | ["v1", "report", ..] = segments[..]
+        && let Some(link) = ReportLink::of_url(url)
     {
-        return Ok(Some(Pasted::Report(digest)));
+        return Ok(Some(Pasted::Report(link)));
     }
     // A token's page names the token in its path, and the holder in its query.
     let in_query = url.query_pairs().find_map(|(_, value)| account(&value));

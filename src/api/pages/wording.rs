@@ -6,8 +6,10 @@ use crate::payers::summary::{Label, Pattern};
 use crate::report::Overall;
 use crate::store::Scheme;
 
-pub const PUBLICITY: &str = "Reports are public, with the URL, its query and any JSON that was \
-    sent. Leave keys and private data out of them.";
+pub const PUBLICITY: &str = "Reports are public, unless the URL has a query or JSON is sent: \
+    only its own link opens such a report.";
+pub const PRIVATE_REPORT: &str = "This report is private, because its request had a query or a \
+    body. Anyone whom you give its link can read both.";
 
 pub const BACKING: &str = "Backing is how much of a seller's takings its buyers matched with \
     spending at established reference sellers, so faking a dollar of it costs a dollar; having \

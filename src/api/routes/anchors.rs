@@ -10,7 +10,7 @@ use crate::anchor::AnchorPage;
 use crate::api::body::{self, BINARY};
 use crate::api::error::ApiError;
 use crate::api::extract::{InPath, Params, Visit};
-use crate::app::{AnchorsInput, DigestInput};
+use crate::app::{AnchorsInput, ReportInput};
 
 pub fn routes() -> Routes {
     Routes::new()
@@ -75,10 +75,10 @@ async fn anchor_file(
 )]
 async fn proof(
     Visit { app, caller }: Visit,
-    input: InPath<DigestInput>,
+    input: InPath<ReportInput>,
 ) -> Result<Response, ApiError> {
     let input = input?.0;
-    let digest = input.parse()?;
+    let digest = input.link()?.digest;
     let proof = app.proof(caller, input).await?;
     Ok(body::attachment(&format!("{digest:x}.ots"), BINARY, proof))
 }

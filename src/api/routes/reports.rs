@@ -7,7 +7,7 @@ use super::Routes;
 use crate::api::body::{self, Upload};
 use crate::api::error::ApiError;
 use crate::api::extract::{InPath, Params, Visit};
-use crate::app::{AnchoredReport, DayDigests, DayInput, DigestInput, EnvelopeInput};
+use crate::app::{AnchoredReport, DayDigests, DayInput, EnvelopeInput, ReportInput};
 use crate::report::{CheckInput, Checked, Stats};
 use crate::util::input;
 use crate::verify::{MAX_ENVELOPE_BYTES, Received, Verdict};
@@ -60,11 +60,11 @@ async fn check_by_query(
     ))
 }
 
-/// A stored report, by its digest.
+/// A stored report, by its digest. A private one needs the secret of its link, or a token.
 #[utoipa::path(
     get,
     path = "/v1/report/{digest}",
-    params(("digest" = String, Path, pattern = "^[0-9a-fA-F]{64}$")),
+    params(("digest" = String, Path, pattern = "^[0-9a-fA-F]{64}$"), ReportInput),
     responses(
         (status = 200, description = "The envelope as it was signed", body = AnchoredReport),
         (status = "default", description = "404 or 429", body = ApiError)
@@ -72,9 +72,10 @@ async fn check_by_query(
 )]
 async fn report(
     Visit { app, caller }: Visit,
-    input: InPath<DigestInput>,
+    digest: InPath<String>,
+    params: Params,
 ) -> Result<Json<AnchoredReport>, ApiError> {
-    Ok(Json(app.report(caller, input?.0).await?))
+    Ok(Json(app.report(caller, params.report(digest)?).await?))
 }
 
 /// Check a report's digest, signature and key.

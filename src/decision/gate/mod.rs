@@ -26,7 +26,7 @@ use crate::chain::pinned::{Chains, Outage, in_time};
 use crate::chain::{self, Header};
 use crate::config::{Config, Contracts};
 use crate::payers::Payers;
-use crate::report::Store;
+use crate::report::{Reader, Store};
 use crate::trade::findings::{Code, Findings};
 pub use crate::trade::findings::{NEVER_CHECKED, Verdict};
 use crate::trade::market::Decimal;
@@ -125,11 +125,12 @@ impl Gate {
         &self,
         request: &Value,
         payers: Option<Payers>,
+        reader: Reader,
     ) -> Result<Preflight, GateError> {
         let started = Instant::now();
         let intent = Intent::parse(request)?;
         let mut findings = Findings::default();
-        let examining = self.examine(&intent, payers.as_ref(), &mut findings);
+        let examining = self.examine(&intent, payers.as_ref(), reader, &mut findings);
         let (header, details) = in_time(examining).await?;
         let block = header.map(|header| PinnedBlock::new(header, chain::now()));
         judge_freshness(block, &mut findings);
@@ -171,6 +172,7 @@ impl Gate {
         &self,
         intent: &Intent,
         payers: Option<&Payers>,
+        reader: Reader,
         out: &mut Findings,
     ) -> Result<(Option<Header>, Details), GateError> {
         let chain_id = match intent {
@@ -189,7 +191,7 @@ impl Gate {
                 let (balance, evidence, report) = tokio::join!(
                     payment.balance(&option, chain.as_ref()),
                     Evidence::gather(payers, &inquiry),
-                    payment.named_report(&self.reports),
+                    payment.named_report(&self.reports, reader),
                 );
                 let (balance, report) = (balance?, report?);
                 payment.judge(&option, balance, chain::now(), out);

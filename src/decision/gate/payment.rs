@@ -1,6 +1,6 @@
 //! An x402 payment that is about to be signed, in the lenient form that the gate takes.
 
-use alloy::primitives::{Address, B256, U256};
+use alloy::primitives::{Address, U256};
 use serde::{Serialize, Serializer};
 use serde_json::{Map, Value, json};
 use utoipa::ToSchema;
@@ -10,6 +10,7 @@ use crate::config::Contracts;
 use crate::config::trade::TRADED_CHAINS;
 use crate::decision::evidence::Inquiry;
 use crate::payers::Signed;
+use crate::report::ReportLink;
 use crate::trade::field::{self, Field, Link, USDC_DECIMALS};
 use crate::trade::market::{Decimal, Raw, erc20};
 use crate::trade::policy::Policy;
@@ -46,7 +47,7 @@ pub struct Payment {
     #[serde(rename = "payment")]
     pub terms: Terms,
     #[serde(skip_serializing_if = "Field::is_missing")]
-    pub report_digest: Field<B256>,
+    pub report_digest: Field<ReportLink>,
     /// Kept only if it contradicts the network, so that no receipt for the sound intent fits.
     #[serde(rename = "chainId", skip_serializing_if = "Field::is_missing")]
     pub stray_chain_id: Field<u64>,
@@ -133,7 +134,7 @@ impl Payment {
         Self {
             from: Field::text(sent.get("from"), account),
             policy,
-            report_digest: Field::text(sent.get("reportDigest"), |digest| digest.parse().ok()),
+            report_digest: Field::text(sent.get("reportDigest"), ReportLink::parse),
             stray_chain_id,
             terms: Terms {
                 scheme: Field::text(sent.get("scheme"), |scheme| Some(scheme.to_lowercase())),

@@ -4,25 +4,28 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use chrono::{DateTime, Utc};
-use serde_json::json;
 
 use super::payment::Payment;
 use crate::report::stored::{LiveEntry, StoredAnswer, StoredReport};
-use crate::report::{Lookup, MAX_AGE_HOURS, Overall, Store};
+use crate::report::{Lookup, MAX_AGE_HOURS, Overall, Reader, Store};
 use crate::trade::field::Link;
 use crate::trade::findings::{Code, Findings};
 use crate::trade::market::Decimal;
 use crate::x402::Entry;
 
 impl Payment {
-    /// `None` if it names none, or one that is not kept.
-    pub async fn named_report(&self, store: &Arc<Store>) -> Result<Option<StoredReport>> {
-        let (Some(&digest), store) = (self.report_digest.good(), store.clone()) else {
+    /// `None` if it names none, or one that is not kept or is closed to this reader.
+    pub async fn named_report(
+        &self,
+        store: &Arc<Store>,
+        reader: Reader,
+    ) -> Result<Option<StoredReport>> {
+        let (Some(&link), store) = (self.report_digest.good(), store.clone()) else {
             return Ok(None);
         };
-        match tokio::task::spawn_blocking(move || store.get(digest, Utc::now())).await?? {
-            Lookup::Found(envelope) => Ok(Some(StoredAnswer::read(&json!(envelope)).report)),
-            Lookup::Expired(_) | Lookup::Unknown => Ok(None),
+        match tokio::task::spawn_blocking(move || store.get(link, reader, Utc::now())).await?? {
+            Lookup::Found(kept) => Ok(Some(StoredAnswer::of(&kept.envelope).report)),
+            _ => Ok(None),
         }
     }
 
@@ -38,7 +41,7 @@ impl Payment {
             None if self.report_digest.is_missing() => {}
             None => out.block(
                 Code::ReportNotFound,
-                "No report with that digest is kept here, so the terms cannot be compared.",
+                "No report with that digest is kept here, so the terms cannot be compared. Name a private report by its whole report_url.",
             ),
         }
     }
@@ -103,6 +106,7 @@ fn covers(entry: &LiveEntry, payment: &Payment) -> Option<bool> {
 #[cfg(test)]
 mod tests {
     use alloy::primitives::Address;
+    use serde_json::json;
 
     use super::*;
     use crate::decision::gate::intent::Intent;

@@ -43,16 +43,26 @@ async fn the_cap_is_per_day_and_a_failed_write_leaves_nothing() {
     rig.database().execute_batch("DROP TRIGGER full").unwrap();
     let (store, now) = (&rig.checker.store, Utc::now());
     assert_eq!(
-        store.save(&first.envelope, now, &usage(), None).unwrap(),
+        store
+            .save(&first.envelope, None, now, &usage(), None)
+            .unwrap(),
         Saved::Durably
     );
     assert_eq!(
-        store.save(&second.envelope, now, &usage(), None).unwrap(),
+        store
+            .save(&second.envelope, None, now, &usage(), None)
+            .unwrap(),
         Saved::OverDailyCap
     );
     assert_eq!(
         store
-            .save(&second.envelope, now + TimeDelta::days(1), &usage(), None)
+            .save(
+                &second.envelope,
+                None,
+                now + TimeDelta::days(1),
+                &usage(),
+                None
+            )
             .unwrap(),
         Saved::Durably
     );
@@ -65,25 +75,32 @@ async fn reports_expire_and_their_digests_stay() {
         rig.checked().await.envelope,
         Rig::new().await.checked().await.envelope,
     );
-    let (store, digest) = (&rig.checker.store, old.digest.hex.parse().unwrap());
+    let (store, link) = (
+        &rig.checker.store,
+        ReportLink::parse(&old.digest.hex).unwrap(),
+    );
     let in_days = |days| Utc::now() + TimeDelta::days(days);
     assert!(matches!(
-        store.get(digest, in_days(89)).unwrap(),
+        store.get(link, Reader::Stranger, in_days(89)).unwrap(),
         Lookup::Found(_)
     ));
-    let Lookup::Expired(date) = store.get(digest, in_days(91)).unwrap() else {
+    let Lookup::Removed(date) = store.get(link, Reader::Stranger, in_days(91)).unwrap() else {
         panic!("the report should have expired");
     };
 
     // One reading of the clock, or a few in a row, may be a jump.
-    store.save(&new, in_days(100), &usage(), None).unwrap();
+    store
+        .save(&new, None, in_days(100), &usage(), None)
+        .unwrap();
     for days in [101, 104] {
         assert!(matches!(
-            store.get(digest, Utc::now()).unwrap(),
+            store.get(link, Reader::Stranger, Utc::now()).unwrap(),
             Lookup::Found(_)
         ));
         let later = Rig::new().await.checked().await.envelope;
-        store.save(&later, in_days(days), &usage(), None).unwrap();
+        store
+            .save(&later, None, in_days(days), &usage(), None)
+            .unwrap();
     }
     assert_eq!(
         ["digests", "reports", "usage", "salts"].map(|table| rig.count(table)),
@@ -102,7 +119,13 @@ async fn a_caller_is_stored_only_as_a_hash_that_changes_daily() {
     rig.checked().await;
     rig.checker
         .store
-        .save(&envelope, Utc::now() + TimeDelta::days(1), &usage(), None)
+        .save(
+            &envelope,
+            None,
+            Utc::now() + TimeDelta::days(1),
+            &usage(),
+            None,
+        )
         .unwrap();
     assert_eq!(
         rig.count("(SELECT DISTINCT caller FROM usage WHERE length(caller) = 16)"),

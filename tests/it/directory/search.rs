@@ -257,7 +257,7 @@ fn a_report_with_a_valid_402_lists_its_url_without_the_callers_query() {
     ]
     .map(|url| town.install.json(&["check", url]));
 
-    let answer = town.install.json(&["find", "simulated", "service"]);
+    let answer = town.install.json(&["find", "shop"]);
     let mut urls = column(&answer["results"], "url");
     urls.sort();
     assert_eq!(urls, [&shop, private]);

@@ -83,7 +83,8 @@ fn read(path: &Path) -> (Vec<Row>, Value) {
 /// Exports in every format, which must agree.
 fn export(install: &Install, args: &[&str]) -> (Vec<Row>, Value) {
     let [csv, lines, parquet] = ["out.csv", "out.jsonl", "out.parquet"].map(|name| {
-        let mut said = install.json(&[&["export", "--out", name], args].concat());
+        let mut said =
+            install.json(&[&["export", "--allow-partial", "--out", name], args].concat());
         assert_eq!(said.as_object_mut().unwrap().remove("file").unwrap(), name);
         let (rows, about) = read(&install.path().join(name));
         assert_eq!((&said, &said["rows"]), (&about, &json!(rows.len())));
@@ -220,7 +221,9 @@ fn units_are_exact_and_unread_ranges_are_named() {
         (column(&rows, "verdict"), &about["unread"]),
         (vec!["incomplete"], &unread)
     );
-    let said = install.run(&["export", "payers", "--out=p.csv"]).stdout;
+    let refused = install.run(&["export", "payers", "--out=p.csv"]);
+    refused.assert_fails(3, "--allow-partial");
+    let said = refused.stdout;
     assert!(
         said.contains("partial") && said.contains(&format!("-{}", oldest - 1)),
         "{said}"
@@ -241,6 +244,14 @@ fn a_folder_gains_only_the_whole_days_that_it_lacks() {
         (added(&again), &again["already_there"]),
         (0, &json!(added(&first)))
     );
+
+    // A script that names its first day must learn that the folder lacks it.
+    let cut_day = first["incomplete"][0]["day"].as_str().unwrap();
+    for from in [cut_day, "2026-01-01"] {
+        let args = ["export", "transfers", "--out", "lake/", "--from", from];
+        install.run(&args).assert_fails(3, "--allow-partial");
+        install.json(&[&args[..], &["--allow-partial"]].concat());
+    }
 
     install.configure(&[node.url()], "indexer.backfill = '5d'");
     install.sync();
@@ -291,8 +302,11 @@ fn a_watchlist_exports_whole_only_what_it_watches() {
     );
     install.configure(&[node.url()], &settings);
     install.sync();
-    let export =
-        |table, only: &[&str]| install.json(&[&["export", table, "--out=out.csv"], only].concat());
+    let export = |table, only: &[&str]| {
+        let ran = install.run(&[&["export", table, "--out=out.csv", "--json"], only].concat());
+        assert_eq!(ran.code == 0, ran.json()["status"] == "ok", "{ran:?}");
+        ran.json()
+    };
     for table in ["transfers", "payments", "sales", "payers", "sellers"] {
         let own = export(table, &["--address", &watched]);
         assert!(own["status"] == "ok" && own["rows"] != 0, "{own}");

@@ -207,9 +207,14 @@ fn nothing_counts_sales_as_whole_before_the_other_schemes_are_read() {
     );
     let days = volume["rows"].as_array().unwrap();
     assert!(!days.is_empty() && days.iter().all(|day| day["payments"].is_null()));
-    let sales = install.json(&["export", "sales", "--out=sales.csv"]);
+    let sales = install.json(&["export", "sales", "--out=sales.csv", "--allow-partial"]);
     assert_eq!(sales["status"], "partial");
-    let payments = install.json(&["export", "payments", "--out=payments.csv"]);
+    let payments = install.json(&[
+        "export",
+        "payments",
+        "--out=payments.csv",
+        "--allow-partial",
+    ]);
     assert_eq!(payments["unread_schemes"], volume["window"]["scheme_gaps"]);
     let rows = columns(&std::fs::read(install.path().join("payments.csv")).unwrap());
     assert!(rows["sale"].iter().all(String::is_empty));

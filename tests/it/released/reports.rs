@@ -20,6 +20,7 @@ use super::{
 use crate::harness::notary::Notary;
 use crate::harness::{Install, now};
 use crate::model::assert_has;
+use crate::privacy::walk::{UNLIMITED, Walker};
 use crate::trade::paid_install::{PaidInstall, buy, header};
 
 fn report(release: &Release, name: &str) -> Value {
@@ -45,10 +46,10 @@ fn verify(release: &Release, install: &Install, name: &str, flags: &[&str]) -> (
 fn assert_serves_the_released_reports(release: &Release, install: &Install) {
     let server = install.serve();
     for &(name, state, _) in release.reports {
-        let (mut today, released) = (
-            server.get(&route_of(release, name)).json,
-            report(release, name),
-        );
+        let released = report(release, name);
+        let shown = install.json(&["reports", "show", text(&released["digest"]["hex"])]);
+        let link: url::Url = text(&shown["report_url"]).parse().unwrap();
+        let mut today = server.get(&link[url::Position::BeforePath..]).json;
         assert_eq!(today["report"], released["report"]);
         assert_eq!(today["anchor"]["status"], state);
         // The links start with the daemon's own address.
@@ -82,6 +83,32 @@ fn reports_and_proofs_are_served_as_they_were() {
     for_each_release(|release| {
         assert_serves_the_released_reports(release, &release.offline("full", ""));
     });
+}
+
+#[test]
+fn stored_reports_with_a_query_or_a_body_become_private() {
+    let install = V0_2_0.offline("full", UNLIMITED);
+    let private = install.json(&["reports", "list", "--private"])["reports"].take();
+    let private = private.as_array().unwrap().iter();
+    let [with_body, with_query] = ["with-body", "with-query"].map(|name| report(&V0_2_0, name));
+    assert_eq!(
+        Vec::from_iter(private.map(|listed| &listed["digest"])),
+        [&with_body["digest"]["hex"], &with_query["digest"]["hex"]]
+    );
+
+    let server = install.serve();
+    let date = &text(&with_query["report"]["checked_at"])[..10];
+    let urls = ["https://routed.example/api", "https://honest.example/api"];
+    let stranger = Walker::walk(&server, date, &urls);
+    for secret in ["k-123", "Oslo", "a private question"] {
+        assert_eq!(stranger.leaks_of(secret), [""; 0]);
+    }
+    let listing = server
+        .get(&format!("/v1/directory/endpoint?url={}", urls[0]))
+        .json;
+    let linked = listing["reports"].to_string();
+    assert!(linked.contains(text(&report(&V0_2_0, "routed")["digest"]["hex"])));
+    assert!(!linked.contains(text(&with_body["digest"]["hex"])));
 }
 
 #[test]

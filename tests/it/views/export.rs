@@ -11,7 +11,7 @@ use crate::outside::rig;
 
 /// What the command says, and the file's rows.
 fn export(install: &Install, args: &[&str]) -> (Value, Value) {
-    let about = install.json(&[&["export", "--out=out.jsonl"], args].concat());
+    let about = install.json(&[&["export", "--allow-partial", "--out=out.jsonl"], args].concat());
     let text = std::fs::read_to_string(install.path().join("out.jsonl")).unwrap();
     let rows = text
         .lines()

@@ -20,17 +20,19 @@ use super::widgets::{duration, foreign, sentence, verdict};
 use super::wording;
 use crate::api::body::{BINARY, attachment};
 use crate::api::error::ApiError;
-use crate::api::extract::{InPath, Visit};
-use crate::app::{App, DigestInput, EnvelopeInput};
+use crate::api::extract::{InPath, Params, Visit};
+use crate::app::{App, EnvelopeInput, ReportInput};
 use crate::report::stored::{StoredAnswer, StoredReport};
 use crate::report::{Checked, MAX_AGE_HOURS};
 use crate::verify::{Received, Verdict};
 
 pub async fn show(
     Visit { app, caller }: Visit,
-    input: InPath<DigestInput>,
+    digest: InPath<String>,
+    params: Params,
 ) -> Result<Page, PageError> {
-    let json = json!(app.report(caller, input?.0).await?);
+    let stored = app.report(caller, params.report(digest)?).await?;
+    let json = json!(stored);
     let answer = StoredAnswer::read(&json);
     let holds = app
         .verify(
@@ -40,7 +42,11 @@ pub async fn show(
             },
         )
         .await?;
-    let copy = format!("/report/{}/report.json", answer.digest.hex);
+    let copy = format!(
+        "/report/{}/report.json{}",
+        answer.digest.hex,
+        stored.link.query()
+    );
     Ok(page(&answer, &holds, &copy))
 }
 
@@ -61,16 +67,17 @@ pub fn unstored(app: &App, checked: &Checked) -> Result<Page, ApiError> {
 
 pub async fn download(
     Visit { app, caller }: Visit,
-    input: InPath<DigestInput>,
+    digest: InPath<String>,
+    params: Params,
 ) -> Result<Response, PageError> {
-    let stored = app.report(caller, input?.0).await?;
+    let stored = app.report(caller, params.report(digest)?).await?;
     let json = serde_json::to_vec(&stored).map_err(ApiError::internal)?;
     Ok(attachment("report.json", "application/json", json))
 }
 
 pub async fn proof(
     Visit { app, caller }: Visit,
-    input: InPath<DigestInput>,
+    input: InPath<ReportInput>,
 ) -> Result<Response, PageError> {
     Ok(attachment(
         "report.ots",
@@ -98,6 +105,7 @@ fn page(answer: &StoredAnswer, holds: &Verdict, copy: &str) -> Page {
         @for warning in [&report.conflict_of_interest, &answer.stored_note] {
             @if let Some(warning) = warning { p.notice.warn { (sentence(warning)) } }
         }
+        @if answer.private && answer.report_url.is_some() { p.notice { (wording::PRIVATE_REPORT) } }
         (again::render(report))
         (signals::render(report))
         (parts::render(report))
