@@ -347,12 +347,26 @@ CREATE TABLE activity (
 
 -- The digest of every stored report, kept for ever. Rows are only ever added,
 -- and sequence rises in commit order. date is the UTC day of checked_at.
+-- added_at is set only for a digest that was made elsewhere, which has no report here.
 CREATE TABLE digests (
     sequence INTEGER PRIMARY KEY AUTOINCREMENT,
     digest   BLOB NOT NULL UNIQUE,
-    date     TEXT NOT NULL
+    date     TEXT NOT NULL,
+    added_at INTEGER
 );
 CREATE INDEX digests_by_date ON digests (date, digest);
+CREATE INDEX own_digests_by_date ON digests (date) WHERE added_at IS NULL;
+
+-- The last request to each of anchor.sources, as the hash of its URL, for each day's digests.
+-- read_at is the last one that succeeded, and problem says why a later one failed.
+CREATE TABLE source_days (
+    source   TEXT NOT NULL,
+    date     TEXT NOT NULL,
+    tried_at INTEGER NOT NULL,
+    read_at  INTEGER,
+    problem  TEXT,
+    PRIMARY KEY (source, date)
+) WITHOUT ROWID;
 
 -- {report, digest, signature} as JSON, packed by src/report/packing.rs, until
 -- reports.retain has passed. A report is private if it has a link_secret and its request

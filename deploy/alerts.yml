@@ -42,6 +42,11 @@ groups:
         expr: coldread_anchor_oldest_unconfirmed_seconds > 3 * 86400
         annotations:
           summary: A report has waited three days for Bitcoin. `coldread status` says why.
+      - alert: ColdreadDigestSourceFailing
+        expr: coldread_anchor_source_failing > 0 or coldread_anchor_source_unread_days > 1
+        for: 2h
+        annotations:
+          summary: Digests cannot be read from {{ $labels.host }}. `coldread status` says why.
       - alert: ColdreadWebhookFailing
         expr: coldread_alerts_owed > 0
         for: 30m

@@ -3,10 +3,12 @@
 
 pub mod bitcoin;
 mod calendar;
+mod digest_list;
 mod folder;
 mod ledger;
 mod ots;
 mod publish;
+mod pull;
 mod run;
 mod schedule;
 mod stamp;
@@ -22,9 +24,13 @@ use crate::db::DatabaseFile;
 use crate::net::OperatorClient;
 use bitcoin::HeaderSource;
 pub use calendar::Calendars;
+#[cfg(any(test, feature = "fuzz"))]
+pub use digest_list::JsonList;
+pub use digest_list::{DigestList, MAX_LIST_FILE_BYTES, parse_digest};
 pub use folder::{Folder, MAX_PROOF_BYTES, read_proof_file};
-pub use ledger::{AnchorPage, Anchoring, Ledger};
+pub use ledger::{AnchorPage, Anchoring, Ledger, SourceState};
 pub use ots::{BadProof, Proof};
+pub use pull::Sources;
 pub use run::{Outcome, Plan};
 
 /// Makes anchoring runs.
@@ -33,6 +39,7 @@ pub struct Anchorer {
     folder: Folder,
     settings: config::Anchor,
     calendars: Calendars,
+    sources: Sources,
     headers: Option<HeaderSource>,
 }
 
@@ -43,6 +50,7 @@ impl Anchorer {
             folder: Folder::of(&config.data_dir),
             settings: config.anchor.clone(),
             calendars: Calendars::new(&config.anchor, client),
+            sources: Sources::new(&config.anchor, client),
             headers: HeaderSource::of(&config.anchor, client),
         }
     }

@@ -1,4 +1,4 @@
-//! One anchoring run: seal, stamp, upgrade, write, publish. Any step may be the last before a crash.
+//! One anchoring run: pull, seal, stamp, upgrade, write, publish. Any step may be the last before a crash.
 
 use std::fs::{File, TryLockError};
 use std::sync::{Arc, Mutex};
@@ -35,17 +35,26 @@ impl Plan {
 
 #[derive(Debug, Default, Serialize)]
 pub struct Outcome {
+    /// New ones from `anchor.sources`.
+    pub pulled_digests: u64,
+    /// Sources with a day that could not be read.
+    pub unfinished_sources: u64,
     pub sealed_digests: u64,
     pub stamped_batches: u64,
     pub confirmed_batches: u64,
     pub unstamped_batches: u64,
     /// Whether some folder is not yet written, or not yet published.
     #[serde(skip)]
-    pub chores_left: bool,
+    pub(super) chores_left: bool,
     pub problems: Vec<String>,
 }
 
 impl Outcome {
+    /// Whether the run left nothing to retry.
+    pub fn is_complete(&self) -> bool {
+        self.unfinished_sources == 0 && self.unstamped_batches == 0 && !self.chores_left
+    }
+
     pub(super) fn note(&mut self, problem: String) {
         if !self.problems.contains(&problem) {
             tracing::warn!("anchoring: {problem}");
@@ -72,7 +81,7 @@ impl Turn {
             }
             tokio::time::sleep(LOCK_POLL).await;
         }
-        let open = move || file.connect_to_write().and_then(|_| Ledger::of(&file));
+        let open = move || Ledger::for_writing(&file);
         let ledger = tokio::task::spawn_blocking(open).await??;
         Ok(Self(Arc::new((Mutex::new(ledger), lock))))
     }
@@ -91,10 +100,9 @@ impl Anchorer {
     /// Waits for any other run first. Only trouble with the database is an error.
     pub async fn run(&self, plan: Plan) -> Result<Outcome> {
         let turn = Turn::wait(self.file.clone()).await?;
-        let mut outcome = Outcome {
-            sealed_digests: self.seal(&turn, plan).await?,
-            ..Outcome::default()
-        };
+        let mut outcome = Outcome::default();
+        self.pull_all(&turn, &mut outcome).await?;
+        outcome.sealed_digests = self.seal(&turn, plan).await?;
         self.stamp_all(&turn, &mut outcome).await?;
         // Upgrades can be slow, and a new batch should not wait for them.
         self.do_chores(&turn, plan.check_files, &mut outcome)

@@ -48,7 +48,7 @@ impl Anchorer {
                 next_upgrade = Instant::now() + self.settings.upgrade_every.0;
             }
             let is_done = match self.run(plan).await {
-                Ok(outcome) => outcome.unstamped_batches == 0 && !outcome.chores_left,
+                Ok(outcome) => outcome.is_complete(),
                 Err(error) if error.is::<Lost>() => return error,
                 Err(error) => {
                     tracing::error!("anchoring failed: {error:#}");

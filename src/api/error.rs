@@ -76,6 +76,7 @@ pub fn status_of(kind: ErrorKind) -> StatusCode {
     use ErrorKind::*;
     match kind {
         BadRequest | NotPublic | InvalidKind | InvalidPolicy => StatusCode::BAD_REQUEST,
+        Unauthorized => StatusCode::UNAUTHORIZED,
         PaymentRequired => StatusCode::PAYMENT_REQUIRED,
         Unauthorized => StatusCode::UNAUTHORIZED,
         NotFound | NotStamped => StatusCode::NOT_FOUND,

@@ -56,6 +56,7 @@ as_query! {
 }
 
 as_body! {
+    crate::app::AddDigestsInput;
     crate::app::VerdictsInput;
     crate::agents::OutcomeReport;
     crate::decision::decide::DecideInput;

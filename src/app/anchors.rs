@@ -1,16 +1,21 @@
 //! Operations on batches of digests, their files, and each report's proof.
 
+use chrono::Utc;
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use utoipa::ToSchema;
 
-use super::App;
 use super::caller::Caller;
 use super::error::{Error, ErrorKind, Result};
 use super::reports::parse_day;
 use super::stored_reports::{NEVER_STORED, ReportInput};
-use crate::anchor::{AnchorPage, Anchorer, Outcome, Plan};
+use super::{App, blocking};
+use crate::anchor::{AnchorPage, Anchorer, DigestList, Ledger, Outcome, Plan, parse_digest};
+use crate::util::json;
 
 const DEFAULT_LIMIT: u16 = 100;
+const MOST_POSTED_DIGESTS: usize = 10_000;
 
 #[derive(Deserialize, JsonSchema)]
 pub struct AnchorsInput {
@@ -24,7 +29,72 @@ pub struct AnchorsInput {
     pub limit: Option<u16>,
 }
 
+#[derive(Deserialize, JsonSchema)]
+pub struct AddDigestsInput {
+    /// Up to 10,000 digests of reports that were made elsewhere, each 64 hex digits
+    #[schemars(with = "Vec<String>", length(max = MOST_POSTED_DIGESTS))]
+    digests: Value,
+    /// The UTC day of those reports; today by default
+    #[schemars(extend("format" = "date"))]
+    date: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct AddedDigests {
+    pub date: String,
+    pub added: u64,
+    /// These keep their first date and their first proof.
+    pub already_known: u64,
+}
+
+impl AddDigestsInput {
+    pub fn list(&self) -> Result<DigestList> {
+        let entries = json::items(&self.digests);
+        if !self.digests.is_array() || entries.len() > MOST_POSTED_DIGESTS {
+            let rule = format!("digests: expected a list of at most {MOST_POSTED_DIGESTS}");
+            return Err(Error::bad_request(rule));
+        }
+        let digests = entries.iter().enumerate().map(|(index, entry)| {
+            let bad = || Error::bad_request(format!("digests[{index}]: expected 64 hex digits"));
+            entry.as_str().and_then(parse_digest).ok_or_else(bad)
+        });
+        Ok(DigestList {
+            date: self.date.as_deref().map(parse_day).transpose()?,
+            digests: digests.collect::<Result<_>>()?,
+        })
+    }
+}
+
 impl App {
+    /// Lets a route refuse a stranger before it reads the body.
+    pub fn may_add_digests(&self, caller: Caller) -> Result<()> {
+        if !caller.is_trusted {
+            let why = "adding digests needs one of api.tokens; send Authorization: Bearer TOKEN";
+            return Err(Error::new(ErrorKind::Unauthorized, why));
+        }
+        self.require_anchoring()
+    }
+
+    /// The digests are on disk when it returns, and a later run stamps them.
+    pub async fn add_digests(&self, caller: Caller, list: DigestList) -> Result<AddedDigests> {
+        self.may_add_digests(caller)?;
+        let now = Utc::now();
+        let date = list.date.unwrap_or(now.date_naive());
+        if date > now.date_naive() {
+            let why = format!("date: {date} has not begun in UTC");
+            return Err(Error::bad_request(why));
+        }
+        let (file, given) = (self.parts.reports_file.clone(), list.digests.len() as u64);
+        let ticket = self.admission.lookups.admit(caller).await?;
+        let add = move || Ledger::for_writing(&file)?.add(date, &list.digests, now);
+        let added = blocking(ticket, add).await?;
+        Ok(AddedDigests {
+            date: date.to_string(),
+            added,
+            already_known: given - added,
+        })
+    }
+
     pub async fn anchors(&self, caller: Caller, input: AnchorsInput) -> Result<AnchorPage> {
         input.date.as_deref().map(parse_day).transpose()?;
         let (before, limit) = (
@@ -61,13 +131,18 @@ impl App {
         }
     }
 
-    /// One whole run: seal, stamp, upgrade.
+    /// One whole run: pull, seal, stamp, upgrade.
     pub async fn anchor_now(&self) -> Result<Outcome> {
+        self.require_anchoring()?;
+        Ok(self.anchorer()?.run(Plan::EVERYTHING).await?)
+    }
+
+    fn require_anchoring(&self) -> Result<()> {
         if !self.config.anchor.is_on() {
             let why = "settings: anchor.calendars is empty, so anchoring is off";
             return Err(Error::new(ErrorKind::SwitchedOff, why));
         }
-        Ok(self.anchorer()?.run(Plan::EVERYTHING).await?)
+        Ok(())
     }
 
     pub fn anchorer(&self) -> Result<Anchorer> {

@@ -4,8 +4,7 @@ use std::time::Instant;
 
 use chrono::{NaiveDate, Utc};
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
+use serde::Deserialize;
 
 use super::caller::{Caller, Transport};
 use super::error::{Error, ErrorKind, Result};
@@ -13,7 +12,7 @@ use super::{App, blocking};
 use crate::anchor::Ledger;
 use crate::net::host_of;
 use crate::report::keys::KeyRecord;
-use crate::report::{CheckError, CheckInput, CheckRequest, Checked, Report, Stats};
+use crate::report::{CheckError, CheckInput, CheckRequest, Checked, DayDigests, Report, Stats};
 use crate::verify::proof::ProofVerdict;
 use crate::verify::{Received, Trust, Verdict};
 
@@ -30,12 +29,6 @@ pub struct EnvelopeInput {
     /// {report, digest, signature}, unchanged
     #[schemars(with = "serde_json::Map<String, serde_json::Value>")]
     pub envelope: Received,
-}
-
-#[derive(Serialize, ToSchema)]
-pub struct DayDigests {
-    date: String,
-    digests: Vec<String>,
 }
 
 impl App {
@@ -110,10 +103,7 @@ impl App {
     pub async fn digests(&self, caller: Caller, input: DayInput) -> Result<DayDigests> {
         let (day, store) = (parse_day(&input.date)?, self.parts.reports.clone());
         let ticket = self.admission.lookups.admit(caller).await?;
-        Ok(DayDigests {
-            digests: blocking(ticket, move || store.digests(day)).await?,
-            date: input.date,
-        })
+        blocking(ticket, move || store.digests(day)).await
     }
 
     pub async fn stats(&self, caller: Caller) -> Result<Stats> {
@@ -139,7 +129,7 @@ impl App {
     }
 }
 
-pub(super) fn parse_day(text: &str) -> Result<NaiveDate> {
+pub fn parse_day(text: &str) -> Result<NaiveDate> {
     let day = text.parse::<NaiveDate>().ok();
     day.filter(|day| text.len() == 10 && day.to_string() == text)
         .ok_or_else(|| Error::bad_request("date: expected a UTC day as YYYY-MM-DD"))

@@ -125,6 +125,9 @@ fn found(lookup: Lookup) -> Result<KeptReport> {
         Lookup::Removed(date) => {
             format!("that report, of {date}, is no longer kept; its digest and its proof are")
         }
+        Lookup::MadeElsewhere => "that report was made elsewhere, and this server has never seen \
+                                  it; only its digest is timestamped here, and its proof served"
+            .to_owned(),
         Lookup::Unknown => NEVER_STORED.to_owned(),
     }))
 }

@@ -107,8 +107,8 @@ enum Command {
     Reports(reports::Command),
     /// Verify a signed report; always prints JSON
     Verify(verify::Args),
-    /// Seal new report digests, stamp them, and upgrade older proofs
-    Anchor,
+    /// Pull or add digests, seal the new ones, stamp them, and upgrade older proofs
+    Anchor(anchor::Args),
     /// Try the endpoints, calendars, clock, keys and disk, and audit the index
     Doctor(doctor::Args),
     /// Have blocks, or the whole index, read again
@@ -195,7 +195,7 @@ impl Cli {
             Command::Backup(args) => backup::run(&args, &*app()?, format)?,
             Command::Restore { folder } => backup::restore(&folder, &*app()?, format)?,
             Command::Completions { shell } => print_completions(shell)?,
-            Command::Anchor => return anchor::run(&*app()?, format).await,
+            Command::Anchor(args) => return anchor::run(args, &*app()?, format).await,
             Command::Verify(args) => return verify::run(args, self.config.as_deref()).await,
         }
         Ok(ExitCode::SUCCESS)

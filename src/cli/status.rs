@@ -100,6 +100,19 @@ fn anchor_rows(anchor: &Anchoring) -> Vec<(&'static str, String)> {
     if let (Some(height), Some(time)) = (anchor.bitcoin_height, &anchor.bitcoin_time) {
         rows.push(("Last confirmed", format!("Bitcoin block {height}, {time}")));
     }
+    for source in &anchor.sources {
+        let mut text = match &source.last_read_at {
+            Some(time) => format!("{}: last read at {time}", source.host),
+            None => format!("{}: never read", source.host),
+        };
+        if source.unread_days > 0 {
+            text += &format!("; days unread: {}", source.unread_days);
+        }
+        if let Some(problem) = &source.problem {
+            text += &format!("; failing for {problem}");
+        }
+        rows.push(("Digest source", text));
+    }
     for problem in &anchor.problems {
         rows.push(("Anchor problem", problem.clone()));
     }

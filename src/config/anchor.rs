@@ -8,10 +8,12 @@ use croner::parser::{CronParser, Seconds};
 use serde::Deserialize;
 use url::Url;
 
+use super::digest_source::{DigestSource, sources};
 use super::require;
 use super::values::{SecretUrl, Span, secret_list, url_or_blank, urls, with_home};
 
 const MOST_CALENDARS: usize = 12;
+const MOST_SOURCES: usize = 16;
 
 #[derive(Clone, Debug, Deserialize, PartialEq)]
 #[serde(deny_unknown_fields)]
@@ -20,6 +22,8 @@ pub struct Anchor {
     /// With none, anchoring is off.
     #[serde(deserialize_with = "urls")]
     pub calendars: Vec<SecretUrl>,
+    #[serde(deserialize_with = "sources")]
+    pub sources: Vec<DigestSource>,
     pub min_calendars: usize,
     pub upgrade_from: Vec<Origin>,
     pub upgrade_every: Span,
@@ -56,14 +60,18 @@ impl Anchor {
 
     pub(super) fn check(&self) -> Result<(), String> {
         let calendars = &self.calendars;
-        let is_repeat = |place: usize| calendars[..place].contains(&calendars[place]);
         require(
-            calendars.len() <= MOST_CALENDARS && !(0..calendars.len()).any(is_repeat),
+            is_short_and_distinct(calendars, MOST_CALENDARS),
             "anchor.calendars can list 12 calendars at most, each once",
         )?;
         require(
             !self.is_on() || (1..=calendars.len()).contains(&self.min_calendars),
             "anchor.min_calendars must be at least 1, and at most the number of anchor.calendars",
+        )?;
+        let source_urls = Vec::from_iter(self.sources.iter().map(|source| &source.url));
+        require(
+            is_short_and_distinct(&source_urls, MOST_SOURCES),
+            "anchor.sources can list 16 sources at most, each once",
         )?;
         require(
             !self.upgrade_every.0.is_zero(),
@@ -74,6 +82,11 @@ impl Anchor {
             "anchor.timeout must be above zero",
         )
     }
+}
+
+fn is_short_and_distinct<T: PartialEq>(list: &[T], most: usize) -> bool {
+    let is_repeat = |place: usize| list[..place].contains(&list[place]);
+    list.len() <= most && !(0..list.len()).any(is_repeat)
 }
 
 /// A cron line in UTC.

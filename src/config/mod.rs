@@ -3,6 +3,7 @@
 mod agents;
 mod anchor;
 mod contracts;
+mod digest_source;
 mod directory;
 mod endpoints;
 mod example;
@@ -24,6 +25,7 @@ use serde::Deserialize;
 pub use agents::Agent;
 pub use anchor::{Anchor, Origin};
 pub use contracts::Contracts;
+pub use digest_source::DigestSource;
 pub use directory::{AlertFormat, Alerts, WebhookKeys};
 pub use endpoints::{BudgetedUrl, Endpoints};
 pub use load::{ConfigError, load, load_file_alone};

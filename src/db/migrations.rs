@@ -9,7 +9,7 @@
 pub const INDEX: &[&str] = &[SCHEMES, SENDERS, SALES_BY_WALLET];
 
 /// The steps for `reports.sqlite`.
-pub const REPORTS: &[&str] = &[MONITORS_AND_EVENTS, PAYMENTS, PRIVATE_REPORTS];
+pub const REPORTS: &[&str] = &[MONITORS_AND_EVENTS, PAYMENTS, PRIVATE_REPORTS, DIGESTS_MADE_ELSEWHERE];
 
 /// The steps for `directory.sqlite`.
 pub const DIRECTORY: &[&str] = &[PRIVATE_QUERIES];
@@ -203,4 +203,17 @@ CREATE TABLE allowances (
 const PRIVATE_REPORTS: &str = "
     ALTER TABLE reports ADD COLUMN link_secret BLOB;
     UPDATE reports SET link_secret = randomblob(16);
+";
+
+const DIGESTS_MADE_ELSEWHERE: &str = "
+    ALTER TABLE digests ADD COLUMN added_at INTEGER;
+    CREATE INDEX own_digests_by_date ON digests (date) WHERE added_at IS NULL;
+    CREATE TABLE source_days (
+        source   TEXT NOT NULL,
+        date     TEXT NOT NULL,
+        tried_at INTEGER NOT NULL,
+        read_at  INTEGER,
+        problem  TEXT,
+        PRIMARY KEY (source, date)
+    ) WITHOUT ROWID;
 ";

@@ -10,7 +10,7 @@ use chrono::DateTime;
 use hyper::header::{CONTENT_TYPE, HeaderValue};
 use hyper::{HeaderMap, Method, StatusCode};
 
-use crate::anchor::Proof;
+use crate::anchor::{DigestList, JsonList, Proof};
 use crate::chain::BlockRange;
 use crate::config::Config;
 use crate::decision::decide::{self, Facts, Question};
@@ -20,8 +20,8 @@ use crate::report::brief::Brief;
 use crate::report::keys::KeyFolder;
 use crate::report::stored::StoredAnswer;
 use crate::report::terms::Terms;
-use crate::report::{AnswerLint, Probe, packing};
-use crate::util::json;
+use crate::report::{AnswerLint, Probe, ReportLink, packing};
+use crate::util::{json, text};
 use crate::verify::{Received, Trust};
 use crate::x402::offer::Offer;
 use crate::x402::offers::{self, Published};
@@ -152,6 +152,36 @@ pub fn decision(input: &[u8]) -> bool {
 pub fn list(input: &[u8]) -> bool {
     let page = crate::directory::Page::read(input, |_| true);
     page.is_ok_and(|page| !page.claims.is_empty())
+}
+
+/// A file of digests. What is accepted must read the same once it is written one to a line.
+pub fn digest_file(input: &[u8]) -> bool {
+    let Ok(list) = DigestList::read(&text::decode_lossily(input)) else {
+        return false;
+    };
+    let lines = String::from_iter(list.digests.iter().map(|digest| format!("{digest:x}\n")));
+    assert_eq!(
+        DigestList::read(&lines).map(|again| again.digests),
+        Ok(list.digests)
+    );
+    true
+}
+
+/// The answer of a source of digests.
+pub fn digest_answer(input: &[u8]) -> bool {
+    JsonList::read(&text::decode_lossily(input)).is_ok_and(|answer| answer.bad_entry.is_none())
+}
+
+/// A report's digest or link. What is accepted must read the same once it is written as a URL.
+pub fn report_link(input: &[u8]) -> bool {
+    let Some(link) = ReportLink::parse(&text::decode_lossily(input)) else {
+        return false;
+    };
+    assert_eq!(
+        ReportLink::parse(&link.url("https://box.example")),
+        Some(link)
+    );
+    true
 }
 
 fn halves(input: &[u8]) -> (&[u8], &[u8]) {

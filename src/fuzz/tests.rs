@@ -91,7 +91,16 @@ fn sound_inputs() -> Vec<(&'static str, Parser, Vec<u8>)> {
         "checked_at": "2026-10-01T00:00:00Z", "overall": "no_red_flags",
         "signals": [{"id": "payers", "severity": "amber", "message": "é"}],
     }});
+    let digest_file = format!("digest,note\r\n{word},\"a\"\n\n{word:x} # again\n");
+    let digest_answer = json!({"date": "2026-10-01", "digests": [word, word]}).to_string();
+    let report_link = format!(
+        "https://box.example/v1/report/{word:x}?secret={}",
+        "7".repeat(32)
+    );
     vec![
+        ("digest_file", super::digest_file, digest_file.into()),
+        ("digest_answer", super::digest_answer, digest_answer.into()),
+        ("report_link", super::report_link, report_link.into()),
         ("calldata", super::calldata, batch),
         ("decision", super::decision, question.to_string().into()),
         ("log", super::log, compact.to_string().into()),

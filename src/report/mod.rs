@@ -62,7 +62,7 @@ pub use request::{CheckInput, CheckRequest};
 pub use sightings::{PayToHistory, SeenTerms, is_steep_rise};
 pub use signals::{Severity, Signal, offers_signal};
 use store::Saved;
-pub use store::{DATABASE, KeptReport, Lookup, Store};
+pub use store::{DATABASE, DayDigests, KeptReport, Lookup, Store};
 pub use survey::Survey;
 use usage::Usage;
 pub use usage::{Asker, Stats, client_class};

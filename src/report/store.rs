@@ -6,7 +6,9 @@ use alloy::primitives::B256;
 use anyhow::{Result, ensure};
 use chrono::{DateTime, NaiveDate, Utc};
 use rusqlite::{Connection, OptionalExtension, TransactionBehavior, params};
+use serde::Serialize;
 use url::Url;
+use utoipa::ToSchema;
 
 use super::access::{LinkSecret, Reader, ReportLink, has_caller_input};
 use super::history::{self, History};
@@ -51,7 +53,20 @@ pub enum Lookup {
     Private,
     /// It expired or was deleted; its digest was recorded on this date.
     Removed(String),
+    /// Only its digest was given to this installation, to be timestamped.
+    MadeElsewhere,
     Unknown,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct DayDigests {
+    date: String,
+    /// Sorted, as in the day's anchor file.
+    pub digests: Vec<String>,
+    /// Those of them that this installation only timestamps: it never held or signed their reports.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schema(required = false)]
+    made_elsewhere: Vec<String>,
 }
 
 #[derive(Debug)]
@@ -196,7 +211,7 @@ impl Store {
         if self.daily_cap == 0 {
             return Ok(None);
         }
-        let sql = "SELECT count(*) FROM digests WHERE date = ?";
+        let sql = "SELECT count(*) FROM digests WHERE date = ? AND added_at IS NULL";
         let today: u64 = db.query_row(sql, [date], |row| row.get(0))?;
         let (full, refusal) = if today >= self.daily_cap {
             (Full::Total, Saved::OverDailyCap)
@@ -265,19 +280,31 @@ impl Store {
     }
 
     /// Every digest of a UTC day, sorted, whether or not its report is still kept.
-    pub fn digests(&self, date: NaiveDate) -> Result<Vec<String>> {
+    pub fn digests(&self, date: NaiveDate) -> Result<DayDigests> {
+        let mut day = DayDigests {
+            date: date.to_string(),
+            digests: Vec::new(),
+            made_elsewhere: Vec::new(),
+        };
+        let sql = "SELECT lower(hex(digest)), added_at IS NOT NULL FROM digests
+                   WHERE date = ? ORDER BY digest";
         let reader = self.reader()?;
-        let mut select = reader
-            .prepare("SELECT lower(hex(digest)) FROM digests WHERE date = ? ORDER BY digest")?;
-        let digests = select.query_map([date.to_string()], |row| row.get(0))?;
-        Ok(digests.collect::<Result<_, _>>()?)
+        let mut select = reader.prepare(sql)?;
+        for row in select.query_map([date.to_string()], |row| row.try_into())? {
+            let (digest, is_made_elsewhere): (String, bool) = row?;
+            if is_made_elsewhere {
+                day.made_elsewhere.push(digest.clone());
+            }
+            day.digests.push(digest);
+        }
+        Ok(day)
     }
 
     /// Whether any report was ever stored.
     pub fn has_reports(&self) -> Result<bool> {
         Ok(self
             .reader()?
-            .prepare("SELECT 1 FROM digests")?
+            .prepare("SELECT 1 FROM digests WHERE added_at IS NULL")?
             .exists([])?)
     }
 
@@ -299,16 +326,18 @@ impl Store {
 }
 
 fn find(db: &Connection, digest: B256, oldest_kept: i64) -> Result<Lookup> {
-    let sql = "SELECT date, CAST(envelope AS BLOB), link_secret FROM digests
+    let sql = "SELECT date, CAST(envelope AS BLOB), link_secret, added_at IS NOT NULL
+               FROM digests
                LEFT JOIN reports ON reports.sequence = digests.sequence AND checked_at >= ?
                WHERE digest = ?";
-    let read = |row: &rusqlite::Row| <(String, Option<Vec<u8>>, _)>::try_from(row);
+    let read = |row: &rusqlite::Row| <(String, Option<Vec<u8>>, _, bool)>::try_from(row);
     let found = db.query_row(sql, params![oldest_kept, digest.0], read);
     Ok(match found.optional()? {
-        Some((_, Some(packed), secret)) => {
+        Some((_, Some(packed), secret, _)) => {
             Lookup::Found(KeptReport::unpack(&packed, secret)?.into())
         }
-        Some((date, None, _)) => Lookup::Removed(date),
+        Some((_, None, _, true)) => Lookup::MadeElsewhere,
+        Some((date, None, _, false)) => Lookup::Removed(date),
         None => Lookup::Unknown,
     })
 }

@@ -4,6 +4,7 @@ import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { text } from "node:stream/consumers";
 import { Miniflare, convertV4MiniflareOptions, fetch } from "miniflare";
+import { verifyReport } from "../../examples/verify-report.mjs";
 
 const [box, token, ...addresses] = process.argv.slice(2);
 const read = (name) => readFileSync(new URL(`../../deploy/edge-worker/${name}`, import.meta.url), "utf8");
@@ -45,7 +46,63 @@ async function eventually(probe) {
   assert.fail(`never got there: ${probe}`);
 }
 
+/** The box already holds one report, which is stamped. */
+async function assertReportsAreRelayed() {
+  const get = (path, headers) => worker.dispatchFetch(`http://edge.test${path}`, { headers });
+  const [stamped] = (await send(`digests?date=${new Date().toISOString().slice(0, 10)}`)).digests;
+  const proofPath = `/v1/report/${stamped}/proof`;
+  const direct = await fetch(box + proofPath, { headers: { authorization: `Bearer ${token}` } });
+  const relayed = await get(proofPath);
+  assert.equal(relayed.status, 200);
+  assert.deepEqual(await relayed.arrayBuffer(), await direct.arrayBuffer());
+  assert.equal((await get(proofPath, { "if-none-match": relayed.headers.get("etag") })).status, 304);
+  const { anchor } = await send(`report/${stamped}`);
+  assert.equal(await (await get(new URL(anchor.file_url).pathname)).text(), `${stamped}\n`);
+
+  const checked = await send("check", { url: "https://shop.example/api?key=SECRET" });
+  const { keys } = await (await get("/.well-known/coldread-keys.json")).json();
+  assert.ok(await verifyReport(checked, keys[0].public_key));
+  assert.equal((await send("verify", checked)).valid, true);
+  // The worker's token gets a caller into the box, but opens no private report and adds no digest.
+  const { pathname, search } = new URL(checked.report_url);
+  assert.equal((await get(pathname)).status, 404);
+  assert.deepEqual((await (await get(pathname + search)).json()).report, checked.report);
+  assert.equal((await send("anchors", { digests: [stamped] })).status, 404);
+
+  // The box limits each of the worker's callers by their own address.
+  const checkFrom = (address) => get("/v1/check?url=https://shop.example/none", { "cf-connecting-ip": address });
+  const limited = await eventually(() => checkFrom("203.0.113.1").then((reply) => reply.status === 429 && reply));
+  assert.ok(limited.headers.has("retry-after"));
+  assert.equal((await checkFrom("203.0.113.2")).status, 200);
+}
+
+/** With the box down. `kept` is a whole answer about payers. */
+async function assertKeptRowsArePaged(kv, kept) {
+  const address = `0x${"a".repeat(40)}`;
+  const payers = Array.from({ length: 25 }, (_, rank) => ({ rank }));
+  await kv.put(`p:${address}`, JSON.stringify({ ...kept, summary: { ...kept.summary, payers, payers_truncated: 5 } }));
+  for (const [query, first, shown, after] of [["", 0, 10, 20], ["limit=100", 0, 25, 5], ["limit=2&offset=20", 20, 2, 8]]) {
+    const { summary } = await ask(`${address}?${query}`);
+    assert.deepEqual([summary.payers[0].rank, summary.payers.length, summary.payers_truncated], [first, shown, after]);
+  }
+  assert.equal((await ask(`${address}?offset=25`)).status, 503);
+}
+
+/** With the box down. The values are left unreadable, to show that none of them is parsed. */
+async function assertManyVerdictsComeFromMetadata(kv, known) {
+  const { metadata, value } = await kv.getWithMetadata(`d:${known.address}`);
+  const many = Array.from({ length: 500 }, (_, at) => `0xb${String(at).padStart(39, "0")}`);
+  await Promise.all(many.slice(2).map((address) => kv.put(`d:${address}`, "{", { metadata })));
+  // As an earlier release of the worker wrote it.
+  await kv.put(`d:${many[1]}`, value);
+  const [unknown, ...rows] = (await send("verdicts", { addresses: many })).verdicts;
+  assert.equal(unknown.verdict, "incomplete");
+  const lasting = ({ address: _address, source, ...row }) => ({ ...row, computed_at: source.computed_at });
+  assert.deepEqual(rows.map(lasting), Array(499).fill(lasting(known)));
+}
+
 try {
+  await assertReportsAreRelayed();
   let kv = await worker.getKVNamespace("PAYERS");
   const key = `p:${addresses.toSorted().join(",")}`;
   const jumbled = [...addresses.toSorted().toReversed(), addresses[0]].join(",").toUpperCase();
@@ -61,7 +118,7 @@ try {
   assert.deepEqual(keys.map(({ name }) => name), [key]);
   assert.ok(Math.abs(keys[0].expiration - Date.now() / 1000 - 259_200) < 600);
 
-  const { demand } = await eventually(async () => (await send(`demand/${addresses[0]}`)) && kv.get(`d:${addresses[0]}`, "json"));
+  const { demand } = await eventually(async () => (await send(`demand/${addresses[0]}?limit=25`)) && kv.get(`d:${addresses[0]}`, "json"));
   assert.equal(demand.payments.count, 1);
   const { verdicts } = await send("verdicts", { addresses });
   assert.deepEqual(verdicts.map(({ verdict }) => verdict), [demand.verdict, "no_payments"]);
@@ -90,9 +147,14 @@ try {
   assert.deepEqual([source.kind, source.computed_at], ["box_batch", kept.computed_at]);
   assert.equal((await send(`demand/${addresses[0]}`)).demand.status, "cached");
   const [known, unknown] = (await send("verdicts", { addresses })).verdicts;
-  assert.deepEqual(known, { ...verdicts[0], status: "cached", source: known.source });
+  assert.deepEqual(known, { ...known, ...verdicts[0], status: "cached" });
   assert.deepEqual([unknown.verdict, unknown.customers], ["incomplete", null]);
   assert.equal((await send("decide", question)).status, 503);
+  assert.equal((await send("check", { url: "https://shop.example/api" })).error, "box_unavailable");
+  assert.deepEqual((await ask(`${jumbled}?limit=25`)).summary.payers, kept.summary.payers);
+  assert.deepEqual((await send(`demand/${addresses[0]}?limit=25`)).demand.buyers, demand.buyers);
+  await assertKeptRowsArePaged(kv, kept);
+  await assertManyVerdictsComeFromMetadata(kv, known);
   assert.equal((await ask(addresses[0])).error, "box_unavailable");
   assert.equal((await ask(`${jumbled}?window=1h`)).status, 503);
   for (const [hours, shown] of [[47.5, 47.5], [48.1, undefined], [-2, undefined]]) {

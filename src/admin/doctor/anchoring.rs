@@ -1,12 +1,15 @@
-//! The calendars, each given a random digest to stamp, and the source of Bitcoin headers.
+//! The calendars, each given a random digest to stamp, the source of Bitcoin headers, and the
+//! sources of digests.
 
 use alloy::primitives::{B256, b256};
+use chrono::Utc;
 use futures_util::future::join_all;
 
 use super::{Check, Status};
-use crate::anchor::Calendars;
 use crate::anchor::bitcoin::HeaderSource;
-use crate::config::{self, SecretUrl};
+use crate::anchor::{Calendars, Ledger, SourceState, Sources};
+use crate::config::{self, Config, DigestSource, SecretUrl};
+use crate::db::{self, DatabaseFile};
 use crate::net::OperatorClient;
 use crate::util::text::clean;
 
@@ -35,6 +38,52 @@ pub async fn check(settings: &config::Anchor, client: &OperatorClient) -> Vec<Ch
     });
     checks.push(try_headers(HeaderSource::of(settings, client)).await);
     checks
+}
+
+/// Asks each source for today's digests, and looks at how the last run went with the other days.
+pub async fn check_sources(config: &Config, client: &OperatorClient) -> Vec<Check> {
+    let (settings, now) = (&config.anchor, Utc::now());
+    if settings.sources.is_empty() {
+        return Vec::new();
+    }
+    // A database that cannot be read is the storage check's finding.
+    let ledger = Ledger::of(&DatabaseFile::new(db::REPORTS, &config.data_dir));
+    let anchoring = ledger.and_then(|ledger| ledger.anchoring(settings, now));
+    let states = anchoring
+        .map(|anchoring| anchoring.sources)
+        .unwrap_or_default();
+    let sources = Sources::new(settings, client);
+    let each = settings.sources.iter().enumerate();
+    join_all(each.map(|(index, source)| try_source(&sources, source, states.get(index)))).await
+}
+
+async fn try_source(
+    sources: &Sources,
+    source: &DigestSource,
+    state: Option<&SourceState>,
+) -> Check {
+    const NAME: &str = "digest source";
+    let (host, answer) = (
+        &source.url,
+        sources.ask(source, Utc::now().date_naive()).await,
+    );
+    if let Some(problem) = answer.problem {
+        let fix = "check its URL and token in anchor.sources; \
+                   it must answer ?date=YYYY-MM-DD with {date, digests}";
+        return Status::Fail.of(NAME, format!("{host}: {problem}")).fix(fix);
+    }
+    match state.and_then(|state| state.problem.as_ref()) {
+        Some(problem) => Status::Warn
+            .of(
+                NAME,
+                format!("{host}: it answers for today, but failed for {problem}"),
+            )
+            .fix("run `coldread anchor` to ask for the missed days again"),
+        None => Status::Ok.of(
+            NAME,
+            format!("{host}: digests today: {}", answer.digests.len()),
+        ),
+    }
 }
 
 async fn try_calendar(calendars: &Calendars, url: &SecretUrl) -> Check {

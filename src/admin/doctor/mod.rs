@@ -76,15 +76,17 @@ impl Check {
 
 pub async fn examine(config: &Config, depth: &Depth, directory: &Directory) -> Result<Diagnosis> {
     let client = OperatorClient::new()?;
-    let (survey, calendars, services) = tokio::join!(
+    let (survey, calendars, sources, services) = tokio::join!(
         endpoints::survey(config, &client),
         anchoring::check(&config.anchor, &client),
+        anchoring::check_sources(config, &client),
         services::check(config, &client)
     );
     let mut checks = survey.checks;
     checks.extend(projection::check(&survey.sources, config));
     checks.push(clock::check(&survey.sightings));
     checks.extend(calendars);
+    checks.extend(sources);
     checks.extend(services);
     checks.extend(alerts::check(config, directory, &client, depth.webhook).await);
     checks.extend(storage::check(config, depth.deep));

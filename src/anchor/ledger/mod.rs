@@ -1,6 +1,7 @@
 //! Batches and their proofs, in `reports.sqlite`. Every file can be made from these rows.
 //! Every call here blocks.
 
+mod added;
 mod lists;
 mod progress;
 mod seal;
@@ -17,6 +18,7 @@ use super::ots::{Limits, Op, Proof};
 use super::tree::{self, GROUP_SIZE, Leaf, Seed};
 use crate::db::DatabaseFile;
 use crate::report::DATABASE;
+pub use added::SourceState;
 pub use lists::{List, UNION};
 pub use progress::Chore;
 pub use views::{AnchorPage, Anchoring};
@@ -49,6 +51,11 @@ impl Ledger {
     /// For reading: without a file, it is empty.
     pub fn of(file: &DatabaseFile) -> Result<Self> {
         file.connect().map(|db| Self { db })
+    }
+
+    /// Makes the file if there never was one.
+    pub fn for_writing(file: &DatabaseFile) -> Result<Self> {
+        file.connect_to_write().map(|db| Self { db })
     }
 
     pub fn batch(&self, id: u64) -> Result<Batch> {

@@ -24,10 +24,12 @@ impl Ledger {
         Ok(self.db.query_row(sql, [], |row| row.get(0))?)
     }
 
-    /// Whether a report from before `time` still waits for a batch.
+    /// Whether a report from before `time` still waits for a batch. A report that was made
+    /// elsewhere is no later than its digest's arrival, nor than the end of its day.
     pub fn has_unsealed_before(&self, time: DateTime<Utc>) -> Result<bool> {
         let sql = "SELECT 1 FROM digests LEFT JOIN reports USING (sequence)
-                   WHERE sequence > ? AND coalesce(checked_at, 0) < ?";
+                   WHERE sequence > ?
+                   AND coalesce(checked_at, min(added_at, unixepoch(date, '+1 day') - 1), 0) < ?";
         let wanted = params![self.last_sealed()?, time.timestamp()];
         Ok(self.db.prepare(sql)?.exists(wanted)?)
     }

@@ -7,7 +7,7 @@ use rusqlite::params;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::{Batch, Ledger, UNION};
+use super::{Batch, Ledger, SourceState, UNION};
 use crate::config;
 use crate::report::{Anchor, AnchorState, AnchorStatus};
 use crate::util::time::iso_time;
@@ -27,6 +27,8 @@ pub struct Anchoring {
     pub bitcoin_time: Option<String>,
     /// What went wrong in the last run. It is tried again.
     pub problems: Vec<String>,
+    /// One for each of `anchor.sources`, in that order.
+    pub sources: Vec<SourceState>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -115,7 +117,12 @@ impl Ledger {
         };
         let next_run = settings.schedule.next_due(now).filter(|_| settings.is_on());
         let age = |time: i64| u64::try_from(now.timestamp() - time).unwrap_or(0);
+        let sources = settings
+            .sources
+            .iter()
+            .map(|source| self.source_state(source, now));
         Ok(Anchoring {
+            sources: sources.collect::<Result<_>>()?,
             next_run: next_run.map(|time| iso_time(time.timestamp().cast_unsigned())),
             unsealed_digests: unsealed,
             pending_batches: all - stamped,
@@ -128,9 +135,11 @@ impl Ledger {
         })
     }
 
-    /// The time of the first report from `sequence` on; the start of its day, if it has expired.
+    /// The time of the first report from `sequence` on, or of its digest's arrival if it was made
+    /// elsewhere. For one that has expired, the start of its day.
     fn made_at(&self, sequence: u64) -> Result<Option<i64>> {
-        let sql = "SELECT coalesce(checked_at, unixepoch(date)) FROM digests LEFT JOIN reports USING (sequence)
+        let sql = "SELECT coalesce(checked_at, added_at, unixepoch(date))
+                   FROM digests LEFT JOIN reports USING (sequence)
                    WHERE sequence >= ? ORDER BY sequence LIMIT 1";
         Ok(self.column(sql, [sequence])?.pop())
     }

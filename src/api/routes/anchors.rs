@@ -7,14 +7,17 @@ use utoipa_axum::routes;
 
 use super::Routes;
 use crate::anchor::AnchorPage;
-use crate::api::body::{self, BINARY};
+use crate::api::body::{self, BINARY, Upload};
 use crate::api::error::ApiError;
 use crate::api::extract::{InPath, Params, Visit};
-use crate::app::{AnchorsInput, ReportInput};
+use crate::app::{AddDigestsInput, AddedDigests, AnchorsInput, ReportInput};
+use crate::util::input;
+
+const MAX_DIGESTS_BYTES: usize = 1 << 20;
 
 pub fn routes() -> Routes {
     Routes::new()
-        .routes(routes!(anchors))
+        .routes(routes!(anchors, add_digests))
         .routes(routes!(anchor_file))
         .routes(routes!(proof))
 }
@@ -36,6 +39,25 @@ async fn anchors(
     Ok(Json(
         app.anchors(caller, params.read_ignoring_others()?).await?,
     ))
+}
+
+/// Add the digests of reports that were made elsewhere. It needs a token.
+#[utoipa::path(
+    post,
+    path = "/v1/anchors",
+    request_body = AddDigestsInput,
+    responses(
+        (status = 200, description = "They are stored, and a later run stamps them", body = AddedDigests),
+        (status = "default", description = "400, 401, 408, 413, 415, or 503 if anchoring is off", body = ApiError)
+    )
+)]
+async fn add_digests(
+    Visit { app, caller }: Visit,
+    mut upload: Upload,
+) -> Result<Json<AddedDigests>, ApiError> {
+    app.may_add_digests(caller)?;
+    let input: AddDigestsInput = input::read(upload.json(MAX_DIGESTS_BYTES).await?)?;
+    Ok(Json(app.add_digests(caller, input.list()?).await?))
 }
 
 /// A list of digests, or with `.ots` added to its name, its proof.

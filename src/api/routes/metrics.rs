@@ -7,6 +7,7 @@ use metrics::{counter, describe_counter, describe_gauge, gauge};
 use utoipa_axum::routes;
 
 use super::Routes;
+use crate::anchor::SourceState;
 use crate::api::error::ApiError;
 use crate::api::extract::Visit;
 use crate::api::monitoring::Metrics;
@@ -80,5 +81,28 @@ fn set_gauges(Overview { index, anchor }: &Overview, is_ready: bool, free_bytes:
         let name = format!("coldread_{name}");
         describe_gauge!(name.clone(), help);
         gauge!(name).set(value.map_or(f64::NAN, |value: u64| value as f64));
+    }
+    set_source_gauges(&anchor.sources);
+}
+
+fn set_source_gauges(sources: &[SourceState]) {
+    const FAILING: &str = "coldread_anchor_source_failing";
+    const UNREAD_DAYS: &str = "coldread_anchor_source_unread_days";
+    describe_gauge!(
+        FAILING,
+        "1 if a request for some day's digests failed, and awaits a retry"
+    );
+    describe_gauge!(
+        UNREAD_DAYS,
+        "Finished days whose digests have not been read"
+    );
+    // The position tells apart two sources on one host.
+    for (position, source) in (1_u32..).zip(sources) {
+        let labels = [
+            ("host", source.host.clone()),
+            ("position", position.to_string()),
+        ];
+        gauge!(FAILING, &labels).set(u8::from(source.problem.is_some()));
+        gauge!(UNREAD_DAYS, &labels).set(source.unread_days as f64);
     }
 }

@@ -7,8 +7,8 @@ use super::Routes;
 use crate::api::body::{self, Upload};
 use crate::api::error::ApiError;
 use crate::api::extract::{InPath, Params, Visit};
-use crate::app::{AnchoredReport, DayDigests, DayInput, EnvelopeInput, ReportInput};
-use crate::report::{CheckInput, Checked, Stats};
+use crate::app::{AnchoredReport, DayInput, EnvelopeInput, ReportInput};
+use crate::report::{CheckInput, Checked, DayDigests, Stats};
 use crate::util::input;
 use crate::verify::{MAX_ENVELOPE_BYTES, Received, Verdict};
 
@@ -97,7 +97,7 @@ async fn verify(
     Ok(Json(app.verify(caller, EnvelopeInput { envelope }).await?))
 }
 
-/// Every digest stored on one day, sorted.
+/// Every digest of one day, sorted: those of stored reports, and those added from elsewhere.
 #[utoipa::path(
     get,
     path = "/v1/digests",

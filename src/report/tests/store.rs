@@ -107,7 +107,7 @@ async fn reports_expire_and_their_digests_stay() {
         [4, 3, 3, 1]
     );
     assert_eq!(
-        store.digests(date.parse().unwrap()).unwrap(),
+        store.digests(date.parse().unwrap()).unwrap().digests,
         [old.digest.hex]
     );
 }

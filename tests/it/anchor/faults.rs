@@ -1,13 +1,9 @@
 //! Calendars that are down, slow or false, and runs that are killed.
 
-use std::io::{BufRead, BufReader};
-use std::process::Stdio;
-
 use coldread::sim::{Calendar, Conduct};
-use sha2::{Digest, Sha256};
 
 use super::{DATE, NEXT_DATE};
-use crate::harness::notary::{Notary, add_digests, files};
+use crate::harness::notary::{Notary, add_digests, files, kill_run_at};
 use crate::harness::{Install, eventually};
 
 fn garbage() -> [Conduct; 6] {
@@ -124,27 +120,6 @@ fn a_calendar_cannot_send_the_upgrade_elsewhere() {
     assert_eq!(unlisted.requests().upgrades, 0);
 }
 
-/// Kills a run as its `step`-th line of log appears. False if it has fewer steps.
-fn kill_at(install: &Install, step: usize) -> bool {
-    let mut command = install.command(&["anchor"]);
-    command.env("COLDREAD_LOG", "debug").stdout(Stdio::null());
-    let mut child = command.stderr(Stdio::piped()).spawn().unwrap();
-    let mut log = BufReader::new(child.stderr.take().unwrap()).lines();
-    let was_reached = log.nth(step).is_some();
-    child.kill().unwrap();
-    child.wait().unwrap();
-
-    let files = files(install);
-    for (path, proof) in &files {
-        if path.extension().is_some_and(|ending| ending == "ots") {
-            let proof = opentimestamps::DetachedTimestampFile::from_reader(&proof[..]).unwrap();
-            let list = Sha256::digest(&files[&path.with_extension("")]);
-            assert_eq!(proof.timestamp.start_digest, list.as_slice());
-        }
-    }
-    was_reached
-}
-
 #[test]
 fn a_kill_at_any_step_loses_and_repeats_no_digest() {
     let notary = Notary::start();
@@ -156,7 +131,7 @@ fn a_kill_at_any_step_loses_and_repeats_no_digest() {
         // This run seals, stamps, restamps a union, confirms the first batch, and publishes.
         digests.extend(add_digests(&install, DATE, 2));
         digests.extend(add_digests(&install, NEXT_DATE, 1));
-        let was_reached = kill_at(&install, step);
+        let was_reached = kill_run_at(&install, step);
         digests.extend(add_digests(&install, DATE, 1));
         install.json(&["anchor"]);
         notary.mine();

@@ -20,6 +20,11 @@ pub fn now() -> u64 {
     SystemTime::UNIX_EPOCH.elapsed().unwrap().as_secs()
 }
 
+/// A UTC date, as YYYY-MM-DD.
+pub fn days_ago(days: u64) -> String {
+    (chrono::Utc::now().date_naive() - chrono::Days::new(days)).to_string()
+}
+
 /// For a test of what is counted by the day: waits until the day has five minutes left or more.
 pub fn wait_out_midnight() {
     let left = DAY - now() % DAY;

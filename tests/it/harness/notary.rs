@@ -1,7 +1,9 @@
 //! Simulated calendars over one simulated Bitcoin, and a reader of the anchors folder.
 
 use std::collections::BTreeMap;
+use std::io::{BufRead, BufReader};
 use std::path::PathBuf;
+use std::process::Stdio;
 use std::sync::Arc;
 
 use alloy::hex;
@@ -127,4 +129,25 @@ pub fn add_digests(install: &Install, date: &str, count: usize) -> Vec<String> {
     drop(insert);
     db.commit().unwrap();
     digests
+}
+
+/// Kills a run as its `step`-th line of log appears. False if it has fewer steps.
+pub fn kill_run_at(install: &Install, step: usize) -> bool {
+    let mut command = install.command(&["anchor"]);
+    command.env("COLDREAD_LOG", "debug").stdout(Stdio::null());
+    let mut child = command.stderr(Stdio::piped()).spawn().unwrap();
+    let mut log = BufReader::new(child.stderr.take().unwrap()).lines();
+    let was_reached = log.nth(step).is_some();
+    child.kill().unwrap();
+    child.wait().unwrap();
+
+    let files = files(install);
+    for (path, proof) in &files {
+        if path.extension().is_some_and(|ending| ending == "ots") {
+            let proof = DetachedTimestampFile::from_reader(&proof[..]).unwrap();
+            let list = Sha256::digest(&files[&path.with_extension("")]);
+            assert_eq!(proof.timestamp.start_digest, list.as_slice());
+        }
+    }
+    was_reached
 }

@@ -2,6 +2,7 @@
 
 pub mod anvil;
 mod demand;
+mod edge_reports;
 mod identity;
 mod indexing;
 mod operations;

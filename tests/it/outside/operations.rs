@@ -8,6 +8,8 @@ use serde_json::Value;
 
 use super::anvil::Anvil;
 use super::rig;
+use crate::harness::notary::Notary;
+use crate::harness::shop::Shop;
 use crate::harness::{Install, Ran, Server, agent, base_chain, eventually};
 use crate::operations::doctor::finding;
 
@@ -29,12 +31,14 @@ impl Drop for Running {
 #[ignore = "outside check: needs miniflare"]
 fn the_edge_worker_asks_the_box_and_serves_its_cache_while_the_box_is_down() {
     crate::harness::wait_out_midnight();
-    let (chain, node) = base_chain();
+    let notary = Notary::start();
+    let shop = Shop::open(&notary.settings("api.public = false\napi.tokens = ['sesame']"));
+    let (chain, install) = (&shop.chain, &shop.install);
     let sellers = [wallet("one"), wallet("two")];
     chain.mine(&[&[Transfer::authorized(wallet("buyer"), sellers[0], 5000)]]);
-    let settings = "api.public = false\napi.tokens = ['sesame']\nindexer.backfill = '10m'\npayers.window = '5m'";
-    let install = Install::on(&node, settings);
     assert_eq!(install.sync()["indexed_block"], chain.head());
+    shop.save_report();
+    install.json(&["anchor"]);
     let server = install.serve();
 
     let mut command = Command::new("node");

@@ -2,12 +2,12 @@
 
 use std::process::Command;
 
-use crate::harness::Ran;
 use crate::harness::notary::{Notary, add_digests, files};
 use crate::harness::shop::Shop;
+use crate::harness::{Install, Ran};
 
 /// It may ask only the loopback calendars, and reads headers from the loopback node.
-fn ots(notary: &Notary, shop: &Shop, args: &[&str]) -> Ran {
+pub fn ots(notary: &Notary, install: &Install, args: &[&str]) -> Ran {
     let mut command = Command::new(std::env::var("OTS").expect("OTS is unset; run .ci/run"));
     command.args(["--no-cache", "--no-default-whitelist", "--btc-regtest"]);
     for calendar in &notary.calendars {
@@ -15,13 +15,13 @@ fn ots(notary: &Notary, shop: &Shop, args: &[&str]) -> Ran {
     }
     let node = notary.bitcoin.url().replace("//", "//user:password@");
     command.args(["--bitcoin-node", &node]).args(args);
-    let folder = shop.install.path();
+    let folder = install.path();
     command.env("HOME", folder).current_dir(folder);
     command.output().unwrap().into()
 }
 
 #[track_caller]
-fn assert_verified(ran: Ran) {
+pub fn assert_verified(ran: Ran) {
     let is_attested = ran.stderr.contains("Success! Bitcoin block");
     assert!(ran.code == 0 && is_attested, "{ran:?}");
 }
@@ -44,12 +44,20 @@ fn the_reference_client_verifies_our_files_and_a_single_report() {
     };
     save_proof("early.ots");
     assert_eq!(
-        ots(&notary, &shop, &["verify", "-d", digest, "early.ots"]).code,
+        ots(
+            &notary,
+            &shop.install,
+            &["verify", "-d", digest, "early.ots"]
+        )
+        .code,
         1
     );
 
     notary.mine();
-    assert_eq!(ots(&notary, &shop, &["upgrade", "early.ots"]).code, 0);
+    assert_eq!(
+        ots(&notary, &shop.install, &["upgrade", "early.ots"]).code,
+        0
+    );
     let ours = shop
         .install
         .json(&["verify", "report.json", "--proof", "early.ots"]);
@@ -58,14 +66,18 @@ fn the_reference_client_verifies_our_files_and_a_single_report() {
     shop.install.json(&["anchor"]);
     save_proof("report.ots");
     notary.set(coldread::sim::Conduct::Down);
-    assert_verified(ots(&notary, &shop, &["verify", "-d", digest, "report.ots"]));
+    assert_verified(ots(
+        &notary,
+        &shop.install,
+        &["verify", "-d", digest, "report.ots"],
+    ));
     let files = files(&shop.install);
     let paths = files.keys().map(|path| path.to_str().unwrap());
     let proofs: Vec<&str> = paths.filter(|path| path.ends_with(".ots")).collect();
     assert_eq!(proofs.len(), 4);
     for proof in &proofs {
-        assert_verified(ots(&notary, &shop, &["verify", proof]));
+        assert_verified(ots(&notary, &shop.install, &["verify", proof]));
     }
     std::fs::write(proofs[0].trim_end_matches(".ots"), "changed").unwrap();
-    assert_eq!(ots(&notary, &shop, &["verify", proofs[0]]).code, 1);
+    assert_eq!(ots(&notary, &shop.install, &["verify", proofs[0]]).code, 1);
 }

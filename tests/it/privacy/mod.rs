@@ -12,11 +12,14 @@ use crate::harness::shop::{Shop, pay_to};
 const SECRET: &str = "xyzzyplugh";
 const TOKEN: &str = "the-operators-token";
 const WITH_TOKEN: [(&str, &str); 1] = [("authorization", "Bearer the-operators-token")];
+/// A refusal for too many requests would hide what the route shows.
+pub const UNLIMITED: &str = "api.checks_per_minute = 0\napi.host_checks_per_minute = 0\n\
+    gate.per_minute = 0\nmarket.per_minute = 0\n\
+    selfcheck.x402_per_10_minutes = 0\nselfcheck.x402_per_host_per_hour = 0\n\
+    selfcheck.challenges_per_5_minutes = 0\nselfcheck.proofs_per_5_minutes = 0";
 
 fn settings(more: &str) -> String {
-    format!(
-        "api.tokens = ['{TOKEN}']\napi.checks_per_minute = 0\napi.host_checks_per_minute = 0\n{more}"
-    )
+    format!("api.tokens = ['{TOKEN}']\n{UNLIMITED}\n{more}")
 }
 
 /// A seller that repeats the request's URL and body in the text of its terms.

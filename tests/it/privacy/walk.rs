@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::{SECRET, WITH_TOKEN, digest_of, link_query, sell_with_echo, settings};
 use crate::harness::notary::Notary;
 use crate::harness::shop::{self, PLACE, Shop, URL, pay_to};
-use crate::harness::{Server, now};
+use crate::harness::{Server, days_ago};
 use crate::reports::mcp::call;
 
 const MONITORED: &str = "https://other.example/watched";
@@ -26,28 +26,22 @@ pub struct Walker<'a> {
 }
 
 impl<'a> Walker<'a> {
-    /// Tries everything with what anybody can know: the listed digests, and `urls`.
-    pub fn walk(server: &'a Server, date: &str, urls: &[&str]) -> Self {
+    /// Tries everything with what anybody can know: `digests`, `urls`, and the listed URLs that
+    /// have a query. The server must have the settings [`super::UNLIMITED`].
+    pub fn walk(server: &'a Server, digests: &[&str], urls: &[&str]) -> Self {
         let mut walker = Self {
             server,
             answers: Vec::new(),
             visited: BTreeSet::new(),
         };
-        let listed = |path: &str, list: &str| server.get(path).json[list].as_array().cloned();
-        let digests = listed(&format!("/v1/digests?date={date}"), "digests").unwrap();
-        let listings = listed("/v1/directory?limit=100", "results").unwrap();
-        let mut urls = BTreeSet::from_iter(urls.iter().copied());
-        urls.extend(
-            listings
-                .iter()
-                .filter_map(|listing| listing["url"].as_str()),
-        );
-
-        let digests = Vec::from_iter(digests.iter().filter_map(Value::as_str));
-        let urls = Vec::from_iter(urls);
+        let listings = server.get("/v1/directory?limit=100").json["results"].take();
+        let listed = listings.as_array().unwrap().iter();
+        let listed = listed.filter_map(|listing| listing["url"].as_str());
+        let mut urls = urls.to_vec();
+        urls.extend(listed.filter(|url| url.contains('?')));
         for turn in 0..digests.len().max(urls.len()) {
             let (digest, url) = (digests[turn % digests.len()], urls[turn % urls.len()]);
-            let known = known_fields(digest, url, date);
+            let known = known_fields(digest, url);
             walker.try_routes(&known);
             walker.try_tools(&known);
             for file in ["", "/report.json", "/proof.ots"] {
@@ -143,10 +137,10 @@ impl<'a> Walker<'a> {
 
 /// A value for each field that a route or a tool may take. The payTo in the terms is a new one,
 /// which makes a decision quote what it saw at that URL before.
-fn known_fields(digest: &str, url: &str, date: &str) -> Value {
+fn known_fields(digest: &str, url: &str) -> Value {
     let address = format!("{:#x}", pay_to());
     let mut fields = json!({
-        "digest": digest, "reportDigest": digest, "url": url, "resource": url, "date": date,
+        "digest": digest, "reportDigest": digest, "url": url, "resource": url, "date": days_ago(0),
         "address": address, "addresses": address, "buyer": address, "name": "digests.txt",
         "file": format!("{address}.svg"), "envelope": {"digest": {"hex": digest}},
         "payment_required": seller::terms(url, coldread::sim::wallet("newcomer")),
@@ -196,7 +190,7 @@ fn a_stranger_finds_a_planted_secret_nowhere() {
     let notary = Notary::start();
     let monitored = format!("{MONITORED}?key={SECRET}");
     let shop = Shop::open(&notary.settings(&settings(&format!(
-        "monitor.urls = ['{monitored}']\nmonitor.every = '1s'\n{UNLIMITED}"
+        "monitor.urls = ['{monitored}']\nmonitor.every = '1s'"
     ))));
     let sellers = open_careless_sellers(&shop);
     sell_with_echo(&shop, "other.example/watched");
@@ -231,10 +225,9 @@ fn a_stranger_finds_a_planted_secret_nowhere() {
     wait_for_event("up");
     shop.install.json(&["anchor"]);
 
-    let today = chrono::DateTime::from_timestamp(now() as i64, 0).unwrap();
-    let today = today.date_naive().to_string();
     let urls = [&sellers[..], &[MONITORED]].concat();
-    let stranger = Walker::walk(&server, &today, &urls);
+    let digests = Vec::from_iter(planted.iter().map(digest_of));
+    let stranger = Walker::walk(&server, &digests, &urls);
     assert_eq!(stranger.leaks_of(SECRET), [""; 0]);
     for answer in &planted {
         let link_secret = link_query(answer).trim_start_matches("?secret=");
@@ -255,8 +248,3 @@ fn a_stranger_finds_a_planted_secret_nowhere() {
     assert!(opened.json.to_string().contains(SECRET) && stranger.visited.contains(&path));
     assert!(!server.log().contains(SECRET), "{}", server.log());
 }
-
-/// A refusal for too many requests would hide what the route shows.
-pub const UNLIMITED: &str = "gate.per_minute = 0\nmarket.per_minute = 0\n\
-    selfcheck.x402_per_10_minutes = 0\nselfcheck.x402_per_host_per_hour = 0\n\
-    selfcheck.challenges_per_5_minutes = 0\nselfcheck.proofs_per_5_minutes = 0";

@@ -18,9 +18,11 @@ use super::{
     text, write,
 };
 use crate::harness::notary::Notary;
+use crate::harness::shop::Shop;
 use crate::harness::{Install, now};
 use crate::model::assert_has;
-use crate::privacy::walk::{UNLIMITED, Walker};
+use crate::privacy::UNLIMITED;
+use crate::privacy::walk::Walker;
 use crate::trade::paid_install::{PaidInstall, buy, header};
 
 fn report(release: &Release, name: &str) -> Value {
@@ -87,7 +89,12 @@ fn reports_and_proofs_are_served_as_they_were() {
 
 #[test]
 fn stored_reports_with_a_query_or_a_body_become_private() {
-    let install = V0_2_0.offline("full", UNLIMITED);
+    // The walk makes checks, so host names must go to the shop's simulated name server.
+    let shop = Shop::open("");
+    let kept = "reports.retain = 'forever'\ndirectory.probes_per_minute = 0";
+    shop.configure(NO_ENDPOINT, &format!("{kept}\n{UNLIMITED}"));
+    let install = &shop.install;
+    V0_2_0.add_data(install, "full");
     let private = install.json(&["reports", "list", "--private"])["reports"].take();
     let private = private.as_array().unwrap().iter();
     let [with_body, with_query] = ["with-body", "with-query"].map(|name| report(&V0_2_0, name));
@@ -97,18 +104,19 @@ fn stored_reports_with_a_query_or_a_body_become_private() {
     );
 
     let server = install.serve();
-    let date = &text(&with_query["report"]["checked_at"])[..10];
     let urls = ["https://routed.example/api", "https://honest.example/api"];
-    let stranger = Walker::walk(&server, date, &urls);
-    for secret in ["k-123", "Oslo", "a private question"] {
-        assert_eq!(stranger.leaks_of(secret), [""; 0]);
-    }
     let listing = server
         .get(&format!("/v1/directory/endpoint?url={}", urls[0]))
         .json;
     let linked = listing["reports"].to_string();
     assert!(linked.contains(text(&report(&V0_2_0, "routed")["digest"]["hex"])));
     assert!(!linked.contains(text(&with_body["digest"]["hex"])));
+
+    let digests = [&with_body, &with_query].map(|answer| text(&answer["digest"]["hex"]));
+    let stranger = Walker::walk(&server, &digests, &urls);
+    for secret in ["k-123", "Oslo", "a private question"] {
+        assert_eq!(stranger.leaks_of(secret), [""; 0]);
+    }
 }
 
 #[test]
