@@ -10,7 +10,8 @@ use crate::util::text::clean;
 /// Room for a million digests, one to a line.
 pub const MAX_LIST_FILE_BYTES: usize = 64 << 20;
 const NOT_A_DIGEST: &str = "is not a digest (64 hex digits)";
-const HEADINGS: [&str; 5] = ["digest", "digests", "digest.hex", "hash", "sha256"];
+/// Spreadsheets may write `sep=;` above the headings.
+const HEADINGS: [&str; 6] = ["digest", "digests", "digest.hex", "hash", "sha256", "sep="];
 /// A cell with this many hex digits, and nothing else, is taken for a damaged digest.
 const SHORTEST_DAMAGED_DIGEST: usize = 41;
 
@@ -42,7 +43,7 @@ impl JsonList {
         };
         let (date, entries) = parsed.map_err(|error| {
             let (line, column) = (error.line(), error.column());
-            format!("line {line}, column {column}: expected JSON with a date and a list of digests")
+            format!("line {line}, column {column}: expected JSON with a date (YYYY-MM-DD) and a list of digests")
         })?;
         let (mut digests, mut bad_entry) = (Vec::new(), None);
         for (index, entry) in entries.into_iter().enumerate() {

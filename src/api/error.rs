@@ -78,7 +78,6 @@ pub fn status_of(kind: ErrorKind) -> StatusCode {
         BadRequest | NotPublic | InvalidKind | InvalidPolicy => StatusCode::BAD_REQUEST,
         Unauthorized => StatusCode::UNAUTHORIZED,
         PaymentRequired => StatusCode::PAYMENT_REQUIRED,
-        Unauthorized => StatusCode::UNAUTHORIZED,
         NotFound | NotStamped => StatusCode::NOT_FOUND,
         Conflict(_) | OutcomeRefused => StatusCode::CONFLICT,
         TooLarge => StatusCode::PAYLOAD_TOO_LARGE,

@@ -38,6 +38,7 @@ pub enum ErrorKind {
     InvalidKind,
     InvalidPolicy,
     TooLarge,
+    /// The operation needs a token that the caller does not hold.
     Unauthorized,
     NotFound,
     NotStamped,

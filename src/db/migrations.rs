@@ -9,7 +9,12 @@
 pub const INDEX: &[&str] = &[SCHEMES, SENDERS, SALES_BY_WALLET];
 
 /// The steps for `reports.sqlite`.
-pub const REPORTS: &[&str] = &[MONITORS_AND_EVENTS, PAYMENTS, PRIVATE_REPORTS, DIGESTS_MADE_ELSEWHERE];
+pub const REPORTS: &[&str] = &[
+    MONITORS_AND_EVENTS,
+    PAYMENTS,
+    PRIVATE_REPORTS,
+    DIGESTS_MADE_ELSEWHERE,
+];
 
 /// The steps for `directory.sqlite`.
 pub const DIRECTORY: &[&str] = &[PRIVATE_QUERIES];

@@ -22,7 +22,7 @@ fn a_file_is_read_as_people_save_it() {
         "\u{feff}{a}\r\n\r\n  {B}  \r\n",
         "{a}\r{b}\r",
         "# the edge's reports\n0x{a} # first\nsha256:{b}\n",
-        "Digest;URL\n\"{a}\";\"https://shop.example/a\"\n{b};\n;\n",
+        "sep=;\nDigest;URL\n\"{a}\";\"https://shop.example/a\"\n{b};\n;\n",
         "n\tdigest\n1\t{a}\n2\t{b}\n",
         "{a}  a.json\n{b} *b.json\n",
         "[\"{a}\", \"{b}\"]",
