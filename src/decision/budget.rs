@@ -24,6 +24,9 @@ impl Spending {
     pub fn from_index(spend: Option<&Lookup<DailySpend>>, signed: Units) -> Self {
         let lack = match spend {
             Some(Ok(spend)) if spend.is_whole => None,
+            Some(Ok(spend)) if spend.has_unseen => {
+                Some("the payer uses a channel from before the index, whose claims are unseen")
+            }
             Some(Ok(_) | Err(NoAnswer::Unread(_))) => {
                 Some("the index has not read all of the last 24 hours")
             }

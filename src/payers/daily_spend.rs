@@ -31,6 +31,8 @@ pub struct DailySpend {
     /// A floor, unless the day is whole.
     pub units: Units,
     pub is_whole: bool,
+    /// Whether it may have bought through a channel whose claims cannot be attributed.
+    pub has_unseen: bool,
     /// The newest block that was counted.
     pub block: u64,
     /// The part that was paid after [`Signed::after_block`].
@@ -55,6 +57,7 @@ pub fn daily_spend(
     Ok(DailySpend {
         units: spent_in(context, buyer, day.range())? + in_flight,
         is_whole: day.shortfall().is_none(),
+        has_unseen: day.unseen.is_some(),
         block: day.to_block,
         landed,
     })

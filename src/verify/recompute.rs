@@ -205,7 +205,11 @@ async fn compare_schemes(
             |row: &&Value| Scheme::deserialize(&row["scheme"]).is_ok_and(Scheme::is_prepaid);
         let rows = answer["by_scheme"].as_array().into_iter().flatten();
         let rows = Vec::from_iter(rows.filter(is_prepaid).cloned());
-        (rows, answer["not_visible"]["older_deposit_units"].clone())
+        let unseen = ["older_deposit_units", "unattributed_units"];
+        (
+            rows,
+            unseen.map(|field| answer["not_visible"][field].clone()),
+        )
     };
     if prepaid(reported) == prepaid(ours) {
         return Ok(());

@@ -120,8 +120,12 @@ pub struct SchemeShare {
 pub struct NotVisible {
     /// Withdrawn from Circle Gateway, where who paid whom is not on chain.
     pub gateway_units: Units,
-    /// Paid out of channels and escrows that were funded before the index starts.
+    /// From channels and escrows that were funded before the index starts.
     pub older_deposit_units: Units,
+    /// Claims on channels whose receiver cannot be read, so that they may be anybody's. It is given
+    /// only for subjects with no other takings, and not in `demand/2`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unattributed_units: Option<Units>,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, ToSchema)]

@@ -37,9 +37,15 @@ impl Schemes {
         self.by_scheme = Some(exact.into_iter().chain(others).collect());
         let since = period.window.positions().start;
         let found = sales.not_visible(subjects, period.history(), since)?;
+        let has_takings = funnel.payments.units + found.gateway + found.older_deposits > Units(0);
+        let unattributed = match has_takings {
+            true => Units(0),
+            false => sales.unattributed_claims(period.window.positions())?,
+        };
         self.not_visible = Some(NotVisible {
             gateway_units: found.gateway,
             older_deposit_units: found.older_deposits,
+            unattributed_units: (unattributed > Units(0)).then_some(unattributed),
         });
         Ok(())
     }
@@ -49,10 +55,11 @@ impl NotVisible {
     /// Whether `verdict`, which rests on the `visible` payments alone, would mislead.
     pub(super) fn overturns(self, verdict: Verdict, visible: Units, rules: Rules) -> bool {
         let (gateway, older) = (self.gateway_units, self.older_deposit_units);
+        let unattributed = self.unattributed_units.unwrap_or_default();
         match rules {
             Rules::V1 | Rules::V2 => older > visible || visible == Units(0) && gateway > visible,
             // Neither a ring nor a stranger may use such takings to remove any other verdict.
-            Rules::V3 => verdict.finds_few_buyers() && gateway + older > visible,
+            Rules::V3 => verdict.finds_few_buyers() && gateway + older + unattributed > visible,
         }
     }
 
@@ -63,6 +70,10 @@ impl NotVisible {
             (
                 self.older_deposit_units,
                 "from channels or escrows that were funded before the index starts",
+            ),
+            (
+                self.unattributed_units.unwrap_or_default(),
+                "claimed on channels whose seller cannot be read, and may be this one,",
             ),
         ];
         let some = sources.into_iter().filter(|(units, _)| *units > Units(0));

@@ -66,3 +66,26 @@ fn a_budget_counts_the_last_day_and_what_is_in_flight_once() {
         assert!(answer["reasons"].to_string().contains(code), "{answer}");
     }
 }
+
+#[test]
+fn a_budget_is_unchecked_for_a_buyer_whose_channel_cannot_be_identified() {
+    let (subscriber, shop) = (wallet("subscriber"), wallet("honest"));
+    let market = Market::open("", |chain| {
+        let channel = schemes::Channel::new(subscriber, shop);
+        chain.put_logs(chain.head() - 200, &channel.deposit(4_000_000));
+        chain.put_logs(chain.head() - 5, &channel.claim(4_000_000));
+    });
+    let server = market.install().serve();
+    for (buyer, expected) in [
+        (subscriber, "ask limit_not_applied"),
+        (wallet("customer 0"), "pay"),
+    ] {
+        let mut request = request(shop);
+        request["from"] = json!(buyer);
+        request["policy"] = json!({"maxDailyUsd": 10});
+        let answer = decide(&server, &request);
+        assert_eq!(outcome(&answer), expected, "{answer}");
+        let is_unchecked = answer["unchecked"].to_string().contains("maxDailyUsd");
+        assert_eq!(is_unchecked, buyer == subscriber, "{answer}");
+    }
+}

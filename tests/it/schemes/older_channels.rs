@@ -4,7 +4,7 @@
 use alloy::primitives::{Address, b256};
 use coldread::sim::schemes::{self, Channel};
 use coldread::sim::{Log, wallet};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{Market, WATCHLIST};
 use crate::demand::demand_under;
@@ -35,6 +35,10 @@ fn trade(market: &Market, calldata: fn(Channel) -> Vec<u8>) {
     }
 }
 
+fn default_demand(market: &Market, seller: Address) -> Value {
+    demand_under("demand/3", &market.install, &[seller], 3 * DAY)
+}
+
 /// The id is what `computeChannelId` of `@x402/evm` 2.29.0 gives.
 #[test]
 fn a_simulated_channel_has_the_id_that_the_sdk_computes() {
@@ -60,6 +64,7 @@ fn claims_are_counted_once_the_calldata_names_the_parties() {
             json!({"earned": all, "unseen_units": "0"}),
         );
         if scope.is_empty() {
+            assert_has(&default_demand(&market, seller)["payments"], all.clone());
             assert_has(&market.volume(), json!({"status": "ok", "payments": all}));
             let spent =
                 json!({"status": "ok", "spent": {"count": 1, "units": "4000000"}, "funded": []});
@@ -88,6 +93,11 @@ fn claims_are_named_as_unseen_when_no_calldata_has_the_channels_hash() {
         assert_has(&answer, json!({"status": "partial", "unseen_units": units}));
         assert!(answer["reason"].as_str().unwrap().contains("unseen"));
     }
+    let hidden = json!({"unattributed_units": "120000000"});
+    assert_has(
+        &default_demand(&market, wallet("seller")),
+        json!({"status": "partial", "verdict": "incomplete", "not_visible": hidden}),
+    );
     assert_has(
         &market.wallet(wallet("impostor"))["earned"],
         json!({"count": 0}),
