@@ -17,9 +17,9 @@ mod proxy {
     }
 }
 
-mod batch {
+pub mod batch {
     alloy::sol! {
-        struct Config {
+        struct ChannelConfig {
             address payer;
             address payerAuthorizer;
             address receiver;
@@ -28,7 +28,7 @@ mod batch {
             uint40 withdrawDelay;
             bytes32 salt;
         }
-        event ChannelCreated(bytes32 indexed id, Config config);
+        event ChannelCreated(bytes32 indexed id, ChannelConfig config);
         event Deposited(bytes32 indexed id, address indexed sender, uint128 amount, uint128 balance);
         event Claimed(bytes32 indexed id, address indexed sender, uint128 amount, uint128 total);
         event Settled(address indexed receiver, address indexed token, address indexed sender, uint128 amount);

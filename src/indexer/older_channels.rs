@@ -11,6 +11,7 @@ use alloy::sol_types::{SolStruct, SolValue, eip712_domain};
 use foldhash::HashMap;
 use serde::Deserialize;
 
+use super::markers::batch::ChannelConfig;
 use super::transactions;
 use crate::chain::rpc::Rpc;
 use crate::chain::{BASE, BASE_USDC};
@@ -23,18 +24,6 @@ const CHANNELS_A_ROUND: usize = 25;
 /// A channel that could not be identified is asked about again after this many seconds.
 const RETRY_SECONDS: u64 = 3600;
 const CONFIG_BYTES: usize = 7 * 32;
-
-alloy::sol! {
-    struct ChannelConfig {
-        address payer;
-        address payerAuthorizer;
-        address receiver;
-        address receiverAuthorizer;
-        address token;
-        uint40 withdrawDelay;
-        bytes32 salt;
-    }
-}
 
 #[derive(Deserialize)]
 struct Transaction {
