@@ -9,7 +9,7 @@ use coldread::sim::schemes::{self, Channel, Escrowed};
 use coldread::sim::{Chain, Node, Scripted, wallet};
 
 use crate::harness::{self, Install, Server};
-use crate::rig::{Daemon, cpu_seconds_of_commands, measure};
+use crate::rig::{Daemon, Finished, cpu_seconds_of_commands, measure};
 
 /// Base makes this many blocks in a day.
 const DAY_BLOCKS: u64 = 432_000;
@@ -31,19 +31,18 @@ struct Program {
 
 impl Program {
     fn command(&self, args: &[&str]) -> Command {
-        let mut own = self.install.command(args);
-        own.env("COLDREAD_LOG", "warn");
+        let own = self.install.command(args);
         let Some(binary) = &self.binary else {
             return own;
         };
         let mut other = Command::new(binary);
         other.args(own.get_args());
-        other.envs(
-            own.get_envs()
-                .filter_map(|(name, value)| Some((name, value?))),
-        );
         other.current_dir(self.install.path());
         other
+    }
+
+    fn run(&self, args: &[&str]) -> Finished {
+        measure(self.command(args).env("COLDREAD_LOG", "warn"))
     }
 
     fn serve(&self, chain: &Scripted) -> Daemon {
@@ -93,7 +92,7 @@ fn one_channel(claims: u64) {
         chain.put_logs(trial.block_of(number, claims), &channel.claim(100));
     }
     for program in trial.programs() {
-        let sync = measure(&mut program.command(&["sync"]));
+        let sync = program.run(&["sync"]);
         let daemon = program.serve(chain);
         let cpu = daemon.cpu_seconds(|| {
             for _ in 0..FURTHER_CLAIMS {
@@ -123,7 +122,7 @@ fn one_seller(payments: u64) {
             .put_logs(trial.block_of(number, payments), &payment);
     }
     for program in trial.programs() {
-        measure(&mut program.command(&["sync"]));
+        program.run(&["sync"]);
         let daemon = program.serve(&trial.chain);
         let ask = |limit| {
             // A caller's share of the workers may be in use.
@@ -157,8 +156,8 @@ fn escrow_volume(days: u64, a_day: u64) -> Vec<(&'static str, f64)> {
     }
     let window = format!("--window={}h", days * 23);
     let cost = |program: Program| {
-        measure(&mut program.command(&["sync"]));
-        let volume = || _ = measure(&mut program.command(&["volume", &window]));
+        program.run(&["sync"]);
+        let volume = || _ = program.run(&["volume", &window]);
         (program.name, cpu_seconds_of_commands(volume))
     };
     trial.programs().into_iter().map(cost).collect()
