@@ -195,7 +195,7 @@ CREATE TABLE spans (
     whole      INTEGER NOT NULL
 );
 
--- Watchlist scope: whose transfers the spans that are not whole hold.
+-- Whose transfers the spans that are not whole hold.
 -- side is 0 for those sent, 1 for those received, 2 for those received with their blocks,
 -- 3 for those sent with the blocks of the authorized ones.
 CREATE TABLE watched (
@@ -206,18 +206,11 @@ CREATE TABLE watched (
     PRIMARY KEY (address, side, from_block)
 ) WITHOUT ROWID;
 
--- Watchlist scope: what callers have asked about, as JSON, until when it is kept up.
+-- What callers have asked about, as JSON, until when it is kept up.
 CREATE TABLE questions (
     question TEXT PRIMARY KEY,
     expires  INTEGER NOT NULL
 ) WITHOUT ROWID;
-
--- Blocks that release 0.1.0 stored as empty without proof. They count as read, and
--- leave this table when they have been read again. Nothing is added to it.
-CREATE TABLE unproven (
-    from_block INTEGER PRIMARY KEY,
-    to_block   INTEGER NOT NULL
-);
 
 -- Coverage of the x402 schemes: the blocks whose contracts' logs were read.
 CREATE TABLE scheme_ranges (

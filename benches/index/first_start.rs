@@ -1,90 +1,144 @@
-//! A first start with 37 days to read, under the limits of Chainstack's free plan.
-//!
-//! Every block is there, but only one in ten has a transfer, where Base has eleven in each.
+//! What a first whole verdict costs: for one seller with no key, and for the whole chain on a free
+//! plan. Calls and bytes are counted at the node, and the time is projected from the calls.
 
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
-use alloy::primitives::{Address, B256};
-use coldread::sim::{Chain, Logged, Node, Scripted, Transfer};
+use coldread::sim::{Busy, Chain, Faults, Node, Transfer, wallet};
 
 use crate::calls::range_cap;
-use crate::harness::{DAY, now};
-use crate::rig::Install;
+use crate::crowded::{CUSTOMERS, Crowded};
+use crate::harness::{DAY, HOUR, Install, base_chain};
+use crate::rig::{DEFAULT_POLL, block_now, measure};
 
-const DAYS: u64 = 37;
-const BLOCKS_A_TRANSFER: u64 = 10;
-const RANGE_CAP: u64 = 100;
-const UNITS_A_MONTH: u64 = 3_000_000;
-/// A call for an old block costs two units. All are counted so, which errs high.
-const UNITS_A_CALL: u64 = 2;
-/// Following the head at the poll that `init` chooses for that allowance.
-const HEAD_CALLS_A_DAY: f64 = 2.3 * (DAY / 4) as f64;
+const CALLS_A_SECOND: f64 = 20.0;
+const BLOCKS_A_SECOND: u64 = 5;
+/// How far back PublicNode is reported to serve logs, at most.
+const RECENT_BLOCKS: u64 = 200_000;
+const FULL_BACKFILL: u64 = 37 * DAY;
+/// Each plan's name, its widest request, and its calls a month. Chainstack charges two units for
+/// an old block, and all calls are counted so.
+const PLANS: [(&str, u64, u64); 2] = [("Chainstack", 100, 1_500_000), ("dRPC", 101, 10_500_000)];
 
-/// Base's blocks and times, with a transfer worked out for every tenth.
-struct Thin(Scripted);
-
-impl Chain for Thin {
-    fn first(&self) -> u64 {
-        0
-    }
-
-    fn first_state(&self) -> u64 {
-        self.head() - 128
-    }
-
-    fn head(&self) -> u64 {
-        self.0.head()
-    }
-
-    fn time(&self, block: u64) -> u64 {
-        self.0.time(block)
-    }
-
-    fn hash(&self, block: u64) -> B256 {
-        self.0.hash(block)
-    }
-
-    fn each_transfer(&self, from: u64, to: u64, visit: &mut dyn FnMut(&Logged, B256)) {
-        let party = |number: u64| Address::left_padding_from(&(number + 1).to_be_bytes());
-        let blocks = from.next_multiple_of(BLOCKS_A_TRANSFER)..=to.min(self.head());
-        for block in blocks.step_by(BLOCKS_A_TRANSFER as usize) {
-            let logged = Logged {
-                block,
-                time: self.time(block),
-                log_index: 0,
-                tx: self.hash(block),
-                transfer: Transfer::plain(party(block % 9973), party(block % 997), 5000),
-            };
-            visit(&logged, self.hash(block));
+/// Asks about one seller, and then about three together, with this many hours of history.
+pub fn sellers(hours: u64) {
+    let chain = Arc::new(Crowded::new(hours * HOUR * BLOCKS_A_SECOND));
+    let all = ["first seller", "second seller", "third seller"].map(|name| chain.add_seller(name));
+    for asked in [&all[..1], &all[..]] {
+        let nodes =
+            Faults::like_the_defaults(chain.head() - RECENT_BLOCKS.min(hours * 600)).map(|own| {
+                let node = Node::start(chain.clone()).unwrap();
+                node.set(|faults| *faults = own);
+                node
+            });
+        // The chain stands still, so its head grows old while a slow build reads it.
+        let mut settings =
+            format!("{DEFAULT_POLL}\npayers.max_lag = '1d'\nindexer.scope = 'watchlist'");
+        if hours * HOUR < 15 * DAY {
+            settings += &format!(
+                "\nindexer.backfill = '{hours}h'\npayers.window = '{}h'",
+                hours / 2
+            );
         }
+        let install = Install::new(&nodes.each_ref().map(Node::url), &settings);
+        let server = install.serve();
+        for seller in asked {
+            server.get(&format!("/v1/demand/{seller}"));
+        }
+        for seller in asked {
+            let demand = loop {
+                let mut answer = server.get(&format!("/v1/demand/{seller}")).json;
+                if answer["demand"]["status"] == "ok" && answer["reading"].is_null() {
+                    break answer["demand"].take();
+                }
+                std::thread::sleep(Duration::from_secs(2));
+            };
+            assert_eq!(demand["customers"], CUSTOMERS, "{demand}");
+            assert_eq!(demand["verdict"], "outside_demand", "{demand}");
+        }
+        let traffic = nodes.each_ref().map(Node::traffic);
+        let calls: u64 = traffic.iter().map(|traffic| traffic.calls).sum();
+        let headers: u64 = traffic.iter().map(|traffic| traffic.headers).sum();
+        let bytes: u64 = traffic.iter().map(|traffic| traffic.bytes_sent).sum();
+        println!(
+            "{} seller(s) over {hours} h: {calls} calls, {headers} of them headers; {} MB; \
+             {:.0} minutes at {CALLS_A_SECOND} calls a second",
+            asked.len(),
+            bytes / 1_000_000,
+            calls as f64 / CALLS_A_SECOND / 60.0
+        );
     }
 }
 
-pub fn run() {
-    let chain = Arc::new(Thin(Scripted::base(now())));
-    let node = Node::start(chain.clone()).unwrap();
-    node.set(|faults| faults.range_cap = range_cap(RANGE_CAP));
-    let install = Install::new(&node, &format!("indexer.backfill = '{DAYS}d'"));
-    let seconds = install.sync().seconds;
+/// Reads two stretches of the busy chain under each plan. The difference is free of what a start
+/// costs, and is scaled to 37 days.
+pub fn chain() {
+    const MINUTES: [u64; 2] = [20, 100];
+    for (plan, widest, calls_a_month) in PLANS {
+        let [short, long] = MINUTES.map(|minutes| {
+            let node = Node::start(Arc::new(Busy::ending_at(block_now()))).unwrap();
+            node.set(|faults| faults.range_cap = range_cap(widest));
+            let install = Install::on(
+                &node,
+                &format!("indexer.poll = '60s'\nindexer.backfill = '{minutes}m'"),
+            );
+            measure(install.command(&["sync"]).env("COLDREAD_LOG", "warn"));
+            node.traffic()
+        });
+        let scale = FULL_BACKFILL / ((MINUTES[1] - MINUTES[0]) * 60);
+        let (calls, bytes) = (
+            (long.calls - short.calls) * scale,
+            (long.bytes_sent - short.bytes_sent) * scale,
+        );
+        println!(
+            "{plan}, 37 days: {calls} calls, {}% of a month's; {} GB; {:.1} hours at {CALLS_A_SECOND} calls a second",
+            calls * 100 / calls_a_month,
+            bytes / 1_000_000_000,
+            calls as f64 / CALLS_A_SECOND / HOUR as f64
+        );
+    }
+}
 
-    let status = install.0.json(&["status"]);
-    let from = status["coverage"][0]["from_block"].as_u64().unwrap();
-    let due = chain.head() / BLOCKS_A_TRANSFER - (from - 1) / BLOCKS_A_TRANSFER;
-    assert_eq!(status["transfers"], due, "{status}");
-    assert!(chain.time(from) + DAYS * DAY <= chain.time(chain.head()));
+/// Holds the time that `init` and `/ready` predict against the time that a backfill takes.
+pub fn estimates() {
+    const BACKFILL: u64 = 4 * HOUR;
+    for (name, delay_ms, budget) in [
+        ("20 calls a second", 5, "--calls-per-second=20"),
+        ("150 ms a request", 150, "--calls-per-month=3000000"),
+    ] {
+        let (chain, node) = base_chain();
+        let crowd = [Transfer::plain(wallet("a"), wallet("b"), 500)];
+        let blocks = chain.head() - BACKFILL * BLOCKS_A_SECOND - 100..=chain.head();
+        blocks.step_by(2).for_each(|block| chain.put(block, &crowd));
+        node.set(|faults| {
+            (faults.range_cap, faults.delay) = (range_cap(100), Duration::from_millis(delay_ms))
+        });
+        let install = Install::on(
+            &node,
+            &format!("{DEFAULT_POLL}\nindexer.backfill = '{BACKFILL}s'"),
+        );
+        let plan = install.json(&["init", &node.url(), budget, "--config", "unused.toml"]);
+        let share = BACKFILL as f64 / plan["backfill_seconds"].as_f64().unwrap();
+        let by_init = plan["seconds_left"].as_f64().unwrap() * share;
 
-    let (traffic, blocks) = (node.traffic(), chain.head() + 1 - from);
-    let (calls, requests) = (traffic.calls, traffic.log_requests.len());
-    let each = calls as f64 * 100.0 / blocks as f64;
-    println!("{blocks} blocks and {due} transfers in {seconds:.0} s");
-    println!("{calls} calls, {each:.2} for each 100 blocks; {requests} for logs");
-    let share = calls * UNITS_A_CALL * 100 / UNITS_A_MONTH;
-    println!("at {UNITS_A_CALL} units each, {share}% of a month's allowance");
-    let spare = (UNITS_A_MONTH / 30) as f64 - HEAD_CALLS_A_DAY;
-    let days = (calls * UNITS_A_CALL) as f64 / spare;
-    println!("with the allowance spread evenly and the head first: {days:.1} days");
-    for per_second in [5, 25] {
-        let hours = calls as f64 / f64::from(per_second) / 3600.0;
-        println!("at {per_second} calls a second: {hours:.1} hours");
+        let server = crate::harness::Server::start(install.command(&[
+            "serve",
+            "--rpc",
+            &node.url(),
+            budget,
+        ]));
+        let began = Instant::now();
+        let left = |ready: &serde_json::Value| ready["backfill"]["blocks_left"].as_u64();
+        let early = server.wait_for("/ready", |ready| {
+            left(ready).is_some_and(|left| left < BACKFILL * BLOCKS_A_SECOND / 4 * 3)
+        });
+        let a_quarter_in = Instant::now();
+        server.wait_for("/ready", |ready| left(ready) == Some(0));
+        println!(
+            "{name}: init says {by_init:.0} s, and it takes {:.0} s; a quarter in, /ready says {} s, and it takes {:.0} s",
+            began.elapsed().as_secs_f64(),
+            early["backfill"]["seconds_left"],
+            a_quarter_in.elapsed().as_secs_f64()
+        );
     }
 }

@@ -1,11 +1,12 @@
 //! Speed, memory and disk, as ratios in one run. `docs/performance.md` gives the method.
 //!
 //! `cargo bench --bench index -- [plain] [demand] [outflows] [burst] [reader] [calls]
-//! [first-start] [schemes MINUTES] [sales PERCENT] [scans MINUTES] [history DAYS] [versions BUYERS]
-//! [versions-busy DAYS] [cryo] [envio]`
+//! [first-seller HOURS] [first-start] [estimates] [schemes MINUTES] [sales PERCENT] [scans MINUTES]
+//! [history DAYS] [versions BUYERS] [versions-busy DAYS] [cryo] [envio]`
 
 mod burst;
 mod calls;
+mod crowded;
 mod decide;
 mod demand;
 mod first_start;
@@ -55,7 +56,9 @@ fn main() {
             "demand" => demand::run(),
             "burst" => burst::run(),
             "calls" => calls::run(),
-            "first-start" => first_start::run(),
+            "first-seller" => first_start::sellers(number(args.next())),
+            "first-start" => first_start::chain(),
+            "estimates" => first_start::estimates(),
             "schemes" => schemes::run(number(args.next())),
             "sales" => sales::run(number(args.next())),
             "reader" => reader::run(),

@@ -1,4 +1,4 @@
-//! Tries one endpoint, and writes the settings that it and the disk can serve.
+//! Tries one endpoint, and chooses the settings that it and the disk can serve.
 
 use std::path::Path;
 use std::time::Duration;
@@ -6,31 +6,43 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use serde::Serialize;
 
-use super::doctor::{self, Check, Status, projection};
+use super::doctor::{self, Check, ProbedEndpoint, Status, projection};
 use crate::chain::BASE;
-use crate::config::{BudgetedUrl, ChainId, Config, Endpoints, Retain, Span};
+use crate::config::{self, BudgetedUrl, ChainId, Config, Endpoints, Retain, Span};
 use crate::db;
 use crate::directory::PUBLIC_LISTS;
 use crate::indexer::cost::{self, BLOCKS_A_SECOND};
 use crate::net::OperatorClient;
 use crate::store;
 use crate::util::time::DAY;
+use crate::util::words::count;
 
 /// A 30-day window, and the week before it in which its buyers were funded.
 const FULL_BACKFILL: u64 = 37 * DAY;
 const SHORTEST_BACKFILL: u64 = 60;
+/// A backfill that would take longer than this is shortened.
+const LONGEST_DOWNLOAD: u64 = 7 * DAY;
 
+/// The settings that were chosen, and what they will cost.
 #[derive(Serialize)]
-pub struct Written {
-    pub file: String,
+pub struct Plan {
     pub backfill: String,
     pub backfill_seconds: u64,
     /// Why it is under 37 days, if it is.
     pub limited_by: Option<Limit>,
     pub retain: String,
+    /// How long the backfill will take.
+    pub seconds_left: Option<u64>,
+    pub checks: Vec<Check>,
+}
+
+#[derive(Serialize)]
+pub struct Written {
+    pub file: String,
+    #[serde(flatten)]
+    pub plan: Plan,
     /// Whether the directory reads the public discovery lists.
     pub public_lists: bool,
-    pub checks: Vec<Check>,
 }
 
 #[derive(Clone, Copy, Serialize)]
@@ -38,6 +50,8 @@ pub struct Written {
 pub enum Limit {
     Endpoint,
     Disk,
+    /// More would take over a week to download.
+    Time,
 }
 
 /// `data_dir` is as the file is to name it: a relative one is relative to the file.
@@ -49,11 +63,83 @@ pub async fn write(
 ) -> Result<Written> {
     let mut config = Config {
         data_dir: file.parent().unwrap_or(Path::new("")).join(data_dir),
-        rpc: [(ChainId(BASE), Endpoints(vec![url.clone()]))].into(),
         ..Config::default()
     };
-    config.indexer.backfill = Span(Duration::from_secs(FULL_BACKFILL));
-    let survey = doctor::survey(&config, &OperatorClient::new()?).await;
+    let written = Written {
+        file: file.display().to_string(),
+        plan: fit_to_endpoint(&mut config, url.clone()).await?,
+        public_lists,
+    };
+    let data_dir = data_dir
+        .to_str()
+        .context("the data folder's name is not UTF-8")?;
+    let text = settings(&written, data_dir, &url, config.indexer.poll.seconds());
+    db::write_private(file, &text)?;
+    Ok(written)
+}
+
+/// Makes `url` the one Base endpoint, and chooses `backfill`, `retain` and `poll` for it.
+/// Any of the three that no longer has its default stays as it is.
+pub async fn fit_to_endpoint(config: &mut Config, url: BudgetedUrl) -> Result<Plan> {
+    config.rpc.insert(ChainId(BASE), Endpoints(vec![url]));
+    let (endpoint, mut checks) = try_endpoint(config).await?;
+    let (room, defaults) = (seconds_of_room(config)?, Config::default().indexer);
+    let indexer = &mut config.indexer;
+
+    let poll = poll_that_follows_the_head(&endpoint, indexer)?;
+    if indexer.poll == defaults.poll {
+        indexer.poll.0 = indexer.poll.0.max(poll);
+    }
+    let mut limited_by = None;
+    if indexer.backfill == defaults.backfill {
+        let (longest, limit) = longest_backfill(endpoint.history_seconds.unwrap_or(0), room)?;
+        let in_time = longest_within_a_week(&endpoint, indexer, longest)?;
+        limited_by = if in_time < longest {
+            Some(Limit::Time)
+        } else {
+            limit
+        };
+        indexer.backfill = span(in_time);
+    }
+    match indexer.retain {
+        Retain::For(usual) if indexer.retain == defaults.retain => {
+            let fits = span(rounded_down(usual.seconds().min(room)));
+            indexer.retain = Retain::For(if fits < indexer.backfill {
+                indexer.backfill
+            } else {
+                fits
+            });
+        }
+        Retain::For(own) if own < indexer.backfill => indexer.backfill = own,
+        _ => {}
+    }
+
+    let backfill = indexer.backfill.seconds();
+    checks.push(projection::backfill(Some(&endpoint), indexer, None));
+    checks.push(projection::month(std::slice::from_ref(&endpoint), indexer));
+    Ok(Plan {
+        backfill: duration(backfill),
+        backfill_seconds: backfill,
+        limited_by,
+        retain: match indexer.retain {
+            Retain::For(span) => duration(span.seconds()),
+            Retain::Forever => "forever".to_owned(),
+        },
+        seconds_left: endpoint.seconds_for(endpoint.blocks_in(backfill), indexer),
+        checks,
+    })
+}
+
+fn span(seconds: u64) -> Span {
+    Span(Duration::from_secs(seconds))
+}
+
+/// Probes the Base endpoint of `config`, and no other chain's.
+async fn try_endpoint(config: &Config) -> Result<(ProbedEndpoint, Vec<Check>)> {
+    let mut trial = config.clone();
+    trial.rpc.retain(|chain, _| *chain == ChainId(BASE));
+    trial.indexer.backfill = span(FULL_BACKFILL);
+    let survey = doctor::survey(&trial, &OperatorClient::new()?).await;
     let mut checks = survey.checks;
     let grave = |check: &&Check| match check.status {
         Status::Fail => check.name == "endpoint",
@@ -65,41 +151,58 @@ pub async fn write(
         bail!("that endpoint cannot fill the index: {}", check.detail);
     }
     checks.retain(|check| check.name != "backfill");
-    let endpoint = survey.sources.first();
-    let history = endpoint.and_then(|endpoint| endpoint.history_seconds);
-    let room = seconds_of_room(&config)?;
-    let (backfill, limited_by) = longest_backfill(history.unwrap_or(0), room)?;
+    let endpoint = survey.sources.into_iter().next();
+    Ok((endpoint.context("that endpoint serves no logs")?, checks))
+}
 
-    let indexer = &mut config.indexer;
-    let retain = match indexer.retain {
-        Retain::For(usual) => rounded_down(usual.seconds().min(room)),
-        Retain::Forever => backfill,
-    };
-    indexer.backfill = Span(Duration::from_secs(backfill));
-    if url.calls_per_day > 0 {
-        indexer.poll.0 = indexer
-            .poll
-            .0
-            .max(projection::poll_within(url.calls_per_day));
+/// Fails if no poll lets the endpoint keep up with the chain.
+fn poll_that_follows_the_head(
+    endpoint: &ProbedEndpoint,
+    settings: &config::Indexer,
+) -> Result<Duration> {
+    let widest = endpoint.widest.min(settings.chunk_blocks);
+    let refusal =
+        format!("that plan cannot follow Base's head: it serves {widest} blocks a request");
+    let advice = "choose a plan that serves 100 blocks or more at once, or has a larger budget";
+    if let Some(timing) = endpoint.timing {
+        // Each request repeats one block of the request before it.
+        let served = widest.saturating_sub(1).max(1) as f64 / timing.seconds;
+        let made = endpoint.blocks_a_second.unwrap_or(BLOCKS_A_SECOND as f64);
+        ensure!(
+            served > made,
+            "{refusal}, and takes {:.1} s for each; {advice}",
+            timing.seconds
+        );
     }
-    checks.push(projection::backfill(endpoint, indexer));
-    checks.push(projection::month(&survey.sources, indexer));
-
-    let written = Written {
-        file: file.display().to_string(),
-        backfill: duration(backfill),
-        backfill_seconds: backfill,
-        limited_by,
-        retain: duration(retain),
-        public_lists,
-        checks,
+    let allowance = endpoint.inspector.endpoint().budget().allowance();
+    let Some(allowed) = allowance.sustained_calls_a_day() else {
+        return Ok(Duration::ZERO);
     };
-    let data_dir = data_dir
-        .to_str()
-        .context("the data folder's name is not UTF-8")?;
-    let text = settings(&written, data_dir, &url, indexer.poll.seconds());
-    db::write_private(file, &text)?;
-    Ok(written)
+    cost::poll_within(allowed, widest).with_context(|| {
+        let needed = count(cost::head_calls_a_day(cost::LONGEST_POLL, widest));
+        let allowed = count(allowed);
+        format!("{refusal}, so that takes {needed} calls a day, and it allows {allowed}; {advice}")
+    })
+}
+
+/// The longest backfill up to `most` seconds that can be downloaded in a week.
+fn longest_within_a_week(
+    endpoint: &ProbedEndpoint,
+    settings: &config::Indexer,
+    most: u64,
+) -> Result<u64> {
+    let fits = |backfill: u64| {
+        let seconds = endpoint.seconds_for(endpoint.blocks_in(backfill), settings);
+        endpoint.timing.is_none() || seconds.is_some_and(|seconds| seconds <= LONGEST_DOWNLOAD)
+    };
+    let shorter = |backfill: &u64| Some(rounded_down(backfill - 1));
+    let candidates = std::iter::successors(Some(most), |backfill| {
+        shorter(backfill).filter(|backfill| *backfill >= SHORTEST_BACKFILL)
+    });
+    let mut fitting = candidates.filter(|backfill| fits(*backfill));
+    fitting
+        .next()
+        .context("that plan's budget leaves no calls for a backfill")
 }
 
 /// How many seconds of Base fit, with a tenth to spare for merges and busier days.
@@ -155,9 +258,17 @@ fn duration(seconds: u64) -> String {
 fn settings(written: &Written, data_dir: &str, url: &BudgetedUrl, poll_seconds: u64) -> String {
     let quoted = |text: &str| toml::Value::from(text).to_string();
     let mut base = quoted(url.url.expose().as_str());
-    let (second, day) = (url.calls_per_second, url.calls_per_day);
-    if second > 0 || day > 0 {
-        base = format!("{{ url = {base}, calls_per_second = {second}, calls_per_day = {day} }}");
+    let limits = [
+        ("second", url.calls_per_second.into()),
+        ("day", url.calls_per_day),
+        ("month", url.calls_per_month),
+    ];
+    let limits = limits.iter().filter(|(_, calls)| *calls > 0);
+    let limits: String = limits
+        .map(|(unit, calls)| format!(", calls_per_{unit} = {calls}"))
+        .collect();
+    if !limits.is_empty() {
+        base = format!("{{ url = {base}{limits} }}");
     }
     let mut lines = vec![
         "# Written by `coldread init`. Every other setting keeps its default.".to_owned(),
@@ -173,8 +284,8 @@ fn settings(written: &Written, data_dir: &str, url: &BudgetedUrl, poll_seconds: 
     }
     lines.extend([
         "\n[indexer]".to_owned(),
-        format!("backfill = {}", quoted(&written.backfill)),
-        format!("retain = {}", quoted(&written.retain)),
+        format!("backfill = {}", quoted(&written.plan.backfill)),
+        format!("retain = {}", quoted(&written.plan.retain)),
         format!("poll = \"{poll_seconds}s\""),
     ]);
     let mark = if written.public_lists { "" } else { "# " };

@@ -138,6 +138,7 @@ impl App {
         progress: impl Fn(Progress) + Send + 'static,
     ) -> Exporter {
         Exporter {
+            scope: self.config.indexer.scope,
             index: self.parts.index.clone(),
             settings: self.config.payers.clone(),
             interrupt,

@@ -275,7 +275,7 @@ impl AddressInput {
 }
 
 impl DemandInput {
-    fn query(&self) -> Result<Query> {
+    pub fn query(&self) -> Result<Query> {
         Ok(Query {
             rules: self.rules.unwrap_or_default(),
             standing: self.standing,

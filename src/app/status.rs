@@ -1,6 +1,7 @@
 //! The state of an installation, and the indexer that changes it.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use chrono::Utc;
 use serde::Serialize;
@@ -11,11 +12,15 @@ use super::error::Result;
 use super::{App, blocking};
 use crate::anchor::{Anchoring, Ledger};
 use crate::chain::{self, BASE};
-use crate::config::ConfigError;
-use crate::indexer::{Goal, Indexer, Status};
+use crate::config::{Config, ConfigError, Scope, Span, VERDICT_HISTORY};
+use crate::indexer::{Goal, Indexer, ListQuestions, Status};
 use crate::payers::demand::Verdicts;
-use crate::payers::{self, QueryError};
+use crate::payers::{self, Query, QueryError};
 use crate::store::Interrupt;
+use crate::util::time::DAY;
+
+/// The week before a window in which its buyers' funding is sought, with a day to spare.
+const FUNDING_SECONDS: u64 = 8 * DAY;
 
 #[derive(Serialize, ToSchema)]
 pub struct Overview {
@@ -63,6 +68,36 @@ impl App {
 
     /// Makes the index if there never was one, and takes its lock.
     pub fn indexer(&self, goal: Goal) -> anyhow::Result<Indexer> {
+        self.indexer_for(&self.config, goal, payers::list_questions(&self.config))
+    }
+
+    /// The settings under which [`Self::fetcher`] reads: by filter, and as far back as a verdict
+    /// on `query` needs.
+    pub fn fetch_settings(&self, query: &Query) -> Config {
+        let mut config = Config::clone(&self.config);
+        let needed = query
+            .window_seconds
+            .map_or(0, |window| window + FUNDING_SECONDS);
+        let seconds = config.indexer.watch_backfill_seconds().max(needed);
+        config.indexer.scope = Scope::Watchlist;
+        config.indexer.watch_backfill =
+            Some(Span(Duration::from_secs(seconds).max(VERDICT_HISTORY.0)));
+        config
+    }
+
+    /// An indexer that reads what one verdict needs, and nothing else.
+    pub fn fetcher(&self, query: &Query) -> anyhow::Result<Indexer> {
+        let config = self.fetch_settings(query);
+        let questions = payers::list_own_questions(&config, vec![query.clone()]);
+        self.indexer_for(&config, Goal::CatchUp, questions)
+    }
+
+    fn indexer_for(
+        &self,
+        config: &Config,
+        goal: Goal,
+        questions: ListQuestions,
+    ) -> anyhow::Result<Indexer> {
         let missing = || {
             ConfigError(format!(
                 "settings: rpc.{BASE} is missing; indexing needs a Base endpoint"
@@ -79,8 +114,7 @@ impl App {
             // So that `backup` and `doctor` find a whole installation, as they do after `serve`.
             self.parts.reports.create()?;
         }
-        let (index, needs) = (self.parts.index.clone(), payers::list_needs(&self.config));
-        Indexer::new(&self.config, goal, rpc, index, needs)
+        Indexer::new(config, goal, rpc, self.parts.index.clone(), questions)
     }
 
     /// Fails if the index was taken away, which the indexer's own connection would never notice.

@@ -143,6 +143,20 @@ impl RangeSet {
         Self(self.0.iter().flat_map(shared).collect())
     }
 
+    pub fn touches(&self, range: BlockRange) -> bool {
+        self.0.iter().any(|own| own.overlap(range).is_some())
+    }
+
+    pub fn without(&self, other: &Self) -> Self {
+        let mut rest = self.clone();
+        other.0.iter().for_each(|&cut| rest.remove(cut));
+        rest
+    }
+
+    pub fn joined(&self, other: &Self) -> Self {
+        self.0.iter().chain(&other.0).copied().collect()
+    }
+
     /// The parts of `wanted` that this set lacks.
     pub fn gaps_in(&self, wanted: BlockRange) -> Self {
         let mut gaps = Self(vec![wanted]);

@@ -13,8 +13,21 @@ use crate::config::Scope;
 use crate::payers::SellersAnswer;
 use crate::payers::demand::{BuyerRow, Demand, Figures, TrailEntry};
 
-pub async fn run(input: Flags<DemandInput>, app: &App, format: Format) -> Result<()> {
-    let answer = app.demand(Caller::OPERATOR, input.read()?).await?;
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    input: Flags<DemandInput>,
+    /// First read what this verdict needs from the RPC endpoints; no server may be running
+    #[arg(long)]
+    fetch: bool,
+}
+
+pub async fn run(args: Args, app: &App, format: Format) -> Result<()> {
+    let input = args.input.read()?;
+    if args.fetch {
+        super::fetch::run(app, &input.query()?).await?;
+    }
+    let answer = app.demand(Caller::OPERATOR, input).await?;
     format.print(&answer.value, |answer| render(&answer.demand))
 }
 

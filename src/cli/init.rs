@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 
 use super::Usage;
 use super::output::Format;
-use crate::admin::init::{self, Limit, Written};
+use crate::admin::init::{self, Limit, Plan, Written};
 use crate::config::BudgetedUrl;
 
 #[derive(clap::Args)]
@@ -15,12 +15,8 @@ pub struct Args {
     /// A Base endpoint, with its key if it has one
     #[arg(value_name = "RPC_URL")]
     url: String,
-    /// The most calls that your plan allows in a second [default: no limit]
-    #[arg(long, value_name = "N")]
-    calls_per_second: Option<u32>,
-    /// The most calls that your plan allows in a day [default: no limit]
-    #[arg(long, value_name = "N")]
-    calls_per_day: Option<u64>,
+    #[command(flatten)]
+    budget: BudgetArgs,
     /// Where the data is to live; a relative path is relative to the settings file
     #[arg(long, value_name = "DIR", default_value = "data")]
     data_dir: PathBuf,
@@ -32,14 +28,38 @@ pub struct Args {
     force: bool,
 }
 
+#[derive(clap::Args)]
+pub struct BudgetArgs {
+    /// The most calls that your plan allows in a second [default: no limit]
+    #[arg(long, value_name = "N")]
+    calls_per_second: Option<u32>,
+    /// The most calls that your plan allows in a day [default: no limit]
+    #[arg(long, value_name = "N")]
+    calls_per_day: Option<u64>,
+    /// The most calls that your plan allows in a month [default: no limit]
+    #[arg(long, value_name = "N")]
+    calls_per_month: Option<u64>,
+}
+
+impl BudgetArgs {
+    pub fn is_given(&self) -> bool {
+        self.calls_per_second.is_some() || self.calls_per_day.or(self.calls_per_month).is_some()
+    }
+
+    /// The URL is parsed here, since clap would quote a bad one with its key.
+    pub(super) fn for_url(&self, url: &str, source: &str) -> Result<BudgetedUrl, Usage> {
+        let url = url.trim().parse();
+        Ok(BudgetedUrl {
+            url: url.map_err(|cause| Usage(format!("{source}: {cause}")))?,
+            calls_per_second: self.calls_per_second.unwrap_or(0),
+            calls_per_day: self.calls_per_day.unwrap_or(0),
+            calls_per_month: self.calls_per_month.unwrap_or(0),
+        })
+    }
+}
+
 pub async fn run(args: Args, file: Option<&Path>, format: Format) -> Result<()> {
-    // Parsed here, since clap would quote a bad URL with its key.
-    let url = args.url.parse();
-    let url = BudgetedUrl {
-        url: url.map_err(|cause| Usage(format!("RPC_URL: {cause}")))?,
-        calls_per_second: args.calls_per_second.unwrap_or(0),
-        calls_per_day: args.calls_per_day.unwrap_or(0),
-    };
+    let url = args.budget.for_url(&args.url, "RPC_URL")?;
     let file = file.unwrap_or(Path::new("config.toml"));
     if file.exists() && !args.force {
         let file = file.display();
@@ -49,29 +69,33 @@ pub async fn run(args: Args, file: Option<&Path>, format: Format) -> Result<()> 
     format.print(&written.context("no settings were written")?, render)
 }
 
+/// Such as "reads 37d back, and keeps 40d.", with the reason if that is less than verdicts use.
+pub fn reach(plan: &Plan) -> String {
+    let limit = plan.limited_by.map(|limit| match limit {
+        Limit::Endpoint => "The endpoint serves",
+        Limit::Disk => "The disk holds",
+        Limit::Time => "In a week, this plan can download",
+    });
+    let why =
+        limit.map(|limit| format!(" {limit} no more of the 37 days that a full verdict needs."));
+    let (backfill, retain) = (&plan.backfill, &plan.retain);
+    format!(
+        "reads {backfill} back, and keeps {retain}.{}",
+        why.unwrap_or_default()
+    )
+}
+
 fn render(written: &Written) -> String {
-    let Written {
-        file,
-        backfill,
-        retain,
-        ..
-    } = written;
-    let why = match written.limited_by {
-        None => "",
-        Some(Limit::Endpoint) => {
-            " The endpoint serves no more of the 37 days that a full verdict needs."
-        }
-        Some(Limit::Disk) => " The disk holds no more of the 37 days that a full verdict needs.",
-    };
+    let (file, reach) = (&written.file, reach(&written.plan));
     let lists = match written.public_lists {
         true => "The directory will read the public lists of endpoints.",
         false => {
             "To search the public lists of endpoints, uncomment [directory] in it, or pass --public-lists."
         }
     };
-    let checks = super::doctor::check_table(&written.checks);
+    let checks = super::doctor::check_table(&written.plan.checks);
     format!(
-        "{checks}\nWrote {file}: it reads {backfill} back, and keeps {retain}.{why}\n{lists}\n\
+        "{checks}\nWrote {file}: it {reach}\n{lists}\n\
          Start with `coldread serve --config {file}`."
     )
 }

@@ -12,6 +12,7 @@ mod directory;
 mod doctor;
 mod export;
 mod fail_on;
+mod fetch;
 mod flags;
 mod init;
 mod input;
@@ -24,6 +25,7 @@ mod preflight;
 mod reindex;
 mod reports;
 mod selfcheck;
+mod serve;
 mod status;
 mod sync;
 mod verify;
@@ -39,10 +41,9 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 use self::flags::Flags;
 use self::output::Format;
-use crate::app::{self, AddressInput, App, BuyerInput, DemandInput, ErrorKind, SellersInput};
+use crate::app::{self, AddressInput, App, BuyerInput, ErrorKind, SellersInput};
 use crate::app::{TrendInput, VolumeInput, WalletInput};
 use crate::config::{self, ConfigError};
-use crate::daemon::{self, Daemon};
 use crate::payers::{BadInput, QueryError};
 
 const EXIT_FAILURE: u8 = 1;
@@ -67,7 +68,7 @@ enum Command {
     /// Try an RPC URL, and write a settings file that fits it and the disk
     Init(init::Args),
     /// Follow Base and serve the API, until SIGINT or SIGTERM
-    Serve,
+    Serve(serve::Args),
     /// Serve a simulated chain, offline, from a throwaway folder
     Demo(demo::Args),
     /// Index up to the current head, then exit
@@ -77,7 +78,7 @@ enum Command {
     /// Show who sent USDC to an address, and in what pattern
     Payers(Flags<AddressInput>),
     /// Show who bought from an address, and whether the money came from outside
-    Demand(Flags<DemandInput>),
+    Demand(demand::Args),
     /// Show one buyer's payments to an address and its fundings, with their hashes
     Buyer(Flags<BuyerInput>),
     /// Rank the addresses that got payments
@@ -164,10 +165,7 @@ impl Cli {
             Format::Table
         };
         match self.command {
-            Command::Serve => {
-                let stop = daemon::stop_signal()?;
-                Daemon::start(settings()?).await?.run(stop).await?;
-            }
+            Command::Serve(args) => serve::run(args, settings()?).await?,
             Command::Init(args) => init::run(args, self.config.as_deref(), format).await?,
             Command::Demo(args) => demo::run(args, settings()?).await?,
             Command::Decide(args) => return decide::run(args, &*app()?, format).await,

@@ -32,6 +32,9 @@ pub fn heading(
         None => ("Status", "ok: every block was read".to_owned()),
         Some(why) => ("Status", format!("partial: {why}")),
     });
+    let advice = window.prospect.as_ref().map(ToString::to_string);
+    let is_new = |advice: &String| shortfall.is_some_and(|why| !why.contains(advice));
+    rows.extend(advice.filter(is_new).map(|advice| ("Advice", advice)));
     rows
 }
 

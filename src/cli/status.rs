@@ -55,8 +55,9 @@ fn render(overview: &Overview) -> String {
         let working = || {
             let (blocks, calls) = (endpoint.blocks_per_request, endpoint.calls_today);
             format!(
-                "up to {blocks} blocks a request; {} calls today",
-                HumanCount(calls)
+                "up to {blocks} blocks a request; {} calls today, and {} this month",
+                HumanCount(calls),
+                HumanCount(endpoint.calls_this_month)
             )
         };
         let state = endpoint.error.clone().unwrap_or_else(working);

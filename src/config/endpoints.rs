@@ -21,6 +21,8 @@ pub struct BudgetedUrl {
     pub calls_per_second: u32,
     #[serde(default)]
     pub calls_per_day: u64,
+    #[serde(default)]
+    pub calls_per_month: u64,
 }
 
 impl From<SecretUrl> for BudgetedUrl {
@@ -29,6 +31,7 @@ impl From<SecretUrl> for BudgetedUrl {
             url,
             calls_per_second: 0,
             calls_per_day: 0,
+            calls_per_month: 0,
         }
     }
 }
@@ -49,7 +52,7 @@ impl<'de> Visitor<'de> for OneOrMany {
     type Value = Vec<BudgetedUrl>;
 
     fn expecting(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        out.write_str("a list of URLs, or of tables with url, calls_per_second and calls_per_day")
+        out.write_str("a list of URLs, or of tables with url and calls_per_second, _day or _month")
     }
 
     fn visit_str<E: Error>(self, text: &str) -> Result<Self::Value, E> {
@@ -81,7 +84,7 @@ impl<'de> Deserialize<'de> for Item {
             type Value = Vec<BudgetedUrl>;
 
             fn expecting(&self, out: &mut fmt::Formatter) -> fmt::Result {
-                out.write_str("a URL, or a table with url, calls_per_second and calls_per_day")
+                out.write_str("a URL, or a table with url and calls_per_second, _day or _month")
             }
 
             fn visit_str<E: Error>(self, text: &str) -> Result<Self::Value, E> {

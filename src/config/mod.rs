@@ -30,7 +30,7 @@ pub use directory::{AlertFormat, Alerts, WebhookKeys};
 pub use endpoints::{BudgetedUrl, Endpoints};
 pub use load::{ConfigError, load, load_file_alone};
 pub use reports::Reports;
-pub use sections::{Api, Indexer, Outbound, Payers, Scope};
+pub use sections::{Api, Indexer, Outbound, Payers, Scope, VERDICT_HISTORY};
 use values::with_home;
 pub use values::{ChainId, Retain, SecretUrl, Span, parse_socket};
 pub use volume::Volume;

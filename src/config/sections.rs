@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use alloy::primitives::Address;
 use serde::Deserialize;
@@ -10,6 +11,7 @@ use url::Url;
 
 use super::require;
 use super::values::{Network, Retain, Span, Tokens, addresses, socket, sockets, sockets_by_name};
+use crate::util::time::DAY;
 
 #[derive(Clone, Debug, Deserialize, PartialEq)]
 #[serde(deny_unknown_fields)]
@@ -26,6 +28,7 @@ pub struct Indexer {
     pub watch: Vec<Address>,
     pub watch_questions: u64,
     pub watch_questions_for: Span,
+    pub watch_backfill: Option<Span>,
 }
 
 #[derive(Clone, Copy, Debug, Deserialize, PartialEq)]
@@ -35,7 +38,27 @@ pub enum Scope {
     Watchlist,
 }
 
+/// The shortest history that gives a whole verdict, with a day to spare.
+pub const VERDICT_HISTORY: Span = Span(Duration::from_secs(15 * DAY));
+/// The value of `indexer.backfill` in `config.toml`.
+const DEFAULT_BACKFILL: Span = Span(Duration::from_secs(28 * 3600));
+
 impl Indexer {
+    /// How far back the history of watched addresses, and of those asked about, is read.
+    /// An operator who has chosen a `backfill` has chosen this too, unless `watch_backfill` is set.
+    pub fn watch_backfill_seconds(&self) -> u64 {
+        let unset = match self.backfill == DEFAULT_BACKFILL {
+            true => VERDICT_HISTORY,
+            false => self.backfill,
+        };
+        let seconds = self.watch_backfill.unwrap_or(unset).seconds();
+        let kept = match self.retain {
+            Retain::For(retain) => seconds.min(retain.seconds()),
+            Retain::Forever => seconds,
+        };
+        kept.max(self.backfill.seconds())
+    }
+
     pub(super) fn check(&self) -> Result<(), String> {
         let keeps_backfill = match self.retain {
             Retain::For(retain) => retain >= self.backfill,

@@ -6,7 +6,7 @@
 //! off, so it may rebuild a table but must not commit.
 
 /// The steps for `index.sqlite`. None may drop what would have to be downloaded again.
-pub const INDEX: &[&str] = &[SCHEMES, SENDERS, SALES_BY_WALLET];
+pub const INDEX: &[&str] = &[SCHEMES, SENDERS, SALES_BY_WALLET, NO_UNPROVEN];
 
 /// The steps for `reports.sqlite`.
 pub const REPORTS: &[&str] = &[
@@ -145,6 +145,20 @@ const SALES_BY_WALLET: &str = "
     INSERT INTO outdated_sales SELECT * FROM scheme_ranges;
     INSERT INTO counters SELECT 'sales_outdated', 1
     WHERE EXISTS (SELECT 1 FROM scheme_ranges) OR EXISTS (SELECT 1 FROM account_steps);
+";
+
+/// Release 0.1.0 stored some blocks as empty without proof. The spans that hold them now count as
+/// unread, so the indexer reads them again. Their transfers stay until then.
+const NO_UNPROVEN: &str = "
+    UPDATE spans SET whole = 0 WHERE EXISTS (
+        SELECT 1 FROM unproven
+        WHERE unproven.from_block <= spans.to_block AND unproven.to_block >= spans.from_block
+    );
+    DELETE FROM watched WHERE EXISTS (
+        SELECT 1 FROM unproven
+        WHERE unproven.from_block <= watched.to_block AND unproven.to_block >= watched.from_block
+    );
+    DROP TABLE unproven;
 ";
 
 const MONITORS_AND_EVENTS: &str = "

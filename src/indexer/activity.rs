@@ -1,16 +1,15 @@
 //! What the indexer last saw and did. It is saved in the index, so `status` needs no RPC.
 
-use std::collections::VecDeque;
-use std::time::Duration;
-
+use alloy::primitives::Address;
 use serde::{Deserialize, Serialize};
-use tokio::time::Instant;
 use utoipa::ToSchema;
 
 use super::audit::Dispute;
-use crate::chain::BlockRange;
-use crate::chain::rpc::{Rpc, today};
+use crate::chain::rpc::{Period, Rpc};
+use crate::chain::{self, BlockRange};
 use crate::store::{Snapshot, StoreError};
+use crate::util::time::DAY;
+use crate::util::words::duration;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -18,6 +17,12 @@ pub struct Activity {
     pub head_block: Option<u64>,
     pub backfill: Option<Backfill>,
     pub watchlist: Option<WatchlistState>,
+    /// Whether the scope is `all`.
+    pub reads_everything: bool,
+    /// The questions that are read first. No route shows this list, since callers asked them.
+    pub questions: Vec<QuestionProgress>,
+    /// How long a typical seller would take if it were asked about now.
+    pub seconds_a_new_question: Option<u64>,
     pub refused: Vec<RefusedRange>,
     pub endpoints: Vec<EndpointState>,
     /// The UTC day of the endpoints' counts of calls.
@@ -34,20 +39,37 @@ impl Activity {
         Ok(serde_json::from_str(&saved).unwrap_or_default())
     }
 
-    /// Counts the calls that it made today against the budgets of a new process.
+    /// Counts the calls that it made today and this month against the budgets of a new process.
     pub fn resume_calls(&self, rpc: &Rpc) {
-        let mut counts = self.endpoints.clone();
-        counts.retain(|_| self.day == today());
+        let mut states = self.endpoints.clone();
         for endpoint in rpc.endpoints() {
-            if let Some(place) = counts
-                .iter()
-                .position(|state| state.host == endpoint.host())
-            {
-                let calls = counts.remove(place).calls_today;
-                endpoint.budget().add_earlier_calls(calls);
+            let Some(place) = states.iter().position(|s| s.host == endpoint.host()) else {
+                continue;
+            };
+            let state = states.remove(place);
+            for (period, calls) in [
+                (Period::Day, state.calls_today),
+                (Period::Month, state.calls_this_month),
+            ] {
+                if period.around(self.day * DAY) == period.around(chain::now()) {
+                    endpoint.budget().add_earlier_calls(period, calls);
+                }
             }
         }
     }
+}
+
+/// How far the reading for one question is.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct QuestionProgress {
+    pub subjects: Vec<Address>,
+    /// It is past the limits on callers' questions, so nothing is read for it.
+    pub is_too_large: bool,
+    /// 100 only if nothing is left.
+    pub percent: u64,
+    pub seconds_left: Option<u64>,
+    /// The newest block at which its answer was seen to be whole.
+    pub whole_to: Option<u64>,
 }
 
 /// What the standing audit has found, in rounds, since the index was made.
@@ -97,7 +119,7 @@ pub struct Backfill {
     pub blocks_wanted: u64,
     pub blocks_left: u64,
     pub blocks_per_second: u64,
-    /// `null` while nothing is being served, or some blocks are refused.
+    /// It allows for the budgets. `null` while indexing fails, or some blocks are refused.
     pub seconds_left: Option<u64>,
 }
 
@@ -126,65 +148,26 @@ pub struct EndpointState {
     /// Since midnight UTC. Each call of a batch counts.
     #[serde(default)]
     pub calls_today: u64,
+    /// Since the first of the month, UTC.
+    #[serde(default)]
+    pub calls_this_month: u64,
     /// Its last error, while it is failing.
     pub error: Option<String>,
 }
 
-/// The rate of indexing over the last half minute.
-pub struct Meter {
-    started: Instant,
-    recent: VecDeque<(Instant, u64)>,
-}
-
-impl Meter {
-    const SPAN: Duration = Duration::from_secs(30);
-
-    pub fn new() -> Self {
-        Self {
-            started: Instant::now(),
-            recent: VecDeque::new(),
-        }
-    }
-
-    pub fn record(&mut self, blocks: u64) {
-        self.recent.retain(|(at, _)| at.elapsed() < Self::SPAN);
-        self.recent.push_back((Instant::now(), blocks));
-    }
-
-    pub fn backfill(&self, wanted: BlockRange, blocks_left: u64) -> Backfill {
-        let recent = self
-            .recent
-            .iter()
-            .filter(|(at, _)| at.elapsed() < Self::SPAN);
-        let blocks: u64 = recent.map(|(_, blocks)| blocks).sum();
-        let rate = blocks as f64 / self.started.elapsed().min(Self::SPAN).as_secs_f64();
-        Backfill {
-            from_block: wanted.from,
-            blocks_wanted: wanted.blocks(),
-            blocks_left,
-            blocks_per_second: rate as u64,
-            seconds_left: match blocks_left {
-                0 => Some(0),
-                _ => (blocks > 0).then(|| (blocks_left as f64 / rate).ceil() as u64),
-            },
-        }
+impl Backfill {
+    /// How much of it is read.
+    pub fn percent(&self) -> u64 {
+        self.blocks_wanted.saturating_sub(self.blocks_left) * 100 / self.blocks_wanted.max(1)
     }
 }
 
 impl std::fmt::Display for Backfill {
     fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
-        let done = self.blocks_wanted.saturating_sub(self.blocks_left);
-        let percent = done * 100 / self.blocks_wanted.max(1);
+        let percent = self.percent();
         write!(out, "{percent}% read, {} blocks to go", self.blocks_left)?;
         match self.seconds_left {
-            Some(seconds) => {
-                let left = humantime::format_duration(Duration::from_secs(seconds));
-                write!(
-                    out,
-                    " at {} a second, about {left} left",
-                    self.blocks_per_second
-                )
-            }
+            Some(seconds) => write!(out, ", about {} left", duration(seconds)),
             None => write!(out, ", time left unknown"),
         }
     }

@@ -2,17 +2,27 @@
 
 use std::time::Duration;
 
-use super::endpoint_pool::REQUESTS_A_JOB;
 use super::landmarks::TRANSFERS_A_REQUEST;
 use crate::util::time::DAY;
 
+/// A job's requests share its headers.
+pub const REQUESTS_A_JOB: u64 = 8;
+/// The range of the one default endpoint that has history.
+pub const USUAL_WIDTH: u64 = 1000;
+/// Calls a second, until an endpoint has been timed.
+pub const USUAL_PACE: f64 = 20.0;
+/// How often reading a typical seller by filter goes over its history: twice for the schemes'
+/// logs, once for known transfers to prove answers by, and twice each for it and for its buyers.
+pub const PASSES_A_SELLER: u64 = 7;
+/// With a longer poll, answers would come close to counting as stale.
+pub const LONGEST_POLL: Duration = Duration::from_secs(120);
 pub const BLOCKS_A_SECOND: u64 = 5;
-const TRANSFERS_A_BLOCK: u64 = 11;
+pub const TRANSFERS_A_BLOCK: u64 = 11;
 /// With the one in twenty that has an authorization's log too.
 const JSON_BYTES_A_TRANSFER: u64 = 667;
 const DISK_BYTES_A_TRANSFER: u64 = 80;
-/// A header, a log request, and a share of the audit.
-const CALLS_A_POLL: f64 = 2.3;
+/// A header, and a share of the audit. The log requests come on top.
+const CALLS_A_POLL: f64 = 1.3;
 /// For the fork, and for the last block's hash and time.
 const HEADERS_A_JOB: u64 = 2;
 
@@ -25,14 +35,39 @@ pub fn download_bytes(blocks: u64) -> u64 {
     blocks * TRANSFERS_A_BLOCK * JSON_BYTES_A_TRANSFER
 }
 
-pub fn head_calls_a_day(poll: Duration) -> u64 {
-    (DAY as f64 / poll.as_secs_f64() * CALLS_A_POLL) as u64
+/// From an endpoint that serves `widest` blocks a request. Each request repeats one block.
+pub fn head_calls_a_day(poll: Duration, widest: u64) -> u64 {
+    let blocks = poll.as_secs_f64() * BLOCKS_A_SECOND as f64;
+    let requests = (blocks / widest.saturating_sub(1).max(1) as f64).ceil();
+    (DAY as f64 / poll.as_secs_f64() * (CALLS_A_POLL + requests)) as u64
 }
 
-/// From an endpoint that serves `widest` blocks a request. Each request repeats one block.
-pub fn backfill_calls(blocks: u64, widest: u64) -> u64 {
-    let by_size = TRANSFERS_A_REQUEST as u64 / TRANSFERS_A_BLOCK;
+/// The shortest poll, in whole seconds, at which the head takes half of `calls_a_day`. Failing
+/// that, the one at which it takes least, if that is nine tenths at most.
+pub fn poll_within(calls_a_day: u64, widest: u64) -> Option<Duration> {
+    let polls = || (1..=LONGEST_POLL.as_secs()).map(Duration::from_secs);
+    let calls = |poll: &Duration| head_calls_a_day(*poll, widest);
+    let cheapest = polls().min_by_key(calls);
+    let cheapest = cheapest.filter(|poll| calls(poll) <= calls_a_day / 10 * 9);
+    polls()
+        .find(|poll| calls(poll) <= calls_a_day / 2)
+        .or(cheapest)
+}
+
+#[derive(Clone, Copy)]
+pub struct BackfillCalls {
+    pub log_requests: u64,
+    pub all: u64,
+}
+
+/// For every transfer of `blocks`, from an endpoint that serves `widest` blocks a request.
+pub fn backfill_calls(blocks: u64, widest: u64, transfers_a_block: f64) -> BackfillCalls {
+    let by_size = (TRANSFERS_A_REQUEST / transfers_a_block.max(1.0)) as u64;
     let job = by_size.min(widest * REQUESTS_A_JOB).max(1);
     let requests = (job + 1).div_ceil(widest.saturating_sub(1).max(1));
-    blocks.div_ceil(job) * (requests + HEADERS_A_JOB)
+    let jobs = blocks.div_ceil(job);
+    BackfillCalls {
+        log_requests: jobs * requests,
+        all: jobs * (requests + HEADERS_A_JOB),
+    }
 }

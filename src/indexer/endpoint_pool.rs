@@ -7,23 +7,24 @@ use tokio::time::Instant;
 
 use super::activity::{EndpointState, RefusedRange};
 use super::audit::Dispute;
+use super::cost::{self, REQUESTS_A_JOB};
 use super::fetch::Fetched;
 use super::log_reader::LogReader;
 use super::prove::Failure;
+use super::reads::Reads;
 use super::refusals::Refusals;
-use crate::chain::rpc::{Backoff, Fault, Rpc, RpcError};
-use crate::chain::{BlockRange, RangeSet};
+use crate::chain::rpc::{Backoff, Fault, Period, Rpc, RpcError};
+use crate::chain::{self, BlockRange, RangeSet};
 use crate::store::contracts::Contracts;
-use crate::store::transfer::Watched;
 
-/// A job's requests share its headers.
-pub const REQUESTS_A_JOB: u64 = 8;
+/// Filtered answers are small, so more of them can share one job's headers.
+const WIDTHS_A_FILTERED_JOB: u64 = 32;
 const BEHIND_PAUSE: Duration = Duration::from_millis(500);
 /// After this many short answers in a row, a node is not just a few blocks behind.
 const FAR_BEHIND: u32 = 8;
 /// After this many failures in a row, an endpoint is not counted on for any block.
 const HOPELESS: u32 = 3;
-/// A job with less of the day's budget left could not finish.
+/// A job with less of the budget left could not finish.
 const CALLS_A_JOB: u64 = 4;
 
 pub struct EndpointPool {
@@ -58,8 +59,8 @@ pub enum Lane {
 #[derive(Clone, Copy)]
 pub struct Request {
     pub lane: Lane,
-    /// The most blocks of a job for every address. `None` for a filtered one.
-    pub whole_blocks: Option<u64>,
+    pub is_filtered: bool,
+    pub most_blocks: u64,
 }
 
 /// A range, and the endpoint that is to read it.
@@ -69,8 +70,7 @@ pub struct Assignment {
     pub reader: Arc<LogReader>,
     pub range: BlockRange,
     pub lane: Lane,
-    /// Only these addresses' transfers are asked for.
-    pub watched: Option<Watched>,
+    pub reads: Reads,
     pub dispute: Option<Dispute>,
 }
 
@@ -188,14 +188,76 @@ impl EndpointPool {
     pub fn states(&self) -> Vec<EndpointState> {
         let state = |member: &PooledEndpoint| {
             let blocks_per_request = member.reader.learnt().width.blocks();
+            let (allowance, now) = (member.reader.endpoint.budget().allowance(), chain::now());
             EndpointState {
                 host: member.reader.endpoint.host(),
                 blocks_per_request,
-                calls_today: member.reader.endpoint.budget().calls_today(),
+                calls_today: allowance.used(Period::Day, now),
+                calls_this_month: allowance.used(Period::Month, now),
                 error: member.current_error(),
             }
         };
         self.members.iter().map(state).collect()
+    }
+
+    /// Whether every endpoint failed its last job of this lane, or cannot be asked at all.
+    pub fn is_failing(&self, lane: Lane) -> bool {
+        self.members.iter().all(|member| {
+            let has_failed = member.lanes[lane as usize].failures_in_a_row > 0;
+            has_failed || member.is_on_wrong_chain() || member.budget_refusal(lane).is_some()
+        })
+    }
+
+    pub fn waits_for_a_budget(&self) -> bool {
+        let mut members = self.members.iter();
+        members.any(|member| member.budget_refusal(Lane::History).is_some())
+    }
+
+    pub fn background_calls(&self) -> u64 {
+        let budgets = self.members.iter().map(|m| m.reader.endpoint.budget());
+        budgets.map(|budget| budget.background_calls()).sum()
+    }
+
+    /// How long this many calls for old blocks take at `pace`, within the best budget on offer.
+    pub fn seconds_for(&self, calls: u64, pace: f64) -> Option<u64> {
+        let allowances = self
+            .serving_history()
+            .map(|m| m.reader.endpoint.budget().allowance());
+        let each =
+            allowances.filter_map(|allowance| allowance.seconds_for(calls, pace, chain::now()));
+        each.min()
+    }
+
+    /// The widest request that the first endpoint with history is sent now.
+    pub fn history_width(&self, is_filtered: bool) -> u64 {
+        let width = |member: &PooledEndpoint| match is_filtered {
+            true => member.reader.learnt().filtered_width.blocks(),
+            false => member.reader.learnt().width.blocks(),
+        };
+        self.serving_history()
+            .next()
+            .map_or(cost::USUAL_WIDTH, width)
+    }
+
+    /// The endpoints that are not known to refuse old blocks or, if all are, every endpoint.
+    fn serving_history(&self) -> impl Iterator<Item = &PooledEndpoint> {
+        let serves = |member: &PooledEndpoint| {
+            let failures = member.lanes[Lane::History as usize].failures_in_a_row;
+            member.refusals.list().is_empty() && failures < HOPELESS && !member.is_on_wrong_chain()
+        };
+        let has_any = self.members.iter().any(serves);
+        self.members
+            .iter()
+            .filter(move |member| !has_any || serves(member))
+    }
+
+    /// Has each budget keep what the head needs, which is more where requests must be narrow.
+    pub fn keep_calls_for_head(&self, poll: Duration) {
+        for member in &self.members {
+            let widest = member.reader.learnt().width.cap().unwrap_or(u64::MAX);
+            let budget = member.reader.endpoint.budget();
+            budget.keep_for_head(cost::head_calls_a_day(poll, widest));
+        }
     }
 
     pub fn refused(&self, missing: &RangeSet) -> Vec<RefusedRange> {
@@ -241,17 +303,17 @@ impl PooledEndpoint {
             reader: self.reader.clone(),
             range,
             lane,
-            watched: None,
+            reads: Reads::Everything,
             dispute: None,
         }
     }
 
     fn job_blocks(&self, request: Request) -> u64 {
         let learnt = self.reader.learnt();
-        match request.whole_blocks {
-            Some(most) => most.min(learnt.width.blocks() * REQUESTS_A_JOB),
-            None => learnt.filtered_width.blocks() * REQUESTS_A_JOB,
-        }
+        request.most_blocks.min(match request.is_filtered {
+            true => learnt.filtered_width.blocks() * WIDTHS_A_FILTERED_JOB,
+            false => learnt.width.blocks() * REQUESTS_A_JOB,
+        })
     }
 
     fn budget_refusal(&self, lane: Lane) -> Option<String> {

@@ -11,19 +11,19 @@ use super::fetch_error::FetchError;
 use super::headers::{self, id_of};
 use super::log_reader::LogReader;
 use super::prove::{Failure, LONGEST_LAG, Memory, Prover, Reading};
+use super::reads::Reads;
 use crate::chain::clock::{self, BASE_SCHEDULE, Run};
 use crate::chain::rpc::{Fault, Rpc};
 use crate::chain::{BlockRange, Header, RangeSet};
 use crate::store::Chunk;
 use crate::store::marker::Marker;
-use crate::store::transfer::{BlockId, Watched};
+use crate::store::transfer::BlockId;
 use crate::store::{Index, Snapshot, StoreError};
 
 pub struct Job {
     pub range: BlockRange,
     pub reader: Arc<LogReader>,
-    /// Read only these wallets' transfers.
-    pub watched: Option<Watched>,
+    pub reads: Reads,
     /// The range is accepted only if its transfers settle this.
     pub dispute: Option<Dispute>,
     pub head: Header,
@@ -52,7 +52,7 @@ struct Stored {
     times: Vec<Run>,
     is_timed: bool,
     whole: RangeSet,
-    /// Those of a watchlist's blocks. `None` unless the scheme logs of all the range were read.
+    /// Those of blocks that were read by filter. `None` unless the scheme logs of all the range were read.
     markers: Option<Vec<Marker>>,
 }
 
@@ -81,9 +81,9 @@ impl Job {
             .index
             .read_async(move |index| Stored::read(index, range));
         let mut stored = stored.await?;
-        // Only a watchlist's chunk adds to what is stored. A whole one replaces it.
-        stored.is_timed &= self.watched.is_some();
-        stored.markers.take_if(|_| self.watched.is_none());
+        // Only a filtered chunk adds to what is stored. A whole one replaces it.
+        stored.is_timed &= self.reads.is_filtered();
+        stored.markers.take_if(|_| !self.reads.is_filtered());
         let mut reading = self.read(&stored).await?;
         if reading.failures.is_empty() {
             let _ = self.logs_read.send(range);
@@ -112,16 +112,16 @@ impl Job {
             head: self.head.number,
             waits_for_next_log: self.waits_for_next_log,
         };
-        let mut reading = match self.watched.as_deref() {
-            None => prover.read_all(self.range).await?,
-            Some([]) => Reading {
+        let mut reading = match &self.reads {
+            Reads::Everything => prover.read_all(self.range).await?,
+            Reads::SchemeLogs => Reading {
                 proven: [self.range].into_iter().collect(),
                 has_seam: true,
                 ..Reading::default()
             },
-            Some(watched) => prover.read_watched(self.range, watched).await?,
+            Reads::Addresses(watched) => prover.read_watched(self.range, watched).await?,
         };
-        if let Some(watched) = &self.watched {
+        if let Some(watched) = &self.reads.addresses() {
             match stored.markers {
                 Some(_) => reading.markers.clear(),
                 None => prover.add_markers(&mut reading, &self.index).await?,
@@ -148,7 +148,7 @@ impl Job {
                 ..Reading::default()
             };
         }
-        // Ending at a block with a log spares its header.
+        // A log carries its block's hash, so ending at such a block needs no header request.
         if let Some(last) = reading.proven.newest()
             && self.waits_for_next_log
             && last < self.range.to
@@ -200,7 +200,7 @@ impl Job {
                 blocks: numbers.into_iter().filter_map(id_of).collect(),
                 transfers: own,
                 times,
-                watched: self.watched.clone(),
+                watched: self.reads.addresses(),
             });
         }
         Ok(chunks)

@@ -14,8 +14,11 @@ use crate::store::transfer::Transfer;
 
 /// Just under the commonest cap on results, and about 11 MB of JSON.
 pub const TRANSFERS_A_REQUEST: f64 = 17_500.0;
-const MOST_LANDMARKS: usize = 8192;
-const PARTIES_A_LANDMARK: usize = 16;
+/// Enough for each filtered pass over 37 days to reuse those of the pass before: about 25 MB.
+const MOST_LANDMARKS: usize = 65_536;
+const PARTIES_A_LANDMARK: usize = 6;
+/// A filtered answer with more transfers than this may be due to a busy party.
+const FEW_FILTERED: usize = 16;
 const MOST_COUNTED_ADDRESSES: usize = 20_000;
 const COUNTED_TRANSFERS: usize = 500;
 /// How much the answers so far weigh beside each new one.
@@ -166,7 +169,7 @@ impl Landmarks {
 
     /// Notes an address that filled a filtered answer, so that a quieter one is named next time.
     pub fn note_filtered(&mut self, answer: &Decoded) {
-        if answer.transfers.len() > PARTIES_A_LANDMARK {
+        if answer.transfers.len() > FEW_FILTERED {
             self.count(answer);
         }
     }

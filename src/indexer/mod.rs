@@ -16,8 +16,10 @@ pub mod inspect;
 mod landmarks;
 mod log_reader;
 mod markers;
+mod meter;
 mod older_channels;
 mod prove;
+mod reads;
 mod refusals;
 mod run;
 mod senders;
@@ -30,7 +32,7 @@ mod watch;
 mod width;
 mod write_queue;
 
-pub use activity::{Activity, Backfill};
+pub use activity::{Activity, Backfill, QuestionProgress};
 #[cfg(any(test, feature = "fuzz"))]
 pub use decode::is_compact_log;
 pub use run::{Goal, Indexer};
@@ -38,4 +40,4 @@ pub use senders::{SenderReader, Senders};
 pub use status::Status;
 #[cfg(any(test, feature = "fuzz"))]
 pub use stream::decode_in_pieces;
-pub use watch::ListNeeds;
+pub use watch::{ListQuestions, Question};

@@ -19,14 +19,14 @@ pub struct Status {
     pub lag_seconds: Option<u64>,
     /// The blocks that were read for every address.
     pub coverage: Vec<BlockRange>,
-    /// Stored as empty, without proof, by release 0.1.0. These blocks are read again.
+    /// Always empty: blocks without proof are left out of `coverage`.
     pub unproven: Vec<BlockRange>,
     /// Stored blocks whose x402 scheme logs are still to be read, as after an upgrade.
     pub unread_schemes: Vec<BlockRange>,
     pub transfers: u64,
     pub disk_bytes: u64,
     pub backfill: Option<Backfill>,
-    /// `null` unless the scope is `watchlist`.
+    /// `null` in full scope, unless some addresses are being read first.
     pub watchlist: Option<WatchlistState>,
     pub refused: Vec<RefusedRange>,
     pub endpoints: Vec<EndpointState>,
@@ -54,7 +54,7 @@ impl Status {
             indexed_block,
             lag_seconds: indexed_time.map(|time| now.saturating_sub(time)),
             coverage: index.coverage().ranges().to_vec(),
-            unproven: index.unproven()?.ranges().to_vec(),
+            unproven: Vec::new(),
             unread_schemes: unread_schemes.ranges().to_vec(),
             transfers: index.transfers(),
             disk_bytes: index.disk_bytes()?,

@@ -14,6 +14,8 @@ pub struct Width {
     /// The width before the last growth, until the new one has worked.
     before_growth: Option<u64>,
     ever_refused: bool,
+    /// The narrowest request that was refused, until a wider one is served.
+    ceiling: Option<u64>,
     successes: u32,
     /// Successes to wait for before growing. It rises each time that growing fails.
     patience: u32,
@@ -33,6 +35,7 @@ impl Width {
             most,
             before_growth: None,
             ever_refused: false,
+            ceiling: None,
             successes: 0,
             patience: 1,
         }
@@ -42,9 +45,21 @@ impl Width {
         self.blocks
     }
 
-    /// Whether a refusal holds it below this many blocks.
-    pub fn is_capped_below(&self, blocks: u64) -> bool {
-        self.ever_refused && self.blocks < blocks
+    /// The width, if a refusal holds it there.
+    pub fn cap(&self) -> Option<u64> {
+        self.ever_refused.then_some(self.blocks)
+    }
+
+    /// Halfway to the width that was refused, which finds a cap that no refusal names.
+    fn next_to_try(&self) -> u64 {
+        let factor = if self.ever_refused { 2 } else { 4 };
+        let wider = (self.blocks * factor).min(self.most);
+        match self.ceiling {
+            Some(ceiling) if ceiling > self.blocks + self.blocks / 8 + 1 => {
+                wider.min(self.blocks.midpoint(ceiling))
+            }
+            _ => wider,
+        }
     }
 
     pub fn widen_to(&mut self, blocks: u64) {
@@ -59,14 +74,14 @@ impl Width {
         {
             self.patience = self.patience.min(LEAST_PATIENCE);
         }
+        self.ceiling.take_if(|ceiling| blocks >= *ceiling);
         if blocks * 2 <= self.blocks {
             return;
         }
         self.successes += if is_small { SMALL_ANSWER_WEIGHT } else { 1 };
         if self.successes >= self.patience && self.before_growth.is_none() {
-            let factor = if self.ever_refused { 2 } else { 4 };
             self.before_growth = Some(self.blocks);
-            self.blocks = (self.blocks * factor).min(self.most);
+            self.blocks = self.next_to_try();
             self.successes = 0;
         }
     }
@@ -78,6 +93,7 @@ impl Width {
             return;
         }
         self.ever_refused = true;
+        self.ceiling = Some(blocks.min(self.ceiling.unwrap_or(blocks)));
         self.successes = 0;
         let last_good = self.before_growth.take().filter(|before| *before < blocks);
         if last_good.is_some() {
@@ -115,7 +131,7 @@ mod tests {
             let mut width = Width::growing_to(10_000);
             let refusals = drive(&mut width, 200, 50, hint);
             assert!(refusals < 20, "{hint:?}: {refusals}");
-            assert!(width.blocks() > 25, "{hint:?}: {width:?}");
+            assert!(width.blocks() > 40, "{hint:?}: {width:?}");
             assert_eq!(drive(&mut width, 160, 10_000, None), 0);
             assert_eq!(width.blocks(), 10_000);
         }

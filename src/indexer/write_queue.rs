@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
-use crate::chain::{BlockRange, RangeSet};
+use crate::chain::BlockRange;
 use crate::store::Chunk;
 use crate::store::sales::ChannelLookup;
 use crate::store::{Coverage, Interrupt, StoreError, Writer};
@@ -34,7 +34,6 @@ pub enum Report {
     Done {
         tasks: usize,
         coverage: Coverage,
-        unproven: RangeSet,
     },
     /// A write failed and is being tried again.
     Stuck(String),
@@ -152,12 +151,8 @@ impl Worker {
             let changes_spans = |task: &Task| matches!(task, Task::Commit(_) | Task::Forget(_));
             let untidy = batch.iter().any(changes_spans);
             self.apply(batch)?;
-            let (coverage, unproven) = self.writer.coverage()?;
-            let _ = self.outbox.send(Report::Done {
-                tasks,
-                coverage,
-                unproven,
-            });
+            let coverage = self.writer.coverage()?;
+            let _ = self.outbox.send(Report::Done { tasks, coverage });
             if untidy {
                 self.tidy()?;
             }

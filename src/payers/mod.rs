@@ -1,5 +1,6 @@
 //! Who paid an address, and how. `docs/payers.md` states the rules.
 
+mod asked;
 mod daily_spend;
 pub mod days;
 pub mod demand;
@@ -9,6 +10,7 @@ mod needs;
 mod number;
 mod payee_lists;
 mod profile;
+mod prospect;
 mod query;
 mod ranking;
 mod reach;
@@ -37,18 +39,20 @@ pub use daily_spend::{DailySpend, PaidTo, Signed};
 pub use figure::{Amount, Figure};
 pub use lookalikes::look_alike;
 pub use profile::Profile;
+pub use prospect::{Prospect, Reading};
 pub use query::{Pins, Query};
 pub use runner::Answer;
 pub use sellers::{SellerOrder, SellersAnswer, SellersQuery};
 pub use summary::Summary;
 pub use verdicts::SellerVerdict;
-pub use watchlist::list_needs;
+pub use watchlist::{list_own_questions, list_questions};
 pub use window::{Completeness, Window, can_show_a_return, unseen_claims};
 pub use workers::Lane;
 
 use self::query::View;
 use self::runner::Runner;
 use self::scan::{Basis, ScanCache};
+use self::watchlist::Interest;
 use self::workers::Workers;
 use crate::config;
 use crate::indexer::Status;
@@ -117,10 +121,13 @@ impl Context<'_> {
         pinned.unwrap_or(&self.settings.reference_sellers).clone()
     }
 
-    /// The same snapshot, for an extra that shows what is there and asks a watchlist for nothing.
+    /// The same snapshot, for an extra that shows what is there. What it lacks is not read first.
     fn aside(&self) -> Context<'_> {
         Context {
-            needs: needs::Needs::default(),
+            needs: needs::Needs {
+                end_block: self.needs.end_block,
+                ..needs::Needs::default()
+            },
             ..*self
         }
     }
@@ -141,6 +148,9 @@ pub struct PayersAnswer {
 pub struct DemandAnswer {
     pub computed_at: String,
     pub demand: demand::Demand,
+    /// Present while the server reads this seller's history ahead of all else.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reading: Option<Reading>,
 }
 
 #[derive(Debug, Serialize, ToSchema)]
@@ -183,32 +193,33 @@ impl Payers {
         let workers = Arc::new(Workers::new(index, config));
         Self {
             holder: Holder::Exempt,
-            summaries: Runner::new(workers.clone(), |context, query| {
+            summaries: Runner::new(workers.clone(), Interest::Window, |context, query| {
                 Ok(PayersAnswer {
                     computed_at: context.timestamp(),
                     summary: summary::compute(context, query)?,
                 })
             }),
-            demands: Runner::new(workers.clone(), |context, query| {
+            demands: Runner::new(workers.clone(), Interest::History, |context, query| {
                 Ok(DemandAnswer {
                     computed_at: context.timestamp(),
                     demand: demand::compute(context, query)?,
+                    reading: context.reading()?,
                 })
             }),
-            buyers: Runner::new(workers.clone(), |context, query| {
+            buyers: Runner::new(workers.clone(), Interest::History, |context, query| {
                 Ok(BuyerAnswer {
                     computed_at: context.timestamp(),
                     buyer: demand::statement::compute(context, query)?,
                 })
             }),
-            profiles: Runner::new(workers.clone(), profile::compute),
-            wallets: Runner::new(workers.clone(), |context, query| {
+            profiles: Runner::new(workers.clone(), Interest::History, profile::compute),
+            wallets: Runner::new(workers.clone(), Interest::History, |context, query| {
                 Ok(WalletAnswer {
                     computed_at: context.timestamp(),
                     wallet: wallet::compute(context, query)?,
                 })
             }),
-            trends: Runner::new(workers.clone(), |context, query| {
+            trends: Runner::new(workers.clone(), Interest::History, |context, query| {
                 Ok(TrendAnswer {
                     computed_at: context.timestamp(),
                     trend: demand::trend::compute(context, query)?,
@@ -339,9 +350,11 @@ impl Payers {
         let read = move |context: &Context| {
             let end = window::end(context, &Query::about([]))?;
             let seconds = context.settings.window.seconds();
-            let window = match &watchlist {
-                None => Window::read(context, &[], end, seconds)?,
-                Some(list) => Window::read_for(context, &list.watch, end, seconds)?,
+            let window = match watchlist.scope {
+                config::Scope::All => Window::read(context, &[], end, seconds)?,
+                config::Scope::Watchlist => {
+                    Window::read_for(context, &watchlist.watch, end, seconds)?
+                }
             };
             Ok(window.shortfall())
         };

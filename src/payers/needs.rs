@@ -1,14 +1,41 @@
 //! What an answer lacked, as the index recorded it while the rules ran.
 
-use std::cell::Cell;
+use std::cell::{Cell, OnceCell};
+
+use alloy::primitives::Address;
 
 use super::{Context, Window};
+use crate::indexer::Activity;
 use crate::store::StoreError;
 
+/// The state of one attempt at an answer.
 #[derive(Default)]
 pub struct Needs {
     /// The oldest stored block that lacks transfers which the answer relies on.
     pub(super) first_missing: Cell<Option<u64>>,
+    /// Whether some window had gaps, or was stale.
+    pub(super) is_short: Cell<bool>,
+    /// Windows end here, and not at the newest stored block.
+    pub(super) end_block: Option<u64>,
+    /// `None` unless a caller is waiting for an answer about some addresses.
+    pub(super) asked: Option<Asked>,
+    /// What the indexer is doing. The inner `None` means that none is running.
+    pub(super) indexer: OnceCell<Option<Activity>>,
+}
+
+#[derive(Clone)]
+pub(super) struct Asked {
+    pub subjects: Vec<Address>,
+    pub listing: Listing,
+}
+
+/// Whether a question is on the list of those that are read first.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Listing {
+    Listed,
+    /// The list, or the caller's share of it, is full.
+    Refused,
+    NotOffered,
 }
 
 impl Context<'_> {
@@ -23,7 +50,10 @@ impl Context<'_> {
 impl Window {
     /// Marks the window partial if its answer relies on transfers that are still unread.
     pub fn note_missing(&mut self, context: &Context) -> Result<(), StoreError> {
-        self.lacks_others |= context.lacks_transfers()?;
+        if context.lacks_transfers()? {
+            self.lacks_others = true;
+            self.add_prospect(context)?;
+        }
         Ok(())
     }
 }

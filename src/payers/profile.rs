@@ -9,7 +9,7 @@ use super::demand::trend::{self, Trend};
 use super::demand::{self, Demand};
 use super::reach::wallets_of;
 use super::wallet::{self, Wallet};
-use super::{Answer, Context, Lane, Payers, Query, QueryError, Summary, summary};
+use super::{Answer, Context, Lane, Payers, Query, QueryError, Reading, Summary, summary};
 use crate::store::Role;
 
 /// The leading buyers, whose trails are drawn.
@@ -21,6 +21,7 @@ const MOST_BUYERS_COMPARED_AGAIN: u64 = 20_000;
 #[derive(Serialize)]
 pub struct Profile {
     pub demand: Demand,
+    pub reading: Option<Reading>,
     /// `None` if the demand ran past its budget.
     #[serde(skip)]
     pub series: Option<Series>,
@@ -72,9 +73,12 @@ pub(super) fn compute(context: &Context, query: &Query) -> Result<Profile, Query
             .role_of(wallet, demand.window.positions())?,
         _ => None,
     };
+    // What the trends lacked is not to be held against the summary.
+    aside.lacks_transfers()?;
     Ok(Profile {
+        summary: summary::compute(&aside, &same_window)?,
+        reading: context.reading()?,
         role,
-        summary: summary::compute(context, &same_window)?,
         demand,
         series,
         trend,

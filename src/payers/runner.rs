@@ -10,8 +10,10 @@ use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, Shared, WeakShared};
 use serde::Serialize;
 
+use super::watchlist::Interest;
 use super::workers::{Lane, Workers};
 use super::{Context, Query, QueryError};
+use crate::config::Scope;
 use crate::util::shares::Holder;
 use crate::util::sync::Lock;
 
@@ -31,6 +33,7 @@ type Computation<T> = BoxFuture<'static, Answered<T>>;
 /// Answers one kind of query.
 pub struct Runner<T> {
     workers: Arc<Workers>,
+    interest: Interest,
     compute: fn(&Context, &Query) -> Result<T, QueryError>,
     recent: Mutex<Recent<T>>,
 }
@@ -48,6 +51,7 @@ struct Recent<T> {
 impl<T: Serialize + Send + Sync + 'static> Runner<T> {
     pub fn new(
         workers: Arc<Workers>,
+        interest: Interest,
         compute: fn(&Context, &Query) -> Result<T, QueryError>,
     ) -> Arc<Self> {
         let recent = Recent {
@@ -59,6 +63,7 @@ impl<T: Serialize + Send + Sync + 'static> Runner<T> {
         };
         Arc::new(Self {
             workers,
+            interest,
             compute,
             recent: Mutex::new(recent),
         })
@@ -94,23 +99,22 @@ impl<T: Serialize + Send + Sync + 'static> Runner<T> {
 
     fn computation(&self, query: Query, lane: Lane, holder: Holder) -> Computation<T> {
         let (workers, compute) = (self.workers.clone(), self.compute);
-        let noting = workers.clone();
+        // A report pins its demand to the block that its summary has just seen.
+        let is_full_scope = workers.watchlist.scope == Scope::All;
+        let interest = match (query.to_block, lane) {
+            _ if is_full_scope && self.interest == Interest::Window => Interest::None,
+            (Some(_), Lane::Queries) => Interest::Pinned,
+            _ => self.interest,
+        };
+        let shared = workers.clone();
         let work = move |context: &Context| {
-            let value = compute(context, &query);
-            context.lacks_transfers()?;
-            let is_unmet = context.needs.first_missing.get().is_some();
-            // Pages pin their links to a block. Once whole, such an answer needs no place on the list.
-            let is_final = query.to_block.is_some() && value.is_ok() && !is_unmet;
-            if let Some(list) = noting.watchlist.as_ref().filter(|_| !is_final) {
-                let refusal = list.note(&noting.index, context, &query, holder)?;
-                // A check must go on, and its report says what was not read.
-                if let Some(wait) = refusal.filter(|_| lane == Lane::Queries)
-                    && is_unmet
-                {
-                    return Err(QueryError::WatchlistShareUsed(wait));
-                }
+            let (list, question) = (&shared.watchlist, (&query, interest, holder));
+            let compute = |context: &Context| compute(context, &query);
+            let (value, wait) = list.answer(&shared.index, context, question, compute)?;
+            // A check must go on, and its report says what was not read.
+            if let Some(wait) = wait.filter(|_| lane == Lane::Queries) {
+                return Err(QueryError::WatchlistShareUsed(wait));
             }
-            let value = value?;
             let json = serde_json::to_vec(&value).unwrap_or_default().into();
             Ok(Arc::new(Answer { value, json }))
         };
@@ -194,7 +198,7 @@ mod tests {
             Index::open(folder.path()).unwrap(),
             &config::Config::default(),
         );
-        let runner = Runner::new(Arc::new(workers), endless);
+        let runner = Runner::new(Arc::new(workers), Interest::None, endless);
         let [greedy, other] = [1, 2].map(|last| Holder::Network([192, 0, 2, last].into()));
         let ask = |limit, offset, holder| {
             let (runner, query) = (

@@ -14,6 +14,7 @@ use tokio::time::timeout;
 use utoipa::ToSchema;
 
 use super::demand::{self, Demand, Outlook, Period, Verdict};
+use super::watchlist::Interest;
 use super::workers::Workers;
 use super::{Completeness, Context, Figure, Lane, Query, QueryError};
 use crate::chain::Units;
@@ -191,7 +192,7 @@ impl VerdictCache {
 
     fn start(self: &Arc<Self>, address: Address, holder: Holder) -> Judging {
         let (cache, judge) = (self.clone(), self.clone());
-        let work = move |context: &Context| judge.judge_across_gaps(context, address);
+        let work = move |context: &Context| judge.judge_across_gaps(context, address, holder);
         let task = tokio::spawn(async move {
             let outcome = cache.workers.run(Lane::Checks, holder, work).await;
             cache.running.locked().remove(&address);
@@ -239,13 +240,19 @@ impl VerdictCache {
             limit: 1,
             ..Query::about([address])
         };
-        // With a watchlist, each address has gaps of its own.
-        let is_read_alike = context.index.coverage() == context.index.timed();
-        let period = match shared {
-            Some(period) if is_read_alike => period.clone(),
-            _ => shared.insert(Period::read(context, &query)?).clone(),
+        let demand = match shared {
+            // Where blocks were read by filter, each address has a window of its own.
+            _ if context.index.has_filtered_blocks() => {
+                let question = (&query, Interest::None, Holder::Exempt);
+                let compute = |context: &Context| demand::compute(context, &query);
+                self.workers.answer_about(context, question, compute)?
+            }
+            Some(period) => demand::compute_in(context, &query, period.clone())?,
+            None => {
+                let period = shared.insert(Period::read(context, &query)?);
+                demand::compute_in(context, &query, period.clone())?
+            }
         };
-        let demand = demand::compute_in(context, &query, period)?;
         let verdict = SellerVerdict::of(address, &demand);
         self.keep(Span::Window(window_seconds), &verdict, &demand, started);
         Ok(verdict)
@@ -255,24 +262,16 @@ impl VerdictCache {
         &self,
         context: &Context,
         address: Address,
+        holder: Holder,
     ) -> Result<SellerVerdict, QueryError> {
         let started = Instant::now();
         let query = Query {
             limit: 1,
             ..Query::about([address])
         };
-        let (period, overlooked_blocks) = Period::across_gaps(context, &query)?;
-        let demand = demand::compute_in(context, &query, period.clone())?;
-        let mut verdict = SellerVerdict {
-            overlooked_blocks,
-            ..SellerVerdict::of(address, &demand)
-        };
-        if let Some(cause) = &verdict.unread
-            && let Some(outlook) = Outlook::read(context, &period)?.map(|it| it.to_string())
-            && !cause.contains(&outlook)
-        {
-            verdict.unread = Some(format!("{cause}; {outlook}").into());
-        }
+        let question = (&query, Interest::History, holder);
+        let compute = |context: &Context| across_gaps(context, &query, address);
+        let (verdict, demand) = self.workers.answer_about(context, question, compute)?;
         self.keep(Span::AcrossGaps, &verdict, &demand, started);
         Ok(verdict)
     }
@@ -285,4 +284,24 @@ impl VerdictCache {
         let key = (verdict.address, span);
         self.kept.insert(key, (verdict.clone(), started + kept_for));
     }
+}
+
+fn across_gaps(
+    context: &Context,
+    query: &Query,
+    address: Address,
+) -> Result<(SellerVerdict, Demand), QueryError> {
+    let (period, overlooked_blocks) = Period::across_gaps(context, query)?;
+    let demand = demand::compute_in(context, query, period.clone())?;
+    let mut verdict = SellerVerdict {
+        overlooked_blocks,
+        ..SellerVerdict::of(address, &demand)
+    };
+    if let Some(cause) = &verdict.unread
+        && let Some(outlook) = Outlook::read(context, &period)?.map(|it| it.to_string())
+        && !cause.contains(&outlook)
+    {
+        verdict.unread = Some(format!("{cause}; {outlook}").into());
+    }
+    Ok((verdict, demand))
 }

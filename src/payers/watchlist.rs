@@ -1,6 +1,6 @@
-//! What the indexer must read in watchlist scope: whatever the answers about some addresses need.
+//! The questions whose history the indexer reads first, and what their answers need.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::net::IpAddr;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -8,12 +8,13 @@ use std::time::Duration;
 use alloy::primitives::Address;
 use serde::{Deserialize, Serialize};
 
-use super::needs::Needs;
+use super::asked::Answering;
+use super::needs::{Listing, Needs};
 use super::query::View;
-use super::{Context, Query, QueryError, demand, summary, wallet};
+use super::{Context, Query, QueryError, demand, summary, wallet, window};
 use crate::chain;
 use crate::config::{self, Config, Scope};
-use crate::indexer::ListNeeds;
+use crate::indexer::{self, ListQuestions};
 use crate::store::transfer::Side;
 use crate::store::{Index, Need, Snapshot, StoreError};
 use crate::util::limits::RetryAfter;
@@ -22,12 +23,32 @@ use crate::util::sync::Lock;
 
 /// A caller's question is dropped once it is seen to need more than this. `watch` has no limit.
 const MOST_INBOUND_ASKED: u64 = 10_000;
-const MOST_NEEDS_ASKED: usize = 5000;
+const MOST_WALLETS_ASKED: usize = 5000;
+/// Wallets that a rule has yet to find to be hubs bring in many others for a while. So past the
+/// limit this many are still read, and only then is the question dropped.
+const WALLETS_READ_PAST_THE_LIMIT: usize = 900;
+/// An end that is pinned this near the newest block is a report's, which has just seen it.
+const NEAR_THE_HEAD: u64 = 500;
 /// A question's expiry is moved on only when this share of its time has gone.
 const RENEWAL_PARTS: u64 = 10;
 
+/// When a question is put on the list.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Interest {
+    /// Even if its answer is whole, since a verdict gains from a longer history.
+    History,
+    /// Only in watchlist scope. In full scope the backfill soon brings a summary's short window.
+    Window,
+    /// Pages pin their links to a block. Once whole, such an answer needs no place on the list.
+    Pinned,
+    /// It is never put on the list, as when many addresses are asked about at once.
+    None,
+}
+
 #[derive(Clone)]
 pub struct Watchlist {
+    pub scope: Scope,
+    history_seconds: u64,
     pub watch: Vec<Address>,
     most_questions: u64,
     questions_per_caller: u64,
@@ -52,31 +73,73 @@ struct Question {
 }
 
 impl Watchlist {
-    pub fn of(config: &Config) -> Option<Self> {
+    pub fn of(config: &Config) -> Self {
         let settings = &config.indexer;
-        (settings.scope == Scope::Watchlist).then(|| Self {
+        Self {
+            scope: settings.scope,
+            history_seconds: settings.watch_backfill_seconds(),
             watch: settings.watch.clone(),
             most_questions: settings.watch_questions,
             keep_seconds: settings.watch_questions_for.seconds(),
             questions_per_caller: share_of(settings.watch_questions, config.api.share_percent),
             askers: Arc::default(),
-        })
+        }
     }
 
-    /// Puts a caller's question on the list. If the caller's share is used up, gives how long that lasts.
-    pub fn note(
+    /// The best answer that the index has now. If more history would improve it, the question goes
+    /// on the list. Where nothing else will read what it lacks and the caller's share of the list
+    /// is used up, that share's wait comes with it.
+    pub fn answer<T>(
+        &self,
+        index: &Index,
+        context: &Context,
+        (query, interest, holder): (&Query, Interest, Holder),
+        compute: impl Fn(&Context) -> Result<T, QueryError>,
+    ) -> Result<(T, Option<RetryAfter>), QueryError> {
+        let may_list = interest != Interest::None && self.lacks_history(context)?;
+        let is_pinned = interest == Interest::Pinned || pinned_block(context, query).is_some();
+        let note = || self.note(index, context, query, holder);
+        let mut noted = (may_list && !is_pinned).then(note).transpose()?;
+        let mut answering = Answering {
+            context,
+            query,
+            listing: noted.as_ref().map_or(Listing::NotOffered, |noted| noted.0),
+            compute,
+        };
+        let mut best = answering.best()?;
+        if may_list && noted.is_none() && !best.is_whole() {
+            answering.listing = noted.insert(note()?).0;
+            best = answering.best()?;
+        }
+        let is_stuck = self.scope == Scope::Watchlist && best.lacks_transfers();
+        let wait = noted.and_then(|(_, wait)| wait).filter(|_| is_stuck);
+        Ok((best.answer?, wait))
+    }
+
+    /// Whether some block that would be read for a question has not been read for every address.
+    fn lacks_history(&self, context: &Context) -> Result<bool, QueryError> {
+        let whole = context.index.coverage().ranges().last();
+        let Some(whole) = whole.filter(|_| self.scope == Scope::All) else {
+            return Ok(true);
+        };
+        let end = window::moment(context, whole.to)?;
+        Ok(window::first_block(context, end, self.history_seconds)? < whole.from)
+    }
+
+    /// Puts a caller's question on the list. If the caller's share is used up, also gives how long
+    /// that lasts.
+    fn note(
         &self,
         index: &Index,
         context: &Context,
         query: &Query,
         holder: Holder,
-    ) -> Result<Option<RetryAfter>, StoreError> {
-        // A report pins its demand to the head that its summary has just seen.
-        let is_head = |block: &u64| Some(*block) == context.index.timed().newest();
+    ) -> Result<(Listing, Option<RetryAfter>), StoreError> {
+        const LISTED: (Listing, Option<RetryAfter>) = (Listing::Listed, None);
         let question = Question {
             subjects: query.subjects.clone(),
             window_seconds: query.window_seconds,
-            to_block: query.to_block.filter(|block| !is_head(block)),
+            to_block: pinned_block(context, query),
             rules: query.rules,
             view: query.view,
             page: (query.view == Some(View::Wallet)).then_some((query.offset, query.limit)),
@@ -85,14 +148,14 @@ impl Watchlist {
         let is_default =
             question.window_seconds.or(question.to_block).is_none() && query.view.is_none();
         if is_watched && is_default && question.rules == demand::Rules::default() {
-            return Ok(None);
+            return Ok(LISTED);
         }
         let text = serde_json::to_string(&question).unwrap_or_default();
         let listed = context.index.questions(context.now)?;
         let renew_by = context.now + self.keep_seconds - self.keep_seconds / RENEWAL_PARTS;
         let expires = context.now + self.keep_seconds;
         match listed.iter().find(|(known, _)| *known == text) {
-            Some((_, listed_until)) if *listed_until >= renew_by => return Ok(None),
+            Some((_, listed_until)) if *listed_until >= renew_by => return Ok(LISTED),
             Some(_) => {
                 let mut askers = self.askers.locked();
                 askers
@@ -101,17 +164,17 @@ impl Watchlist {
             }
             None if listed.len() as u64 >= self.most_questions => {
                 Resource::Watchlist.refusals(Full::Total).increment(1);
-                return Ok(None);
+                return Ok((Listing::Refused, None));
             }
             None => {
                 if let Err(wait) = self.take_from_share(holder, &text, context.now) {
                     Resource::Watchlist.refusals(Full::Share).increment(1);
-                    return Ok(Some(wait));
+                    return Ok((Listing::Refused, Some(wait)));
                 }
             }
         }
         index.note_question(&text, context.now, self.keep_seconds, self.most_questions)?;
-        Ok(None)
+        Ok(LISTED)
     }
 
     fn take_from_share(&self, holder: Holder, question: &str, now: u64) -> Result<(), RetryAfter> {
@@ -131,32 +194,85 @@ impl Watchlist {
     }
 }
 
+fn pinned_block(context: &Context, query: &Query) -> Option<u64> {
+    let newest = context.index.timed().newest().unwrap_or(0);
+    let is_a_reports = |block: u64| {
+        let is_default = query.window_seconds.is_none() && query.pins.history.is_none();
+        block == newest || is_default && block.abs_diff(newest) <= NEAR_THE_HEAD
+    };
+    query.to_block.filter(|block| !is_a_reports(*block))
+}
+
 /// Callers' questions come first, the latest first, since someone is waiting for those.
-pub fn list_needs(config: &Config) -> ListNeeds {
-    let (settings, watch) = (config.payers.clone(), config.indexer.watch.clone());
+pub fn list_questions(config: &Config) -> ListQuestions {
+    let watched = config
+        .indexer
+        .watch
+        .iter()
+        .map(|&address| Query::about([address]));
+    let watched = list_own_questions(config, watched.collect());
+    let settings = config.payers.clone();
     Arc::new(move |index| {
-        let mut needs = Vec::new();
+        let mut questions = Vec::new();
         for (text, _) in index.questions(chain::now())? {
-            let Ok(question) = serde_json::from_str::<Question>(&text) else {
-                continue;
-            };
-            let mut query = Query {
-                view: question.view,
-                window_seconds: question.window_seconds,
-                to_block: question.to_block,
-                rules: question.rules,
-                ..Query::about(question.subjects)
-            };
-            (query.offset, query.limit) = question.page.unwrap_or((query.offset, query.limit));
-            let (inbound, asked) = needs_of(index, &settings, &query)?;
-            if inbound <= MOST_INBOUND_ASKED && asked.len() <= MOST_NEEDS_ASKED {
-                needs.extend(asked);
+            if let Ok(question) = serde_json::from_str::<Question>(&text) {
+                questions.push(within_limits(index, &settings, &question.into_query())?);
             }
         }
-        for &address in &watch {
-            needs.extend(needs_of(index, &settings, &Query::about([address]))?.1);
+        questions.extend(watched(index)?);
+        Ok(questions)
+    })
+}
+
+/// The operator's own questions, which have no limits.
+pub fn list_own_questions(config: &Config, queries: Vec<Query>) -> ListQuestions {
+    let settings = config.payers.clone();
+    Arc::new(move |index| {
+        let question = |query: &Query| {
+            Ok(indexer::Question {
+                subjects: query.subjects.clone(),
+                needs: needs_of(index, &settings, query)?.1,
+                is_too_large: false,
+            })
+        };
+        queries.iter().map(question).collect()
+    })
+}
+
+impl Question {
+    fn into_query(self) -> Query {
+        let mut query = Query {
+            view: self.view,
+            window_seconds: self.window_seconds,
+            to_block: self.to_block,
+            rules: self.rules,
+            ..Query::about(self.subjects)
+        };
+        (query.offset, query.limit) = self.page.unwrap_or((query.offset, query.limit));
+        query
+    }
+}
+
+fn within_limits(
+    index: &Snapshot,
+    settings: &config::Payers,
+    query: &Query,
+) -> Result<indexer::Question, StoreError> {
+    let (inbound, mut needs) = needs_of(index, settings, query)?;
+    let mut is_too_large = inbound > MOST_INBOUND_ASKED;
+    if HashSet::<_>::from_iter(needs.iter().map(|need| need.address)).len() > MOST_WALLETS_ASKED {
+        needs.truncate(WALLETS_READ_PAST_THE_LIMIT);
+        let mut unread = 0;
+        for need in &needs {
+            unread += index.unread(need.address, need.side, need.blocks)?.blocks();
         }
-        Ok(needs)
+        is_too_large |= unread == 0;
+    }
+    needs.retain(|_| !is_too_large);
+    Ok(indexer::Question {
+        subjects: query.subjects.clone(),
+        needs,
+        is_too_large,
     })
 }
 

@@ -5,7 +5,7 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::number::Number;
-use super::{Context, Figure, Query, QueryError};
+use super::{Context, Figure, Prospect, Query, QueryError};
 use crate::chain::clock::{self, Run};
 use crate::chain::{BlockRange, RangeSet, Units};
 use crate::indexer::timeline::{self, Moment};
@@ -56,7 +56,10 @@ pub struct Window {
     /// Nothing before this block is counted.
     #[serde(skip)]
     counted_from: u64,
-    /// In watchlist scope: some payer's or funder's transfers that a rule needs are not read yet.
+    /// What will become of its unread blocks and transfers, if it has any.
+    #[serde(skip)]
+    pub prospect: Option<Prospect>,
+    /// Some payer's or funder's transfers that a rule needs are not read yet.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     #[schema(required = false)]
     pub lacks_others: bool,
@@ -78,10 +81,13 @@ pub struct End {
 
 /// The block that a window ends at: the one that the caller pinned, or the newest.
 pub fn end(context: &Context, query: &Query) -> Result<End, QueryError> {
-    let Some(block) = query.to_block.or(context.index.timed().newest()) else {
+    let newest = context.needs.end_block.or(context.index.timed().newest());
+    let Some(block) = query.to_block.or(newest) else {
         let detail = match context.index.is_being_filled() {
             true => "the index is empty: the indexer is running, but has read no block yet",
-            false => "the index is empty; run `coldread sync` or `coldread serve` first",
+            false => {
+                "the index is empty; run `coldread sync` or `coldread serve` first, or for one seller `coldread demand ADDRESS --fetch`"
+            }
         };
         return Err(QueryError::NotReady(detail.into()));
     };
@@ -175,7 +181,7 @@ impl Window {
         }
         let end_hash = context.index.last_hash_up_to(range.to)?;
         let lag_seconds = context.now.saturating_sub(end.at.time);
-        Ok(Self {
+        let mut window = Self {
             from_block: range.from,
             to_block: range.to,
             to_block_hash: end_hash
@@ -192,9 +198,22 @@ impl Window {
             is_stale: end.is_stale,
             counted_from: range.from.max(end.read_from),
             lacks_others: false,
+            prospect: None,
             scheme_gaps: Vec::new(),
             unseen: None,
-        })
+        };
+        if !window.gaps.is_empty() || window.is_stale {
+            context.needs.is_short.set(true);
+            window.add_prospect(context)?;
+        }
+        Ok(window)
+    }
+
+    pub(super) fn add_prospect(&mut self, context: &Context) -> Result<(), StoreError> {
+        let prospect = context.prospect(self.gaps.first().map(|gap| gap.from))?;
+        let is_only_stale = self.gaps.is_empty() && !self.lacks_others;
+        self.prospect = (!is_only_stale || prospect == Prospect::NoIndexer).then_some(prospect);
+        Ok(())
     }
 
     /// Notes that the answer rests on the sales of these blocks, under every scheme.
@@ -220,6 +239,7 @@ impl Window {
     /// Lets an answer rest on the blocks that were read.
     pub fn overlook_gaps(&mut self) {
         self.gaps.clear();
+        self.prospect = None;
         self.add_gaps(&RangeSet::default());
     }
 
@@ -270,10 +290,13 @@ impl Window {
 
     /// Why the window is partial, if it is.
     pub fn shortfall(&self) -> Option<String> {
+        let prospect = self.prospect.as_ref().filter(|p| p.is_about_the_question());
+        let prospect = prospect.map(Prospect::to_string);
         let causes = [
             self.shortfall_in_transfers(),
             self.shortfall_in_schemes(),
             self.unseen.map(unseen_claims),
+            prospect,
         ];
         let causes = causes.into_iter().flatten();
         causes.reduce(|first, second| format!("{first}; {second}"))

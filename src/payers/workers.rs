@@ -9,8 +9,8 @@ use std::time::Duration;
 use tokio::task::JoinHandle;
 use tokio::time::timeout;
 
-use super::watchlist::Watchlist;
-use super::{Context, QueryError};
+use super::watchlist::{Interest, Watchlist};
+use super::{Context, Query, QueryError};
 use crate::chain;
 use crate::config;
 use crate::store::{Index, Interrupt};
@@ -34,8 +34,7 @@ pub struct Workers {
     pub settings: config::Payers,
     /// How many transactions a volume draws by hash.
     pub sample_size: usize,
-    /// `None` unless the scope is `watchlist`.
-    pub watchlist: Option<Watchlist>,
+    pub watchlist: Watchlist,
     lanes: [Places; 2],
 }
 
@@ -130,6 +129,7 @@ impl Workers {
         work: impl FnOnce(&Context) -> Result<T, QueryError>,
     ) -> Result<T, QueryError> {
         self.index.read(interrupt, |index| {
+            index.hide_filtered_blocks(self.watchlist.scope == config::Scope::All);
             work(&Context {
                 index,
                 settings: &self.settings,
@@ -137,6 +137,19 @@ impl Workers {
                 needs: Default::default(),
             })
         })
+    }
+
+    /// The best answer about `query`'s subjects. If their history is unread, it is read first.
+    pub fn answer_about<T>(
+        &self,
+        context: &Context,
+        question: (&Query, Interest, Holder),
+        compute: impl Fn(&Context) -> Result<T, QueryError>,
+    ) -> Result<T, QueryError> {
+        Ok(self
+            .watchlist
+            .answer(&self.index, context, question, compute)?
+            .0)
     }
 
     /// For work that is known to be slight.

@@ -115,7 +115,17 @@ pub trait Chain: Send + Sync {
     fn hash(&self, block: u64) -> B256;
     /// Visits the transfers of these blocks in order, each with its block's hash.
     fn each_transfer(&self, from: u64, to: u64, visit: &mut dyn FnMut(&Logged, B256));
-    /// The same for other contracts' logs.
+    /// Visits at least those that one of `parties` sent or received. A long chain can be quicker so.
+    fn each_transfer_of(
+        &self,
+        _parties: &[Address],
+        from: u64,
+        to: u64,
+        visit: &mut dyn FnMut(&Logged, B256),
+    ) {
+        self.each_transfer(from, to, visit);
+    }
+    /// Visits other contracts' logs in order.
     fn each_event(&self, _from: u64, _to: u64, _visit: &mut dyn FnMut(&LoggedEvent, B256)) {}
     fn calldata(&self, _tx: B256) -> Vec<u8> {
         Vec::new()

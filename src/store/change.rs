@@ -6,7 +6,6 @@ use rusqlite::Connection;
 
 use super::counters::Counter;
 use super::interner::Interner;
-use super::range_table::UNPROVEN;
 use super::sales::stage::{self, Stage};
 use super::segment::write_transfers;
 use super::spans::{Coverage, SPANS, Span};
@@ -186,7 +185,6 @@ fn remove_blocks(db: &Connection, cut: BlockRange) -> Result<()> {
         }
         SPANS.replace(db, &[span], &rest)?;
         times::delete(db, lost)?;
-        UNPROVEN.update(db, |set| set.remove(lost))?;
         Counter::Dropped.add(db, removed)?;
     }
     Ok(())

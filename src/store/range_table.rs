@@ -7,8 +7,6 @@ use crate::chain::{BlockRange, RangeSet};
 
 pub struct RangeTable(&'static str);
 
-/// What release 0.1.0 stored as empty without proof. It only shrinks.
-pub const UNPROVEN: RangeTable = RangeTable("unproven");
 /// The blocks whose scheme logs were read.
 pub const SCHEME_RANGES: RangeTable = RangeTable("scheme_ranges");
 /// The blocks whose sales are still stored as release 0.2.0 worked them out.

@@ -50,6 +50,20 @@ impl Reliance {
 }
 
 impl Side {
+    pub fn direction(self) -> Direction {
+        match self {
+            Self::Sent | Self::Spent => Direction::Sent,
+            Self::Received | Self::Paid => Direction::Received,
+        }
+    }
+
+    pub(super) fn raw(way: Direction) -> Self {
+        match way {
+            Direction::Sent => Self::Sent,
+            Direction::Received => Self::Received,
+        }
+    }
+
     /// The side that has enough of each block to tell which transfers are sales.
     pub(super) fn with_sales(way: Direction) -> Self {
         match way {
@@ -69,6 +83,11 @@ impl Snapshot<'_> {
     /// While they are hidden, [`Self::timed`] leaves those blocks out. Gives the setting before.
     pub fn hide_filtered_blocks(&self, is_hidden: bool) -> bool {
         self.reliance.hides_filtered.replace(is_hidden)
+    }
+
+    /// Whether some of the address's inflows were ever read by filter.
+    pub fn was_read_by_filter(&self, address: Address) -> Result<bool> {
+        Ok(super::watched::ranges(self.db, address, Side::Paid)?.blocks() > 0)
     }
 
     /// Records a need that reading a wallet would not, since the address may have no wallet yet.
@@ -127,6 +146,14 @@ impl Snapshot<'_> {
             first_missing = first_missing.into_iter().chain(unread.oldest()).min();
         }
         Ok(first_missing)
+    }
+
+    /// For a shortcut to transfers that the reader relies on in another way.
+    pub fn without_relying<T>(&self, read: impl FnOnce() -> T) -> T {
+        let recorded = self.reliance.entries.borrow().len();
+        let outcome = read();
+        self.reliance.entries.borrow_mut().truncate(recorded);
+        outcome
     }
 
     /// Runs `read`, and lists all that it relied on, in the order that it did.

@@ -11,7 +11,6 @@ use super::contracts::Contracts;
 use super::counters::Counter;
 use super::layout::{Entry, Layout};
 use super::memory_permit::{FEW_ROWS, MemoryPermit, Turn};
-use super::range_table::UNPROVEN;
 use super::reliance::Reliance;
 use super::segment::{Group, List, Pages};
 use super::{AddressId, Coverage, Direction, FlowStream, Interrupt, Kind, Result, StoreError};
@@ -141,10 +140,6 @@ impl<'a> Snapshot<'a> {
         watched::questions(self.db, now)
     }
 
-    pub fn unproven(&self) -> Result<RangeSet> {
-        UNPROVEN.all(self.db)
-    }
-
     pub fn transfers(&self) -> u64 {
         let spans = self.layout.entries.iter();
         spans.map(|entry| entry.span.transfers).sum()
@@ -237,19 +232,19 @@ impl<'a> Snapshot<'a> {
         way: Direction,
         stretch: PositionRange,
     ) -> Result<FlowStream<'a>> {
-        self.groups(Shelf::Transfers, wallets, way, stretch)
+        self.groups(Shelf::Transfers, wallets, Side::raw(way), stretch)
     }
 
     pub(super) fn groups(
         &self,
         shelf: Shelf,
         wallets: &[AddressId],
-        way: Direction,
+        side: Side,
         stretch: PositionRange,
     ) -> Result<FlowStream<'a>> {
-        let mut flows = FlowStream::new(self.db, self.interrupt);
+        let (mut flows, way) = (FlowStream::new(self.db, self.interrupt), side.direction());
         for &wallet in wallets {
-            if let Some(entry) = self.entry(wallet, Side::with_sales(way), stretch) {
+            if let Some(entry) = self.entry(wallet, side, stretch) {
                 flows.record_at_end(self.reliance, entry);
             }
             for index in self.spans_over(shelf, stretch) {
@@ -301,13 +296,12 @@ impl<'a> Snapshot<'a> {
         &self,
         shelf: Shelf,
         wallet: AddressId,
-        way: Direction,
+        side: Side,
         stretch: PositionRange,
         visit: impl FnMut(Group) -> ControlFlow<()>,
     ) -> Result<()> {
-        if self.skim_groups(shelf, wallet, way, stretch, visit)? {
-            self.reliance
-                .record(self.entry(wallet, Side::with_sales(way), stretch));
+        if self.skim_groups(shelf, wallet, side.direction(), stretch, visit)? {
+            self.reliance.record(self.entry(wallet, side, stretch));
         }
         Ok(())
     }

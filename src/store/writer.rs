@@ -14,12 +14,11 @@ use super::checkpoint::{Checkpointer, LARGEST_LOG_BYTES};
 use super::contracts::Contracts;
 use super::counters::Counter;
 use super::interner::Interner;
-use super::range_table::UNPROVEN;
 use super::sales::{ChannelLookup, stage, upgrade};
 use super::segment::Members;
 use super::spans::{Coverage, SALE_SPANS, SPANS};
 use super::{DATABASE, Direction, Index, Interrupt, Result, compact};
-use crate::chain::{BlockRange, RangeSet};
+use crate::chain::BlockRange;
 use crate::db::lock_file;
 use crate::store::Chunk;
 
@@ -144,12 +143,8 @@ impl Writer {
         Ok(sweep_is_due)
     }
 
-    /// What has been read, and the part of it that is empty without proof.
-    pub fn coverage(&self) -> Result<(Coverage, RangeSet)> {
-        Ok((
-            Coverage::read(&self.db, &SPANS.all(&self.db)?)?,
-            UNPROVEN.all(&self.db)?,
-        ))
+    pub fn coverage(&self) -> Result<Coverage> {
+        Coverage::read(&self.db, &SPANS.all(&self.db)?)
     }
 
     fn change(

@@ -3,7 +3,7 @@
 use coldread::sim::{Canned, Chain, Node, Scripted, Transfer, wallet};
 use serde_json::Value;
 
-use crate::harness::{Install, base_chain, eventually};
+use crate::harness::{DAY, Install, base_chain, eventually, now};
 use crate::omissions::{SCOPES, settings};
 use crate::providers::{assert_complete, filled, survives};
 
@@ -120,7 +120,11 @@ fn a_days_budget_goes_to_the_head_first_and_outlasts_a_restart() {
     let says = |status: &Value, words| status["problem"].to_string().contains(words);
     let server = install.serve();
     let paused = server.wait_for("/v1/status", |status| says(status, "what the head needs"));
-    assert_eq!(paused["backfill"]["seconds_left"], Value::Null);
+    let until_midnight = DAY - now() % DAY;
+    assert!(
+        paused["backfill"]["seconds_left"].as_u64() >= Some(until_midnight),
+        "{paused}"
+    );
     let block = chain.mine(&[&[Transfer::plain(wallet("late"), wallet("seller"), 500)]]);
     server.wait_for("/v1/status", |status| status["indexed_block"] == block);
     server.wait_for("/v1/status", |status| {
@@ -137,6 +141,56 @@ fn a_days_budget_goes_to_the_head_first_and_outlasts_a_restart() {
             .ok_or(server.log())
     });
     assert_eq!(node.traffic().calls, 300);
+}
+
+#[test]
+fn a_months_budget_is_spent_at_once_and_its_count_outlasts_a_restart() {
+    crate::harness::wait_out_midnight();
+    let (chain, node) = filled(7);
+    node.set(|faults| faults.range_cap = capped_at(20));
+    // Spread evenly, this would allow 100 calls a day, and the backfill takes over 300.
+    let install = budgeted(&node, "calls_per_month = 3100", &settings("all"));
+    install.sync();
+    assert_complete(&install, &chain);
+    let calls = install.sync()["endpoints"][0]["calls_this_month"]
+        .as_u64()
+        .unwrap();
+    assert!(calls > 300 && calls == node.traffic().calls, "{calls}");
+
+    let used_up = format!(
+        "rpc.8453 = [{{ url = '{}', calls_per_month = {calls} }}]",
+        node.url()
+    );
+    install.configure(&[], &format!("{used_up}\n{}", settings("all")));
+    install.serve().wait_for("/v1/status", |status| {
+        status["problem"]
+            .to_string()
+            .contains("(calls_per_month) is used up")
+    });
+    assert_eq!(node.traffic().calls, calls);
+}
+
+#[test]
+fn a_failing_backfill_names_its_error_steadily_and_gives_no_time() {
+    let (chain, node) = filled(7);
+    let outage = Canned::error(401, -32000, "the key has expired");
+    node.set(|faults| faults.refuses = Some((0..=chain.head() - 2000, outage)));
+    let install = Install::on(&node, &settings("all"));
+    let server = install.serve();
+    let names_it = |ready: &Value| ready["detail"].to_string().contains("the key has expired");
+    server.wait_for("/ready", names_it);
+    for _ in 0..20 {
+        let ready = server.get("/ready").json;
+        assert!(
+            names_it(&ready) && ready["backfill"]["seconds_left"].is_null(),
+            "{ready}"
+        );
+        let page = String::from_utf8(server.get("/").bytes).unwrap();
+        assert!(page.contains("the key has expired") && !page.contains(" to go"));
+        std::thread::sleep(std::time::Duration::from_millis(50));
+    }
+    node.set(|faults| faults.refuses = None);
+    server.wait_for("/ready", |ready| ready["ready"] == true);
 }
 
 #[test]

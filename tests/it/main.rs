@@ -11,6 +11,7 @@ mod demand3;
 mod demo;
 mod directory;
 mod evidence;
+mod first_verdict;
 mod harness;
 mod layers;
 mod lost_logs;

@@ -7,6 +7,7 @@ use coldread::sim::{ByHash, Canned, Chain, Faults, LogTimes, Scripted, Transfer,
 use fastrand::Rng;
 use serde_json::{Value, json};
 
+use crate::first_verdict::{BLOCKS, add_seller, crowded_chain};
 use crate::harness::{HOUR, Install, Server, eventually, now, with_node};
 use crate::model::{self, SWEEPER, joined};
 
@@ -113,6 +114,18 @@ impl Forks {
         model::assert_has(answer, model::summary(&then, subjects, seconds));
         Some(then.head())
     }
+
+    /// The same for a demand, which says itself how much history it had.
+    #[track_caller]
+    pub fn hold_demand(&self, answer: &Value, subjects: &[Address], seconds: u64) -> Option<u64> {
+        let then = self.behind(answer)?;
+        let oldest = answer["history_from_block"].as_u64().unwrap();
+        model::assert_has(
+            answer,
+            model::demand_since(oldest, &then, subjects, seconds),
+        );
+        Some(then.head())
+    }
 }
 
 struct Question {
@@ -207,4 +220,52 @@ pub fn for_each_seed(default: std::ops::Range<u64>, run: fn(u64)) {
 #[test]
 fn every_ok_summary_equals_the_model_through_faults_reorgs_and_kills() {
     for_each_seed(0..8, run);
+}
+
+/// Sellers are asked about at random times during a slow backfill, while the chain moves and forks.
+fn ask_during_a_backfill(seed: u64) {
+    const WINDOW: u64 = 5 * 24 * HOUR;
+    let mut random = Rng::with_seed(seed);
+    let (chain, node) = crowded_chain();
+    let funders = ["exchange", "seller 1", "friend"];
+    let sellers = [0, 1, 2].map(|n| add_seller(&chain, &format!("seller {n}"), funders[n]));
+    chain.change_pace(1, 5, 1);
+    node.set(|faults| {
+        (faults.result_cap, faults.scrambles) = (Some(random.usize(150..400)), random.bool());
+        (faults.logs_lag, faults.faulty_one_in) = (random.u64(..20), 3);
+    });
+    let scope = ["all", "watchlist"][seed as usize % 2];
+    let settings = format!("indexer.backfill = '14d'\nindexer.scope = '{scope}'");
+    let install = Install::on(&node, &settings);
+    let (server, mut forks) = (install.serve(), Forks::of(&chain));
+    let (mut asked, mut judged) = (1, [false; 3]);
+    eventually(|| {
+        let seller = sellers[random.usize(..3)];
+        let buyer = wallet(&format!("buyer {} of seller 0", random.u8(..14)));
+        let mut transfers = vec![Transfer::plain(wallet("near"), wallet("far"), 700)];
+        transfers
+            .extend((random.u8(..8) == 0).then(|| Transfer::authorized(buyer, seller, 10_000)));
+        match random.u8(..60) {
+            0 if chain.head() > BLOCKS + 4 => forks.reorg(3, 4, &transfers),
+            _ => _ = chain.mine(&[&transfers]),
+        }
+        asked = sellers.len().min(asked + usize::from(random.u8(..10) == 0));
+        let turn = random.usize(..asked);
+        let path = format!(
+            "/v1/demand/{}?window={WINDOW}s&limit=1000&rules=demand/2",
+            sellers[turn]
+        );
+        let answer = server.get(&path).json["demand"].take();
+        let is_ok = forks
+            .hold_demand(&answer, &sellers[turn..=turn], WINDOW)
+            .is_some();
+        judged[turn] |= is_ok && answer["history_complete"] == true;
+        let state = || format!("{answer}\n{}", server.get("/v1/status").json);
+        (judged == [true; 3]).then_some(()).ok_or_else(state)
+    });
+}
+
+#[test]
+fn every_ok_demand_equals_the_model_while_questions_arrive_during_a_backfill() {
+    for_each_seed(0..2, ask_during_a_backfill);
 }

@@ -317,31 +317,3 @@ fn the_daemon_follows_the_head_refuses_a_twin_and_stops_cleanly() {
     chain.mine(&[]);
     assert_eq!(server.terminate(), Some(0));
 }
-
-#[test]
-fn what_the_release_stored_without_proof_stays_read_until_it_is_contradicted() {
-    for is_pruned in [false, true] {
-        let (chain, node) = filled(7);
-        let (from, to) = (chain.head() - 3000, chain.head() - 2900);
-        node.set(|faults| faults.hides = Some(from..=to));
-        let install = Install::on(&node, SETTINGS);
-        install.sync();
-        let index = rusqlite::Connection::open(install.path().join("data/index.sqlite")).unwrap();
-        index
-            .execute("INSERT INTO unproven VALUES (?, ?)", (from, to))
-            .unwrap();
-        let status =
-            || install.json(&["payers", &wallet("seller").to_string()])["summary"]["status"].take();
-        assert_eq!(status(), "ok");
-
-        node.set(|faults| (faults.hides, faults.logs_start_at) = (None, to * u64::from(is_pruned)));
-        let server = install.serve();
-        server.wait_for("/v1/status", |status| {
-            status["unproven"] == serde_json::json!([])
-        });
-        match is_pruned {
-            true => assert_eq!(status(), "partial"),
-            false => assert_complete(&install, &chain),
-        }
-    }
-}

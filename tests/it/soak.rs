@@ -3,12 +3,12 @@
 
 use std::time::{Duration, Instant};
 
+use alloy::primitives::Address;
 use coldread::sim::{Bitcoin, Calendar, Chain, Node, Scripted, Transfer, wallet};
 use fastrand::Rng;
 
 use crate::harness::shop::{Shop, URL, pay_to};
 use crate::harness::{Server, eventually, now};
-use crate::model::{self, assert_has};
 use crate::property::{Forks, silent_faults, someone};
 
 /// Enough to fill `retain` several times over, so that the index has its lasting size.
@@ -73,32 +73,29 @@ fn in_a_soak_every_ok_answer_is_the_models_and_every_acknowledged_report_stays()
 }
 
 /// Holds a summary and a demand against the model, and gives the last block of each that is `ok`.
-fn hold_answers(server: &Server, forks: &Forks) -> [Option<u64>; 2] {
+fn hold_answers(server: &Server, forks: &Forks, address: Address) -> [Option<u64>; 2] {
     let ask = |route, more: &str| {
-        let path = format!("/v1/{route}/{}?window=4m&limit=1000{more}", pay_to());
+        let path = format!("/v1/{route}/{address}?window=4m&limit=1000{more}");
         server.get(&path).json
     };
-    let summary = forks.hold_summary(&ask("payers", "")["summary"], &[pay_to()], 240);
-    let answer = &ask("demand", "&rules=demand/2")["demand"];
-    let demand = forks.behind(answer).map(|then| {
-        // Pruning goes in steps, so the answer says how much history it had.
-        let oldest = answer["history_from_block"].as_u64().unwrap();
-        assert_has(answer, model::demand_since(oldest, &then, &[pay_to()], 240));
-        then.head()
-    });
-    [summary, demand]
+    [
+        forks.hold_summary(&ask("payers", "")["summary"], &[address], 240),
+        forks.hold_demand(&ask("demand", "&rules=demand/2")["demand"], &[address], 240),
+    ]
 }
 
 /// Waits until both answers are `ok` at `head`. Any `ok` answer on the way must be right too.
 fn catch_up(server: &Server, forks: &Forks, head: u64) {
-    eventually(|| match hold_answers(server, forks) == [Some(head); 2] {
-        true => Ok(()),
-        false => Err(format!(
-            "{}\n{}",
-            server.get("/v1/status").json,
-            server.log()
-        )),
-    });
+    eventually(
+        || match hold_answers(server, forks, pay_to()) == [Some(head); 2] {
+            true => Ok(()),
+            false => Err(format!(
+                "{}\n{}",
+                server.get("/v1/status").json,
+                server.log()
+            )),
+        },
+    );
 }
 
 fn soak(scope: &str) {
@@ -147,14 +144,23 @@ fn soak(scope: &str) {
                 assert_eq!(answer["stored"], true, "{answer}");
                 digests.push(answer["digest"]["hex"].as_str().unwrap().to_owned());
             }
+            // The blocks are read again while questions keep arriving.
+            11 => {
+                let blocks = format!("{}-{}", chain.head() - 2800, chain.head() - 1300);
+                assert_eq!(shop.install.run(&["reindex", &blocks]).code, 0);
+            }
             _ if !may_kill => samples.push(usage(&server)),
             _ => {}
         }
-        // A watchlist on a slow machine is seldom whole while the chain moves.
         if steps % 25 == 0 {
             catch_up(&server, &forks, chain.head());
         }
-        held += hold_answers(&server, &forks).iter().flatten().count();
+        for address in [pay_to(), someone(&mut random)] {
+            held += hold_answers(&server, &forks, address)
+                .iter()
+                .flatten()
+                .count();
+        }
         std::thread::sleep(Duration::from_millis(150));
     }
 

@@ -111,15 +111,16 @@ fn an_asked_address_joins_under_a_cap_and_changing_scope_keeps_what_is_stored() 
     // A pinned answer that is whole leaves the one place free.
     let pinned = install.json(&["payers", &second.to_string(), "--to-block", &read]);
     assert_eq!(pinned["summary"]["status"], "ok");
-    let partial = json!({"status": "partial", "inbound": {"transfers": 1}, "window": {"gaps": [{"from_block": unread}]}});
-    assert_has(&summary(&install, first), partial.clone());
-    assert_has(&summary(&install, second), partial.clone());
+    let older =
+        json!({"status": "ok", "inbound": {"transfers": 1}, "window": {"to_block": unread - 1}});
+    assert_has(&summary(&install, first), older.clone());
+    assert_has(&summary(&install, second), older.clone());
     install.sync();
     assert_has(
         &summary(&install, first),
         json!({"status": "ok", "inbound": {"transfers": 2}}),
     );
-    assert_eq!(summary(&install, second)["status"], "partial");
+    assert_has(&summary(&install, second), older);
     assert_eq!(install.json(&["sellers"])["status"], "partial");
 
     install.configure(&[node.url()], short);

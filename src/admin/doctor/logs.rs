@@ -24,8 +24,18 @@ pub struct ProbedEndpoint {
     pub widest: u64,
     /// How far back its logs were seen to go. `None` if the probe was cut short.
     pub history_seconds: Option<u64>,
-    /// How long one block took, in its widest answer.
-    pub seconds_a_block: Option<f64>,
+    pub timing: Option<Timing>,
+    /// Between the head and the oldest block that was probed.
+    pub blocks_a_second: Option<f64>,
+    pub head_block: u64,
+}
+
+/// An answer of about the size that the indexer asks for.
+#[derive(Clone, Copy)]
+pub struct Timing {
+    pub seconds: f64,
+    pub blocks: u64,
+    pub transfers: usize,
 }
 
 struct Probe<'a> {
@@ -33,7 +43,8 @@ struct Probe<'a> {
     head: &'a Header,
     /// Everything up to a block that is safe to ask for.
     settled: BlockRange,
-    seconds_a_block: Option<f64>,
+    timing: Option<Timing>,
+    blocks_a_second: Option<f64>,
 }
 
 /// `None` if it serves no logs at all.
@@ -55,14 +66,17 @@ pub async fn probe(
         inspector: &inspector,
         head,
         settled: BlockRange { from: 0, to },
-        seconds_a_block: None,
+        timing: None,
+        blocks_a_second: None,
     };
     let (widest, range) = probe.range_cap(settings.chunk_blocks).await;
     let results = probe.result_cap(widest).await;
     let (history_seconds, history) = probe.history(settings.backfill.seconds()).await;
     checks.extend([range, results, history]);
     Some(ProbedEndpoint {
-        seconds_a_block: probe.seconds_a_block,
+        timing: probe.timing,
+        blocks_a_second: probe.blocks_a_second,
+        head_block: head.number,
         inspector,
         widest,
         history_seconds,
@@ -102,7 +116,8 @@ impl Probe<'_> {
         let host = self.host();
         let (mut served, mut newest, mut width) = (0, None, widest.min(25));
         loop {
-            let began = Instant::now();
+            let budget = self.inspector.endpoint().budget();
+            let (began, waited) = (Instant::now(), budget.time_waited());
             match self.inspector.ask(self.settled.newest(width)).await {
                 Ok(transfers)
                     if transfers.len() < served
@@ -113,7 +128,16 @@ impl Probe<'_> {
                     return Status::Warn.of("result cap", detail).fix(fix);
                 }
                 Ok(mut transfers) => {
-                    self.seconds_a_block = Some(began.elapsed().as_secs_f64() / width as f64);
+                    let took = began
+                        .elapsed()
+                        .saturating_sub(budget.time_waited() - waited);
+                    if transfers.len() <= ENOUGH_TRANSFERS || self.timing.is_none() {
+                        self.timing = Some(Timing {
+                            seconds: took.as_secs_f64(),
+                            blocks: width,
+                            transfers: transfers.len(),
+                        });
+                    }
                     (served, newest) = (transfers.len(), transfers.pop());
                 }
                 Err(error) if matches!(error.fault, Fault::TooWide { .. }) => {
@@ -133,7 +157,7 @@ impl Probe<'_> {
     }
 
     /// Goes ever further back until it is refused, then halves the gap.
-    async fn history(&self, wanted_seconds: u64) -> (Option<u64>, Check) {
+    async fn history(&mut self, wanted_seconds: u64) -> (Option<u64>, Check) {
         let host = self.host();
         let (mut served, mut age, mut refused, mut halvings) = (0, 0, None, 0);
         let mut is_silent = false;
@@ -151,7 +175,11 @@ impl Probe<'_> {
                 None => self.settled.to.min(1024.max(served * 4)),
             };
             match self.age_of(self.settled.to - back).await {
-                Ok(seconds) => (served, age) = (back, seconds),
+                Ok(seconds) => {
+                    (served, age) = (back, seconds);
+                    let blocks = self.head.number - (self.settled.to - back);
+                    self.blocks_a_second = (age > 0).then(|| blocks as f64 / age as f64);
+                }
                 Err(error) if says_nothing_of_the_request(&error) => {
                     return (None, Status::Unchecked.of("history", error));
                 }

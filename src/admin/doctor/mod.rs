@@ -16,10 +16,13 @@ use anyhow::Result;
 use serde::Serialize;
 
 pub(super) use self::endpoints::survey;
-use crate::chain::BlockRange;
+pub(super) use self::logs::ProbedEndpoint;
+use crate::chain::{self, BlockRange};
 use crate::config::Config;
 use crate::directory::Directory;
+use crate::indexer;
 use crate::net::OperatorClient;
+use crate::store::{Index, Interrupt, Snapshot};
 
 pub struct Depth {
     /// Audit all of these, and not samples.
@@ -83,7 +86,11 @@ pub async fn examine(config: &Config, depth: &Depth, directory: &Directory) -> R
         services::check(config, &client)
     );
     let mut checks = survey.checks;
-    checks.extend(projection::check(&survey.sources, config));
+    checks.extend(projection::check(
+        &survey.sources,
+        config,
+        index_status(config).as_ref(),
+    ));
     checks.push(clock::check(&survey.sightings));
     checks.extend(calendars);
     checks.extend(sources);
@@ -96,6 +103,13 @@ pub async fn examine(config: &Config, depth: &Depth, directory: &Directory) -> R
         ok: checks.iter().all(|check| check.status != Status::Fail),
         checks,
     })
+}
+
+/// `None` if there is no index, or it cannot be read. The storage checks say which.
+fn index_status(config: &Config) -> Option<indexer::Status> {
+    let index = Index::exists(&config.data_dir).then(|| Index::open(&config.data_dir));
+    let read = |index: &Snapshot| indexer::Status::read(index, chain::now());
+    index?.ok()?.read(&Interrupt::default(), read).ok()
 }
 
 /// The two largest units of a span, such as `1day 4h`.

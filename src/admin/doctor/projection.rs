@@ -1,25 +1,27 @@
 //! What the backfill, and a month of following the head, will cost.
 
-use std::time::Duration;
-
 use indicatif::{HumanBytes, HumanCount};
 
 use super::logs::ProbedEndpoint;
 use super::{Check, Status, roughly};
-use crate::chain::BASE;
+use crate::chain::{self, BASE};
 use crate::config::{self, ChainId, Config, Scope};
-use crate::indexer::cost::{self, BLOCKS_A_SECOND};
+use crate::indexer;
+use crate::indexer::cost::{self, BLOCKS_A_SECOND, BackfillCalls, TRANSFERS_A_BLOCK, USUAL_WIDTH};
 use crate::util::time::DAY;
+use crate::util::words::duration;
 
 const MONTH_DAYS: u64 = 30;
-/// The range of the one default endpoint that has history.
-const USUAL_WIDTH: u64 = 1000;
 
-pub fn check(endpoints: &[ProbedEndpoint], config: &Config) -> Vec<Check> {
+pub fn check(
+    endpoints: &[ProbedEndpoint],
+    config: &Config,
+    index: Option<&indexer::Status>,
+) -> Vec<Check> {
     let settings = &config.indexer;
     // The first of those with the longest history does most of the work.
     let main = endpoints.iter().rev().max_by_key(|e| e.history_seconds);
-    let mut checks = vec![backfill(main, settings), month(endpoints, settings)];
+    let mut checks = vec![backfill(main, settings, index), month(endpoints, settings)];
     let base = ChainId(BASE);
     let defaults = Config::default().rpc.remove(&base).map(|urls| urls.0);
     let is_default = |url| defaults.iter().flatten().any(|default| default == url);
@@ -30,8 +32,8 @@ pub fn check(endpoints: &[ProbedEndpoint], config: &Config) -> Vec<Check> {
             "rpc.{BASE} has only the keyless defaults, which may not do: they are reported to \
              stop at about 1 GB a day, and each day of Base is {day}"
         );
-        let fix = "get a key from a provider, free plans included, and run `coldread init URL`; \
-                   or set indexer.scope = \"watchlist\"";
+        let fix = "get a key from a provider, free plans included, and run `coldread serve --rpc URL`; \
+                   or set indexer.scope = \"watchlist\", which reads only the sellers asked about";
         checks.push(Status::Warn.of("keyless", detail).fix(fix));
     }
     checks
@@ -47,65 +49,107 @@ fn amounts(calls: u64, blocks: u64, settings: &config::Indexer) -> String {
     format!("{bound} {calls} calls, {json} of JSON and {disk} of disk")
 }
 
-pub fn backfill(endpoint: Option<&ProbedEndpoint>, settings: &config::Indexer) -> Check {
-    let blocks = settings.backfill.seconds() * BLOCKS_A_SECOND;
-    let widest = endpoint.map_or(USUAL_WIDTH, |endpoint| endpoint.widest);
-    let calls = cost::backfill_calls(blocks, widest.min(settings.chunk_blocks));
-    let span = roughly(settings.backfill.seconds());
-    let detail = format!("for {span}: {}", amounts(calls, blocks, settings));
-    let Some((endpoint, pace)) = endpoint.and_then(|e| Some((e, e.seconds_a_block?))) else {
-        let detail = format!("{detail}; no endpoint could be timed");
-        return Status::Unchecked.of("backfill cost", detail);
+impl ProbedEndpoint {
+    fn width(&self, settings: &config::Indexer) -> u64 {
+        self.widest.min(settings.chunk_blocks)
+    }
+
+    pub fn blocks_in(&self, seconds: u64) -> u64 {
+        let pace = self.blocks_a_second.unwrap_or(BLOCKS_A_SECOND as f64);
+        ((seconds as f64 * pace) as u64).min(self.head_block + 1)
+    }
+
+    fn calls_for(&self, blocks: u64, settings: &config::Indexer) -> BackfillCalls {
+        let density = self.timing.map(|t| t.transfers as f64 / t.blocks as f64);
+        let density = density.unwrap_or(TRANSFERS_A_BLOCK as f64);
+        cost::backfill_calls(blocks, self.width(settings), density)
+    }
+
+    /// How long it takes to read this many blocks while following the head. `None` if the
+    /// endpoint could not be timed, or its budget would never do.
+    pub fn seconds_for(&self, blocks: u64, settings: &config::Indexer) -> Option<u64> {
+        let (calls, budget) = (
+            self.calls_for(blocks, settings),
+            self.inspector.endpoint().budget(),
+        );
+        // One job at a time waits for its headers too. Among several, they overlap other requests.
+        let turns = match budget.is_slow() {
+            true => calls.all as f64,
+            false => calls.log_requests as f64 / settings.requests_in_flight as f64,
+        };
+        let pace = calls.all as f64 / (turns * self.timing?.seconds).max(f64::MIN_POSITIVE);
+        let mut allowance = budget.allowance();
+        allowance.head_calls_a_day = cost::head_calls_a_day(settings.poll.0, self.width(settings));
+        allowance.seconds_for(calls.all, pace, chain::now())
+    }
+}
+
+/// With an index, the time is that for the blocks which it still lacks.
+pub fn backfill(
+    endpoint: Option<&ProbedEndpoint>,
+    settings: &config::Indexer,
+    index: Option<&indexer::Status>,
+) -> Check {
+    const NAME: &str = "backfill cost";
+    let seconds = settings.backfill.seconds();
+    let blocks = endpoint.map_or(seconds * BLOCKS_A_SECOND, |e| e.blocks_in(seconds));
+    let calls = match endpoint {
+        Some(endpoint) => endpoint.calls_for(blocks, settings),
+        None => cost::backfill_calls(blocks, USUAL_WIDTH, TRANSFERS_A_BLOCK as f64),
     };
-    let budget = endpoint.inspector.endpoint().budget();
-    let head_calls = cost::head_calls_a_day(settings.poll.0);
-    let by_speed = pace * blocks as f64 / settings.requests_in_flight as f64;
-    let per_second = budget.per_second().map(|calls| u64::from(calls) * DAY);
-    let by_budget = |allowed: u64| {
-        let spare = allowed.checked_sub(head_calls).unwrap_or(allowed / 2);
-        calls as f64 / spare.max(1) as f64 * DAY as f64
+    let amounts = amounts(calls.all, blocks, settings);
+    let detail = format!("for {}: {amounts}", roughly(seconds));
+    let Some(endpoint) = endpoint.filter(|endpoint| endpoint.timing.is_some()) else {
+        return Status::Unchecked.of(NAME, format!("{detail}; no endpoint could be timed"));
     };
-    // A day's budget is there at its start.
-    let by_day = budget
-        .per_day()
-        .map(by_budget)
-        .filter(|time| *time > DAY as f64);
-    let limits = per_second.map(by_budget).into_iter().chain(by_day);
-    let seconds = limits.fold(by_speed, f64::max).ceil() as u64;
+    let running = index.filter(|index| index.indexing);
+    let running = running.and_then(|index| index.backfill?.seconds_left);
+    let stored: u64 = index
+        .iter()
+        .flat_map(|i| &i.coverage)
+        .map(|r| r.blocks())
+        .sum();
+    let left = running.or_else(|| endpoint.seconds_for(blocks.saturating_sub(stored), settings));
     let host = endpoint.inspector.endpoint().host();
-    let detail = format!("{detail}; about {} from {host}", roughly(seconds));
-    match seconds > settings.backfill.seconds() {
+    let detail = match left {
+        Some(0) if stored > 0 => format!("{detail}; it is all read"),
+        Some(left) if stored > 0 => format!("{detail}; about {} left", duration(left)),
+        Some(left) => format!("{detail}; about {} from {host}", duration(left)),
+        None => format!("{detail}; the budget of {host} would never bring that"),
+    };
+    match left.is_none_or(|left| left > seconds) {
         true => Status::Warn
-            .of("backfill cost", detail)
+            .of(NAME, detail)
             .fix("waiting is quicker; raise the budget, lengthen indexer.poll, or add an endpoint"),
-        false => Status::Ok.of("backfill cost", detail),
+        false => Status::Ok.of(NAME, detail),
     }
 }
 
 pub fn month(endpoints: &[ProbedEndpoint], settings: &config::Indexer) -> Check {
-    let calls_a_day = cost::head_calls_a_day(settings.poll.0);
+    let widest = endpoints.iter().map(|e| e.width(settings)).max();
+    let widest = widest.unwrap_or(USUAL_WIDTH);
+    let calls_a_day = cost::head_calls_a_day(settings.poll.0, widest);
     let blocks = MONTH_DAYS * DAY * BLOCKS_A_SECOND;
     let amounts = amounts(calls_a_day.saturating_mul(MONTH_DAYS), blocks, settings);
     let detail = format!("for {MONTH_DAYS} days at the head: {amounts}");
-    let budgets = endpoints
+    let allowances = endpoints
         .iter()
-        .map(|e| e.inspector.endpoint().budget().per_day());
-    let allowed = budgets.map(|calls| calls.unwrap_or(u64::MAX));
+        .map(|e| e.inspector.endpoint().budget().allowance());
+    let allowed = allowances.map(|allowance| allowance.sustained_calls_a_day().unwrap_or(u64::MAX));
     match allowed.reduce(u64::saturating_add) {
         Some(allowed) if allowed < calls_a_day => {
             let detail = format!("{detail}; that is over the budget of {allowed} calls a day");
-            let poll = poll_within(allowed).as_secs();
-            let fix = format!("set indexer.poll = \"{poll}s\", or raise calls_per_day");
+            let fix = match cost::poll_within(allowed, widest) {
+                Some(poll) => format!(
+                    "set indexer.poll = \"{}s\", or raise the budget",
+                    poll.as_secs()
+                ),
+                None => "raise the budget, or use an endpoint that serves wider ranges".to_owned(),
+            };
             Status::Warn.of("monthly cost", detail).fix(fix)
         }
         _ => Status::Ok.of("monthly cost", detail),
     }
-}
-
-/// The shortest poll, in whole seconds, that leaves half of a day's calls to the backfill.
-pub fn poll_within(calls_a_day: u64) -> Duration {
-    let at_one_second = cost::head_calls_a_day(Duration::from_secs(1));
-    Duration::from_secs((2 * at_one_second).div_ceil(calls_a_day.max(1)))
 }
 
 #[cfg(test)]
@@ -114,7 +158,7 @@ mod tests {
 
     #[test]
     fn only_the_keyless_defaults_in_full_scope_are_warned_of() {
-        let warns = |config: &Config| check(&[], config).iter().any(|c| c.name == "keyless");
+        let warns = |config: &Config| check(&[], config, None).iter().any(|c| c.name == "keyless");
         let (mut watching, mut keyed) = (Config::default(), Config::default());
         watching.indexer.scope = Scope::Watchlist;
         let own: config::SecretUrl = "http://127.0.0.1:1/key".parse().unwrap();

@@ -125,10 +125,7 @@ fn one_day(
         from,
         to: next.max(from),
     };
-    let mut unread = context
-        .index
-        .unproven()?
-        .overlap(&RangeSet::from_iter([needed]));
+    let mut unread = RangeSet::default();
     for gaps in [
         request.unread(context.index, needed)?,
         request.unread_schemes(context.index, needed),

@@ -50,6 +50,7 @@ pub struct Request {
 pub struct Exporter {
     pub index: Arc<Index>,
     pub settings: config::Payers,
+    pub scope: config::Scope,
     pub interrupt: Interrupt,
     pub progress: Box<dyn Fn(Progress) + Send>,
 }
@@ -130,6 +131,7 @@ impl Exporter {
     fn read<T>(&self, work: impl FnOnce(&Context) -> Result<T>) -> Result<T> {
         self.interrupt.check()?;
         self.index.read(&self.interrupt, |index| {
+            index.hide_filtered_blocks(self.scope == config::Scope::All);
             work(&Context {
                 index,
                 settings: &self.settings,

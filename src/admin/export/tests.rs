@@ -26,6 +26,7 @@ async fn export_while(meddle: fn(&Arc<Index>, &Interrupt, &Progress)) -> Result<
 
     let interrupt = Interrupt::default();
     let exporter = Exporter {
+        scope: crate::config::Scope::All,
         index: index.clone(),
         settings: config.payers,
         interrupt: interrupt.clone(),
@@ -52,7 +53,7 @@ async fn export_while(meddle: fn(&Arc<Index>, &Interrupt, &Progress)) -> Result<
 /// Drops the newest blocks, as a reorg does. `choose` gives the first to go from the last.
 fn forget(index: &Arc<Index>, choose: fn(u64) -> u64) {
     let mut writer = Writer::open(index.clone()).unwrap();
-    let to = writer.coverage().unwrap().0.whole.newest().unwrap();
+    let to = writer.coverage().unwrap().whole.newest().unwrap();
     let from = choose(to);
     writer.forget(BlockRange { from, to }).unwrap();
 }

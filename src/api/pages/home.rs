@@ -146,10 +146,7 @@ fn index(
     let newest = status
         .indexed_block
         .map(|n| format!("at block {}", count(n)));
-    let share = status.backfill.map(|backfill| {
-        let done = backfill.blocks_wanted.saturating_sub(backfill.blocks_left);
-        format!("{}%", done * 100 / backfill.blocks_wanted.max(1))
-    });
+    let share = status.backfill.map(|run| format!("{}%", run.percent()));
     let left = match status.backfill.and_then(|backfill| backfill.seconds_left) {
         Some(seconds @ 1..) => format!("about {} to go", duration(seconds)),
         _ => "of the history wanted".to_owned(),
@@ -166,6 +163,7 @@ fn index(
             p.notice.warn {
                 strong { "Buyers that were funded before the history are not counted as customers yet. " }
                 (sentence(detail))
+                " A seller that you ask about has its history read first."
             }
         }
         @if let Some(problem) = status.problem.as_ref().filter(|&p| Some(p) != unreadiness.as_ref()) {
@@ -203,7 +201,6 @@ async fn top_sellers(app: &App, caller: Caller) -> Markup {
         },
         ..SellersInput::default()
     };
-    let scope = app.config.indexer.scope;
     let answer = tokio::time::timeout(PATIENCE, app.sellers(caller, input)).await;
     html! {
         section.card {
@@ -211,7 +208,7 @@ async fn top_sellers(app: &App, caller: Caller) -> Markup {
             @match answer {
                 Ok(Ok(answer)) => {
                     small { (listing::extent(&answer.window)) }
-                    (listing::shortfall(&answer.window, scope))
+                    (listing::shortfall(&answer.window))
                     @let addresses = answer.sellers.iter().map(|seller| seller.address);
                     (sellers::table(&answer, &Options::default(), &Hosts::of(app, caller, addresses).await))
                 },

@@ -8,7 +8,6 @@ use serde_json::json;
 use super::widgets::{count, duration, sentence};
 use crate::api::error::ApiError;
 use crate::app::DemandInput;
-use crate::config::Scope;
 use crate::payers::unseen_claims;
 use crate::payers::{Pins, Window};
 use crate::util::input::{self, Input};
@@ -217,7 +216,12 @@ pub fn other_shortfall(reason: Option<&str>, window: &Window) -> Markup {
 }
 
 /// Nothing, if the window is whole and recent.
-pub fn shortfall(window: &Window, scope: Scope) -> Markup {
+pub fn shortfall(window: &Window) -> Markup {
+    let advice = window
+        .prospect
+        .as_ref()
+        .map(|prospect| sentence(&prospect.to_string()));
+    let advice = advice.unwrap_or_default();
     let gaps = &window.gaps;
     let unread = window.unread_blocks();
     let shown = gaps.iter().take(SHOWN_GAPS);
@@ -231,16 +235,7 @@ pub fn shortfall(window: &Window, scope: Scope) -> Markup {
             div.notice.warn {
                 strong { "Only " ((window.blocks - unread) * 100 / window.blocks) "% of this window was read. " }
                 "The figures count only the transfers that were seen, and the rest is unknown, not zero. "
-                @match scope {
-                    Scope::All => {
-                        "Try again shortly, or choose a shorter window. If this stays, the operator can raise "
-                        code { "indexer.backfill" } "."
-                    },
-                    Scope::Watchlist => {
-                        "This server reads only the addresses that it watches or is asked about, so it cannot "
-                        "rank all sellers. For one address, try again shortly, or choose a shorter window."
-                    },
-                }
+                (advice)
                 small { (sentence(&format!("unread blocks: {ranges}"))) }
             }
         }
@@ -250,7 +245,7 @@ pub fn shortfall(window: &Window, scope: Scope) -> Markup {
         @if window.lacks_others && unread == 0 {
             p.notice.warn {
                 strong { "Some payers or funders have not been read yet. " }
-                "This server reads only what it is asked about, so standings may change. Try again shortly."
+                "Standings may change. " (advice)
             }
         }
         @if window.is_stale {

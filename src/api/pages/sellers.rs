@@ -47,7 +47,7 @@ pub async fn show(
             small { (listing::extent(&answer.window)) }
         }
         (options.pin_notice(PATH, &answer.window))
-        (listing::shortfall(&answer.window, scope))
+        (listing::shortfall(&answer.window))
         (listing::other_shortfall(answer.reason.as_deref(), &answer.window))
         section.card #ranking {
             (verdict_choice(&options))

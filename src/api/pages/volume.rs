@@ -34,7 +34,7 @@ pub async fn show(
             small { (listing::extent(&volume.window)) }
         }
         (options.pin_notice(PATH, &volume.window))
-        (listing::shortfall(&volume.window, app.config.indexer.scope))
+        (listing::shortfall(&volume.window))
         (tiles(volume))
         @if let Some(reason) = &volume.unjudged_reason {
             p.notice.plain { strong { "Some money is not judged. " } (sentence(reason)) }

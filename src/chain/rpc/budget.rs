@@ -1,7 +1,7 @@
 //! Keeps one endpoint's calls within the operator's budget and the provider's rate limit.
 //!
 //! Work that can wait runs [`in_background`]. It queues behind all other calls, and leaves
-//! the share of the day's budget that following the head needs.
+//! the share of the budget that following the head needs.
 
 use std::collections::VecDeque;
 use std::sync::Mutex;
@@ -9,13 +9,13 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
+use super::allowance::{Allowance, Period, SECOND_MILLIS};
 use crate::chain;
 use crate::config::BudgetedUrl;
 use crate::util::sync::Lock;
 use crate::util::time::DAY;
 
-/// A little over a second, since calls do not all take equally long to arrive.
-const SECOND: Duration = Duration::from_millis(1050);
+const SECOND: Duration = Duration::from_millis(SECOND_MILLIS);
 /// The pause between requests doubles with each rate limit, and shrinks with each answer.
 const SHORTEST_PAUSE: Duration = Duration::from_millis(20);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
@@ -41,8 +41,7 @@ pub fn today() -> u64 {
 }
 
 pub struct Budget {
-    per_second: u32,
-    per_day: u64,
+    allowance: Mutex<Allowance>,
     state: Mutex<State>,
     queue: tokio::sync::Mutex<()>,
     /// Lets one background request at a time into `queue`.
@@ -51,9 +50,9 @@ pub struct Budget {
 
 #[derive(Default)]
 struct State {
-    day: u64,
-    calls_today: u64,
-    head_calls_a_day: u64,
+    /// Since the process started.
+    background_calls: u64,
+    time_waited: Duration,
     /// The requests of the last second, each with its number of calls.
     recent: VecDeque<(Instant, u32)>,
     pause: Duration,
@@ -63,34 +62,39 @@ struct State {
 impl Budget {
     pub(super) fn new(setting: &BudgetedUrl) -> Self {
         Self {
-            per_second: setting.calls_per_second,
-            per_day: setting.calls_per_day,
+            allowance: Allowance::new(setting).into(),
             state: Mutex::default(),
             queue: Default::default(),
             background_queue: Default::default(),
         }
     }
 
+    pub fn allowance(&self) -> Allowance {
+        *self.allowance.locked()
+    }
+
     pub fn per_second(&self) -> Option<u32> {
-        Some(self.per_second).filter(|calls| *calls > 0)
+        self.allowance().per_second
     }
 
-    pub fn per_day(&self) -> Option<u64> {
-        Some(self.per_day).filter(|calls| *calls > 0)
+    pub fn background_calls(&self) -> u64 {
+        self.state.locked().background_calls
     }
 
-    pub fn calls_today(&self) -> u64 {
-        self.state.locked().on(today()).calls_today
+    /// How long requests have been held back in all, to keep to a rate.
+    pub fn time_waited(&self) -> Duration {
+        self.state.locked().time_waited
     }
 
-    /// Counts the calls that an earlier process made today.
-    pub fn add_earlier_calls(&self, calls: u64) {
-        let mut state = self.state.locked();
-        state.calls_today = state.on(today()).calls_today.saturating_add(calls);
+    /// Counts the calls that an earlier process made in this period.
+    pub fn add_earlier_calls(&self, period: Period, calls: u64) {
+        self.allowance
+            .locked()
+            .count_in(period, calls, chain::now());
     }
 
     pub fn keep_for_head(&self, calls_a_day: u64) {
-        self.state.locked().head_calls_a_day = calls_a_day;
+        self.allowance.locked().head_calls_a_day = calls_a_day;
     }
 
     pub fn is_slow(&self) -> bool {
@@ -99,20 +103,9 @@ impl Budget {
         is_set_slow || self.state.locked().pause >= slow_pause
     }
 
-    /// Says why this many more calls may not be made today, if they may not.
+    /// Says why this many more calls may not be made now, if they may not.
     pub fn refusal(&self, calls: u64, is_background: bool) -> Option<String> {
-        let (per_day, now) = (self.per_day()?, chain::now());
-        let mut state = self.state.locked();
-        let left = per_day.saturating_sub(state.on(now / DAY).calls_today);
-        let kept = kept_for_head(per_day, state.head_calls_a_day, DAY - now % DAY);
-        let what = match left.checked_sub(calls) {
-            None => "is used up",
-            Some(rest) if is_background && rest < kept => "is down to what the head needs",
-            Some(_) => return None,
-        };
-        Some(format!(
-            "its budget of {per_day} calls a day (calls_per_day) {what}, until midnight UTC"
-        ))
+        self.allowance().refusal(calls, is_background, chain::now())
     }
 
     /// Waits until a request with this many calls may be sent, and counts it.
@@ -125,12 +118,17 @@ impl Budget {
         if let Some(refusal) = self.refusal(calls.into(), is_background()) {
             return Err(refusal);
         }
-        let free_at = self.state.locked().free_at(calls, self.per_second());
-        if let Some(free_at) = free_at.filter(|at| *at > Instant::now()) {
+        let (per_second, now) = (self.per_second(), Instant::now());
+        let free_at = self.state.locked().free_at(calls, per_second);
+        if let Some(free_at) = free_at.filter(|at| *at > now) {
+            self.state.locked().time_waited += free_at - now;
             tokio::time::sleep_until(free_at).await;
         }
+        self.allowance.locked().count(calls.into(), chain::now());
         let mut state = self.state.locked();
-        state.on(today()).calls_today += u64::from(calls);
+        if is_background() {
+            state.background_calls += u64::from(calls);
+        }
         state.recent.push_back((Instant::now(), calls));
         Ok(())
     }
@@ -153,22 +151,7 @@ impl Budget {
     }
 }
 
-/// A budget that cannot follow the head all day is shared evenly, so that both get somewhere.
-fn kept_for_head(per_day: u64, head_calls_a_day: u64, seconds_left: u64) -> u64 {
-    match head_calls_a_day <= per_day {
-        true => head_calls_a_day.saturating_mul(seconds_left) / DAY,
-        false => per_day / 2,
-    }
-}
-
 impl State {
-    fn on(&mut self, day: u64) -> &mut Self {
-        if self.day != day {
-            (self.day, self.calls_today) = (day, 0);
-        }
-        self
-    }
-
     fn free_at(&mut self, calls: u32, per_second: Option<u32>) -> Option<Instant> {
         while self.recent.front().is_some_and(|r| r.0.elapsed() > SECOND) {
             self.recent.pop_front();
@@ -182,18 +165,5 @@ impl State {
             })
         });
         paused_until.max(crowding.map(|(at, _)| *at + SECOND))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_head_keeps_what_it_needs_for_the_rest_of_the_day() {
-        assert_eq!(kept_for_head(100_000, 80_000, DAY), 80_000);
-        assert_eq!(kept_for_head(100_000, 80_000, DAY / 4), 20_000);
-        assert_eq!(kept_for_head(1000, 80_000, DAY / 4), 500);
-        assert_eq!(kept_for_head(1000, 0, DAY), 0);
     }
 }

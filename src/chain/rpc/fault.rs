@@ -12,7 +12,7 @@ pub enum Fault {
         hint: Option<u64>,
     },
     RateLimited,
-    /// The operator's own budget for the day allows no more. Nothing was sent.
+    /// The operator's own budget allows no more. Nothing was sent.
     OverBudget,
     /// The node has not reached the block yet.
     Behind,

@@ -1,5 +1,6 @@
 //! JSON-RPC endpoints of one chain, with failover between them.
 
+mod allowance;
 mod backoff;
 mod budget;
 mod endpoint;
@@ -11,6 +12,7 @@ use std::time::Duration;
 
 use serde::de::DeserializeOwned;
 
+pub use allowance::{Allowance, Period};
 pub use backoff::Backoff;
 pub use budget::{in_background, today};
 pub use endpoint::{Endpoint, RpcError};

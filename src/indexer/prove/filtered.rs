@@ -1,4 +1,4 @@
-//! Reads some addresses' transfers by topic filter, for watchlist scope.
+//! Reads some addresses' transfers by topic filter.
 //!
 //! Such an answer is mostly empty, and would prove nothing. So each filter also names a party to
 //! a known transfer at either end of the range, and the answer must have both.
@@ -306,6 +306,7 @@ impl Search<'_> {
         let above = BlockRange::new(blocks.to + 1, limit.min(blocks.to + self.slack(blocks)));
         let mut high = self.landmark(above, End::Oldest).await?;
         let mut inside = BlockRange::new(blocks.from + 1, limit.min(blocks.to));
+        high = high.or_else(|| self.on_an_earlier_track(inside?));
         for _ in 0..SAMPLES_AN_END {
             let (None, Some(part)) = (&high, inside) else {
                 break;
@@ -316,6 +317,18 @@ impl Search<'_> {
             inside = BlockRange::new(part.from, part.from.midpoint(part.to) - 1);
         }
         Ok(high)
+    }
+
+    /// A known transfer with another a full request after it, as an earlier pass over these blocks
+    /// left them. One short request to get there saves a sample for each request after it.
+    fn on_an_earlier_track(&self, within: BlockRange) -> Option<Landmark> {
+        let width = self.allowed_width();
+        let landmarks = self.prover.memory.landmarks();
+        let has_next = |landmark: &&Landmark| {
+            let reach = BlockRange::new(landmark.block + 1, landmark.block + width - 1);
+            reach.is_some_and(|reach| landmarks.within(reach.newest(width / 64)).next().is_some())
+        };
+        landmarks.within(within).rev().find(has_next).cloned()
     }
 
     /// One that is known, else one from a small sample of whole blocks.

@@ -30,14 +30,14 @@ pub const LONGEST_LAG: u64 = 1000;
 /// An answer that is known to be short is asked for this often, since another node may get it.
 const TRIES: u32 = 6;
 /// A reading ends here, so that it is stored soon and stays small.
-const LONGEST_READING: Duration = Duration::from_secs(5);
+const LONGEST_READING: Duration = Duration::from_secs(8);
 const MOST_TRANSFERS: usize = 2 * TRANSFERS_A_REQUEST as usize;
 
 /// What all readings of one indexer share.
 #[derive(Default)]
 pub struct Memory {
     landmarks: Mutex<Landmarks>,
-    /// In watchlist scope: small ranges that were read whole, since each round wants them again.
+    /// Small ranges that were read whole, since the next filtered job may want them again.
     recent: Mutex<Vec<(Instant, Reading)>>,
     /// How many headers were read only because an endpoint has no old state.
     scanned_headers: AtomicU64,

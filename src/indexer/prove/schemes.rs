@@ -1,5 +1,5 @@
 //! Reads the schemes' logs where the transfers are not read with them: for blocks that an earlier
-//! release stored, and in watchlist scope.
+//! release stored, and for those that are read by filter.
 //!
 //! These logs are too sparse to prove the ends of an answer. So the ends are asked for again with
 //! USDC's authorizations, which are few beside the transfers and lie in many blocks.
@@ -45,6 +45,8 @@ struct Search<'a> {
     seen: BTreeSet<Position>,
     /// How many blocks the last request had.
     width: u64,
+    /// The schemes' own logs spanned little of some piece, so later pieces skip the first try.
+    are_markers_sparse: bool,
 }
 
 impl Prover<'_> {
@@ -69,17 +71,20 @@ impl Prover<'_> {
             reading,
             seen: BTreeSet::new(),
             width: 0,
+            are_markers_sparse: false,
         };
         let began = Instant::now();
         while let Some(&blocks) = open.ranges().first() {
             let width = search.allowed_width();
             let piece = blocks.oldest(width - 2 * TRIES[1].0.min(width / 8));
-            if let Err(error) = search.read_piece(piece).await {
-                let failure = self.filtered_failure(blocks, search.width, error)?;
-                search.reading.failures.extend(failure);
-                break;
+            match search.read_piece(piece, piece != blocks).await {
+                Ok(done) => open.remove(done),
+                Err(error) => {
+                    let failure = self.filtered_failure(blocks, search.width, error)?;
+                    search.reading.failures.extend(failure);
+                    break;
+                }
             }
-            open.remove(piece);
             if search.reading.transfers.is_empty() && search.reading.is_enough(began) {
                 break;
             }
@@ -135,10 +140,17 @@ impl Search<'_> {
         self.prover.reader.learnt().filtered_width.blocks()
     }
 
-    async fn read_piece(&mut self, piece: BlockRange) -> Result<(), FetchError> {
+    /// Gives the part of `piece` that it has dealt with. If another piece follows, the blocks from
+    /// the last log on are left to that one, whose request then starts at a log and needs no other.
+    async fn read_piece(
+        &mut self,
+        piece: BlockRange,
+        has_next: bool,
+    ) -> Result<BlockRange, FetchError> {
         self.seen.clear();
         let afresh = |blocks: BlockRange| (blocks, usize::from(blocks.blocks() <= FEW_BLOCKS));
-        let mut open = vec![afresh(piece)];
+        let first_try = afresh(piece).1.max(self.are_markers_sparse.into());
+        let (mut open, mut done) = (vec![(piece, first_try)], piece);
         while let Some((blocks, turn)) = open.pop() {
             let (reach, with_authorizations) = TRIES[turn];
             let request = self.around(blocks, reach);
@@ -159,10 +171,16 @@ impl Search<'_> {
             let spanned = answer.span().and_then(|logged| {
                 BlockRange::new(logged.from, logged.to.checked_sub(1)?)?.overlap(blocks)
             });
+            let spans_most = spanned.is_some_and(|spanned| spanned.blocks() * 2 > blocks.blocks());
+            self.are_markers_sparse |= turn == 0 && !spans_most;
             if let Some(proven) = spanned {
+                let leaves_rest = has_next && spans_most && blocks == piece;
+                if leaves_rest {
+                    done.to = proven.to;
+                }
                 self.reading.with_markers.insert(proven);
                 let waits = self.prover.waits_for_next_log && request.to == self.prover.head;
-                let is_due = |rest: &BlockRange| rest.to < proven.from || !waits;
+                let is_due = |rest: &BlockRange| rest.to < proven.from || !(waits || leaves_rest);
                 open.extend(blocks.without(proven).filter(is_due).map(afresh));
             } else if turn + 1 < TRIES.len() {
                 open.push((blocks, turn + 1));
@@ -173,7 +191,7 @@ impl Search<'_> {
                 self.judge_quiet(blocks).await?;
             }
         }
-        Ok(())
+        Ok(done)
     }
 
     fn around(&self, blocks: BlockRange, reach: u64) -> BlockRange {

@@ -57,6 +57,8 @@ pub(super) struct Follower {
     first_head: Option<u64>,
     /// Where the backfill starts, and when to look for that again if it is a guess.
     start: Option<(u64, Option<Instant>)>,
+    /// Where the history of questions starts, if that is before the backfill and has been needed.
+    question_start: Option<u64>,
     retained_from: u64,
 }
 
@@ -67,6 +69,7 @@ pub(super) struct News {
     sighting: HeadReading,
     /// `Err` holds a guess.
     start: Option<Result<Start, u64>>,
+    question_start: Option<Result<Start, u64>>,
     retained: Option<Boundary>,
 }
 
@@ -90,6 +93,7 @@ impl Follower {
             error: None,
             first_head: None,
             start: None,
+            question_start: None,
             retained_from: 0,
         }
     }
@@ -122,7 +126,7 @@ impl Indexer {
     pub(super) fn wanted(&self) -> Option<BlockRange> {
         let follower = &self.follower;
         let (start, _) = follower.start?;
-        let from = start.min(self.coverage.timed.oldest().unwrap_or(start));
+        let from = start.min(self.read_in_scope().oldest().unwrap_or(start));
         let head = follower.head?.number;
         let to = match self.goal {
             Goal::Follow => head,
@@ -131,10 +135,31 @@ impl Indexer {
         BlockRange::new(from.max(follower.retained_from).min(to), to)
     }
 
+    /// The same, and as far back as the history of watched and asked-about addresses is read.
+    pub(super) fn wanted_for_questions(&self) -> Option<BlockRange> {
+        let (wanted, follower) = (self.wanted()?, &self.follower);
+        let starts = [follower.question_start, self.coverage.timed.oldest()];
+        let from = starts.into_iter().flatten().fold(wanted.from, u64::min);
+        BlockRange::new(from.max(follower.retained_from).min(wanted.from), wanted.to)
+    }
+
+    pub(super) fn knows_where_questions_start(&self) -> bool {
+        let settings = &self.settings;
+        let is_same = settings.watch_backfill_seconds() == settings.backfill.seconds();
+        is_same || self.follower.question_start.is_some()
+    }
+
+    pub(super) fn lacks_question_start(&self) -> bool {
+        self.watchlist.has_questions() && !self.knows_where_questions_start()
+    }
+
     pub(super) fn look_if_due(&mut self) {
+        let needs_question_start = self.lacks_question_start();
         let follower = &mut self.follower;
         let now = Instant::now();
-        if !follower.looking.is_empty() || follower.next_look > now {
+        let is_urgent =
+            needs_question_start && follower.error.is_none() && follower.shorter_since.is_none();
+        if !follower.looking.is_empty() || follower.next_look > now && !is_urgent {
             return;
         }
         follower.next_look = now + self.settings.poll.0;
@@ -160,16 +185,20 @@ impl Indexer {
                 block: head.number,
                 time: sighting.sure_time,
             };
-            let start = match needs_start {
-                true => Some(find_start(&head_check, head, tip.time, &settings).await),
+            let find = async |is_needed, seconds| match is_needed {
+                true => Some(find_start(&head_check, head, tip.time.saturating_sub(seconds)).await),
                 false => None,
             };
+            let start = find(needs_start, settings.backfill.seconds()).await;
+            let question_start =
+                find(needs_question_start, settings.watch_backfill_seconds()).await;
             Ok(News {
                 began: now,
                 anchor: head_check.anchor,
                 retained: find_retained(&head_check, tip, &settings).await?,
                 sighting,
                 start,
+                question_start,
             })
         });
     }
@@ -190,16 +219,17 @@ impl Indexer {
         if self.accept_head(news.sighting, news.anchor) {
             self.space_watchlist_rounds(news.began);
             self.accept_start(news.start);
+            self.accept_question_start(news.question_start);
             self.prune(news.retained.filter(|_| self.can_write()));
         }
         if self.can_write() {
-            self.write(Task::Refresh);
+            self.writes.send(Task::Refresh);
         }
         Ok(())
     }
 
     fn space_watchlist_rounds(&mut self, looked_at: Instant) {
-        if self.watchlist.is_some() && self.follower.moved[2] && self.follower.suspect.is_none() {
+        if !self.reads_everything() && self.follower.moved[2] && self.follower.suspect.is_none() {
             self.follower.next_look = looked_at + self.settings.poll.0 * POLLS_A_WATCHLIST_ROUND;
         }
     }
@@ -215,7 +245,7 @@ impl Indexer {
             Relation::Presumed => {}
             Relation::Extends | Relation::Apart => {
                 // Blocks that were read meanwhile were not compared with this head.
-                let is_reading = self.claims.iter().any(|claim| claim.lane == Lane::Head);
+                let is_reading = self.jobs.has_one_in(Lane::Head);
                 if self.follower.anchor == compared && !is_reading {
                     self.follower.anchor = None;
                 }
@@ -270,6 +300,7 @@ impl Indexer {
             .is_some_and(|(start, _)| first_wrong <= start)
         {
             self.follower.start = None;
+            self.follower.question_start = None;
             self.follower.retained_from = 0;
             self.follower.next_look = Instant::now();
         }
@@ -284,7 +315,7 @@ impl Indexer {
             Some(Ok(Start { block, is_genesis })) => {
                 self.follower.start = Some((block, None));
                 if is_genesis {
-                    self.write(Task::SetFirstBlock(block));
+                    self.writes.send(Task::SetFirstBlock(block));
                 }
             }
             Some(Err(guess)) => {
@@ -292,6 +323,21 @@ impl Indexer {
             }
             None => {}
         }
+    }
+
+    fn accept_question_start(&mut self, start: Option<Result<Start, u64>>) {
+        let Some(start) = start else {
+            return;
+        };
+        if let Ok(Start {
+            block,
+            is_genesis: true,
+        }) = start
+        {
+            self.writes.send(Task::SetFirstBlock(block));
+        }
+        self.follower.question_start = Some(start.map_or_else(|guess| guess, |start| start.block));
+        self.watchlist.start_over();
     }
 
     /// The block before the boundary stays, since it shows where a window of `retain` starts.
@@ -333,13 +379,7 @@ impl Indexer {
     }
 }
 
-async fn find_start(
-    head_check: &HeadCheck,
-    head: Header,
-    sure_time: u64,
-    settings: &config::Indexer,
-) -> Result<Start, u64> {
-    let time = sure_time.saturating_sub(settings.backfill.seconds());
+async fn find_start(head_check: &HeadCheck, head: Header, time: u64) -> Result<Start, u64> {
     start::find(&head_check.rpc, head, time)
         .await
         .map_err(|error| {

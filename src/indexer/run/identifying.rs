@@ -23,8 +23,7 @@ impl Indexer {
 
     /// It waits for a backfill, which may yet find the log that opened a channel.
     pub(super) fn look_up_channels_if_due(&mut self) {
-        let is_idle =
-            self.wanted().is_some() && self.claims.is_empty() && self.unwritten.is_empty();
+        let is_idle = self.wanted().is_some() && self.jobs.is_empty() && self.writes.is_empty();
         let lookups = &mut self.channel_lookups;
         if is_idle && !lookups.is_up_to_date && lookups.running.is_empty() {
             lookups.is_up_to_date = true;
@@ -37,7 +36,7 @@ impl Indexer {
         if !lookups.is_empty() {
             self.progress.last_served = tokio::time::Instant::now();
             self.channel_lookups.is_up_to_date = false;
-            self.write(Task::IdentifyChannels(lookups));
+            self.writes.send(Task::IdentifyChannels(lookups));
         }
     }
 }

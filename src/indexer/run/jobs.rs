@@ -1,33 +1,126 @@
 //! Starts fetches for missing blocks, and acts on what they bring.
 
+use std::time::Duration;
+
 use anyhow::Result;
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::task::JoinSet;
 use tokio::time::Instant;
 
 use super::{Goal, Indexer};
-use crate::chain::rpc::{Fault, in_background};
+use crate::chain::rpc::{Backoff, in_background};
 use crate::chain::{BlockRange, Quantity, RangeSet};
-use crate::indexer::endpoint_pool::{Assignment, Lane, Request};
+use crate::indexer::endpoint_pool::{Assignment, EndpointPool, Lane, Request};
 use crate::indexer::fetch::{Fetched, Job};
 use crate::indexer::fetch_error::FetchError;
+use crate::indexer::prove::Memory;
+use crate::indexer::reads::Reads;
 use crate::indexer::write_queue::Task;
 use crate::store::Chunk;
 
-/// About 35 MB of transfers: one commit being written, and the next being gathered.
-const MOST_WAITING_CHUNKS: usize = 16;
 /// With its margin, this fits an endpoint's first request.
 const FIRST_NEW_BLOCKS: u64 = 100;
 
-pub(super) type Finished = (Assignment, Result<Fetched, FetchError>);
+type Finished = (Assignment, Result<Fetched, FetchError>);
+
+/// The jobs that are running.
+pub(super) struct Jobs {
+    pub running: JoinSet<Finished>,
+    claims: Vec<Assignment>,
+    /// The claims that are still waiting for their logs.
+    reading: Vec<BlockRange>,
+    pub logs_read: (UnboundedSender<BlockRange>, UnboundedReceiver<BlockRange>),
+    /// Holds back a lane's jobs while no endpoint serves headers.
+    header_trouble: [Backoff; 2],
+}
+
+impl Jobs {
+    pub fn new() -> Self {
+        let backoff = || Backoff::new(Duration::from_millis(100), Duration::from_secs(5));
+        Self {
+            running: JoinSet::new(),
+            claims: Vec::new(),
+            reading: Vec::new(),
+            logs_read: unbounded_channel(),
+            header_trouble: [backoff(), backoff()],
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.claims.is_empty()
+    }
+
+    pub fn has_one_in(&self, lane: Lane) -> bool {
+        self.claims.iter().any(|claim| claim.lane == lane)
+    }
+
+    pub fn note_logs_read(&mut self, range: BlockRange) {
+        self.reading.retain(|other| *other != range);
+    }
+}
+
+/// Finds an endpoint for blocks that no other job has.
+pub(super) struct Openings<'a> {
+    held: RangeSet,
+    pool: &'a EndpointPool,
+    jobs: &'a Jobs,
+    memory: &'a Memory,
+}
+
+impl<'a> Openings<'a> {
+    pub fn new(held: RangeSet, pool: &'a EndpointPool, jobs: &'a Jobs, memory: &'a Memory) -> Self {
+        Self {
+            held,
+            pool,
+            jobs,
+            memory,
+        }
+    }
+
+    /// A job for every transfer of the newest of `blocks`.
+    pub fn whole(&self, blocks: RangeSet, lane: Lane) -> Option<Assignment> {
+        let most_blocks = self.memory.landmarks().blocks_a_request();
+        self.assign(
+            &blocks,
+            Request {
+                lane,
+                is_filtered: false,
+                most_blocks,
+            },
+        )
+    }
+
+    /// A job for their scheme logs, to which the caller may add addresses.
+    pub fn filtered(&self, blocks: RangeSet, lane: Lane, most_blocks: u64) -> Option<Assignment> {
+        let claim = self.assign(
+            &blocks,
+            Request {
+                lane,
+                is_filtered: true,
+                most_blocks,
+            },
+        )?;
+        Some(Assignment {
+            reads: Reads::SchemeLogs,
+            ..claim
+        })
+    }
+
+    fn assign(&self, blocks: &RangeSet, request: Request) -> Option<Assignment> {
+        if self.jobs.header_trouble[request.lane as usize].is_waiting() {
+            return None;
+        }
+        self.pool
+            .assign(&blocks.without(&self.held), request, &self.jobs.claims)
+    }
+}
 
 impl Indexer {
     pub(super) fn start_jobs(&mut self) {
         let (Some(head), Some(anchor)) = (self.follower.head, self.follower.anchor) else {
             return;
         };
-        while self.planning.is_empty()
-            && let Some(claim) = self.next_claim()
-        {
+        while let Some(claim) = self.next_claim() {
             let is_at_head = claim.lane == Lane::Head && claim.range.to == head.number;
             let waits = is_at_head && self.goal == Goal::Follow && self.follower.expects_more();
             if waits {
@@ -36,19 +129,19 @@ impl Indexer {
             let job = Job {
                 range: claim.range,
                 reader: claim.reader.clone(),
-                watched: claim.watched.clone(),
+                reads: claim.reads.clone(),
                 dispute: claim.dispute,
                 head,
                 anchor,
                 waits_for_next_log: waits,
-                logs_read: self.logs_read.0.clone(),
+                logs_read: self.jobs.logs_read.0.clone(),
                 memory: self.memory.clone(),
                 rpc: self.rpc.clone(),
                 index: self.index.clone(),
             };
-            self.reading.push(claim.range);
-            self.claims.push(claim.clone());
-            self.jobs.spawn(async move {
+            self.jobs.reading.push(claim.range);
+            self.jobs.claims.push(claim.clone());
+            self.jobs.running.spawn(async move {
                 let outcome = match claim.lane {
                     Lane::Head => job.run().await,
                     Lane::History => in_background(job.run()).await,
@@ -56,71 +149,73 @@ impl Indexer {
                 (claim, outcome)
             });
         }
-        let has_read_all = self.claims.is_empty() && !self.is_writer_behind();
-        let ends_in_a_chunk = self.unwritten.back().is_some_and(Option::is_some);
-        if self.goal == Goal::CatchUp && has_read_all && ends_in_a_chunk {
-            self.write(Task::Flush);
+        let has_read_all = self.jobs.is_empty() && !self.writes.is_behind();
+        if self.goal == Goal::CatchUp && has_read_all && self.writes.ends_in_a_commit() {
+            self.writes.send(Task::Flush);
         }
     }
 
-    fn is_writer_behind(&self) -> bool {
-        self.unwritten.iter().flatten().count() >= MOST_WAITING_CHUNKS
-    }
-
     /// Newest first. New blocks get a place of their own, so a slow backfill never delays them.
-    fn next_claim(&self) -> Option<Assignment> {
-        if self.is_writer_behind() {
+    fn next_claim(&mut self) -> Option<Assignment> {
+        if self.writes.is_behind() {
             return None;
         }
         let mut history = self.missing();
         let new = history.overlap(&RangeSet::from_iter([self.new_blocks()]));
         history.remove(self.new_blocks());
         // Two jobs past the anchor could end on different forks.
-        let is_head_taken = self.claims.iter().any(|claim| claim.lane == Lane::Head);
-        if !is_head_taken && let Some(claim) = self.claim_among(new, Lane::Head) {
+        if !self.jobs.has_one_in(Lane::Head)
+            && let Some(claim) = self.claim_in_scope(new, Lane::Head)
+        {
             return Some(claim);
+        }
+        let limit = self.settings.requests_in_flight;
+        if self.jobs.reading.len() >= limit || self.jobs.claims.len() >= 2 * limit {
+            return None;
         }
         // Until a log has been seen, no wallet is known by which to check an empty answer.
         let knows_logs = self.memory.landmarks().density().is_some();
-        let limit = match knows_logs {
-            true => self.settings.requests_in_flight,
-            false => 1,
-        };
-        if self.reading.len() >= limit || self.claims.len() >= 2 * limit {
-            return None;
+        if !knows_logs && (!self.jobs.reading.is_empty() || self.jobs.claims.len() >= 2) {
+            return self
+                .claim_untimed()
+                .filter(|claim| claim.reads.is_filtered());
         }
-        let mut disputes = self.auditor.disputes.iter();
-        let is_open = |blocks| self.taken().all(|taken| taken.overlap(blocks).is_none());
-        let dispute = disputes.find_map(|&dispute| {
-            let claim = self.pool.assign_dispute(dispute, &self.claims);
-            claim.filter(|claim| is_open(claim.range))
-        });
-        dispute
+        let must_backfill_wait = self.do_questions_come_first();
+        let urgent = self
+            .claim_dispute()
             .or_else(|| self.claim_schemes())
-            .or_else(|| self.claim_among(history, Lane::History))
-            .or_else(|| self.assign(self.unproven.clone(), Lane::History, true))
+            .or_else(|| self.claim_small_gap(&history))
+            .or_else(|| self.claim_untimed())
+            .or_else(|| self.claim_for_questions());
+        if urgent.is_some() || must_backfill_wait {
+            return urgent;
+        }
+        self.claim_in_scope(history, Lane::History)
     }
 
-    /// A job that names no address reads the scheme logs alone. Unproven blocks get theirs when
-    /// they are read again, and a watchlist must fall idle between its rounds.
-    fn claim_schemes(&self) -> Option<Assignment> {
-        let mut open = self.unread_schemes();
-        self.unproven.ranges().iter().for_each(|&r| open.remove(r));
-        let is_round_over = self
-            .watchlist
-            .as_ref()
-            .is_some_and(|list| list.wants_a_plan());
-        if is_round_over || self.header_trouble[Lane::History as usize].is_waiting() {
-            return None;
-        }
-        Some(Assignment {
-            watched: Some([].into()),
-            ..self.assign(open, Lane::History, false)?
+    fn claim_dispute(&self) -> Option<Assignment> {
+        let taken = self.taken();
+        self.auditor.disputes.iter().find_map(|&dispute| {
+            let claim = self.pool.assign_dispute(dispute, &self.jobs.claims);
+            claim.filter(|claim| !taken.touches(claim.range))
         })
     }
 
+    fn claim_schemes(&self) -> Option<Assignment> {
+        let open = self.unread_schemes();
+        self.openings().filtered(open, Lane::History, u64::MAX)
+    }
+
+    /// Blocks that are not stored: all of their transfers or, in watchlist scope, only some.
+    fn claim_in_scope(&self, missing: RangeSet, lane: Lane) -> Option<Assignment> {
+        match self.reads_everything() {
+            true => self.openings().whole(missing, lane),
+            false => self.claim_by_filter(missing, lane),
+        }
+    }
+
     /// The blocks after the anchor. After a start or a jump, also the last few before it.
-    fn new_blocks(&self) -> BlockRange {
+    pub(super) fn new_blocks(&self) -> BlockRange {
         let after_anchor = self.follower.anchor.map_or(0, |anchor| anchor.number + 1);
         BlockRange {
             from: match self.follower.has_read_head {
@@ -131,56 +226,34 @@ impl Indexer {
         }
     }
 
-    fn claim_among(&self, missing: RangeSet, lane: Lane) -> Option<Assignment> {
-        if self.header_trouble[lane as usize].is_waiting() {
-            return None;
-        }
-        let Some(list) = &self.watchlist else {
-            return self.assign(missing, lane, true);
-        };
-        let assign = |ranges| self.assign(ranges, lane, false);
-        let claim = match lane {
-            Lane::Head => list.claim_untimed(missing, assign),
-            Lane::History => list
-                .claim_untimed(missing, assign)
-                .or_else(|| list.claim_needed(assign)),
-        };
-        claim.map(|claim| self.widen_if_cheaper(claim))
+    pub(super) fn openings(&self) -> Openings<'_> {
+        Openings::new(self.held(), &self.pool, &self.jobs, &self.memory)
     }
 
-    fn assign(&self, mut open: RangeSet, lane: Lane, is_whole: bool) -> Option<Assignment> {
-        let held = self.taken().chain(self.follower.waiting);
-        held.for_each(|range| open.remove(range));
-        let disputed = self.disputed();
-        disputed
-            .ranges()
-            .iter()
-            .for_each(|&range| open.remove(range));
-        let whole_blocks = is_whole.then(|| self.memory.landmarks().blocks_a_request());
-        let request = Request { lane, whole_blocks };
-        self.pool.assign(&open, request, &self.claims)
+    /// The blocks that no new job may have.
+    pub(super) fn held(&self) -> RangeSet {
+        let waiting = self.follower.waiting.into_iter().collect();
+        self.taken().joined(&waiting).joined(&self.disputed())
     }
 
-    /// The ranges that are being fetched or written.
-    pub(super) fn taken(&self) -> impl Iterator<Item = BlockRange> {
-        let fetching = self.claims.iter().map(|claim| claim.range);
-        fetching.chain(self.unwritten.iter().flatten().copied())
+    /// The blocks that are being fetched or written.
+    fn taken(&self) -> RangeSet {
+        let fetching = self.jobs.claims.iter().map(|claim| claim.range);
+        fetching
+            .chain(self.writes.commits().map(|(range, _)| *range))
+            .collect()
     }
 
     pub(super) fn abandon_jobs(&mut self) {
-        self.jobs = JoinSet::new();
-        self.claims.clear();
-        self.reading.clear();
-        self.planning = JoinSet::new();
+        self.jobs.running = JoinSet::new();
+        self.jobs.claims.clear();
+        self.jobs.reading.clear();
         self.auditor.running = JoinSet::new();
-        if let Some(list) = &mut self.watchlist {
-            list.start_over();
-        }
     }
 
     pub(super) fn on_finished(&mut self, (claim, outcome): Finished) -> Result<()> {
-        self.reading.retain(|range| *range != claim.range);
-        self.claims.retain(|other| other.range != claim.range);
+        self.jobs.reading.retain(|range| *range != claim.range);
+        self.jobs.claims.retain(|other| other.range != claim.range);
         let is_sound = matches!(&outcome, Ok(fetched) if fetched.failures.is_empty());
         if claim.lane == Lane::Head {
             self.follower.has_read_head = true;
@@ -196,7 +269,7 @@ impl Indexer {
                     self.follower.suspect = Some(block);
                     self.follower.next_look = Instant::now();
                 }
-                self.header_trouble[claim.lane as usize].fail(None);
+                self.jobs.header_trouble[claim.lane as usize].fail(None);
                 self.progress.last_error = Some(error.to_string());
             }
         }
@@ -207,16 +280,16 @@ impl Indexer {
         let head = self.follower.head.map_or(0, |head| head.number);
         self.pool
             .note(claim, &fetched, head.min(self.job_head(claim)));
-        // What an earlier release took for empty is unread once a header says otherwise.
-        let lacking = fetched.failures.iter();
-        let lacking = lacking.filter(|failure| failure.error.fault == Fault::Incomplete);
-        let lacking: RangeSet = lacking.map(|failure| failure.blocks).collect();
-        let contradicted = self.unproven.overlap(&lacking);
+        let blocks = fetched.chunks.iter().map(|c| c.range.blocks()).sum();
         for chunk in fetched.chunks {
             self.store(chunk, claim);
         }
+        if claim.lane == Lane::History && blocks > 0 {
+            let calls = self.pool.background_calls();
+            self.progress.measure(&claim.reads, blocks, calls);
+        }
         let discredited = self.pool.take_discredited();
-        for &range in contradicted.ranges().iter().chain(discredited.ranges()) {
+        for &range in discredited.ranges() {
             self.forget(range);
         }
     }
@@ -232,13 +305,12 @@ impl Indexer {
     fn store(&mut self, chunk: Chunk, claim: &Assignment) {
         let transfers = chunk.transfers.len();
         tracing::debug!(blocks = %chunk.range, transfers, "read");
-        self.header_trouble[claim.lane as usize].succeed();
-        self.progress.served(chunk.range.blocks(), claim.lane);
+        self.jobs.header_trouble[claim.lane as usize].succeed();
+        self.progress.served(claim.lane);
         self.follower.note_stored(&chunk, claim.lane);
         self.auditor.disputes.retain(|d| Some(*d) != claim.dispute);
-        if let Some(list) = &mut self.watchlist {
-            list.note_read(&chunk);
-        }
-        self.write(Task::Commit(chunk));
+        self.watchlist
+            .note_read((chunk.range, chunk.watched.clone()));
+        self.writes.send(Task::Commit(chunk));
     }
 }

@@ -6,36 +6,37 @@ mod identifying;
 mod jobs;
 mod progress;
 mod watching;
+mod writes;
 
-use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::sync::watch;
-use tokio::task::JoinSet;
 use tokio::time::{Instant, MissedTickBehavior};
 use tokio_util::sync::CancellationToken;
 
 use self::auditing::Auditor;
 use self::follow::Follower;
 use self::identifying::ChannelLookups;
-use self::jobs::Finished;
+use self::jobs::Jobs;
+use self::writes::Writes;
 use super::activity::Activity;
 use super::cost;
-use super::endpoint_pool::{Assignment, EndpointPool};
+use super::endpoint_pool::EndpointPool;
 use super::prove::Memory;
-use super::watch::{ListNeeds, OpenNeeds, Watchlist};
+use super::watch::{ListQuestions, Watchlist};
 use super::write_queue::{MinFreeDisk, Report, Task, WriteQueue};
-use crate::chain::rpc::{Backoff, Rpc};
+use crate::chain::rpc::{Period, Rpc};
 use crate::chain::{BlockRange, RangeSet};
-use crate::config;
+use crate::config::{self, Scope};
 use crate::store::contracts::Contracts;
-use crate::store::{Coverage, Index, Interrupt, StoreError, Writer};
+use crate::store::{Coverage, Index, Interrupt, Writer};
 
 /// How often waits that have run out are noticed.
 const TICK: Duration = Duration::from_millis(50);
+/// To make a monthly budget last, the poll is lengthened by this factor at most.
+const MOST_POLL_STRETCH: u32 = 4;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Goal {
@@ -56,23 +57,11 @@ pub struct Indexer {
     memory: Arc<Memory>,
     auditor: Auditor,
     channel_lookups: ChannelLookups,
-    /// `None` unless the scope is `watchlist`.
-    watchlist: Option<Watchlist>,
-    planning: JoinSet<Result<OpenNeeds, StoreError>>,
+    watchlist: Watchlist,
     /// As of the writer's last report.
     coverage: Coverage,
-    /// What an earlier release stored as empty without proof.
-    unproven: RangeSet,
-    jobs: JoinSet<Finished>,
-    claims: Vec<Assignment>,
-    /// The claims that are still waiting for their logs.
-    reading: Vec<BlockRange>,
-    logs_read: (UnboundedSender<BlockRange>, UnboundedReceiver<BlockRange>),
-    /// Holds back a lane's jobs while no endpoint serves headers.
-    header_trouble: [Backoff; 2],
-    write_queue: WriteQueue,
-    /// One entry for each task that the writer has not reported, with a commit's range.
-    unwritten: VecDeque<Option<BlockRange>>,
+    jobs: Jobs,
+    writes: Writes,
     progress: progress::Progress,
 }
 
@@ -83,24 +72,21 @@ impl Indexer {
         goal: Goal,
         rpc: Arc<Rpc>,
         index: Arc<Index>,
-        list_needs: ListNeeds,
+        list_questions: ListQuestions,
     ) -> Result<Self> {
-        let (settings, contracts) = (
-            &config.indexer,
-            Arc::new(Contracts::from(&config.contracts)),
-        );
+        let mut settings = config.indexer.clone();
+        settings.poll.0 = affordable_poll(&rpc, settings.poll.0);
+        let contracts = Arc::new(Contracts::from(&config.contracts));
         let mut writer = Writer::open(index.clone())?;
         writer.set_contracts(&contracts)?;
-        let (coverage, unproven) = writer.coverage()?;
+        let coverage = writer.coverage()?;
         let min_free = MinFreeDisk {
             folder: index.data_dir().to_owned(),
             mib: settings.min_free_mib,
         };
         let earlier = index.read(&Interrupt::default(), Activity::saved_in)?;
-        resume_budgets(&rpc, &earlier, settings, goal);
-        let header_trouble = Backoff::new(Duration::from_millis(100), Duration::from_secs(5));
+        earlier.resume_calls(&rpc);
         Ok(Self {
-            settings: settings.clone(),
             goal,
             follower: Follower::new(settings.poll.0),
             pool: EndpointPool::new(&rpc, settings.chunk_blocks, &contracts),
@@ -112,18 +98,11 @@ impl Indexer {
                 ..Auditor::default()
             },
             coverage,
-            unproven,
-            watchlist: (settings.scope == config::Scope::Watchlist)
-                .then(|| Watchlist::new(list_needs, settings.poll.0)),
-            planning: JoinSet::new(),
-            jobs: JoinSet::new(),
-            claims: Vec::new(),
-            reading: Vec::new(),
-            logs_read: unbounded_channel(),
-            header_trouble: [header_trouble.clone(), header_trouble],
-            write_queue: WriteQueue::start(writer, min_free.clone())?,
-            unwritten: VecDeque::new(),
+            watchlist: Watchlist::new(list_questions, settings.poll.0, &earlier.questions),
+            jobs: Jobs::new(),
+            writes: Writes::new(WriteQueue::start(writer, min_free.clone())?),
             progress: progress::Progress::new(),
+            settings,
             min_free,
             rpc,
             index,
@@ -139,8 +118,8 @@ impl Indexer {
         let outcome = stop.run_until_cancelled(self.work()).await;
         self.save_last_activity(outcome.as_ref().and_then(|outcome| outcome.as_ref().err()));
         let reached_goal = matches!(outcome, Some(Ok(())));
-        self.jobs.abort_all();
-        self.write_queue.finish(!reached_goal).await;
+        self.jobs.running.abort_all();
+        self.writes.queue.finish(!reached_goal).await;
         outcome.unwrap_or(Ok(()))
     }
 
@@ -148,6 +127,9 @@ impl Indexer {
         let mut tick = tokio::time::interval(TICK.min(self.settings.poll.0));
         tick.set_missed_tick_behavior(MissedTickBehavior::Delay);
         loop {
+            if self.goal == Goal::Follow {
+                self.pool.keep_calls_for_head(self.settings.poll.0);
+            }
             self.look_if_due();
             self.plan_if_due();
             self.audit_if_due();
@@ -168,7 +150,7 @@ impl Indexer {
                 Some(news) = self.follower.looking.join_next() => {
                     self.on_news(news.context("the head check stopped")?)?;
                 }
-                Some(finished) = self.jobs.join_next() => {
+                Some(finished) = self.jobs.running.join_next() => {
                     self.on_finished(finished.context("a fetch stopped")?)?;
                 }
                 Some(finding) = self.auditor.running.join_next() => {
@@ -177,22 +159,14 @@ impl Indexer {
                 Some(lookups) = self.channel_lookups.running.join_next() => {
                     self.on_channel_lookups(lookups.context("the lookup of channels stopped")??);
                 }
-                Some(plan) = self.planning.join_next() => {
-                    self.on_plan(plan.context("planning stopped")??);
+                Some(plan) = self.watchlist.planning.join_next() => {
+                    self.watchlist.adopt(plan.context("planning stopped")??);
                 }
-                Some(read) = self.logs_read.1.recv() => self.reading.retain(|range| *range != read),
-                report = self.write_queue.reports.recv() => self.on_report(report)?,
+                Some(read) = self.jobs.logs_read.1.recv() => self.jobs.note_logs_read(read),
+                report = self.writes.queue.reports.recv() => self.on_report(report)?,
                 _ = tick.tick() => {}
             }
         }
-    }
-
-    fn write(&mut self, task: Task) {
-        self.unwritten.push_back(match &task {
-            Task::Commit(chunk) => Some(chunk.range),
-            _ => None,
-        });
-        self.write_queue.send(task);
     }
 
     /// Makes blocks count as unread.
@@ -201,22 +175,19 @@ impl Indexer {
         self.auditor
             .disputes
             .retain(|d| d.blocks.overlap(range).is_none());
-        self.write(Task::Forget(range));
+        self.writes.send(Task::Forget(range));
+        self.watchlist.start_over();
     }
 
     fn on_report(&mut self, report: Option<Report>) -> Result<()> {
         match report {
-            Some(Report::Done {
-                tasks,
-                coverage,
-                unproven,
-            }) => {
+            Some(Report::Done { tasks, coverage }) => {
                 // Time spent waiting for a slow disk is no endpoint's stall.
-                if self.unwritten.drain(..tasks).flatten().count() > 0 {
+                if self.writes.note_done(tasks) > 0 {
                     self.channel_lookups.is_up_to_date = false;
                     self.progress.last_served = Instant::now();
                 }
-                (self.coverage, self.unproven) = (coverage, unproven);
+                self.coverage = coverage;
                 self.progress.write_error = None;
             }
             Some(Report::Stuck(error)) => {
@@ -229,31 +200,51 @@ impl Indexer {
         Ok(())
     }
 
+    fn reads_everything(&self) -> bool {
+        self.settings.scope == Scope::All
+    }
+
+    /// The blocks that the scope has no more to read of, apart from what questions need.
+    fn read_in_scope(&self) -> &RangeSet {
+        match self.reads_everything() {
+            true => &self.coverage.whole,
+            false => &self.coverage.timed,
+        }
+    }
+
     /// The wanted blocks that are not stored yet.
     fn missing(&self) -> RangeSet {
-        let read = match self.watchlist {
-            None => &self.coverage.whole,
-            Some(_) => &self.coverage.timed,
-        };
-        let gaps = self.wanted().map(|wanted| read.gaps_in(wanted));
+        let gaps = self
+            .wanted()
+            .map(|wanted| self.read_in_scope().gaps_in(wanted));
         gaps.unwrap_or_default()
     }
 
     /// The wanted blocks that are stored without their scheme logs.
     fn unread_schemes(&self) -> RangeSet {
         let Coverage { timed, schemes, .. } = &self.coverage;
-        let gaps = self.wanted().map(|wanted| schemes.gaps_in(wanted));
+        let gaps = self
+            .wanted_for_questions()
+            .map(|wanted| schemes.gaps_in(wanted));
         gaps.unwrap_or_default().overlap(timed)
     }
 }
 
-/// A restart does not renew the day's budget. Only a daemon keeps some of it for the head.
-fn resume_budgets(rpc: &Rpc, earlier: &Activity, settings: &config::Indexer, goal: Goal) {
-    earlier.resume_calls(rpc);
-    for endpoint in rpc.endpoints() {
-        if goal == Goal::Follow {
-            let calls = cost::head_calls_a_day(settings.poll.0);
-            endpoint.budget().keep_for_head(calls);
-        }
+/// A longer poll than `poll`, if the head alone would use up every endpoint's monthly budget.
+fn affordable_poll(rpc: &Rpc, poll: Duration) -> Duration {
+    let allowances = rpc
+        .endpoints()
+        .map(|endpoint| endpoint.budget().allowance());
+    let monthly = allowances.map(|a| a.limit(Period::Month).and(a.sustained_calls_a_day()));
+    let Some(allowed) = monthly.sum::<Option<u64>>() else {
+        return poll;
+    };
+    if cost::head_calls_a_day(poll, cost::USUAL_WIDTH) <= allowed / 10 * 9 {
+        return poll;
     }
+    let longer = cost::poll_within(allowed, cost::USUAL_WIDTH);
+    let longer = longer.filter(|longer| (poll..=poll * MOST_POLL_STRETCH).contains(longer));
+    longer
+        .inspect(|longer| tracing::info!("polling every {longer:?}, so that calls_per_month lasts"))
+        .unwrap_or(poll)
 }

@@ -9,13 +9,18 @@ use tokio::time::Instant;
 use super::{Goal, Indexer};
 use crate::chain::rpc::today;
 use crate::chain::{BlockRange, Quantity, RangeSet};
-use crate::indexer::activity::{Activity, AuditState, Backfill, Meter};
+use crate::indexer::activity::{Activity, AuditState, Backfill};
+use crate::indexer::cost;
 use crate::indexer::endpoint_pool::Lane;
 use crate::indexer::head::ONE_FETCH;
+use crate::indexer::meter::{Meter, Sample};
+use crate::indexer::reads::Reads;
 use crate::indexer::write_queue::Task;
 
 /// With blocks left and none served for this long, indexing has stalled.
 const STALL: Duration = Duration::from_secs(30);
+/// If every endpoint has failed meanwhile, the cause is named this soon.
+const FAILING: Duration = Duration::from_secs(3);
 const SAVE_INTERVAL: Duration = Duration::from_millis(500);
 const LOG_INTERVAL: Duration = Duration::from_secs(30);
 
@@ -23,7 +28,10 @@ pub(super) struct Progress {
     pub activity: watch::Sender<Activity>,
     /// What the index holds of it, and since when.
     pub saved: (Activity, Instant),
-    meter: Meter,
+    whole_meter: Meter,
+    filtered_meter: Meter,
+    /// Where the next sample starts: a time, and the count of background calls then.
+    sample_start: (Instant, u64),
     pub last_served: Instant,
     last_history_served: Instant,
     /// The last failure that was no single endpoint's.
@@ -39,7 +47,9 @@ impl Progress {
         Self {
             activity: watch::Sender::default(),
             saved: (Activity::default(), Instant::now()),
-            meter: Meter::new(),
+            whole_meter: Meter::default(),
+            filtered_meter: Meter::default(),
+            sample_start: (Instant::now(), 0),
             last_served: Instant::now(),
             last_history_served: Instant::now(),
             last_error: None,
@@ -49,13 +59,26 @@ impl Progress {
         }
     }
 
-    pub fn served(&mut self, blocks: u64, lane: Lane) {
+    pub fn served(&mut self, lane: Lane) {
         self.last_served = Instant::now();
         if lane == Lane::History {
-            self.meter.record(blocks);
             self.last_history_served = Instant::now();
             self.last_error = None;
         }
+    }
+
+    /// Notes a finished job for old blocks. `calls` counts all background calls so far.
+    pub fn measure(&mut self, reads: &Reads, blocks: u64, calls: u64) {
+        let (since, earlier) = std::mem::replace(&mut self.sample_start, (Instant::now(), calls));
+        let meter = match reads.is_filtered() {
+            true => &mut self.filtered_meter,
+            false => &mut self.whole_meter,
+        };
+        meter.record(Sample {
+            seconds: since.elapsed().as_secs_f64(),
+            calls: calls - earlier,
+            blocks,
+        });
     }
 
     fn log_schemes(&mut self, blocks: u64) {
@@ -100,20 +123,10 @@ impl Progress {
 impl Indexer {
     pub(super) fn publish_activity(&mut self, paused: Option<String>) {
         let mut missing = self.left_to_read();
-        let mut open = missing.clone();
-        let schemes = self.unread_schemes();
+        let (schemes, disputed) = (self.unread_schemes(), self.disputed());
         self.progress.log_schemes(schemes.blocks());
-        let others = self
-            .unproven
-            .ranges()
-            .iter()
-            .chain(schemes.ranges())
-            .copied();
-        let disputed = self.disputed();
-        others
-            .chain(disputed.ranges().iter().copied())
-            .for_each(|range| open.insert(range));
-        self.pool.keep_only(&open);
+        let others = schemes.joined(&disputed);
+        self.pool.keep_only(&missing.joined(&others));
         // On a chain that moves, the last few blocks are always still to come.
         if let Some(newest) = self.coverage.timed.newest()
             && self.goal == Goal::Follow
@@ -128,18 +141,29 @@ impl Indexer {
         let problem = paused
             .or_else(|| self.follower.error.clone())
             .or_else(|| self.shortfall(&missing, &unserved));
-        let backfill = self.wanted().map(|wanted| {
-            let mut backfill = self.progress.meter.backfill(wanted, missing.blocks());
-            backfill.seconds_left.take_if(|_| unserved.blocks() > 0);
-            backfill
+        if problem.is_some() || !self.jobs.has_one_in(Lane::History) {
+            self.progress.sample_start = (Instant::now(), self.pool.background_calls());
+        }
+        // The end of a wait for a budget is known. That of any other trouble is not.
+        let is_moving = problem.is_none() || self.pool.waits_for_a_budget();
+        let questions = self.watchlist.progress(|work| match work {
+            0 => Some(0),
+            _ => self.seconds_by_filter(work).filter(|_| is_moving),
         });
+        let first = questions.iter().filter(|question| !question.is_too_large);
+        let first = first.filter_map(|question| question.seconds_left).max();
+        let backfill = self.backfill(&missing, first.unwrap_or(0), is_moving);
+        let watchlist = Some(self.watchlist.state());
         if let Some(backfill) = backfill {
             self.progress.log_backfill(backfill, self.goal);
         }
         let activity = Activity {
             head_block: self.follower.head.map(|head| head.number),
             backfill,
-            watchlist: self.watchlist.as_ref().map(|list| list.state()),
+            watchlist: watchlist.filter(|state| !self.reads_everything() || state.addresses > 0),
+            reads_everything: self.reads_everything(),
+            questions,
+            seconds_a_new_question: self.seconds_a_new_question().filter(|_| is_moving),
             refused: self.pool.refused(&missing),
             endpoints: self.pool.states(),
             day: today(),
@@ -160,6 +184,71 @@ impl Indexer {
             (Some(_), None) => tracing::info!("indexing goes on"),
             _ => {}
         }
+    }
+
+    /// `questions` is how many seconds those take that are read first.
+    fn backfill(&self, left: &RangeSet, questions: u64, is_moving: bool) -> Option<Backfill> {
+        let (wanted, meter) = match self.reads_everything() {
+            true => (self.wanted()?, &self.progress.whole_meter),
+            false => (self.wanted_for_questions()?, &self.progress.filtered_meter),
+        };
+        let blocks_left = left.overlap(&[wanted].into_iter().collect()).blocks();
+        let seconds = match self.reads_everything() {
+            true => self
+                .seconds_for_whole(blocks_left)
+                .map(|own| own + questions),
+            false => self
+                .seconds_by_filter(blocks_left)
+                .map(|own| own.max(questions)),
+        };
+        let recent = meter.recent().filter(|_| is_moving && blocks_left > 0);
+        Some(Backfill {
+            from_block: wanted.from,
+            blocks_wanted: wanted.blocks(),
+            blocks_left,
+            blocks_per_second: recent.map_or(0, |r| (r.blocks as f64 / r.seconds) as u64),
+            seconds_left: match blocks_left {
+                0 => Some(0),
+                _ => seconds.filter(|_| is_moving),
+            },
+        })
+    }
+
+    fn seconds_for_whole(&self, blocks: u64) -> Option<u64> {
+        if let Some(recent) = self.progress.whole_meter.recent() {
+            let calls = blocks as f64 * recent.calls as f64 / recent.blocks as f64;
+            return self
+                .pool
+                .seconds_for(calls.ceil() as u64, recent.calls_a_second());
+        }
+        // Nothing has been measured, and nothing will be while a budget or a question comes first.
+        let must_wait = self.pool.waits_for_a_budget() || self.watchlist.has_questions();
+        let density = self.memory.landmarks().density().filter(|_| must_wait)?;
+        let calls = cost::backfill_calls(blocks, self.pool.history_width(true), density);
+        self.pool.seconds_for(calls.all, self.pace())
+    }
+
+    /// `work` counts each block once for every filtered pass over it.
+    fn seconds_by_filter(&self, work: u64) -> Option<u64> {
+        let calls = work.div_ceil(self.pool.history_width(true));
+        self.pool.seconds_for(calls, self.pace())
+    }
+
+    /// Calls a second.
+    fn pace(&self) -> f64 {
+        let recent = self.progress.filtered_meter.recent();
+        let recent = recent.or_else(|| self.progress.whole_meter.recent());
+        recent.map_or(cost::USUAL_PACE, Sample::calls_a_second)
+    }
+
+    fn seconds_a_new_question(&self) -> Option<u64> {
+        let wanted = self.wanted_for_questions()?;
+        let mut unread = self.coverage.whole.gaps_in(wanted).blocks();
+        if !self.knows_where_questions_start() {
+            let earlier = self.settings.watch_backfill_seconds() * cost::BLOCKS_A_SECOND;
+            unread += earlier.min(wanted.to).saturating_sub(wanted.blocks());
+        }
+        self.seconds_by_filter(unread * cost::PASSES_A_SELLER)
     }
 
     /// Why some missing blocks are not being read, if they are not.
@@ -184,8 +273,13 @@ impl Indexer {
             };
             return Some(self.no_endpoint_serves(&what));
         }
-        let is_history_stalled = self.progress.last_history_served.elapsed() > STALL;
-        let is_stalled = self.is_stalled() || is_history_stalled && !self.is_writing();
+        let (lane, waited) = match self.coverage.timed.newest() {
+            Some(_) => (Lane::History, self.progress.last_history_served.elapsed()),
+            None => (Lane::Head, self.progress.last_served.elapsed()),
+        };
+        let is_failing = self.pool.is_failing(lane) || self.progress.last_error.is_some();
+        let is_stuck = waited > STALL && !self.is_writing() || waited > FAILING && is_failing;
+        let is_stalled = self.is_stalled() || is_stuck;
         (missing.blocks() > 0 && is_stalled).then(|| self.no_endpoint_serves("the missing blocks"))
     }
 
@@ -200,7 +294,7 @@ impl Indexer {
 
     fn save(&mut self, activity: Activity) {
         let state = serde_json::to_string(&activity).unwrap_or_default();
-        self.write(Task::SaveActivity(state));
+        self.writes.send(Task::SaveActivity(state));
         self.progress.saved = (activity, Instant::now());
     }
 
@@ -210,7 +304,7 @@ impl Indexer {
     }
 
     fn is_writing(&self) -> bool {
-        self.unwritten.iter().any(Option::is_some) && self.can_write()
+        self.writes.commits().next().is_some() && self.can_write()
     }
 
     fn is_stalled(&self) -> bool {
@@ -240,8 +334,8 @@ impl Indexer {
             }
         }
         let in_doubt = self.wanted().is_none() || self.follower.shorter_since.is_some();
-        let is_planning = self.watchlist.as_ref().is_some_and(|list| !list.has_plan());
-        let is_busy = !self.claims.is_empty() || !self.unwritten.is_empty();
+        let is_planning = !self.watchlist.is_up_to_date() || self.lacks_question_start();
+        let is_busy = !self.jobs.is_empty() || !self.writes.is_empty();
         if in_doubt || left > 0 || is_busy || is_planning {
             return Ok(false);
         }

@@ -1,60 +1,107 @@
-//! Starts the rounds of watchlist scope.
+//! Starts the jobs that read, before all else, what the answers about some addresses need.
+
+use std::time::Duration;
 
 use super::Indexer;
-use crate::chain::RangeSet;
+use super::jobs::Openings;
+use crate::chain::{BlockRange, RangeSet};
 use crate::indexer::cost;
-use crate::indexer::endpoint_pool::Assignment;
-use crate::indexer::watch::OpenNeeds;
+use crate::indexer::endpoint_pool::{Assignment, Lane};
 
-/// Under a cap of fewer blocks than this, one reading of everything takes fewer calls than
-/// one reading for each round.
+/// Under a cap of fewer blocks than this, the passes of a filtered reading take too many calls,
+/// and reading everything once is better.
 const WORTH_FILTERING: u64 = 250;
+/// In full scope, a gap with no more transfers than this is simply read whole.
+const FEW_TRANSFERS: f64 = 2000.0;
+/// If nothing is read by filter for this long, the backfill stops waiting for the questions.
+const PATIENCE: Duration = Duration::from_secs(20);
 
 impl Indexer {
-    /// A plan is made only while nothing is on its way, so that it never asks for anything twice.
     pub(super) fn plan_if_due(&mut self) {
-        let (Some(list), Some(wanted)) = (&self.watchlist, self.wanted()) else {
+        let Some(wanted) = self.wanted_for_questions() else {
             return;
         };
-        let is_idle =
-            self.planning.is_empty() && self.claims.is_empty() && self.unwritten.is_empty();
-        if is_idle && list.wants_a_plan() {
-            let (index, list_needs) = (self.index.clone(), list.list_needs.clone());
-            self.planning.spawn(async move {
-                let plan =
-                    index.read_async(move |index| OpenNeeds::make(index, &list_needs, wanted));
-                plan.await
-            });
+        let is_writing = self.writes.commits().next().is_some();
+        let is_idle = !self.jobs.has_one_in(Lane::History) && !is_writing;
+        if self.watchlist.wants_a_plan(is_idle) {
+            let unwritten = self.writes.commits().cloned().collect();
+            let is_final = self.reads_everything() && self.knows_where_questions_start();
+            (self.watchlist).start_planning(self.index.clone(), wanted, is_final, unwritten);
         }
     }
 
-    pub(super) fn on_plan(&mut self, plan: OpenNeeds) {
-        if let Some(list) = &mut self.watchlist {
-            list.adopt(plan);
+    /// Between two rounds of a question's jobs, a backfill would take every place and hold it long.
+    pub(super) fn do_questions_come_first(&mut self) -> bool {
+        let has_work = self.watchlist.is_busy()
+            || self.lacks_question_start()
+            || self.untimed_for_questions().blocks() > 0;
+        let is_busy = has_work && self.reads_everything();
+        self.watchlist
+            .note_busy(is_busy)
+            .is_some_and(|since| since.elapsed() < PATIENCE)
+    }
+
+    /// In full scope, filters would save nothing on so few transfers.
+    pub(super) fn claim_small_gap(&self, history: &RangeSet) -> Option<Assignment> {
+        if !self.reads_everything() || !self.watchlist.has_questions() {
+            return None;
         }
+        let density = self.memory.landmarks().density().unwrap_or(0.0);
+        let is_small = |gap: &BlockRange| gap.blocks() as f64 * density <= FEW_TRANSFERS;
+        let small = history.ranges().iter().copied().filter(is_small);
+        self.openings().whole(small.collect(), Lane::History)
+    }
+
+    /// No address can be read in a block before the block's time and scheme logs are.
+    pub(super) fn claim_untimed(&self) -> Option<Assignment> {
+        let mut untimed = self.untimed_for_questions();
+        untimed.remove(self.new_blocks());
+        self.claim_by_filter(untimed, Lane::History)
+    }
+
+    pub(super) fn claim_by_filter(&self, untimed: RangeSet, lane: Lane) -> Option<Assignment> {
+        let mut claim = self.openings().filtered(untimed, lane, u64::MAX)?;
+        claim.reads = self.watchlist.reads_for_untimed(claim.range);
+        Some(self.widen_if_cheaper(claim))
+    }
+
+    pub(super) fn claim_for_questions(&mut self) -> Option<Assignment> {
+        if !self.knows_where_questions_start() {
+            return None;
+        }
+        let openings = Openings::new(self.held(), &self.pool, &self.jobs, &self.memory);
+        let assign = |blocks, most_blocks| openings.filtered(blocks, Lane::History, most_blocks);
+        let claim = self.watchlist.claim(assign)?;
+        Some(self.widen_if_cheaper(claim))
     }
 
     /// Drops a claim's filter if that saves calls, and the disk has room for everything.
-    pub(super) fn widen_if_cheaper(&self, mut claim: Assignment) -> Assignment {
-        let (is_narrow, width) = {
-            let width = &claim.reader.learnt().filtered_width;
-            (width.is_capped_below(WORTH_FILTERING), width.blocks())
-        };
-        let wanted = self
-            .wanted()
-            .map(|wanted| self.coverage.whole.gaps_in(wanted));
-        let bytes = wanted.map_or(0, |wanted| cost::disk_bytes(wanted.blocks()));
-        if is_narrow && claim.range.blocks() > width && self.min_free.allows(bytes) {
-            claim.watched = None;
+    fn widen_if_cheaper(&self, claim: Assignment) -> Assignment {
+        let cap = claim.reader.learnt().filtered_width.cap();
+        if cap.is_none_or(|cap| cap >= WORTH_FILTERING.min(claim.range.blocks())) {
+            return claim;
         }
-        claim
+        let wanted = self.wanted_for_questions();
+        let unread = wanted.map_or(0, |wanted| self.coverage.whole.gaps_in(wanted).blocks());
+        let blocks = [claim.range].into_iter().collect();
+        let whole = self.openings().whole(blocks, claim.lane);
+        let has_room = self.min_free.allows(cost::disk_bytes(unread));
+        whole.filter(|_| has_room).unwrap_or(claim)
     }
 
-    /// The blocks that are missing for every address, or for some watched one.
+    fn untimed_for_questions(&self) -> RangeSet {
+        let is_wanted = self.watchlist.has_questions() && self.knows_where_questions_start();
+        let wanted = self.wanted_for_questions().filter(|_| is_wanted);
+        let untimed = wanted.map(|wanted| self.coverage.timed.gaps_in(wanted));
+        untimed.unwrap_or_default()
+    }
+
+    /// The blocks that are missing for the scope, or for some question.
     pub(super) fn left_to_read(&self) -> RangeSet {
-        let mut left = self.missing();
-        let watched = self.watchlist.iter().flat_map(|list| list.unread());
-        watched.for_each(|range| left.insert(range));
-        left
+        let for_questions = self
+            .watchlist
+            .unread()
+            .joined(&self.untimed_for_questions());
+        self.missing().joined(&for_questions)
     }
 }

@@ -90,11 +90,13 @@ impl Outlook {
         let running = Status::read(context.index, context.now)?.backfill;
         let running = running.filter(|run| run.blocks_left > 0 && run.from_block <= needed_from);
         let by_following = Some(seconds_needed.saturating_sub(seconds_read));
+        let read_first = context.reading()?.map(|reading| reading.seconds_left);
+        let coming = read_first.or(running.map(|run| run.seconds_left));
         Ok(Some(Self {
             seconds_needed,
             seconds_read,
-            seconds_left: running.map_or(by_following, |run| run.seconds_left),
-            backfill: running.is_none().then(|| backfill_for(seconds_needed)),
+            seconds_left: coming.unwrap_or(by_following),
+            backfill: coming.is_none().then(|| backfill_for(seconds_needed)),
         }))
     }
 }

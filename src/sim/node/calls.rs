@@ -3,17 +3,17 @@
 use std::ops::RangeInclusive;
 use std::time::{Duration, Instant};
 
-use alloy::primitives::B256;
+use alloy::primitives::{Address, B256};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::Shared;
-use crate::chain::{BASE, Quantity};
-use crate::sim::LoggedEvent;
+use crate::chain::{BASE, BASE_USDC, Quantity};
 use crate::sim::faults::{ByHash, Canned, Transactions};
 use crate::sim::render::{self, Filter, Logs};
 use crate::sim::senders::sender_of;
+use crate::sim::{Logged, LoggedEvent};
 use crate::util::sync::Lock;
 
 pub enum CallOutcome {
@@ -222,6 +222,9 @@ impl Shared {
             self.note_fired("address_cap");
             return Err(CallOutcome::Canned(refusal));
         }
+        let parties = Vec::from_iter(topics[1..].concat().into_iter().map(Address::from_word));
+        let has_usdc = addresses.is_empty() || addresses.contains(&BASE_USDC);
+        let has_others = addresses != [BASE_USDC];
         let mut logs = Logs::new(times, Filter { addresses, topics }, cut_at);
         if to > newest && newest < self.chain.head() {
             self.note_fired("logs_lag");
@@ -241,9 +244,11 @@ impl Shared {
         };
         let (first, last, mut events) = (from.max(oldest), to.min(newest), Vec::new());
         let mut keep = |event: &LoggedEvent, hash| events.push((event.clone(), hash));
-        self.chain.each_event(first, last, &mut keep);
+        if has_others {
+            self.chain.each_event(first, last, &mut keep);
+        }
         let mut events = events.into_iter().peekable();
-        self.chain.each_transfer(first, last, &mut |logged, hash| {
+        let mut add = |logged: &Logged, hash| {
             let place = (logged.block, logged.log_index);
             while let Some((event, hash)) = events.next_if(|(e, _)| (e.block, e.log_index) < place)
             {
@@ -254,7 +259,12 @@ impl Shared {
             if has_room(&logs, logged.block) {
                 logs.add(logged, hash);
             }
-        });
+        };
+        match &parties[..] {
+            _ if !has_usdc => {}
+            [] => self.chain.each_transfer(first, last, &mut add),
+            parties => self.chain.each_transfer_of(parties, first, last, &mut add),
+        }
         for (event, hash) in events {
             if has_room(&logs, event.block) {
                 logs.add_event(&event, hash);
@@ -274,6 +284,8 @@ impl Shared {
             self.note_fired("scrambles");
             logs.scramble(&mut self.random.locked());
         }
+        let answer = (!parties.is_empty(), logs.count());
+        self.traffic.locked().log_answers.push(answer);
         self.traffic.locked().logs_sent += logs.count() as u64;
         let hook = self.faults.locked().during_next_logs.take();
         if let Some(hook) = hook {

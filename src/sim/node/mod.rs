@@ -41,6 +41,8 @@ pub struct Traffic {
     /// When each request for a range of logs came, and for how many blocks.
     pub log_requests: Vec<(Instant, u64)>,
     pub logs_sent: u64,
+    /// For each answer with logs: whether it was for certain wallets, and how many logs it had.
+    pub log_answers: Vec<(bool, usize)>,
     pub bytes_sent: u64,
     pub most_in_flight: u64,
     /// The fields of [`Faults`] that have changed some answer.

@@ -8,7 +8,7 @@ use crate::chain::{BlockRange, Units};
 use crate::store::overlay::Overlay;
 use crate::store::segment::Group;
 use crate::store::snapshot::Shelf;
-use crate::store::transfer::{Position, PositionRange};
+use crate::store::transfer::{Position, PositionRange, Side};
 use crate::store::{AddressId, Direction, Event, Flow, FlowStream, Kind, Result, StoreError};
 
 /// A leg that passes on `origin`'s payment, and that the flows of its sender show as its own.
@@ -77,7 +77,9 @@ impl<'a> SalesReader<'_, 'a> {
         subjects: &[AddressId],
     ) -> Result<FlowStream<'a>> {
         let overlay = self.overlay(wallets, way, within, subjects)?;
-        let flows = self.index.raw_flows(wallets, way, within)?;
+        let flows = self
+            .index
+            .groups(Shelf::Transfers, wallets, Side::with_sales(way), within)?;
         Ok(match overlay {
             None => flows,
             Some(overlay) => flows.with(overlay),
@@ -94,13 +96,21 @@ impl<'a> SalesReader<'_, 'a> {
         subjects: &[AddressId],
         mut visit: impl FnMut(Flow) -> ControlFlow<()>,
     ) -> Result<()> {
+        // A wallet's own transfers show whom it sent to. Only their blocks show whose money it got.
+        let side = match way {
+            Direction::Sent => Side::Sent,
+            Direction::Received => Side::Paid,
+        };
         let Some(overlay) = self.overlay(&[wallet], way, within, subjects)? else {
             let visit = |group: Group| visit(group.into());
             return self
                 .index
-                .each_group(Shelf::Transfers, wallet, way, within, visit);
+                .each_group(Shelf::Transfers, wallet, side, within, visit);
         };
-        let mut flows = self.index.raw_flows(&[wallet], way, within)?.with(overlay);
+        let mut flows = self
+            .index
+            .groups(Shelf::Transfers, &[wallet], side, within)?
+            .with(overlay);
         while flows.advance()?.map(&mut visit) == Some(ControlFlow::Continue(())) {}
         Ok(())
     }

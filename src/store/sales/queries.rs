@@ -15,7 +15,7 @@ use super::{Role, Sale, SaleTotals, SalesReader, Scheme, ambiguous, by_block, st
 use crate::chain::{BlockRange, Units};
 use crate::store::contracts::Contract;
 use crate::store::snapshot::Shelf;
-use crate::store::transfer::{Position, PositionRange};
+use crate::store::transfer::{Position, PositionRange, Side};
 use crate::store::{AddressId, Direction, Event, Result, StoreError, Totals};
 
 impl SalesReader<'_, '_> {
@@ -27,7 +27,9 @@ impl SalesReader<'_, '_> {
         within: PositionRange,
     ) -> Result<Vec<SaleTotals>> {
         let mut rows = BTreeMap::<(AddressId, Scheme), (Totals, Units)>::new();
-        let mut groups = self.index.groups(Shelf::Sales, &[wallet], way, within)?;
+        let mut groups =
+            self.index
+                .groups(Shelf::Sales, &[wallet], Side::with_sales(way), within)?;
         while let Some(group) = groups.next_group()? {
             self.index.permit_rows(rows.len())?;
             let key = |scheme| (group.peer, scheme);
@@ -72,7 +74,9 @@ impl SalesReader<'_, '_> {
         as_of: u64,
         mut visit: impl FnMut(Sale),
     ) -> Result<()> {
-        let mut groups = self.index.groups(Shelf::Sales, &[wallet], way, within)?;
+        let mut groups =
+            self.index
+                .groups(Shelf::Sales, &[wallet], Side::with_sales(way), within)?;
         let mut fees = Vec::<(Position, Units)>::new();
         while let Some(group) = groups.next_group()? {
             let (buyer, seller) = match way {
@@ -172,15 +176,20 @@ impl SalesReader<'_, '_> {
             Some(_) => taken += units,
         };
         let way = Direction::Received;
-        self.index
-            .each_group(Shelf::Sales, wallet, way, within, |group| {
+        self.index.each_group(
+            Shelf::Sales,
+            wallet,
+            Side::with_sales(way),
+            within,
+            |group| {
                 match Heading::of(group.label) {
                     Ok(Heading::Sales(_)) => add(None, group.totals.units),
                     Ok(Heading::Handled(role)) => add(Some(role), group.totals.units),
                     _ => {}
                 }
                 ControlFlow::Continue(())
-            })?;
+            },
+        )?;
         self.each_revisable_share(
             Some((wallet, way)),
             within,

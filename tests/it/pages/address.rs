@@ -66,7 +66,10 @@ fn payers_are_paged_and_downloaded_and_a_gap_is_never_zero() {
     }
     let refused = head - 2 * HOUR * 5..=head - 2 * HOUR * 5 + 9;
     node.set(|faults| faults.refuses = Some((refused, Canned::error(200, -32000, "pruned"))));
-    let install = Install::on(&node, "indexer.backfill = '4h'\npayers.max_lag = '1h'");
+    let install = Install::on(
+        &node,
+        "indexer.backfill = '4h'\npayers.max_lag = '1h'\nindexer.watch_questions = 0",
+    );
     let server = install.serve();
     server.wait_for(&format!("/v1/payers/{seller}?window=1h"), |answer| {
         answer["summary"]["status"] == "ok"
@@ -171,7 +174,7 @@ fn a_watchlist_says_what_it_has_not_read() {
     page.assert_shows(200, &[&counted[0], &counted[1], "unclassified until"]);
     assert!(!page.text.contains("of this window was read"));
 
-    let advice = "reads only the addresses that it watches";
+    let advice = "addresses that are read on request is full";
     let page = visit(&server, &format!("/address/{stranger}"));
     page.assert_shows(
         200,
@@ -182,6 +185,7 @@ fn a_watchlist_says_what_it_has_not_read() {
     }
     assert!(!page.text.contains("Payments over time"));
     let uncounted = "data-name=\"Customers\"><span><span class=\"muted\">unknown";
+    let advice = "reads only the addresses that it watches";
     visit(&server, "/sellers").assert_shows(200, &["Only 0%", advice, uncounted]);
     visit(&server, "/").assert_shows(200, &["keeps a watchlist"]);
 }

@@ -42,7 +42,7 @@ pub async fn buyer(
         (super::heading(seller, "A buyer of", &options))
         div.spread { (options.window_choice(&path)) small { (listing::extent(window)) } }
         (options.pin_notice(&path, window))
-        (listing::shortfall(window, app.config.indexer.scope))
+        (listing::shortfall(window))
         (listing::other_shortfall(statement.reason.as_deref(), window))
         (summary(statement))
         section.card #payments {

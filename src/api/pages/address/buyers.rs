@@ -62,7 +62,7 @@ pub async fn buyers(
         (super::heading(address, "Buyers of", &options))
         div.spread { (options.window_choice(&path)) small { (listing::extent(window)) } }
         (options.pin_notice(&path, window))
-        (listing::shortfall(window, app.config.indexer.scope))
+        (listing::shortfall(window))
         (listing::other_shortfall(demand.reason.as_deref(), window))
         section.card #buyers {
             (head(demand, &path, &options))

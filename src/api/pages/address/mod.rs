@@ -75,7 +75,15 @@ fn render(
 ) -> Markup {
     let demand = &profile.demand;
     let (path, hex) = (format!("/address/{address:#x}"), format!("{address:#x}"));
-    let shortfall = listing::shortfall(&demand.window, config.indexer.scope);
+    let shortfall = html! {
+        (listing::shortfall(&demand.window))
+        @if let Some(reading) = profile.reading.as_ref().filter(|_| demand.window.is_whole()) {
+            p.notice {
+                strong { "More of this address's history is being read. " }
+                "It is " (reading) ". The verdict may change then."
+            }
+        }
+    };
     let wallet = wallet::part(&profile.wallet, hosts, &path, options);
     let payers = payers::render(&profile.summary, &path, options);
     let sales = || {

@@ -34,7 +34,7 @@ pub async fn wallet(
         (super::heading(address, "Spending and funding of", &options))
         div.spread { (options.window_choice(&path)) small { (listing::extent(&wallet.window)) } }
         (options.pin_notice(&path, &wallet.window))
-        (listing::shortfall(&wallet.window, app.config.indexer.scope))
+        (listing::shortfall(&wallet.window))
         (spending(wallet, &hosts, html! {}))
         (funders(wallet, options.is_first_page()))
         (funded(wallet))

@@ -162,9 +162,9 @@ impl Funding for Funders<'_> {
     }
 
     fn funder(&mut self, wallet: AddressId, point: Position) -> Result<Option<Link>, Stop> {
-        let Some(before) = BlockRange::new(self.history.from, point.block()) else {
+        if point.block() < self.history.from {
             return Ok(None);
-        };
+        }
         if self.hubs.contains_key(&wallet) {
             let asks = self.asks.entry(wallet).or_default();
             *asks += 1;

@@ -16,7 +16,7 @@ use crate::store::{AddressId, Direction, Flow, FlowStream, SaleTotals, SalesRead
 pub const STEPS_A_BLOCK: u64 = 64;
 
 pub struct Graph<'a> {
-    index: &'a Snapshot<'a>,
+    pub index: &'a Snapshot<'a>,
     sales: SalesReader<'a, 'a>,
     pub history: PositionRange,
     pub steps: Steps,

@@ -147,7 +147,11 @@ impl<'a> Payouts<'a> {
             *asked += paid.totals.count * STEPS_A_BLOCK;
             if *asked >= *tried * 2 {
                 *tried = *asked;
-                payee = self.read_whole(paid.peer, *tried)?.unwrap_or(payee);
+                // The legs that count lie in the payer's own blocks, whichever way finds them.
+                let (index, most) = (self.graph.index, *tried);
+                payee = index
+                    .without_relying(|| self.read_whole(paid.peer, most))?
+                    .unwrap_or(payee);
             }
         }
         let legs = match &payee {

@@ -1,0 +1,169 @@
+//! What will become of the blocks that an answer lacks, and what to do about them.
+
+use std::fmt;
+
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::Context;
+use super::needs::Listing;
+use crate::indexer::{Activity, QuestionProgress};
+use crate::store::StoreError;
+use crate::util::words::duration;
+
+/// How far the server is with the history of the addresses that were asked about.
+#[derive(Clone, Debug, PartialEq, Serialize, ToSchema)]
+#[schema(as = HistoryReading)]
+pub struct Reading {
+    pub percent: u64,
+    /// `null` while indexing fails.
+    pub seconds_left: Option<u64>,
+    /// Why indexing is held up, if it is.
+    pub problem: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Prospect {
+    /// They are read before all else.
+    ReadFirst(Reading),
+    /// The backfill will get to them.
+    Backfill(Reading),
+    NoIndexer,
+    /// They are older than what the settings ask for.
+    TooOld,
+    ListIsFull,
+    TooLarge,
+    /// They are read only for some addresses, and the answer is about others.
+    NotWatched,
+}
+
+impl Context<'_> {
+    fn indexer(&self) -> Result<Option<&Activity>, StoreError> {
+        if self.needs.indexer.get().is_none() {
+            let saved = self
+                .index
+                .is_being_filled()
+                .then(|| Activity::saved_in(self.index));
+            let _ = self.needs.indexer.set(saved.transpose()?);
+        }
+        Ok(self.needs.indexer.get().and_then(Option::as_ref))
+    }
+
+    /// Of the questions about the same addresses, the one that has furthest to go.
+    pub(super) fn question_progress(&self) -> Result<Option<&QuestionProgress>, StoreError> {
+        let Some(asked) = &self.needs.asked else {
+            return Ok(None);
+        };
+        let questions = self.indexer()?.into_iter().flat_map(|i| &i.questions);
+        let same = questions.filter(|question| question.subjects == asked.subjects);
+        Ok(same.min_by_key(|question| (question.is_too_large, question.percent)))
+    }
+
+    /// `None` unless the history of the addresses that were asked about is being read first.
+    pub fn reading(&self) -> Result<Option<Reading>, StoreError> {
+        let Some(asked) = self.needs.asked.as_ref() else {
+            return Ok(None);
+        };
+        let Some(indexer) = self.indexer()? else {
+            return Ok(None);
+        };
+        let (percent, seconds_left) = match self.question_progress()? {
+            Some(question) if question.is_too_large || question.percent == 100 => return Ok(None),
+            Some(question) => (question.percent, question.seconds_left),
+            None if asked.listing == Listing::Listed => (0, indexer.seconds_a_new_question),
+            None => return Ok(None),
+        };
+        Ok(Some(Reading {
+            percent,
+            seconds_left,
+            problem: indexer.problem.clone(),
+        }))
+    }
+
+    /// `oldest_gap` is the first block of the answer's window that was not read, if there is one.
+    pub(super) fn prospect(&self, oldest_gap: Option<u64>) -> Result<Prospect, StoreError> {
+        let Some(indexer) = self.indexer()? else {
+            return Ok(Prospect::NoIndexer);
+        };
+        if let Some(reading) = self.reading()? {
+            return Ok(Prospect::ReadFirst(reading));
+        }
+        let backfill = indexer.backfill;
+        let is_older = |block: Option<u64>| {
+            backfill
+                .zip(block)
+                .is_some_and(|(run, block)| block < run.from_block)
+        };
+        let listing = self.needs.asked.as_ref().map(|asked| asked.listing);
+        let is_too_large = self.question_progress()?.is_some_and(|q| q.is_too_large);
+        let progress = |percent, seconds_left| Reading {
+            percent,
+            seconds_left,
+            problem: indexer.problem.clone(),
+        };
+        Ok(match listing {
+            _ if is_older(oldest_gap) => Prospect::TooOld,
+            _ if indexer.reads_everything && !is_older(self.needs.first_missing.get()) => {
+                let (percent, left) =
+                    backfill.map_or((0, None), |run| (run.percent(), run.seconds_left));
+                Prospect::Backfill(progress(percent, left))
+            }
+            _ if is_too_large => Prospect::TooLarge,
+            Some(Listing::Refused) => Prospect::ListIsFull,
+            // The indexer has not yet seen what the newest blocks added to its needs.
+            Some(Listing::Listed) => Prospect::ReadFirst(progress(99, None)),
+            Some(Listing::NotOffered) | None => Prospect::NotWatched,
+        })
+    }
+}
+
+impl Prospect {
+    /// Whether it is about this question, and so belongs in the answer's own reason.
+    pub(super) fn is_about_the_question(&self) -> bool {
+        matches!(self, Self::ReadFirst(_) | Self::ListIsFull | Self::TooLarge)
+    }
+}
+
+impl fmt::Display for Reading {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "{}% done", self.percent)?;
+        if let Some(seconds) = self.seconds_left {
+            write!(out, ", about {} left", duration(seconds.max(1)))?;
+        }
+        match &self.problem {
+            Some(problem) => write!(out, ", but held up ({problem})"),
+            None => Ok(()),
+        }
+    }
+}
+
+impl fmt::Display for Prospect {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::ReadFirst(reading) => {
+                write!(out, "this address's history is being read first: {reading}")
+            }
+            Self::Backfill(reading) => write!(out, "the backfill will bring the rest: {reading}"),
+            Self::NoIndexer => out.write_str(
+                "nothing is indexing now; run `coldread serve`, or for one seller \
+                 `coldread demand ADDRESS --fetch`",
+            ),
+            Self::TooOld => out.write_str(
+                "this server does not read that far back; choose a shorter window, or have its \
+                 operator raise indexer.backfill",
+            ),
+            Self::ListIsFull => out.write_str(
+                "the list of addresses that are read on request is full, or your share of it is; \
+                 ask again later, or have the operator add the address to indexer.watch",
+            ),
+            Self::TooLarge => out.write_str(
+                "this address has too many transfers or counterparties to be read on request; \
+                 the operator can add it to indexer.watch",
+            ),
+            Self::NotWatched => out.write_str(
+                "this server reads only the addresses that it watches or is asked about; a whole \
+                 answer here needs indexer.scope = \"all\"",
+            ),
+        }
+    }
+}
