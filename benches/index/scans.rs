@@ -15,7 +15,10 @@ pub fn run(minutes: u64) {
         install.sync();
         (install, format!("--window={minutes}m"))
     });
-    for command in [&["sellers"][..], &["export", "sellers", "--out=all.csv"]] {
+    for command in [
+        &["sellers"][..],
+        &["export", "sellers", "--out=all.csv", "--allow-partial"],
+    ] {
         let cost = |(install, window): &(Install, String)| {
             cpu_seconds_of_commands(|| _ = install.answer(&[command, &[window]].concat()))
         };
