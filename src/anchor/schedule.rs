@@ -1,17 +1,17 @@
 //! When the daemon runs: on the schedule, at start, for upgrades, and soon after a failure.
 
-use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
+use chrono::Utc;
 use tokio::sync::Notify;
 use tokio::time::Instant;
-use tokio_cron_scheduler::{Job, JobScheduler};
 use tokio_util::sync::CancellationToken;
 
 use super::{Anchorer, Plan};
 use crate::db::Lost;
 
+const READ_THE_CLOCK_EVERY: Duration = Duration::from_millis(500);
 const FIRST_RETRY: Duration = Duration::from_secs(2);
 const SLOWEST_RETRY: Duration = Duration::from_secs(600);
 
@@ -22,18 +22,26 @@ impl Anchorer {
             tracing::info!("anchoring is off: anchor.calendars is empty");
             return Ok(());
         }
-        // The scheduler would let runs overlap, so its job only rings a bell.
-        let bell = Arc::new(Notify::new());
-        let ringer = bell.clone();
-        let job = Job::new(&self.settings.schedule.six_fields, move |_, _| {
-            ringer.notify_one();
-        });
-        let mut scheduler = JobScheduler::new().await?;
-        scheduler.add(job.context("anchor.schedule")?).await?;
-        scheduler.start().await?;
-        let failure = stop.run_until_cancelled(self.answer(&bell)).await;
-        scheduler.shutdown().await?;
-        failure.map_or(Ok(()), Err)
+        // Runs must not overlap, so the schedule only rings a bell.
+        let bell = Notify::new();
+        tokio::select! {
+            () = stop.cancelled() => Ok(()),
+            () = self.ring_on_schedule(&bell) => Ok(()),
+            failure = self.answer(&bell) => Err(failure),
+        }
+    }
+
+    /// Keeps no due time, since a clock that was once far ahead would leave it in the future.
+    async fn ring_on_schedule(&self, bell: &Notify) {
+        let mut last_reading = Utc::now();
+        loop {
+            tokio::time::sleep(READ_THE_CLOCK_EVERY).await;
+            let (due, now) = (self.settings.schedule.next_due(last_reading), Utc::now());
+            if due.is_some_and(|due| due <= now) {
+                bell.notify_one();
+            }
+            last_reading = now;
+        }
     }
 
     /// Ends only if the database is gone. Other trouble, such as a full disk, may pass.

@@ -75,6 +75,11 @@ pub fn note_question(
     most: u64,
 ) -> Result<()> {
     db.execute("DELETE FROM questions WHERE expires <= ?", [now])?;
+    // A clock that was ahead must not keep the list full for that much longer.
+    db.execute(
+        "UPDATE questions SET expires = ?1 WHERE expires > ?1",
+        [now + keep_seconds],
+    )?;
     let sql = "REPLACE INTO questions SELECT ?1, ?2
                WHERE (SELECT count(*) FROM questions WHERE question != ?1) < ?3";
     db.execute(sql, (question, now + keep_seconds, most))?;

@@ -40,6 +40,11 @@ impl Ledger {
             date: today,
             units: Units(0),
         });
+        if (day.date - today).num_days() > 1 {
+            // The clock was far ahead. What was spent then counts today, and not until that date.
+            day.date = today;
+            db::write_private(&self.path, &serde_json::to_string(&day)?)?;
+        }
         let (spent, cap) = (day.units, self.daily_cap);
         ensure!(
             spent + amount <= cap,
@@ -88,6 +93,11 @@ mod tests {
         });
         assert_eq!(allowed.iter().filter(|allowed| **allowed).count(), 3);
         assert_eq!([spend(1), spend(3)], [false, true]);
+        // The clock is four weeks ahead for a moment.
+        assert_eq!(
+            [31, 31, 31, 3, 4].map(spend),
+            [true, true, true, false, true]
+        );
 
         std::fs::write(&ledger.path, "{\"date\":").unwrap();
         assert!(!spend(4));
