@@ -7,27 +7,31 @@
 -- Listings, and what probes saw of them. It fills again if it is deleted. Times are in ms.
 
 -- 'listings' counts that table's rows; 'last_report' is the last report that was read;
--- 'is_outdated' is 1 after a migration, until every listing has been indexed again.
+-- 'is_outdated' is 1 after a migration, until every listing has been indexed again;
+-- 'index_version' rises with each change to the words table.
 CREATE TABLE counters (
     name  TEXT PRIMARY KEY,
     value INTEGER NOT NULL
 ) WITHOUT ROWID;
-INSERT INTO counters VALUES ('listings', 0), ('last_report', 0), ('is_outdated', 0);
+INSERT INTO counters VALUES ('listings', 0), ('last_report', 0), ('is_outdated', 0), ('index_version', 0);
 
--- ways (to pay) and watch (what is remembered between probes) are JSON. pay_to and
--- price are those of the way that is shown; payee is pay_to if the index can show its
--- buyers. due is the next probe, or NULL while the URL is monitored. place is its rank.
+-- One for each method of a URL, and for each MCP tool. ways (to pay), look (the last) and
+-- watch (what is remembered between probes) are JSON. pay_to is the weakest payee, and payee
+-- the same if the index's figures apply to it. price is that of the way that is shown, and
+-- other_prices holds, as JSON, each network's price that differs from it. due is the next
+-- probe, or NULL if it is never probed. place is its rank.
 CREATE TABLE listings (
     id                   INTEGER PRIMARY KEY,
-    url                  TEXT NOT NULL UNIQUE,
+    url                  TEXT NOT NULL,
+    tool                 TEXT NOT NULL DEFAULT '',
     host                 TEXT NOT NULL,
     place                INTEGER UNIQUE,
     is_misfiled          INTEGER NOT NULL DEFAULT 0,
     pay_to               TEXT,
     payee                TEXT,
     price                INTEGER,
-    proof                INTEGER NOT NULL DEFAULT 0,
-    is_down              INTEGER NOT NULL DEFAULT 0,
+    other_prices         TEXT,
+    declared_method      TEXT,
     method               TEXT,
     seen_at              INTEGER,
     due                  INTEGER,
@@ -35,16 +39,16 @@ CREATE TABLE listings (
     answers              INTEGER NOT NULL DEFAULT 0,
     first_probed_at      INTEGER,
     probed_at            INTEGER,
-    failure              TEXT,
+    looked_at            INTEGER,
+    look                 TEXT NOT NULL DEFAULT 'null',
     is_described_by_list INTEGER NOT NULL DEFAULT 0,
     description          TEXT NOT NULL DEFAULT '',
     keywords             TEXT NOT NULL DEFAULT '',
     ways                 TEXT NOT NULL DEFAULT '[]',
     watch                TEXT NOT NULL DEFAULT '{}'
 );
+CREATE INDEX listings_by_url ON listings (url, tool);
 CREATE INDEX listings_by_host ON listings (host, due);
-CREATE INDEX listings_by_pay_to ON listings (pay_to, proof, host);
-CREATE INDEX listings_by_payee ON listings (payee);
 CREATE INDEX listings_misfiled ON listings (id) WHERE is_misfiled;
 CREATE TRIGGER listing_added AFTER INSERT ON listings BEGIN
     UPDATE counters SET value = value + 1 WHERE name = 'listings';
@@ -53,11 +57,21 @@ CREATE TRIGGER listing_removed AFTER DELETE ON listings BEGIN
     UPDATE counters SET value = value - 1 WHERE name = 'listings';
 END;
 
--- Each listing's words and filters. The rowid is its place.
+-- Each address that a client might pay at a listing, and how well the host has proven it.
+CREATE TABLE listing_payees (
+    pay_to  TEXT NOT NULL,
+    proof   INTEGER NOT NULL,
+    listing INTEGER NOT NULL REFERENCES listings,
+    PRIMARY KEY (pay_to, proof, listing)
+) WITHOUT ROWID;
+CREATE INDEX listing_payees_by_listing ON listing_payees (listing);
+
+-- Each listing's words and filters, as src/directory/words.rs splits them. The rowid is its place.
 CREATE VIRTUAL TABLE words USING fts5(
-    text, tags, content = '', contentless_delete = 1,
-    tokenize = 'porter unicode61 remove_diacritics 2'
+    terms, content = '', contentless_delete = 1, detail = none,
+    tokenize = 'ascii tokenchars ''_'''
 );
+CREATE VIRTUAL TABLE vocabulary USING fts5vocab(words, instance);
 
 -- Who names a listing: 'monitor', 'report', or the hash of a list's URL. misses counts
 -- the whole walks in a row that lacked it.
@@ -95,7 +109,8 @@ CREATE TABLE payees (
     verdict    TEXT NOT NULL DEFAULT 'incomplete',
     customers  INTEGER,
     verdict_at INTEGER,
-    turn_at    INTEGER NOT NULL DEFAULT 0
+    turn_at    INTEGER NOT NULL DEFAULT 0,
+    window_seconds INTEGER
 ) WITHOUT ROWID;
 CREATE INDEX payees_by_turn ON payees (turn_at);
 
@@ -446,16 +461,19 @@ CREATE TABLE monitors (
 ) WITHOUT ROWID;
 
 -- Kept for ever. at is in ms, change is JSON, and is_owed holds until the webhook has it.
+-- refused_with is the HTTP status for which it was set aside instead.
 CREATE TABLE events (
     id      INTEGER PRIMARY KEY AUTOINCREMENT,
     uuid    TEXT NOT NULL,
     url     TEXT NOT NULL,
     at      INTEGER NOT NULL,
     change  TEXT NOT NULL,
-    is_owed INTEGER NOT NULL
+    is_owed INTEGER NOT NULL,
+    refused_with INTEGER
 );
 CREATE INDEX events_by_url ON events (url, id);
 CREATE INDEX events_owed ON events (id) WHERE is_owed;
+CREATE INDEX events_set_aside ON events (id) WHERE refused_with IS NOT NULL;
 
 -- Counts for /v1/stats. caller is a hash under that day's salt.
 CREATE TABLE usage (

@@ -1,6 +1,7 @@
 //! A search over 50,000 listings beside one over 5,000, and what probing them costs the daemon.
 //!
 //! Arguments: the smaller number of listings, and the seconds to probe for (0: until all are done).
+//! With `RELEASE` set to the path of an earlier release's binary, it compares searches with that instead.
 
 #[path = "../tests/it/harness/mod.rs"]
 #[allow(
@@ -13,6 +14,8 @@ mod harness;
 #[allow(dead_code, reason = "the index benchmarks use the rest of it")]
 mod rig;
 
+use std::ffi::OsStr;
+use std::process::Command;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -26,6 +29,10 @@ const SEARCH_TARGET: f64 = 3.0;
 const MEMORY_TARGET_MIB: f64 = 256.0;
 /// Base's blocks in one poll of the indexer: the lag moves by this much on its own.
 const LAG_NOISE_BLOCKS: f64 = 10.0;
+const UNPROBED: &str = "directory.probes_per_minute = 0";
+/// More than the daemon keeps the counts of.
+const SEARCHES_TO_FORGET: usize = 600;
+const FIRST_TIME_ROUNDS: usize = 11;
 const ROUNDS: usize = 101;
 const LISTINGS_PER_HOST: usize = 20;
 /// Words are drawn so that the n-th is in about one listing of every n.
@@ -52,6 +59,12 @@ fn main() {
     let (few, seconds) = (numbers.next().unwrap_or(5000), numbers.next().unwrap_or(15));
     let runtime = tokio::runtime::Runtime::new().unwrap();
     let chain = Arc::new(Busy::ending_at(block_now()));
+    if let Some(release) = std::env::var_os("RELEASE") {
+        let markets =
+            [few * 10; 2].map(|listings| runtime.block_on(Market::open(listings, &chain)));
+        let keep_time = || chain.set_head(block_now());
+        return meanwhile(keep_time, || compare_with_release(&markets, &release));
+    }
     let markets = [few, few * 10].map(|listings| runtime.block_on(Market::open(listings, &chain)));
     let keep_time = || chain.set_head(block_now());
     meanwhile(keep_time, || {
@@ -104,10 +117,16 @@ impl Market {
     }
 
     fn serve(&self, probes: &str) -> Daemon {
+        self.serve_by(env!("CARGO_BIN_EXE_coldread").as_ref(), probes)
+    }
+
+    fn serve_by(&self, binary: &OsStr, probes: &str) -> Daemon {
         let outbound = self.web.settings(self.install.path()).unwrap();
         let settings = format!("{}\n{probes}\n{outbound}", self.settings);
         self.install.configure(&[self.node.url()], &settings);
-        let server = self.install.serve();
+        let mut command = Command::new(binary);
+        command.arg("serve").current_dir(self.install.path());
+        let server = harness::Server::start(command);
         server.wait_for("/ready", |ready| ready["ready"] == true);
         server.wait_for("/v1/directory", |answer| {
             answer["sources"][0]["read_at"].is_string()
@@ -119,7 +138,7 @@ impl Market {
 /// Prints each ratio, and gives the worst.
 fn compare_searches(markets: &[Market; 2]) -> f64 {
     let daemons = markets.each_ref().map(|market| {
-        let (daemon, seconds) = rig::timed(|| market.serve("directory.probes_per_minute = 0"));
+        let (daemon, seconds) = rig::timed(|| market.serve(UNPROBED));
         let (listings, peak) = (market.listings, daemon.peak_mib());
         assert_eq!(daemon.get("/v1/directory").0["listings"], listings);
         println!("{listings} listings: read in {seconds:.1} s, peak RSS {peak:.0} MiB");
@@ -136,6 +155,52 @@ fn compare_searches(markets: &[Market; 2]) -> f64 {
     ratios.into_iter().fold(0.0, f64::max)
 }
 
+/// Times each search as it is repeated, and as it is when its matches have yet to be counted.
+fn compare_with_release([old, new]: &[Market; 2], release: &OsStr) {
+    let daemons = [old.serve_by(release, UNPROBED), new.serve(UNPROBED)];
+    for daemon in &daemons {
+        // Listings move until every payee has its verdict.
+        let has_none = |answer: &serde_json::Value| answer["results"][0].is_null();
+        daemon
+            .server
+            .wait_for("/v1/directory?verdict=incomplete", has_none);
+    }
+    let time_each = || {
+        QUERIES.map(|(_, query)| {
+            let path = format!("/v1/directory?{query}");
+            daemons
+                .each_ref()
+                .map(|daemon| daemon.get(&path).1 * 1000.0)
+        })
+    };
+    let repeated = Vec::from_iter((0..ROUNDS).map(|_| time_each()));
+    let first_time = Vec::from_iter((0..FIRST_TIME_ROUNDS).map(|_| {
+        for number in 0..SEARCHES_TO_FORGET {
+            daemons[1].get(&format!("/v1/directory?q=absent{number}"));
+        }
+        time_each()
+    }));
+    let mut worst: f64 = 0.0;
+    for (query, (name, _)) in QUERIES.iter().enumerate() {
+        let typical = |rounds: &[[[f64; 2]; 7]], side: usize| {
+            median(rounds.iter().map(|round| round[query][side]))
+        };
+        let (released, again, first) = (
+            typical(&repeated, 0),
+            typical(&repeated, 1),
+            typical(&first_time, 1),
+        );
+        println!(
+            "{name}: release {released:.2} ms; now {again:.2} ms, and {first:.2} ms the first time"
+        );
+        worst = worst.max(again / released);
+    }
+    assert!(
+        worst <= 1.0,
+        "a repeated search is {worst:.2}x the release's"
+    );
+}
+
 /// Gives the peak memory, and how many blocks the probes add to the lag.
 fn probe(market: &Market, time: Duration) -> (f64, f64) {
     let lag_until = |daemon: &Daemon, is_done: &dyn Fn() -> bool| {
@@ -146,10 +211,7 @@ fn probe(market: &Market, time: Duration) -> (f64, f64) {
         }
         median(samples)
     };
-    let (resting, started) = (
-        market.serve("directory.probes_per_minute = 0"),
-        Instant::now(),
-    );
+    let (resting, started) = (market.serve(UNPROBED), Instant::now());
     let calm = lag_until(&resting, &|| started.elapsed() > Duration::from_secs(8));
     drop(resting);
 

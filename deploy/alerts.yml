@@ -52,6 +52,10 @@ groups:
         for: 30m
         annotations:
           summary: Events wait for the webhook. Run `coldread doctor --webhook`.
+      - alert: ColdreadWebhookRefused
+        expr: delta(coldread_alerts_set_aside[1h]) > 0
+        annotations:
+          summary: The webhook refused an event, which was set aside. `coldread events` marks it.
       - alert: ColdreadDiskLow
         expr: coldread_disk_free_bytes < 2 * 1024 ^ 3
         for: 15m

@@ -61,7 +61,12 @@ impl Metrics {
             "coldread_alerts_owed",
             "Events that the webhook has yet to take"
         );
+        describe_gauge!(
+            "coldread_alerts_set_aside",
+            "Events that the webhook refused for good"
+        );
         gauge!("coldread_alerts_owed").set(0);
+        gauge!("coldread_alerts_set_aside").set(0);
         // A counter that starts with its first event would hide that event from `increase`.
         counter!("coldread_guard_refusals_total").increment(0);
         for (_, reason) in REFUSALS {

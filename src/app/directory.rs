@@ -16,8 +16,8 @@ use crate::chain::{Quantity, Units};
 use crate::config::trade::Price;
 use crate::directory::alerts::{Events, Selection, Webhook};
 use crate::directory::{
-    Audience, Connectivity, Directory, Filter, Found, KnownHost, ListingHistory, Wanted,
-    listed_form,
+    Audience, Connectivity, DatedChange, Directory, Filter, Found, KnownHost, ListingHistory,
+    Wanted, Word, listed_form, query_words,
 };
 use crate::payers::demand::Verdict;
 use crate::report::{Envelope, Lookup, Report, ReportLink};
@@ -32,10 +32,10 @@ const MOST_EVENTS: usize = 1000;
 
 #[derive(Default, Deserialize, JsonSchema)]
 pub struct FindInput {
-    /// Words that must all be in the description, the URL or the payTo
+    /// Words, or their starts, that must all be in the description, the URL or a payTo
     #[schemars(title = "words", length(max = MAX_QUERY_CHARS), example = &"weather forecast")]
     pub q: Option<String>,
-    /// The highest price in USDC, such as 0.05
+    /// The highest price in USDC, such as 0.05; with network, the price on that network
     #[schemars(title = "usdc", example = &"0.05")]
     pub max_price: Option<String>,
     /// A network that it takes payment on, such as base or eip155:8453
@@ -50,14 +50,21 @@ pub struct FindInput {
     pub rows: Rows,
 }
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Clone, Deserialize, JsonSchema)]
 pub struct ListingInput {
     /// A listed URL
     #[schemars(example = &"https://shop.example/api")]
     pub url: String,
-    /// The listing's id, where several listings show the same URL
+    /// Its method, where the URL has a listing for each
+    pub method: Option<String>,
+    /// Its MCP tool, where the URL has a listing for each
+    pub tool: Option<String>,
+    /// The listing's id, where masked URLs look alike
     #[schemars(range(max = Quantity::LARGEST))]
     pub id: Option<u64>,
+    /// The id of one of its events, to the same end
+    #[schemars(range(max = Quantity::LARGEST))]
+    pub event: Option<u64>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -83,10 +90,7 @@ impl App {
     }
 
     pub async fn listing(&self, caller: Caller, input: ListingInput) -> Result<ListingHistory> {
-        let wanted = Wanted {
-            url: parse_url(&input.url)?,
-            id: input.id.map(u64::cast_signed),
-        };
+        let wanted = input.wanted()?;
         let store = self.parts.reports.clone();
         let can_open = move |digest: &str| {
             let lookup = |link| store.get(link, caller.reader(), chrono::Utc::now());
@@ -104,6 +108,17 @@ impl App {
             Ok(history)
         });
         (history.await?).ok_or_else(|| Error::not_found("that URL is not in this directory"))
+    }
+
+    /// What a monitor saw at a URL, whether or not it is still listed.
+    pub async fn past_changes(
+        &self,
+        caller: Caller,
+        input: ListingInput,
+    ) -> Result<Vec<DatedChange>> {
+        let wanted = input.wanted()?;
+        self.in_directory(caller, move |directory| directory.past_changes(&wanted))
+            .await
     }
 
     pub async fn events(&self, caller: Caller, input: EventsInput) -> Result<Events> {
@@ -137,7 +152,7 @@ impl App {
     pub async fn keep_directory(&self) -> anyhow::Result<()> {
         let (parts, directory) = (&self.parts, &self.parts.directory);
         let (client, guard, checker) = (parts.client()?, parts.guard()?, parts.checker()?);
-        let connectivity = Connectivity::new(guard.clone(), parts.chains()?, &self.config.outbound);
+        let connectivity = Connectivity::new(guard.clone(), parts.chains()?, &self.config);
         let connectivity = Arc::new(connectivity);
         let delivering = async {
             if let Some(webhook) = Webhook::of(&self.config.alerts, &client) {
@@ -145,6 +160,7 @@ impl App {
             }
         };
         tokio::join!(
+            directory.keep_times_sound(),
             directory.keep_walking(&client, &guard),
             directory.keep_reading_reports(),
             directory.keep_judging(&parts.payers),
@@ -180,6 +196,18 @@ impl App {
     }
 }
 
+impl ListingInput {
+    fn wanted(&self) -> Result<Wanted> {
+        Ok(Wanted {
+            url: parse_url(&self.url)?,
+            method: given(&self.method).map(str::to_owned),
+            tool: given(&self.tool).map(str::to_owned),
+            id: self.id.map(u64::cast_signed),
+            event: self.event,
+        })
+    }
+}
+
 impl FindInput {
     fn filter(&self) -> Result<Filter> {
         let offset = self.rows.offset.unwrap_or(0);
@@ -189,7 +217,7 @@ impl FindInput {
             )));
         }
         Ok(Filter {
-            words: words(given(&self.q).unwrap_or_default())?,
+            words: given(&self.q).map(words).transpose()?,
             max_price: given(&self.max_price).map(price).transpose()?,
             network: given(&self.network).map(network_id).transpose()?,
             min_customers: self.min_customers,
@@ -207,18 +235,12 @@ fn audience(caller: Caller) -> Audience {
     }
 }
 
-/// A pasted URL finds its listing, which is filed without the scheme.
-fn words(query: &str) -> Result<Vec<String>> {
+fn words(query: &str) -> Result<Vec<Word>> {
     if query.chars().count() > MAX_QUERY_CHARS {
         let problem = format!("q: the limit is {MAX_QUERY_CHARS} characters");
         return Err(Error::bad_request(problem));
     }
-    let query = query.replace("https://", " ").replace("http://", " ");
-    let query = percent_encoding::percent_decode_str(&query).decode_utf8_lossy();
-    let words = query.split(|letter: char| !letter.is_alphanumeric());
-    let mut words = Vec::from_iter(words.filter(|word| !word.is_empty()).map(str::to_owned));
-    words.sort();
-    words.dedup();
+    let words = query_words(query);
     match words.len() {
         ..=MOST_WORDS => Ok(words),
         _ => Err(Error::bad_request(format!(

@@ -6,9 +6,9 @@ use super::flags::Flags;
 use super::output::{Format, name_of, table};
 use crate::app::{App, Caller, EventsInput, FindInput};
 use crate::directory::alerts::{Event, Events};
-use crate::directory::{Found, Listing, State};
+use crate::directory::{Found, Listing, Outcome, State};
 use crate::util::text::clean;
-use crate::util::words::counted;
+use crate::util::words::{count, counted};
 
 const DESCRIPTION_CHARS: usize = 60;
 
@@ -48,7 +48,14 @@ fn results(found: &Found) -> String {
         (_, false) => table(headings, found.results.iter().map(row)),
     };
     if found.more {
-        text += "More follow; use --offset or --limit.\n";
+        text += &format!(
+            "{} match; use --offset or --limit for more.\n",
+            count(found.matches)
+        );
+    }
+    if found.left_out_without_price > 0 {
+        let left_out = counted(found.left_out_without_price, "listing");
+        text += &format!("--max-price left out {left_out} with no known price in USDC.\n");
     }
     for list in &found.sources {
         match (&list.problem, &list.read_at) {
@@ -77,18 +84,26 @@ fn row(listing: &Listing) -> [String; 6] {
         Some(_) => "unproven",
     };
     let price = listing.units.filter(|_| listing.is_usdc);
-    let down = match (listing.state, &listing.failure) {
-        (Some(State::Down), _) => " (down)",
-        (_, Some(_)) => " (last try failed)",
-        (None, None) => " (not tried yet)",
-        (Some(State::Up), None) => "",
+    let condition = match listing.last_look.as_ref().map(|last| last.look.outcome) {
+        _ if listing.not_probed.is_some() => " (not probed)",
+        _ if listing.state == Some(State::Down) => " (down)",
+        Some(Outcome::Failed) => " (last try failed)",
+        Some(Outcome::BrokenTerms) => " (broken terms)",
+        Some(Outcome::Inconclusive) => " (no clear answer)",
+        Some(Outcome::Price | Outcome::NoPrice) => "",
+        None => " (not tried yet)",
+    };
+    let operation = match (&listing.tool, listing.method.as_deref()) {
+        (Some(tool), _) => format!("{} tool {tool}", listing.url),
+        (None, None | Some("GET")) => listing.url.clone(),
+        (None, Some(method)) => format!("{method} {}", listing.url),
     };
     [
         (listing.customers).map_or_else(unknown, |customers| customers.to_string()),
         listing.verdict.map_or_else(unknown, name_of),
         pay_to.to_owned(),
         price.map_or_else(unknown, |price| price.to_string()),
-        format!("{}{down}", listing.url),
+        operation + condition,
         clean(listing.description.as_str(), DESCRIPTION_CHARS),
     ]
 }
@@ -103,7 +118,13 @@ fn history(answer: &Events) -> String {
             event.id.to_string(),
             time,
             event.url.clone(),
-            event.change.text.clone(),
+            match event.webhook_refused_with {
+                Some(status) => format!(
+                    "{} (Set aside: the webhook answered HTTP {status}.)",
+                    event.change.text
+                ),
+                None => event.change.text.clone(),
+            },
         ]
     };
     let rows = table(

@@ -22,6 +22,7 @@ pub struct Directory {
     pub refresh: Span,
     pub probes_per_minute: u32,
     pub host_rest: Span,
+    pub max_mib: u64,
 }
 
 #[derive(Clone, Debug, Deserialize, PartialEq)]

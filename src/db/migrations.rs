@@ -14,10 +14,11 @@ pub const REPORTS: &[&str] = &[
     PAYMENTS,
     PRIVATE_REPORTS,
     DIGESTS_MADE_ELSEWHERE,
+    REFUSED_EVENTS,
 ];
 
 /// The steps for `directory.sqlite`.
-pub const DIRECTORY: &[&str] = &[PRIVATE_QUERIES];
+pub const DIRECTORY: &[&str] = &[PRIVATE_QUERIES, A_LISTING_FOR_EACH_OPERATION];
 
 /// The tables start empty, so the indexer reads the schemes' logs of every stored block.
 const SCHEMES: &str = "
@@ -92,9 +93,6 @@ const PRIVATE_QUERIES: &str = "
     UPDATE listings SET description = '', is_described_by_list = 0
     WHERE is_described_by_list
     AND id NOT IN (SELECT listing FROM origins WHERE origin NOT IN ('report', 'monitor'));
-    INSERT INTO words (words) VALUES ('delete-all');
-    UPDATE listings SET place = NULL;
-    INSERT INTO counters VALUES ('is_outdated', 1);
 ";
 
 /// `store::sales::upgrade` then fills the new tables from the stored blocks.
@@ -235,4 +233,88 @@ const DIGESTS_MADE_ELSEWHERE: &str = "
         problem  TEXT,
         PRIMARY KEY (source, date)
     ) WITHOUT ROWID;
+";
+
+const REFUSED_EVENTS: &str = "
+    ALTER TABLE events ADD COLUMN refused_with INTEGER;
+    CREATE INDEX events_set_aside ON events (id) WHERE refused_with IS NOT NULL;
+";
+
+/// A listing's proof moves into its ways, and its failure into its last look. The directory
+/// itself then ranks and indexes each listing again.
+const A_LISTING_FOR_EACH_OPERATION: &str = "
+    CREATE TABLE old_listings AS SELECT * FROM listings;
+    DROP TABLE listings;
+    DROP TABLE words;
+    CREATE TABLE listings (
+        id                   INTEGER PRIMARY KEY,
+        url                  TEXT NOT NULL,
+        tool                 TEXT NOT NULL DEFAULT '',
+        host                 TEXT NOT NULL,
+        place                INTEGER UNIQUE,
+        is_misfiled          INTEGER NOT NULL DEFAULT 0,
+        pay_to               TEXT,
+        payee                TEXT,
+        price                INTEGER,
+        other_prices         TEXT,
+        declared_method      TEXT,
+        method               TEXT,
+        seen_at              INTEGER,
+        due                  INTEGER,
+        probes               INTEGER NOT NULL DEFAULT 0,
+        answers              INTEGER NOT NULL DEFAULT 0,
+        first_probed_at      INTEGER,
+        probed_at            INTEGER,
+        looked_at            INTEGER,
+        look                 TEXT NOT NULL DEFAULT 'null',
+        is_described_by_list INTEGER NOT NULL DEFAULT 0,
+        description          TEXT NOT NULL DEFAULT '',
+        keywords             TEXT NOT NULL DEFAULT '',
+        ways                 TEXT NOT NULL DEFAULT '[]',
+        watch                TEXT NOT NULL DEFAULT '{}'
+    );
+    INSERT INTO listings (
+        id, url, host, method, seen_at, due, probes, answers, first_probed_at, probed_at,
+        is_described_by_list, description, keywords, watch, looked_at, look, ways
+    )
+    SELECT
+        id, url, host, method, seen_at, coalesce(due, 0), probes, answers, first_probed_at, probed_at,
+        is_described_by_list, description, keywords, watch,
+        nullif(max(coalesce(probed_at, 0), coalesce(seen_at, 0)), 0),
+        CASE
+            WHEN failure IS NOT NULL THEN json_object('outcome', 'failed', 'text', failure)
+            WHEN seen_at >= coalesce(probed_at, 0)
+                THEN json_object('outcome', 'price', 'text', 'it named its price')
+            WHEN probed_at IS NOT NULL
+                THEN json_object('outcome', 'no_price', 'text', 'it answered, but named no price')
+            ELSE 'null'
+        END,
+        (SELECT json_group_array(json_set(value, '$.proof', CASE (value ->> 'pay_to' = pay_to) * proof
+            WHEN 1 THEN 'host_only' WHEN 2 THEN 'identity' WHEN 3 THEN 'signed_offer' ELSE 'none'
+        END)) FROM json_each(ways))
+    FROM old_listings;
+    DROP TABLE old_listings;
+    CREATE INDEX listings_by_url ON listings (url, tool);
+    CREATE INDEX listings_by_host ON listings (host, due);
+    CREATE INDEX listings_misfiled ON listings (id) WHERE is_misfiled;
+    CREATE TRIGGER listing_added AFTER INSERT ON listings BEGIN
+        UPDATE counters SET value = value + 1 WHERE name = 'listings';
+    END;
+    CREATE TRIGGER listing_removed AFTER DELETE ON listings BEGIN
+        UPDATE counters SET value = value - 1 WHERE name = 'listings';
+    END;
+    CREATE TABLE listing_payees (
+        pay_to  TEXT NOT NULL,
+        proof   INTEGER NOT NULL,
+        listing INTEGER NOT NULL REFERENCES listings,
+        PRIMARY KEY (pay_to, proof, listing)
+    ) WITHOUT ROWID;
+    CREATE INDEX listing_payees_by_listing ON listing_payees (listing);
+    CREATE VIRTUAL TABLE words USING fts5(
+        terms, content = '', contentless_delete = 1, detail = none,
+        tokenize = 'ascii tokenchars ''_'''
+    );
+    CREATE VIRTUAL TABLE vocabulary USING fts5vocab(words, instance);
+    ALTER TABLE payees ADD COLUMN window_seconds INTEGER;
+    REPLACE INTO counters VALUES ('is_outdated', 1), ('index_version', 0);
 ";

@@ -9,7 +9,7 @@ use url::Url;
 use super::observation::Observation;
 use crate::chain::BASE;
 use crate::chain::pinned::Chains;
-use crate::config::Outbound;
+use crate::config::{Config, Contracts};
 use crate::net::{Guard, Session, host_of};
 use crate::report::Survey;
 use crate::util::sync::Lock;
@@ -21,16 +21,18 @@ pub struct Connectivity {
     chains: Arc<Chains>,
     /// Those that `outbound.connect_to` reaches without DNS, as `host:port`.
     exceptions: BTreeSet<String>,
+    contracts: Contracts,
     last_contact: Mutex<Option<Instant>>,
 }
 
 impl Connectivity {
-    pub fn new(guard: Arc<Guard>, chains: Arc<Chains>, settings: &Outbound) -> Self {
-        let exceptions = settings.connect_to.keys();
+    pub fn new(guard: Arc<Guard>, chains: Arc<Chains>, config: &Config) -> Self {
+        let exceptions = config.outbound.connect_to.keys();
         Self {
             guard,
             chains,
             exceptions: exceptions.map(|place| place.to_ascii_lowercase()).collect(),
+            contracts: config.contracts.clone(),
             last_contact: Mutex::default(),
         }
     }
@@ -44,7 +46,7 @@ impl Connectivity {
         } else if !had_contact {
             return Observation::Nothing;
         }
-        Observation::of(survey)
+        Observation::of(url, survey, &self.contracts)
     }
 
     async fn is_online(&self, url: &Url) -> bool {

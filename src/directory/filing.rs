@@ -1,99 +1,111 @@
-//! Files each listing's words under a number that is also its rank.
+//! Files each listing's words under a number that is also its rank: its place. Lower is better.
 //!
 //! FTS5 gives matches in the order of that number. So a search reads only as far as its page
 //! goes, however many listings match, and can jump over the rest of a host or of a payTo.
 
+use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
+
 use anyhow::Result;
-use rusqlite::{Connection, params};
+use rusqlite::{Connection, Row, params};
 use sha2::{Digest, Sha256};
 
-use super::listings::{SELECT_ONE, shown_text};
+use super::observation::Look;
 use super::privacy::Audience;
 use super::proof::Proof;
-use super::tables::variant_in;
-use super::way::Ways;
-use crate::chain::Units;
+use super::shown::{SELECT_ONE, shown_text};
+use super::watch::{State, Watch};
+use super::way::{Way, Ways};
+use super::weakest::{Figures, Payee};
+use super::{stored_price, words};
 use crate::db::json_in;
 use crate::payers::demand::Verdict;
 use crate::util::json::name_of;
 
-// From the lowest bits up: a slot, the host, its standing, the payTo, and the customers.
+// From the lowest bits up: a slot, the host, its proof, the payTo, the customers, and a failure.
 const SLOT_BITS: u32 = 17;
 const HOST_BITS: u32 = 12;
-const STANDING_BITS: u32 = 3;
+const PROOF_BITS: u32 = 2;
 const PAY_TO_BITS: u32 = 14;
 const CUSTOMER_BITS: u32 = 17;
-const BELOW_PAY_TO: u32 = SLOT_BITS + HOST_BITS + STANDING_BITS;
-const BELOW_CUSTOMERS: u32 = BELOW_PAY_TO + PAY_TO_BITS;
+const BELOW_PAY_TO: u32 = SLOT_BITS + HOST_BITS + PROOF_BITS;
+const BELOW_FAILURE: u32 = BELOW_PAY_TO + PAY_TO_BITS + CUSTOMER_BITS;
 /// More than this all rank the same. The number after it stands for unknown.
 const MOST_CUSTOMERS: u64 = (1 << CUSTOMER_BITS) - 2;
-/// Prices are tagged with each power of ten, up to this one, that they do not exceed.
-const HIGHEST_PRICE_POWER: u32 = 8;
+/// Prices and customers are tagged with their number of digits. More than this share one tag.
+const MOST_DIGITS: u32 = 10;
+/// A search is no longer than this, so it could not find more of a URL.
+const INDEXED_URL_CHARS: usize = 500;
 
 pub const MOST_LISTINGS: u64 = 100_000;
 // So one host with every listing still has a slot for each.
 const _: () = assert!(MOST_LISTINGS < 1 << SLOT_BITS);
 
-/// Lower is better.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Place(pub i64);
+pub type Places = RangeInclusive<i64>;
+pub const WORKING: Places = 0..=mask(BELOW_FAILURE);
+pub const FAILING: Places = 1 << BELOW_FAILURE..=i64::MAX;
 
-impl Place {
-    pub fn last_of_host(self) -> Self {
-        Self(self.0 | mask(SLOT_BITS))
-    }
-
-    pub fn last_of_pay_to(self) -> Self {
-        Self(self.0 | mask(BELOW_PAY_TO))
-    }
-
-    /// The last place of a listing that has at least so many customers, or any listing's.
-    pub fn last_with(customers: Option<u64>) -> Self {
-        Self((by_customers(customers) << BELOW_CUSTOMERS) | mask(BELOW_CUSTOMERS))
-    }
+pub fn last_place_of_host(place: i64) -> i64 {
+    place | mask(SLOT_BITS)
 }
 
-/// A filter, as a word of the `tags` column.
+pub fn last_place_of_pay_to(place: i64) -> i64 {
+    place | mask(BELOW_PAY_TO)
+}
+
+/// A filter, as a term of the index.
 pub enum Tag<'a> {
     Network(&'a str),
     Verdict(Verdict),
-    /// The price is at most this power of ten.
-    Price(u32),
+    /// The digits of the USDC price, if it is known: on one network, or of the way that is shown.
+    Price(Option<&'a str>, Option<u32>),
+    /// The digits of their number.
+    Customers(u32),
 }
 
-impl Tag<'_> {
-    /// The narrowest tag that every price up to `most` has.
-    pub fn covering(most: Units) -> Option<Self> {
-        powers_above(most).next().map(Self::Price)
+impl<'a> Tag<'a> {
+    /// The last of them also covers some higher prices.
+    pub fn prices_up_to(network: Option<&'a str>, most: i64) -> Vec<Self> {
+        let bands = 1..=digits(most.cast_unsigned());
+        bands.map(|band| Self::Price(network, Some(band))).collect()
     }
 
-    pub fn word(&self) -> String {
-        let hex = |text: &str| alloy::hex::encode(text);
-        // The last digit keeps the stemmer off it.
+    /// The first of them also covers some lower numbers.
+    pub fn customers_from(least: u64) -> impl Iterator<Item = Self> {
+        (digits(least)..=MOST_DIGITS).map(Self::Customers)
+    }
+
+    /// No word of a seller's has an underscore in it, so none can pass for a tag.
+    pub fn term(&self) -> String {
         match self {
-            Self::Network(id) => format!("n{}0", hex(id)),
-            Self::Verdict(verdict) => format!("v{}0", hex(&name_of(verdict))),
-            Self::Price(power) => format!("p{power}"),
+            Self::Network(id) => format!("_n{:x}", hash(id)),
+            Self::Verdict(verdict) => format!("_v{}", name_of(verdict)),
+            Self::Price(network, band) => {
+                format!("_p{:x}_{}", network.map_or(0, hash), band.unwrap_or(0))
+            }
+            Self::Customers(band) => format!("_c{band}"),
         }
     }
 }
 
-/// Brings these listings' places and words up to date. Any change to a listing ends with this.
+/// Works out these listings' weakest payees, places and words. Any change to one ends with this.
 pub fn refile(db: &Connection, ids: &[i64]) -> Result<()> {
-    let mut cards = Vec::new();
+    let mut filed = Vec::new();
     for &id in ids {
         unfile(db, id)?;
-        let (first, card) = Card::read(db, id)?;
-        let place = free_place(db, first)?;
-        db.prepare_cached("UPDATE listings SET place = ?, is_misfiled = 0 WHERE id = ?")?
-            .execute([place, id])?;
-        cards.push((place, card));
+        let card = db
+            .prepare_cached(SELECT_ONE)?
+            .query_row([id], Card::of_row)?;
+        filed.push(card.file(db, id)?);
     }
     // FTS5 starts a new segment whenever the number goes down.
-    cards.sort_unstable_by_key(|(place, _)| *place);
-    let mut insert = db.prepare_cached("INSERT INTO words (rowid, text, tags) VALUES (?, ?, ?)")?;
-    for (place, card) in cards {
-        insert.execute(params![place, card.text, card.tags])?;
+    filed.sort_unstable();
+    let mut insert = db.prepare_cached("INSERT INTO words (rowid, terms) VALUES (?, ?)")?;
+    for place_and_terms in filed {
+        insert.execute(place_and_terms)?;
+    }
+    if !ids.is_empty() {
+        note_index_change(db)?;
     }
     Ok(())
 }
@@ -103,68 +115,142 @@ pub fn unfile(db: &Connection, id: i64) -> Result<()> {
     if let Some(place) = select.query_row([id], |row| row.get::<_, Option<i64>>(0))? {
         db.prepare_cached("DELETE FROM words WHERE rowid = ?")?
             .execute([place])?;
+        db.prepare_cached("DELETE FROM listing_payees WHERE listing = ?")?
+            .execute([id])?;
         db.prepare_cached("UPDATE listings SET place = NULL WHERE id = ?")?
             .execute([id])?;
+        note_index_change(db)?;
     }
     Ok(())
 }
 
-/// What a listing is found by.
+fn note_index_change(db: &Connection) -> Result<()> {
+    let sql = "UPDATE counters SET value = value + 1 WHERE name = 'index_version'";
+    db.prepare_cached(sql)?.execute([])?;
+    Ok(())
+}
+
+/// What a listing is found and ranked by.
 struct Card {
+    host: String,
     text: String,
-    tags: String,
+    ways: Ways,
+    rotates: bool,
+    is_failing: bool,
 }
 
 impl Card {
-    /// With the place that it takes if that is free.
-    fn read(db: &Connection, id: i64) -> Result<(Place, Self)> {
-        let read = |row: &rusqlite::Row| {
-            let text = |column| row.get::<_, String>(column);
-            // Whatever is indexed can be found out by searching for it.
-            let (url, description) = shown_text(row, Audience::Public)?;
-            let host = text("host")?;
-            let pay_to: Option<String> = row.get("pay_to")?;
-            let is_down = row.get::<_, bool>("is_down")?;
-            let weakness = Proof::SignedOffer as i64 - Proof::from_number(row.get("proof")?) as i64;
-            let parts = [
-                (by_customers(row.get("customers")?), CUSTOMER_BITS),
-                (hash(pay_to.as_ref().unwrap_or(&host)), PAY_TO_BITS),
-                (weakness * 2 + i64::from(is_down), STANDING_BITS),
-                (hash(&host), HOST_BITS),
-                (hash(&url), SLOT_BITS),
-            ];
-            let append = |place: i64, (part, bits)| (place << bits) | (part & mask(bits));
-            let address = url.split_once("://").map_or(&*url, |(_, rest)| rest);
-            let address = percent_encoding::percent_decode_str(address).decode_utf8_lossy();
-            let words = [
-                address.into_owned(),
-                description,
-                text("keywords")?,
-                pay_to.unwrap_or_default(),
-            ];
-            let card = Self {
-                text: words.join(" "),
-                tags: tags(&json_in(row, "ways")?, variant_in(row, "verdict")?),
-            };
-            Ok((Place(parts.into_iter().fold(0, append)), card))
-        };
-        Ok(db.prepare_cached(SELECT_ONE)?.query_row([id], read)?)
+    fn of_row(row: &Row) -> rusqlite::Result<Self> {
+        // Whatever is indexed can be found out by searching for it.
+        let (url, description) = shown_text(row, Audience::Public)?;
+        let address = url.split_once("://").map_or(&*url, |(_, rest)| rest);
+        let address = percent_encoding::percent_decode_str(address).decode_utf8_lossy();
+        let address = String::from_iter(address.chars().take(INDEXED_URL_CHARS));
+        let (watch, look): (Watch, Option<Look>) = (json_in(row, "watch")?, json_in(row, "look")?);
+        Ok(Self {
+            host: row.get("host")?,
+            text: [address, row.get("tool")?, description, row.get("keywords")?].join(" "),
+            ways: json_in(row, "ways")?,
+            rotates: watch.rotates(),
+            is_failing: watch.state == Some(State::Down)
+                || look.is_some_and(|look| look.is_failure()),
+        })
+    }
+
+    /// Gives the listing's place, and the terms to index under it.
+    fn file(&self, db: &Connection, id: i64) -> Result<(i64, String)> {
+        let mut named = self.ways.payees();
+        named.retain(|way| !self.rotates && !way.rotates());
+        for way in &named {
+            name_payee(db, id, way)?;
+        }
+        let weakest = Payee::weakest(db, &self.ways)?.filter(|_| !self.rotates);
+        let figures = weakest.as_ref().and_then(|payee| payee.figures);
+        let weakest = weakest.map(|payee| payee.way).filter(|way| !way.rotates());
+        let pay_to = weakest.map(|way| way.pay_to.as_str());
+        let place = free_place(db, self.first_place(weakest, figures))?;
+
+        let price_on = |network| self.ways.to_show(pay_to, network)?.usdc().map(stored_price);
+        let price = price_on(None);
+        let mut tags = vec![Tag::Price(None, band(price))];
+        let mut other_prices = BTreeMap::new();
+        for network in self.ways.networks() {
+            let own = price_on(Some(network));
+            tags.extend([Tag::Network(network), Tag::Price(Some(network), band(own))]);
+            other_prices.extend(own.filter(|_| own != price).map(|own| (network, own)));
+        }
+        if let Some(figures) = figures {
+            tags.extend(figures.verdict.map(Tag::Verdict));
+            tags.extend(
+                figures
+                    .customers
+                    .map(|number| Tag::Customers(digits(number))),
+            );
+        }
+        let other_prices = Some(other_prices).filter(|prices| !prices.is_empty());
+        db.prepare_cached(
+            "UPDATE listings SET place = ?, is_misfiled = 0, pay_to = ?, payee = ?, price = ?,
+             other_prices = ? WHERE id = ?",
+        )?
+        .execute(params![
+            place,
+            pay_to,
+            figures.and(pay_to),
+            price,
+            other_prices
+                .as_ref()
+                .map(serde_json::to_string)
+                .transpose()?,
+            id,
+        ])?;
+
+        let mut terms = words::index_terms(&self.text);
+        terms.extend(named.iter().flat_map(|way| words::index_terms(&way.pay_to)));
+        terms.extend(tags.iter().map(Tag::term));
+        Ok((place, terms.join(" ")))
+    }
+
+    /// The place that it takes if that is free.
+    fn first_place(&self, weakest: Option<&Way>, figures: Option<Figures>) -> i64 {
+        let proof = weakest.map_or(Proof::None, |way| way.proof);
+        let parts = [
+            (
+                by_customers(figures.and_then(|figures| figures.customers)),
+                CUSTOMER_BITS,
+            ),
+            (
+                hash(weakest.map_or(&self.host, |way| &way.pay_to)),
+                PAY_TO_BITS,
+            ),
+            (Proof::SignedOffer as i64 - proof as i64, PROOF_BITS),
+            (hash(&self.host), HOST_BITS),
+            (hash(&self.text), SLOT_BITS),
+        ];
+        let append = |place: i64, (part, bits)| (place << bits) | (part & mask(bits));
+        parts.into_iter().fold(self.is_failing.into(), append)
     }
 }
 
-fn tags(ways: &Ways, verdict: Option<Verdict>) -> String {
-    let price = ways.main().and_then(|way| way.usdc());
-    let prices = price.into_iter().flat_map(powers_above).map(Tag::Price);
-    let networks = ways.networks().into_iter().map(Tag::Network);
-    let all = networks.chain(verdict.map(Tag::Verdict)).chain(prices);
-    Vec::from_iter(all.map(|tag| tag.word())).join(" ")
+/// Notes that the listing names this payee, and has the index asked about it.
+fn name_payee(db: &Connection, id: i64, way: &Way) -> Result<()> {
+    db.prepare_cached("INSERT OR IGNORE INTO listing_payees VALUES (?, ?, ?)")?
+        .execute(params![way.pay_to, way.proof as u8, id])?;
+    if way.is_on_an_evm_mainnet() && way.has_an_evm_address() {
+        db.prepare_cached("INSERT OR IGNORE INTO payees (payee) VALUES (?)")?
+            .execute([&way.pay_to])?;
+    }
+    Ok(())
 }
 
-fn powers_above(price: Units) -> impl Iterator<Item = u32> {
-    (0..=HIGHEST_PRICE_POWER).filter(move |power| price.0 <= 10_u128.pow(*power))
+fn band(price: Option<i64>) -> Option<u32> {
+    price.map(|price| digits(price.cast_unsigned()))
 }
 
-fn free_place(db: &Connection, Place(mut place): Place) -> Result<i64> {
+fn digits(number: u64) -> u32 {
+    (number.checked_ilog10().unwrap_or(0) + 1).min(MOST_DIGITS)
+}
+
+fn free_place(db: &Connection, mut place: i64) -> Result<i64> {
     let mut taken = db.prepare_cached("SELECT 1 FROM listings WHERE place = ?")?;
     while taken.exists([place])? {
         place = (place & !mask(SLOT_BITS)) | (place.wrapping_add(1) & mask(SLOT_BITS));
@@ -182,6 +268,6 @@ fn hash(text: &str) -> i64 {
     u32::from_be_bytes([digest[0], digest[1], digest[2], digest[3]]).into()
 }
 
-fn mask(bits: u32) -> i64 {
+const fn mask(bits: u32) -> i64 {
     (1 << bits) - 1
 }

@@ -4,19 +4,18 @@ use std::collections::HashMap;
 
 use alloy::primitives::Address;
 use anyhow::Result;
-use rusqlite::{Connection, params};
+use rusqlite::{Connection, OptionalExtension, named_params, params};
 use serde::Serialize;
 use url::Url;
 use utoipa::ToSchema;
 
 use super::listings::FROM_MONITOR;
-use super::privacy::{Audience, masked_url};
+use super::privacy::{Audience, is_named_by};
 use super::proof::Proof;
-use super::search::Listing;
+use super::shown::Listing;
 use super::tables::variant_in;
 use super::watch::Change;
 use super::{Directory, alerts, timestamp};
-use crate::config::Retain;
 use crate::db::json_in;
 use crate::net::host_of;
 use crate::report::Overall;
@@ -30,9 +29,18 @@ pub struct ListingHistory {
     pub listing: Listing,
     pub monitored: bool,
     pub uptime: Uptime,
+    pub same_address: SameAddress,
     /// The newest first, as are the reports.
     pub changes: Vec<DatedChange>,
     pub reports: Vec<ListedReport>,
+}
+
+/// The other listings that name this one's `weakest_pay_to`. Its customers are theirs too.
+#[derive(Serialize, ToSchema)]
+pub struct SameAddress {
+    pub listings: u64,
+    /// How many hosts other than this one they are on.
+    pub other_hosts: u64,
 }
 
 /// Probes that say nothing of the endpoint, such as those during our own outage, are left out.
@@ -64,29 +72,43 @@ pub struct KnownHost {
     pub is_proven: bool,
 }
 
-/// Which listing a caller asks for.
+/// Which listing a caller asks for. Where several fit, the oldest is given.
 pub struct Wanted {
     /// In full, or masked as strangers see it.
     pub url: Url,
-    /// Needed only where several listings show the same URL.
+    pub method: Option<String>,
+    pub tool: Option<String>,
     pub id: Option<i64>,
+    /// An event of the URL, which tells apart monitored URLs that look alike once they are masked.
+    pub event: Option<u64>,
 }
 
 impl Wanted {
-    /// Gives the listing's id and its whole URL.
-    fn find(&self, db: &Connection) -> Result<Option<(i64, Url)>> {
+    /// Gives the listing's id and its whole URL. `whole_url` is the event's, if one was named.
+    fn find(&self, db: &Connection, whole_url: Option<&str>) -> Result<Option<(i64, Url)>> {
         let mut select = db.prepare_cached(
-            "SELECT id, url FROM listings WHERE url = ?1
-             UNION ALL
-             SELECT id, url FROM origins CROSS JOIN listings ON id = listing
-             WHERE origin = ?2 AND host = ?3",
+            "SELECT id, url FROM listings
+             WHERE url IN (
+                 SELECT :url UNION
+                 SELECT url FROM origins CROSS JOIN listings ON id = listing
+                 WHERE origin = :monitor AND host = :host
+             )
+             AND (:id IS NULL OR id = :id) AND (:tool IS NULL OR tool = :tool)
+             AND (:method IS NULL OR method = upper(:method))
+             ORDER BY id",
         )?;
-        let wanted = self.url.as_str();
-        let mut rows = select.query([wanted, FROM_MONITOR, host_of(&self.url)])?;
+        let wanted = whole_url.unwrap_or(self.url.as_str());
+        let mut rows = select.query(named_params! {
+            ":url": wanted,
+            ":monitor": FROM_MONITOR,
+            ":host": host_of(&self.url),
+            ":id": self.id,
+            ":tool": self.tool,
+            ":method": self.method,
+        })?;
         while let Some(row) = rows.next()? {
             let (id, url): (i64, String) = row.try_into()?;
-            let is_named = url == wanted || masked_url(&url) == wanted;
-            if is_named && self.id.is_none_or(|wanted| wanted == id) {
+            if is_named_by(&url, wanted) {
                 return Ok(Some((id, url.parse()?)));
             }
         }
@@ -97,41 +119,68 @@ impl Wanted {
 impl Directory {
     /// `None` if the URL is not listed. Blocks.
     pub fn history(&self, wanted: &Wanted, audience: Audience) -> Result<Option<ListingHistory>> {
-        let oldest_report = match self.config.reports.retain {
-            Retain::For(span) => super::now() - super::millis(span.0),
-            Retain::Forever => 0,
-        };
+        let whole_url = self.url_of_event(wanted)?;
         let found = self.read_listings(|db| {
-            let read =
-                |(id, url)| Ok((ListingHistory::read(db, id, oldest_report, audience)?, url));
-            wanted.find(db)?.map(read).transpose()
+            let read = |(id, url)| Ok((ListingHistory::read(db, id, audience)?, url));
+            wanted
+                .find(db, whole_url.as_ref().map(Url::as_str))?
+                .map(read)
+                .transpose()
         })?;
         let Some((mut history, url)) = found else {
             return Ok(None);
         };
-        // A monitor's own record is the fuller one, and outlives the listings.
-        if history.monitored {
-            let selection = alerts::Selection {
-                url: Some(url),
-                after: None,
-                limit: CHANGES_SHOWN,
-            };
-            let events = self.events(&selection, audience)?;
-            let dated = |event: alerts::Event| DatedChange {
-                at: event.at,
-                change: event.change,
-            };
-            history.changes = events.events.into_iter().rev().map(dated).collect();
+        // A monitor's own record is the fuller one, and outlives both the monitor and the listing.
+        let events = self.changes_seen_by_monitor(url)?;
+        let last_event = events.first().map(|event| event.at.clone());
+        history
+            .changes
+            .retain(|own| !history.monitored && Some(&own.at) > last_event.as_ref());
+        if history.listing.not_probed.is_none() {
+            history.changes.extend(events);
         }
+        history.changes.truncate(CHANGES_SHOWN);
         Ok(Some(history))
+    }
+
+    /// What a monitor saw at a URL that may no longer be listed, the newest first. Blocks.
+    pub fn past_changes(&self, wanted: &Wanted) -> Result<Vec<DatedChange>> {
+        let url = self.url_of_event(wanted)?;
+        self.changes_seen_by_monitor(url.unwrap_or_else(|| wanted.url.clone()))
+    }
+
+    fn changes_seen_by_monitor(&self, url: Url) -> Result<Vec<DatedChange>> {
+        let selection = alerts::Selection {
+            url: Some(url),
+            after: None,
+            limit: CHANGES_SHOWN,
+        };
+        let dated = |event: alerts::Event| DatedChange {
+            at: event.at,
+            change: event.change,
+        };
+        let events = self.events(&selection, Audience::Public)?.events;
+        Ok(events.into_iter().rev().map(dated).collect())
+    }
+
+    fn url_of_event(&self, wanted: &Wanted) -> Result<Option<Url>> {
+        let Some(id) = wanted.event else {
+            return Ok(None);
+        };
+        let url: Option<String> = self.records.read_here(|db| {
+            let sql = "SELECT url FROM events WHERE id = ?";
+            Ok(db.query_row(sql, [id], |row| row.get(0)).optional()?)
+        })?;
+        let url = url.filter(|url| is_named_by(url, wanted.url.as_str()));
+        Ok(url.as_deref().map(Url::parse).transpose()?)
     }
 
     /// The first hosts that name each address as their payTo, those that proved it first. Blocks.
     pub fn hosts_of(&self, addresses: &[Address]) -> Result<HashMap<Address, Vec<KnownHost>>> {
         self.read_listings(|db| {
             let mut select = db.prepare(
-                "SELECT host, max(proof) FROM listings WHERE pay_to = ?
-                 GROUP BY host ORDER BY 2 DESC, min(id) LIMIT ?",
+                "SELECT host, max(proof) FROM listing_payees AS named CROSS JOIN listings ON id = listing
+                 WHERE named.pay_to = ? GROUP BY host ORDER BY 2 DESC, min(id) LIMIT ?",
             )?;
             let mut known = HashMap::new();
             for address in addresses {
@@ -150,7 +199,7 @@ impl Directory {
 }
 
 impl ListingHistory {
-    fn read(db: &Connection, id: i64, oldest_report: i64, audience: Audience) -> Result<Self> {
+    fn read(db: &Connection, id: i64, audience: Audience) -> Result<Self> {
         let uptime = db.query_row("SELECT * FROM listings WHERE id = ?", [id], |row| {
             let time = |column| row.get(column).map(|at: Option<i64>| at.map(timestamp));
             Ok(Uptime {
@@ -167,9 +216,9 @@ impl ListingHistory {
                 change: json_in(row, "change")?,
             })
         })?;
-        let sql = "SELECT * FROM listed_reports WHERE listing = ? AND at >= ? ORDER BY at DESC";
+        let sql = "SELECT * FROM listed_reports WHERE listing = ? ORDER BY at DESC";
         let mut reports = db.prepare(sql)?;
-        let reports = reports.query_map([id, oldest_report], |row| {
+        let reports = reports.query_map([id], |row| {
             Ok(ListedReport {
                 digest: row.get("digest")?,
                 checked_at: timestamp(row.get("at")?),
@@ -177,8 +226,18 @@ impl ListingHistory {
             })
         })?;
         let mut origin = db.prepare("SELECT 1 FROM origins WHERE origin = ? AND listing = ?")?;
+        let listing = Listing::read(db, id, None, audience)?;
+        let sql = "SELECT count(*), count(DISTINCT nullif(host, ?3))
+                   FROM listing_payees AS named CROSS JOIN listings ON id = listing
+                   WHERE named.pay_to = ?1 AND id != ?2";
+        let own = params![listing.weakest_pay_to, id, listing.host];
+        let (listings, other_hosts) = db.query_row(sql, own, |row| row.try_into())?;
         Ok(Self {
-            listing: Listing::read(db, id, audience)?,
+            listing,
+            same_address: SameAddress {
+                listings,
+                other_hosts,
+            },
             monitored: origin.exists(params![FROM_MONITOR, id])?,
             uptime,
             changes: changes.collect::<Result<_, _>>()?,

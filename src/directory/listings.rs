@@ -1,163 +1,242 @@
 //! Adding, changing and removing listings. Every call here is part of a transaction.
 
 use anyhow::Result;
-use hyper::Method;
-use rusqlite::{Connection, OptionalExtension, params};
+use rusqlite::{Connection, OptionalExtension, Row, params};
 use url::Url;
 
 use super::filing::{self, MOST_LISTINGS};
-use super::observation::{LiveTerms, Observation};
-use super::privacy::Audience;
-use super::proof::Proof;
+use super::observation::{LiveTerms, Look, Observation, Outcome};
+use super::schedule::schedule_host;
 use super::tables::counter;
-use super::watch::{State, Watch};
+use super::watch::{Change, State, Watch};
 use super::way::Ways;
 use crate::db::json_in;
 use crate::net::host_of;
+use crate::util::text::clean;
 
 /// The origins that are no discovery list.
 pub const FROM_MONITOR: &str = "monitor";
 pub const FROM_REPORT: &str = "report";
-/// One listing by its id, with what the index said of its payee.
-pub const SELECT_ONE: &str = "
-    SELECT *, EXISTS (SELECT 1 FROM origins WHERE origin = 'monitor' AND listing = id) AS is_monitored
-    FROM listings LEFT JOIN payees USING (payee) WHERE id = ?";
 const CHANGES_KEPT: u32 = 50;
+const CHANGE_BYTES_KEPT: u32 = 12_000;
+const LONGEST_CHANGE_TEXT: usize = 500;
+const DESCRIPTION_BYTES: usize = 1200;
+const KEYWORD_BYTES: usize = 300;
 
-/// What somebody says of a URL. Anyone can get an item onto a list.
-pub struct Claim {
+/// What one listing is for. A URL has a listing for each method and for each MCP tool.
+#[derive(Clone, Hash)]
+pub struct Operation {
     pub url: Url,
-    pub description: String,
-    pub keywords: String,
-    pub method: Option<Method>,
-    pub ways: Ways,
+    pub method: Method,
+    /// Empty unless it is an MCP tool.
+    pub tool: String,
 }
 
-impl Claim {
-    pub fn bare(url: Url) -> Self {
-        Self {
-            url,
-            description: String::new(),
-            keywords: String::new(),
-            method: None,
-            ways: Ways::default(),
-        }
-    }
+#[derive(Clone, Hash)]
+pub enum Method {
+    Unknown,
+    /// A list says so.
+    Declared(String),
+    /// A request was made with it.
+    Sent(String),
+}
+
+/// What somebody says of an operation. Anyone can get an item onto a list.
+pub struct Claim {
+    pub operation: Operation,
+    pub description: String,
+    pub keywords: String,
+    pub ways: Ways,
 }
 
 /// One listing, to be changed and saved.
 #[derive(Clone, PartialEq)]
 pub struct Record {
     pub id: i64,
+    pub url: String,
     pub host: String,
+    tool: String,
     description: String,
     is_described_by_list: bool,
     keywords: String,
+    declared_method: Option<String>,
+    /// The one that got the terms, or else the one that is claimed.
     pub method: Option<String>,
     pub ways: Ways,
     /// When the endpoint itself last named `ways`. `None`: they are only claimed.
-    pub seen_at: Option<i64>,
-    proof: Proof,
+    seen_at: Option<i64>,
+    look: Option<Look>,
+    pub looked_at: Option<i64>,
     pub watch: Watch,
     is_filed: bool,
 }
 
-impl Record {
-    pub fn find(db: &Connection, url: &Url) -> Result<Option<Self>> {
-        let read = |row: &rusqlite::Row| {
-            Ok(Self {
-                id: row.get("id")?,
-                host: row.get("host")?,
-                description: row.get("description")?,
-                is_described_by_list: row.get("is_described_by_list")?,
-                keywords: row.get("keywords")?,
-                method: row.get("method")?,
-                ways: json_in(row, "ways")?,
-                seen_at: row.get("seen_at")?,
-                proof: Proof::from_number(row.get("proof")?),
-                watch: json_in(row, "watch")?,
-                is_filed: row.get::<_, Option<i64>>("place")?.is_some(),
-            })
-        };
-        let mut select = db.prepare_cached("SELECT * FROM listings WHERE url = ?")?;
-        Ok(select.query_row([url.as_str()], read).optional()?)
+/// No other method is ever sent, and no tool is ever called, whatever a list says.
+pub fn is_probed(method: Option<&str>, tool: &str) -> bool {
+    tool.is_empty() && matches!(method, None | Some("GET" | "POST"))
+}
+
+impl Operation {
+    pub fn at(url: &Url, method: Method) -> Self {
+        Self {
+            url: url.clone(),
+            method,
+            tool: String::new(),
+        }
     }
 
-    /// Notes that `origin` names the URL. A new listing is first probed at `due`.
-    /// `None` if there is no room for it.
-    pub fn enter(
-        db: &Connection,
-        url: &Url,
-        origin: &str,
-        at: i64,
-        due: i64,
-    ) -> Result<Option<Self>> {
-        let mut record = Self::find(db, url)?;
-        if record.is_none() && (origin == FROM_MONITOR || counter(db, "listings")? < MOST_LISTINGS)
-        {
-            db.prepare_cached("INSERT INTO listings (url, host, due) VALUES (?, ?, ?)")?
-                .execute(params![url.as_str(), host_of(url), due])?;
-            schedule_host(db, host_of(url), 0)?;
-            record = Self::find(db, url)?;
+    fn method_name(&self) -> Option<&String> {
+        match &self.method {
+            Method::Unknown => None,
+            Method::Declared(name) | Method::Sent(name) => Some(name),
         }
-        if let Some(record) = &record {
-            let sql = "INSERT INTO origins VALUES (?, ?, ?, 0) ON CONFLICT
-                       DO UPDATE SET named_at = max(named_at, excluded.named_at), misses = 0";
-            db.prepare_cached(sql)?
-                .execute(params![origin, record.id, at])?;
+    }
+
+    /// How well a listing of the same URL and tool fits, 0 being best. `None` if it is another's.
+    fn fit(&self, record: &Record) -> Option<u8> {
+        let Some(wanted) = self.method_name() else {
+            return Some(if record.is_probed() { 0 } else { 1 });
+        };
+        // A list's other item for this URL must not take over a listing that a list declared.
+        let is_free = record.declared_method.is_none() || matches!(self.method, Method::Sent(_));
+        match &record.method {
+            _ if record.declared_method.as_ref() == Some(wanted) => Some(0),
+            Some(method) if method == wanted && is_free => Some(1),
+            Some(_) => None,
+            None => Some(2),
         }
+    }
+}
+
+impl Record {
+    fn of_row(row: &Row) -> rusqlite::Result<Self> {
+        Ok(Self {
+            id: row.get("id")?,
+            url: row.get("url")?,
+            host: row.get("host")?,
+            tool: row.get("tool")?,
+            description: row.get("description")?,
+            is_described_by_list: row.get("is_described_by_list")?,
+            keywords: row.get("keywords")?,
+            declared_method: row.get("declared_method")?,
+            method: row.get("method")?,
+            ways: json_in(row, "ways")?,
+            seen_at: row.get("seen_at")?,
+            look: json_in(row, "look")?,
+            looked_at: row.get("looked_at")?,
+            watch: json_in(row, "watch")?,
+            is_filed: row.get::<_, Option<i64>>("place")?.is_some(),
+        })
+    }
+
+    pub fn by_id(db: &Connection, id: i64) -> Result<Option<Self>> {
+        let mut select = db.prepare_cached("SELECT * FROM listings WHERE id = ?")?;
+        Ok(select.query_row([id], Self::of_row).optional()?)
+    }
+
+    /// One for each method.
+    pub fn all_at(db: &Connection, url: &str, tool: &str) -> Result<Vec<Self>> {
+        let sql = "SELECT * FROM listings WHERE url = ? AND tool = ? ORDER BY id";
+        let mut select = db.prepare_cached(sql)?;
+        let rows = select.query_map([url, tool], Self::of_row)?;
+        Ok(rows.collect::<Result<_, _>>()?)
+    }
+
+    pub fn find(db: &Connection, operation: &Operation) -> Result<Option<Self>> {
+        let records = Self::all_at(db, operation.url.as_str(), &operation.tool)?.into_iter();
+        let fitting = records.filter_map(|record| Some((operation.fit(&record)?, record)));
+        Ok(fitting
+            .min_by_key(|(fit, _)| *fit)
+            .map(|(_, record)| record))
+    }
+
+    /// Adds a listing that is first probed at `due`. The caller must file it, and give it an origin.
+    pub fn add(db: &Connection, operation: &Operation, due: i64) -> Result<Self> {
+        let (url, method, tool) = (&operation.url, operation.method_name(), &operation.tool);
+        let due = is_probed(method.map(String::as_str), tool).then_some(due);
+        let sql = "INSERT INTO listings (url, host, method, tool, due) VALUES (?, ?, ?, ?, ?)
+                   RETURNING *";
+        let values = params![url.as_str(), host_of(url), method, tool, due];
+        let record = db.prepare_cached(sql)?.query_row(values, Self::of_row)?;
+        schedule_host(db, host_of(url), 0)?;
         Ok(record)
+    }
+
+    /// Notes that `origin` names this listing.
+    pub fn name_by(&self, db: &Connection, origin: &str, at: i64) -> Result<()> {
+        let sql = "INSERT INTO origins VALUES (?, ?, ?, 0) ON CONFLICT
+                   DO UPDATE SET named_at = max(named_at, excluded.named_at), misses = 0";
+        db.prepare_cached(sql)?
+            .execute(params![origin, self.id, at])?;
+        Ok(())
+    }
+
+    pub fn has_failed(&self) -> bool {
+        self.look.as_ref().is_some_and(Look::is_failure)
+    }
+
+    pub fn is_probed(&self) -> bool {
+        is_probed(self.method.as_deref(), &self.tool)
     }
 
     /// What the endpoint itself has said is never replaced by a claim.
     pub fn with_claim(&self, claim: Claim) -> Self {
         let mut new = self.clone();
         if !claim.description.is_empty() {
-            (new.description, new.is_described_by_list) = (claim.description, true);
+            new.description = cut(&claim.description, DESCRIPTION_BYTES);
+            new.is_described_by_list = true;
         }
         if !claim.keywords.is_empty() {
-            new.keywords = claim.keywords;
+            new.keywords = cut(&claim.keywords, KEYWORD_BYTES);
+        }
+        if let Method::Declared(name) = &claim.operation.method {
+            new.declared_method = Some(name.clone());
         }
         if self.seen_at.is_none() {
-            new.method = claim.method.map(|method| method.to_string()).or(new.method);
+            new.method = claim.operation.method_name().cloned().or(new.method);
             if !claim.ways.is_empty() {
-                new.ways = claim.ways;
+                new.ways = claim.ways.within_budget();
             }
+        }
+        if !new.is_probed() {
+            // Any earlier probe used a method that the endpoint never offered.
+            (new.watch, new.look, new.looked_at) = Default::default();
         }
         new
     }
 
     /// Also stores the changes that the observation confirms.
     pub fn with_observation(&self, db: &Connection, seen: &Observation, at: i64) -> Result<Self> {
-        let mut new = self.clone();
-        for change in new.watch.see(seen) {
-            db.prepare_cached("INSERT INTO changes (listing, at, change) VALUES (?, ?, ?)")?
-                .execute(params![self.id, at, serde_json::to_string(&change)?])?;
-            let sql = "DELETE FROM changes WHERE id IN
-                       (SELECT id FROM changes WHERE listing = ? ORDER BY id DESC LIMIT -1 OFFSET ?)";
-            db.execute(sql, params![self.id, CHANGES_KEPT])?;
-        }
-        if let Observation::Terms(terms) = seen
-            && !terms.ways.is_empty()
-        {
+        let (mut new, mut seen) = (self.clone(), self.watch.interpret(seen));
+        if let Observation::Terms(terms) = &mut seen {
+            terms.ways = std::mem::take(&mut terms.ways).within_budget();
             new.take_terms(terms, at);
+        }
+        for change in new.watch.see(&seen) {
+            store_change(db, self.id, change, at)?;
+        }
+        if let Some(look) = seen.look() {
+            (new.look, new.looked_at) = (Some(look), Some(at));
         }
         Ok(new)
     }
 
     fn take_terms(&mut self, terms: &LiveTerms, at: i64) {
-        let pay_to = |ways: &Ways| ways.main().map(|way| way.pay_to.clone());
-        let may_still_hold = !terms.is_proof_settled && pay_to(&self.ways) == pay_to(&terms.ways);
-        self.proof = match may_still_hold {
-            true => self.proof.max(terms.proof),
-            false => terms.proof,
-        };
+        let mut ways = terms.ways.clone();
+        for way in ways.0.iter_mut().filter(|_| !terms.is_proof_settled) {
+            way.proof = way.proof.max(self.ways.proof_of(&way.pay_to));
+        }
         if !self.is_described_by_list && !terms.description.is_empty() {
-            self.description = terms.description.clone();
+            self.description = cut(&terms.description, DESCRIPTION_BYTES);
         }
         self.method = Some(terms.method.to_string());
-        self.ways = terms.ways.clone();
+        self.ways = ways;
         self.seen_at = Some(at);
+    }
+
+    /// About how many bytes of a list's own text it holds.
+    pub fn claimed_bytes(&self) -> usize {
+        self.description.len() + self.keywords.len() + self.ways.stored_bytes()
     }
 
     /// Gives the id if the listing must now be filed again.
@@ -165,32 +244,29 @@ impl Record {
         if self == old && self.is_filed {
             return Ok(None);
         }
-        let main = self.ways.main().filter(|_| !self.watch.rotates());
-        let payee = main.filter(|way| way.is_counted).map(|way| &way.pay_to);
-        if let Some(payee) = payee {
-            db.prepare_cached("INSERT OR IGNORE INTO payees (payee) VALUES (?)")?
-                .execute([payee])?;
-        }
-        let price = self.ways.main().and_then(|way| way.usdc());
         let sql = "UPDATE listings SET description = ?, is_described_by_list = ?, keywords = ?,
-                   method = ?, ways = ?, seen_at = ?, proof = ?, watch = ?, is_down = ?,
-                   pay_to = ?, payee = ?, price = ?, failure = iif(probed_at < ?6, NULL, failure)
-                   WHERE id = ?";
+                   declared_method = ?, method = ?, ways = ?, seen_at = ?, look = ?, looked_at = ?,
+                   watch = ? WHERE id = ?";
         db.prepare_cached(sql)?.execute(params![
             self.description,
             self.is_described_by_list,
             self.keywords,
+            self.declared_method,
             self.method,
             serde_json::to_string(&self.ways)?,
             self.seen_at,
-            self.proof as u8,
+            serde_json::to_string(&self.look)?,
+            self.looked_at,
             serde_json::to_string(&self.watch)?,
-            self.watch.state == Some(State::Down),
-            main.map(|way| &way.pay_to),
-            payee,
-            price.map(|price| i64::try_from(price.0).unwrap_or(i64::MAX)),
             self.id,
         ])?;
+        if old.is_probed() && !self.is_probed() {
+            let sql = "UPDATE listings SET due = NULL, probes = 0, answers = 0,
+                       first_probed_at = NULL, probed_at = NULL WHERE id = ?";
+            db.execute(sql, [self.id])?;
+            db.execute("DELETE FROM changes WHERE listing = ?", [self.id])?;
+            schedule_host(db, &self.host, 0)?;
+        }
         let must_move = !self.is_filed || self.filed_part() != old.filed_part();
         Ok(must_move.then_some(self.id))
     }
@@ -200,52 +276,75 @@ impl Record {
         filing::refile(db, self.save_over(db, old)?.as_slice())
     }
 
-    fn filed_part(&self) -> (&str, &str, &Ways, Proof, bool, bool) {
-        (
-            &self.description,
-            &self.keywords,
-            &self.ways,
-            self.proof,
+    fn filed_part(&self) -> (&str, &str, &Ways, [bool; 3]) {
+        let flags = [
             self.watch.state == Some(State::Down),
+            self.has_failed(),
             self.watch.rotates(),
-        )
+        ];
+        (&self.description, &self.keywords, &self.ways, flags)
+    }
+
+    /// Stores the outcome of a probe or a monitor's look, and counts it towards the uptime.
+    pub fn note_probe(&self, db: &Connection, seen: &Observation, at: i64) -> Result<Self> {
+        let new = self.with_observation(db, seen, at)?;
+        new.save_and_file(db, self)?;
+        let has_answered = match self.watch.interpret(seen).look().map(|look| look.outcome) {
+            None | Some(Outcome::Inconclusive) => return Ok(new),
+            Some(Outcome::Failed) => false,
+            Some(Outcome::Price | Outcome::NoPrice | Outcome::BrokenTerms) => true,
+        };
+        let sql = "UPDATE listings SET probes = probes + 1, answers = answers + ?1,
+                   first_probed_at = coalesce(first_probed_at, ?2), probed_at = ?2 WHERE id = ?3";
+        db.prepare_cached(sql)?
+            .execute(params![has_answered, at, new.id])?;
+        Ok(new)
     }
 }
 
-/// Stores a probe's outcome, and counts it towards the uptime. `None` if the listing is gone.
-pub fn note_probe(
-    db: &Connection,
-    url: &Url,
-    seen: &Observation,
-    at: i64,
-) -> Result<Option<Record>> {
-    let Some(old) = Record::find(db, url)? else {
-        return Ok(None);
-    };
-    let new = old.with_observation(db, seen, at)?;
-    new.save_and_file(db, &old)?;
-    let failure = match seen {
-        Observation::Nothing => return Ok(Some(new)),
-        Observation::Failure(why) => Some(why),
-        Observation::WantsInput | Observation::Terms(_) => None,
-    };
-    let sql = "UPDATE listings SET probes = probes + 1, answers = answers + (?1 IS NULL),
-               failure = ?1, first_probed_at = coalesce(first_probed_at, ?2), probed_at = ?2
-               WHERE id = ?3";
-    db.prepare_cached(sql)?
-        .execute(params![failure, at, new.id])?;
-    Ok(Some(new))
+fn cut(text: &str, most_bytes: usize) -> String {
+    let fitting = &text[..text.floor_char_boundary(most_bytes)];
+    clean(text, fitting.chars().count())
 }
 
-/// Sets when the host is next asked: once it has rested, and one of its listings is due.
-pub fn schedule_host(db: &Connection, host: &str, rests_until: i64) -> Result<()> {
-    let sql = "INSERT INTO hosts (host, rests_until, first_due)
-               VALUES (?1, ?2, (SELECT min(due) FROM listings WHERE host = ?1))
-               ON CONFLICT DO UPDATE SET first_due = excluded.first_due,
-                   rests_until = iif(?2 > 0, ?2, rests_until)";
-    db.prepare_cached(sql)?
-        .execute(params![host, rests_until])?;
+/// Keeps the listing's newest changes, within a number and a size.
+fn store_change(db: &Connection, listing: i64, mut change: Change, at: i64) -> Result<()> {
+    for text in [&mut change.text, &mut change.new]
+        .into_iter()
+        .chain(&mut change.old)
+    {
+        *text = clean(text, LONGEST_CHANGE_TEXT);
+    }
+    db.prepare_cached("INSERT INTO changes (listing, at, change) VALUES (?, ?, ?)")?
+        .execute(params![listing, at, serde_json::to_string(&change)?])?;
+    let sql = "DELETE FROM changes WHERE id IN (
+                   SELECT id FROM (
+                       SELECT id, count(*) OVER newer AS number, sum(length(change)) OVER newer AS bytes
+                       FROM changes WHERE listing = ? WINDOW newer AS (ORDER BY id DESC)
+                   ) WHERE number > ? OR bytes > ?
+               )";
+    db.execute(sql, params![listing, CHANGES_KEPT, CHANGE_BYTES_KEPT])?;
     Ok(())
+}
+
+/// Whether lists and checks may add to the directory. Monitors always may.
+#[derive(Clone, Copy)]
+pub struct Room {
+    pub for_text: bool,
+    pub for_listings: bool,
+}
+
+impl Room {
+    pub fn within(db: &Connection, max_mib: u64) -> Result<Self> {
+        let sql = "SELECT (page_count - freelist_count) * page_size
+                   FROM pragma_page_count, pragma_freelist_count, pragma_page_size";
+        let bytes: u64 = db.prepare_cached(sql)?.query_row([], |row| row.get(0))?;
+        let for_text = bytes >> 20 < max_mib;
+        Ok(Self {
+            for_text,
+            for_listings: for_text && counter(db, "listings")? < MOST_LISTINGS,
+        })
+    }
 }
 
 /// Takes `origin` from these listings, and removes those that then have none.
@@ -265,30 +364,9 @@ pub fn withdraw(db: &Connection, origin: &str, ids: &[i64]) -> Result<()> {
     Ok(())
 }
 
-/// A listing's URL and description, from a row of [`SELECT_ONE`], as `audience` may see them.
-pub fn shown_text(row: &rusqlite::Row, audience: Audience) -> rusqlite::Result<(String, String)> {
-    let (url, description): (String, String) = (row.get("url")?, row.get("description")?);
-    Ok(match row.get("is_monitored")? {
-        true => (
-            audience.monitored_url(&url),
-            audience.monitored_text(&url, &description),
-        ),
-        false => (url, description),
-    })
-}
-
 /// The first column of every row.
 pub fn ids(db: &Connection, sql: &str, params: impl rusqlite::Params) -> Result<Vec<i64>> {
     let mut select = db.prepare_cached(sql)?;
     let rows = select.query_map(params, |row| row.get(0))?;
     Ok(rows.collect::<Result<_, _>>()?)
-}
-
-/// After a change to the times of many listings.
-pub fn schedule_every_host(db: &Connection) -> Result<()> {
-    db.execute_batch(
-        "DELETE FROM hosts WHERE host NOT IN (SELECT host FROM listings);
-         UPDATE hosts SET first_due = (SELECT min(due) FROM listings WHERE host = hosts.host)",
-    )?;
-    Ok(())
 }

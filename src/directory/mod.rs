@@ -9,44 +9,59 @@ mod filing;
 mod history;
 mod listings;
 mod lists;
+mod matching;
 mod monitor;
 mod observation;
 mod privacy;
 mod prober;
 mod proof;
 mod reports;
+mod schedule;
 mod search;
+mod shown;
 mod tables;
 mod upgrade;
 mod verdicts;
 mod watch;
 mod way;
+mod weakest;
+mod words;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
 use chrono::{DateTime, Utc};
+use moka::policy::EvictionPolicy;
+use moka::sync::Cache;
 use tokio::sync::Notify;
 use url::Url;
 
 pub use connectivity::Connectivity;
-pub use history::{KnownHost, ListingHistory, Wanted};
+pub use history::{DatedChange, KnownHost, ListingHistory, Wanted};
 #[cfg(any(test, feature = "fuzz"))]
 pub use lists::page::Page;
 pub use lists::{ListState, PUBLIC_LISTS};
+pub use matching::Filter;
+pub use observation::Outcome;
 pub use privacy::{Audience, is_masked};
 pub use proof::Proof;
-pub use search::{Filter, Found, Listing};
+pub use search::{Found, Group, LEADING_PER_HOST, LEADING_PER_PAY_TO};
+pub use shown::Listing;
 pub use watch::{Change, State};
 pub use way::network_name;
+pub use words::{Word, query_words};
 
+use self::matching::{Counts, Matcher};
 use self::tables::Tables;
+use crate::chain::Units;
 use crate::config::Config;
 use crate::db::{self, DatabaseFile};
 
 /// How long a loop that failed waits before it goes on.
 const REST_AFTER_FAILURE: Duration = Duration::from_secs(10);
+
+const COUNTS_KEPT: u64 = 256;
 
 /// Costs nothing to build, and touches no file until it is used.
 pub struct Directory {
@@ -54,6 +69,8 @@ pub struct Directory {
     listings: Arc<Tables>,
     records: Arc<Tables>,
     new_event: Notify,
+    /// How many listings each recent search matched.
+    counts: Cache<Matcher, Counts>,
 }
 
 impl Directory {
@@ -62,6 +79,10 @@ impl Directory {
             listings: Tables::new(DatabaseFile::new(db::DIRECTORY, &config.data_dir)),
             records: Tables::new(reports_file),
             new_event: Notify::new(),
+            counts: Cache::builder()
+                .max_capacity(COUNTS_KEPT)
+                .eviction_policy(EvictionPolicy::lru())
+                .build(),
             config,
         })
     }
@@ -96,6 +117,11 @@ fn now() -> i64 {
 
 fn millis(span: Duration) -> i64 {
     span.as_millis() as i64
+}
+
+/// SQLite's integers end here, far above any real price.
+fn stored_price(price: Units) -> i64 {
+    i64::try_from(price.0).unwrap_or(i64::MAX)
 }
 
 fn timestamp(millis: i64) -> String {

@@ -9,10 +9,11 @@ use rusqlite::{Connection, OptionalExtension, params};
 use tokio::sync::Semaphore;
 use url::Url;
 
-use super::listings::{self, FROM_MONITOR, Record};
+use super::listings::{self, FROM_MONITOR, Method, Operation, Record};
 use super::observation::Observation;
+use super::schedule::skip_probe;
 use super::watch::Watch;
-use super::{Connectivity, Directory, alerts, filing, keep_doing, listed_form, now, upgrade};
+use super::{Connectivity, Directory, alerts, filing, keep_doing, listed_form, now};
 use crate::db::json_in;
 use crate::net::{FetchError, host_of};
 use crate::payers::Payers;
@@ -46,8 +47,11 @@ impl Directory {
                 .inspect(|why| tracing::warn!(host = host_of(url), "it is not monitored: {why}"))
                 .is_none()
         });
-        let listed = urls.clone();
-        if let Err(error) = self.listings.write(move |db| list(db, &listed)).await {
+        let (listed, refresh) = (urls.clone(), self.config.directory.refresh.0);
+        if let Err(error) = self
+            .write_listings(move |db| list(db, &listed, refresh))
+            .await
+        {
             tracing::warn!("monitored URLs could not be listed: {error:#}");
         }
         let monitor = &Monitor {
@@ -71,21 +75,47 @@ impl Directory {
     }
 }
 
-/// Lists the monitored URLs, and takes them from the prober. Those that were dropped go back to it.
-fn list(db: &Connection, urls: &BTreeSet<Url>) -> Result<()> {
-    upgrade::finish_migration(db)?;
+/// Lists the monitored URLs, and withdraws those that are no longer monitored.
+fn list(db: &Connection, urls: &BTreeSet<Url>, refresh: Duration) -> Result<()> {
     let sql = "SELECT listing FROM origins WHERE origin = ?";
     let mut dropped = listings::ids(db, sql, [FROM_MONITOR])?;
-    db.execute("UPDATE listings SET due = 0 WHERE due IS NULL", [])?;
     for url in urls {
-        if let Some(record) = Record::enter(db, url, FROM_MONITOR, now(), 0)? {
-            filing::refile(db, &[record.id])?;
-            db.execute("UPDATE listings SET due = NULL WHERE id = ?", [record.id])?;
-            dropped.retain(|id| *id != record.id);
-        }
+        let operation = Operation::at(url, Method::Unknown);
+        let record = match Record::find(db, &operation)?.filter(Record::is_probed) {
+            Some(record) => record,
+            None => Record::add(db, &operation, 0)?,
+        };
+        record.name_by(db, FROM_MONITOR, now())?;
+        skip_probe(db, &record, refresh)?;
+        // Each listing of this URL must now be indexed without its query values.
+        let at_url = listings::ids(db, "SELECT id FROM listings WHERE url = ?", [url.as_str()])?;
+        filing::refile(db, &at_url)?;
+        dropped.retain(|id| *id != record.id);
     }
-    listings::withdraw(db, FROM_MONITOR, &dropped)?;
-    listings::schedule_every_host(db)
+    listings::withdraw(db, FROM_MONITOR, &dropped)
+}
+
+/// A monitor tries both methods. Terms go to the listing of the one that got them, if it has one.
+fn update_listing(
+    db: &Connection,
+    url: &Url,
+    seen: &Observation,
+    at: i64,
+    refresh: Duration,
+) -> Result<()> {
+    let mut record = None;
+    if let Observation::Terms(terms) = seen {
+        let method = Method::Sent(terms.method.to_string());
+        record = Record::find(db, &Operation::at(url, method))?;
+    }
+    if record.is_none() {
+        record = Record::find(db, &Operation::at(url, Method::Unknown))?;
+    }
+    if let Some(record) = record.filter(Record::is_probed) {
+        record.note_probe(db, seen, at)?;
+        skip_probe(db, &record, refresh)?;
+    }
+    Ok(())
 }
 
 impl Monitor<'_> {
@@ -102,8 +132,8 @@ impl Monitor<'_> {
         let is_newly_unsure = self.directory.records.write(record).await?;
         self.directory.new_event.notify_one();
 
-        let url = url.clone();
-        let note = move |db: &Connection| listings::note_probe(db, &url, &seen, at);
+        let (url, refresh) = (url.clone(), self.directory.config.directory.refresh.0);
+        let note = move |db: &Connection| update_listing(db, &url, &seen, at, refresh);
         if let Err(error) = self.directory.listings.write(note).await {
             tracing::warn!("a monitored URL's listing was not updated: {error:#}");
         }

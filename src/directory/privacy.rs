@@ -41,13 +41,18 @@ impl Audience {
 }
 
 /// `?key=SECRET&TOKEN` becomes `?key=***&***`.
-pub fn masked_url(url: &str) -> String {
+fn masked_url(url: &str) -> String {
     let Some((start, query)) = url.split_once('?').filter(|(_, query)| !query.is_empty()) else {
         return url.to_owned();
     };
     let pairs = query.split('&');
     let pairs = pairs.map(|pair| format!("{}{MASK}", split_pair(pair).0));
     format!("{start}?{}", Vec::from_iter(pairs).join("&"))
+}
+
+/// Whether a caller who asks for `wanted` may mean this monitored URL.
+pub fn is_named_by(url: &str, wanted: &str) -> bool {
+    url == wanted || masked_url(url) == wanted
 }
 
 pub fn is_masked(url: &str) -> bool {

@@ -1,6 +1,6 @@
 //! Whether a host has shown that the payTo it names is its own.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::report::Binding;
@@ -9,7 +9,9 @@ use crate::x402::offers::OfferVerdict;
 use crate::x402::same_account;
 
 /// From the weakest to the strongest. The file holds a variant's number.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, ToSchema)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema,
+)]
 #[serde(rename_all = "snake_case")]
 #[schema(as = PayToProof)]
 pub enum Proof {
@@ -47,6 +49,10 @@ impl Proof {
             Some(IdentityStatus::Found) => agent.registration_error.is_none(),
             status => status.is_some(),
         }
+    }
+
+    pub fn is_none(&self) -> bool {
+        *self == Self::None
     }
 
     pub fn is_proven(self) -> bool {

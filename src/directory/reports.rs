@@ -1,26 +1,28 @@
-//! Lists the URLs that stored reports found a valid 402 at, and links each listing to its reports.
+//! Lists the URLs at which checks found a valid 402, and tells listings what later checks found.
 
 use std::time::Duration;
 
-use alloy::primitives::Address;
 use anyhow::Result;
 use rusqlite::{Connection, params};
 use serde_json::{Value, json};
 use url::Url;
 
-use super::listings::{self, Claim, FROM_REPORT, Record};
+use super::listings::{self, Claim, FROM_REPORT, Method, Operation, Record, Room};
 use super::observation::{LiveTerms, Observation};
 use super::proof::Proof;
+use super::schedule::{AFTER_A_FAILURE, probe_within};
 use super::tables::counter;
 use super::way::{Way, Ways};
 use super::{Directory, keep_doing, millis, now};
+use crate::config::{Config, Contracts};
 use crate::net::host_of;
 use crate::payers::Payers;
 use crate::report::packing;
 use crate::report::stored::{LiveEntry, StoredAnswer, StoredReport};
 use crate::report::{Envelope, LintVerdict, has_caller_input};
-use crate::x402::Entry;
-use crate::x402::network::{evm_address, is_solana_address};
+use crate::x402::network::is_solana_address;
+use crate::x402::offer::PaymentOption;
+use crate::x402::{Entry, same_account};
 
 /// Anyone can ask for a report, so these listings have caps of their own.
 const MOST_FROM_REPORTS: u64 = 10_000;
@@ -41,10 +43,10 @@ impl Directory {
         index: Option<&Payers>,
     ) -> Result<()> {
         let answer = StoredAnswer::of(envelope);
-        let refresh = self.config.directory.refresh.0;
-        let note = move |db: &Connection| note(db, &answer, description, refresh);
-        match (self.listings.write(note).await?, index) {
-            (Some(payee), Some(index)) => self.judge_now(payee, index).await,
+        let config = self.config.clone();
+        let note = move |db: &Connection| note(db, &answer, description, &config);
+        match (self.write_listings(note).await?, index) {
+            (payees, Some(index)) if !payees.is_empty() => self.judge_now(payees, index).await,
             _ => Ok(()),
         }
     }
@@ -52,7 +54,7 @@ impl Directory {
     /// For a report that is being deleted: removes whatever only that report put here.
     pub async fn forget_report(&self, envelope: &Envelope) -> Result<()> {
         let answer = StoredAnswer::of(envelope);
-        self.listings.write(move |db| forget(db, &answer)).await
+        self.write_listings(move |db| forget(db, &answer)).await
     }
 
     /// Catches up with reports from an earlier release or a backup. Never ends.
@@ -67,10 +69,10 @@ impl Directory {
             .records
             .read(move |db| reports_after(db, after))
             .await?;
-        let (is_caught_up, refresh) = (reports.len() < BATCH, self.config.directory.refresh.0);
+        let (is_caught_up, config) = (reports.len() < BATCH, self.config.clone());
         let store = move |db: &Connection| {
             for (sequence, answer) in &reports {
-                note(db, answer, String::new(), refresh)?;
+                note(db, answer, String::new(), &config)?;
                 let sql = "UPDATE counters SET value = ? WHERE name = 'last_report'";
                 db.execute(sql, [sequence])?;
             }
@@ -99,74 +101,149 @@ fn reports_after(db: &Connection, after: u64) -> Result<Vec<(u64, StoredAnswer)>
     Ok(rows.collect::<Result<_, _>>()?)
 }
 
-/// Doing it twice changes nothing. Gives the listing's payee if that has never been judged.
+/// Doing it twice changes nothing. Gives the listing's payees that have never been judged.
 fn note(
     db: &Connection,
     answer: &StoredAnswer,
     description: String,
-    refresh: Duration,
-) -> Result<Option<String>> {
+    config: &Config,
+) -> Result<Vec<String>> {
     let report = &answer.report;
     let (Ok(checked), Some(time)) = (Url::parse(&report.subject.url), report.time()) else {
-        return Ok(None);
+        return Ok(Vec::new());
     };
-    let at = time.timestamp_millis();
+    // The clock may have been ahead when the report was made.
+    let at = time.timestamp_millis().min(now());
     let mut url = checked.clone();
-    if Record::find(db, &url)?.is_none() {
+    if Record::all_at(db, url.as_str(), "")?.is_empty() {
         // A query is its caller's input, and may be private.
         url.set_query(None);
     }
-    let has_input = has_caller_input(checked.as_str(), report.subject.body.as_deref());
-    let mut terms = live_terms(report, description);
-    let is_valid = !terms.ways.is_empty()
-        && matches!(
-            report.parts.endpoint.verdict,
-            Some(LintVerdict::Ok | LintVerdict::Warn)
-        );
-    if has_input {
+    let body = report.subject.body.as_deref();
+    let is_public = !has_caller_input(checked.as_str(), body);
+    // The caller chose the request, and another query or body may have other terms.
+    let is_listed_request = url == checked && body.is_none();
+    let mut terms = live_terms(report, description, &config.contracts);
+    let has_terms = !terms.ways.is_empty();
+    if !is_public {
         // The seller may have repeated the query or the body in any text, and in any encoding.
         terms.description.clear();
-        terms.ways.0.retain(holds_no_free_text);
+        terms.ways.0.retain(|way| is_listed_request || holds_no_free_text(way));
     }
-    let mut record = Record::find(db, &url)?;
+    let operation = Operation::at(&url, Method::Sent(report.subject.method.clone()));
+    let (records, seen) = match has_terms {
+        true => (
+            Vec::from_iter(enter(db, &operation, &terms, at, config)?),
+            Observation::Terms(Box::new(terms)),
+        ),
+        false => (tried_in_vain(db, report, &operation)?, answer_without_terms(report, &url)),
+    };
+    let mut unjudged = Vec::new();
+    for old in records {
+        if is_public {
+            link(db, old.id, answer, at)?;
+        }
+        let new = match &seen {
+            _ if is_listed_request && old.looked_at < Some(at) => {
+                old.with_observation(db, &seen, at)?
+            }
+            Observation::Terms(terms) if old.ways.is_empty() && !terms.rotates => {
+                old.with_claim(Claim {
+                    operation: operation.clone(),
+                    description: terms.description.clone(),
+                    keywords: String::new(),
+                    ways: terms.ways.clone(),
+                })
+            }
+            _ => old.clone(),
+        };
+        new.save_and_file(db, &old)?;
+        if new != old && new.has_failed() {
+            probe_within(db, &new, AFTER_A_FAILURE)?;
+        }
+        let mut select = db.prepare_cached(
+            "SELECT payee FROM listing_payees JOIN payees ON payee = pay_to
+             WHERE listing = ? AND turn_at = 0",
+        )?;
+        for payee in select.query_map([new.id], |row| row.get(0))? {
+            unjudged.push(payee?);
+        }
+    }
+    Ok(unjudged)
+}
+
+/// The listing that a check's terms are about. Sound terms add it, if there is room.
+fn enter(
+    db: &Connection,
+    operation: &Operation,
+    terms: &LiveTerms,
+    at: i64,
+    config: &Config,
+) -> Result<Option<Record>> {
+    let mut record = Record::find(db, operation)?;
     // A listing with a query must not outlive the list or the monitor that named it.
-    if is_valid && url.query().is_none() && (record.is_some() || has_room(db, &url)?) {
-        let due = at.max(now() - millis(refresh) / 2) + millis(refresh);
-        record = Record::enter(db, &url, FROM_REPORT, at, due)?;
+    if terms.is_broken || operation.url.query().is_some() {
+        return Ok(record);
     }
-    let Some(old) = record else {
-        return Ok(None);
-    };
-    if url == checked && !has_input {
-        link(db, old.id, answer, at)?;
+    let settings = &config.directory;
+    if record.is_none()
+        && has_room(db, &operation.url)?
+        && Room::within(db, settings.max_mib)?.for_listings
+    {
+        let refresh = millis(settings.refresh.0);
+        let due = at.max(now() - refresh / 2) + refresh;
+        record = Some(Record::add(db, operation, due)?);
     }
-    // The caller chose the request, and another query, body or method may have other terms.
-    let is_same_method = |method: &String| *method == report.subject.method;
-    let is_usual_request = url == checked
-        && !has_input
-        && (old.seen_at.is_none() || old.method.as_ref().is_none_or(is_same_method));
-    let new = if terms.ways.is_empty() || old.seen_at.is_some_and(|seen_at| seen_at >= at) {
-        old.clone()
-    } else if is_usual_request {
-        old.with_observation(db, &Observation::Terms(terms.into()), at)?
-    } else if old.ways.is_empty() && !terms.rotates {
-        old.with_claim(Claim {
-            description: terms.description,
-            method: Some(terms.method),
-            ways: terms.ways,
-            ..Claim::bare(url)
-        })
-    } else {
-        old.clone()
-    };
-    new.save_and_file(db, &old)?;
-    let sql = "SELECT max(payee) FROM listings JOIN payees USING (payee)
-               WHERE id = ? AND turn_at = 0";
-    Ok(db.query_row(sql, [new.id], |row| row.get(0))?)
+    if let Some(record) = &record {
+        record.name_by(db, FROM_REPORT, at)?;
+    }
+    Ok(record)
+}
+
+/// The listings whose own method a check tried, without getting terms. A caller who picks the
+/// wrong method must not make a working endpoint look broken.
+fn tried_in_vain(
+    db: &Connection,
+    report: &StoredReport,
+    operation: &Operation,
+) -> Result<Vec<Record>> {
+    let probes = &report.parts.endpoint.probes;
+    let tried_both = probes.get.is_some() && probes.post.is_some();
+    let mut records = Record::all_at(db, operation.url.as_str(), "")?;
+    records.retain(|record| {
+        let is_own_method = record.method.as_ref() == Some(&report.subject.method);
+        let is_silent = report.parts.live_challenge.http_status.is_none();
+        record.is_probed() && (tried_both || is_own_method || is_silent)
+    });
+    Ok(records)
+}
+
+fn answer_without_terms(report: &StoredReport, url: &Url) -> Observation {
+    let live = &report.parts.live_challenge;
+    match live
+        .http_status
+        .and_then(|status| u16::try_from(status).ok())
+    {
+        // The lint fails any answer without terms, unless it asks for input or a sign-in.
+        Some(status) => {
+            Observation::without_terms(url, status, status != 429 && !has_errors(report))
+        }
+        None => live
+            .error
+            .clone()
+            .map_or(Observation::Nothing, Observation::Failure),
+    }
+}
+
+fn has_errors(report: &StoredReport) -> bool {
+    !matches!(
+        report.parts.endpoint.verdict,
+        Some(LintVerdict::Ok | LintVerdict::Warn)
+    )
 }
 
 fn holds_no_free_text(way: &Way) -> bool {
-    let is_address = evm_address(&way.pay_to).is_some() || is_solana_address(&way.pay_to);
+    let is_address = way.has_an_evm_address() || is_solana_address(&way.pay_to);
     way.is_usdc && is_address && way.scheme == "exact"
 }
 
@@ -203,27 +280,33 @@ fn link(db: &Connection, id: i64, answer: &StoredAnswer, at: i64) -> Result<()> 
     Ok(())
 }
 
-fn live_terms(report: &StoredReport, description: String) -> LiveTerms {
+fn live_terms(report: &StoredReport, description: String, contracts: &Contracts) -> LiveTerms {
     let parts = &report.parts;
-    let entries = Vec::from_iter(parts.live_challenge.accepts.iter().map(entry_of));
-    let mut ways = Ways::of(&entries);
     // A report leaves out how an entry settles, but says whose demand it could see.
-    let counted = parts.demand.pay_to.iter();
-    let counted: Vec<Address> = counted
-        .filter_map(|one| one.as_str().parse().ok())
-        .collect();
-    for way in &mut ways.0 {
-        way.is_counted &= way.pay_to.parse().is_ok_and(|own| counted.contains(&own));
-    }
-    let proof = ways
-        .main()
-        .map(|way| Proof::of(&way.pay_to, &parts.signed_offers, &parts.erc8004));
+    let counted = &parts.demand.pay_to;
+    let way_of = |entry: &LiveEntry| {
+        let mut way = Way::of(&PaymentOption::read(&entry_of(entry), contracts))?;
+        let is_among_counted = counted
+            .iter()
+            .any(|one| same_account(one.as_str(), &way.pay_to));
+        way.is_counted &= is_among_counted && entry.not_indexed.is_none();
+        way.is_skipped = entry.pickable.map_or(way.is_skipped, |pickable| !pickable);
+        way.proof = Proof::of(&way.pay_to, &parts.signed_offers, &parts.erc8004);
+        Some(way)
+    };
     LiveTerms {
         method: report.subject.method.parse().unwrap_or_default(),
         rotates: report.freshness.pay_to_rotates && counted.is_empty(),
         description,
-        proof: proof.unwrap_or_default(),
-        ways,
+        is_broken: has_errors(report),
+        ways: Ways::new(
+            parts
+                .live_challenge
+                .accepts
+                .iter()
+                .filter_map(way_of)
+                .collect(),
+        ),
         ..LiveTerms::default()
     }
 }

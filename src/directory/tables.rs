@@ -10,8 +10,14 @@ use tokio::task::spawn_blocking;
 use crate::db::DatabaseFile;
 use crate::util::sync::Lock;
 
+/// More than the writer uses, so that storing a listing prepares none again.
+const STATEMENTS_KEPT: usize = 48;
+const IDLE_READERS: usize = 4;
+
 pub struct Tables {
     file: Arc<DatabaseFile>,
+    /// Opening a connection and preparing its statements takes longer than most reads.
+    idle_readers: Mutex<Vec<Connection>>,
     /// Opened by the first write.
     writer: Mutex<Option<Connection>>,
     /// Writers queue here, in order, and not on threads of their own.
@@ -22,6 +28,7 @@ impl Tables {
     pub fn new(file: Arc<DatabaseFile>) -> Arc<Self> {
         Arc::new(Self {
             file,
+            idle_readers: Mutex::default(),
             writer: Mutex::default(),
             turn: tokio::sync::Mutex::default(),
         })
@@ -29,9 +36,17 @@ impl Tables {
 
     /// Reads one snapshot, and blocks. It makes no file.
     pub fn read_here<T>(&self, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
-        let mut reader = self.file.connect()?;
-        let snapshot = reader.transaction()?;
-        work(&snapshot)
+        self.file.confirm()?;
+        // Until the file exists, a connection is to a stand-in, and must not be kept.
+        let is_to_the_file = self.file.is_held();
+        let idle = self.idle_readers.locked().pop();
+        let mut reader = idle.map_or_else(|| self.file.connect(), Ok)?;
+        let outcome = work(&*reader.transaction()?)?;
+        let mut idle = self.idle_readers.locked();
+        if is_to_the_file && idle.len() < IDLE_READERS {
+            idle.push(reader);
+        }
+        Ok(outcome)
     }
 
     pub async fn read<T: Send + 'static>(
@@ -59,6 +74,7 @@ impl Tables {
             Some(open) => open,
             closed => closed.insert(self.file.connect_to_write()?),
         };
+        writer.set_prepared_statement_cache_capacity(STATEMENTS_KEPT);
         let transaction = writer.transaction_with_behavior(TransactionBehavior::Immediate)?;
         let outcome = work(&transaction)?;
         transaction.commit()?;

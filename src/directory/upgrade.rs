@@ -2,9 +2,17 @@
 
 use anyhow::Result;
 use rusqlite::Connection;
+use serde_json::json;
 
+use super::listings::{self, Record};
 use super::tables::counter;
-use super::{Directory, filing, listings};
+use super::{Directory, filing};
+use crate::config::Contracts;
+use crate::x402::Entry;
+use crate::x402::offer::PaymentOption;
+
+/// Bounds the memory that their words take.
+const FILED_AT_ONCE: usize = 2000;
 
 impl Directory {
     /// Reads one snapshot of the listings, never in an older release's form. Blocks.
@@ -16,8 +24,23 @@ impl Directory {
         if let Some(answer) = self.listings.read_here(read_if_current)? {
             return Ok(answer);
         }
-        self.listings.write_here(finish_migration)?;
+        let contracts = &self.config.contracts;
+        self.listings
+            .write_here(|db| finish_migration(db, contracts))?;
         self.listings.read_here(work)
+    }
+
+    /// For a write that may be the first after a migration.
+    pub(super) async fn write_listings<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Connection) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let config = self.config.clone();
+        let write = move |db: &Connection| {
+            finish_migration(db, &config.contracts)?;
+            work(db)
+        };
+        self.listings.write(write).await
     }
 }
 
@@ -25,13 +48,31 @@ fn is_outdated(db: &Connection) -> Result<bool> {
     Ok(counter(db, "is_outdated")? != 0)
 }
 
-pub(super) fn finish_migration(db: &Connection) -> Result<()> {
-    if is_outdated(db)? {
-        filing::refile(db, &listings::ids(db, "SELECT id FROM listings", [])?)?;
-        db.execute(
-            "UPDATE counters SET value = 0 WHERE name = 'is_outdated'",
-            [],
-        )?;
+fn finish_migration(db: &Connection, contracts: &Contracts) -> Result<()> {
+    if !is_outdated(db)? {
+        return Ok(());
     }
+    for ids in listings::ids(db, "SELECT id FROM listings", [])?.chunks(FILED_AT_ONCE) {
+        for &id in ids {
+            if let Some(old) = Record::by_id(db, id)? {
+                with_skipped_ways_marked(&old, contracts).save_over(db, &old)?;
+            }
+        }
+        filing::refile(db, ids)?;
+    }
+    db.execute(
+        "UPDATE counters SET value = 0 WHERE name = 'is_outdated'",
+        [],
+    )?;
     Ok(())
+}
+
+/// Release 0.2.0 did not store which ways a stock client passes over.
+fn with_skipped_ways_marked(old: &Record, contracts: &Contracts) -> Record {
+    let mut new = old.clone();
+    for way in &mut new.ways.0 {
+        let fields = json!({"scheme": way.scheme, "network": way.network});
+        way.is_skipped |= !PaymentOption::read(&Entry::new(fields, false), contracts).is_pickable;
+    }
+    new
 }

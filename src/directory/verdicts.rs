@@ -24,6 +24,7 @@ struct Judged {
     payee: String,
     row: SellerVerdict,
     at: Option<i64>,
+    window_seconds: Option<u64>,
 }
 
 impl Directory {
@@ -32,9 +33,13 @@ impl Directory {
         keep_doing("judging listed payTos", || self.judge_some(index)).await;
     }
 
-    /// For a payTo that was just listed, so that it need not wait for its turn.
-    pub(super) async fn judge_now(&self, payee: String, index: &Payers) -> Result<()> {
-        self.store_verdicts(vec![judge(payee, index).await?]).await
+    /// For payTos that were just listed, so that they need not wait for their turn.
+    pub(super) async fn judge_now(&self, payees: Vec<String>, index: &Payers) -> Result<()> {
+        let mut judged = Vec::new();
+        for payee in payees {
+            judged.push(judge(payee, index).await?);
+        }
+        self.store_verdicts(judged).await
     }
 
     async fn judge_some(&self, index: &Payers) -> Result<Duration> {
@@ -73,9 +78,11 @@ fn longest_waiting(db: &Connection) -> Result<Vec<(String, bool)>> {
 async fn judge(payee: String, index: &Payers) -> Result<Judged> {
     let address: Address = payee.parse()?;
     let demand = index.demand_aside(address).await.ok();
+    let window_seconds = demand.as_ref().map(|demand| demand.window.seconds);
     let row = demand.map(|demand| SellerVerdict::of(address, &demand));
     Ok(Judged {
         payee,
+        window_seconds,
         at: row.is_some().then(now),
         row: row.unwrap_or_else(|| SellerVerdict::unread(address)),
     })
@@ -83,15 +90,17 @@ async fn judge(payee: String, index: &Payers) -> Result<Judged> {
 
 fn store(db: &Connection, judged: &[Judged]) -> Result<()> {
     let mut mark = db.prepare_cached(
-        "UPDATE listings SET is_misfiled = 1 WHERE payee = ?1 AND EXISTS
+        "UPDATE listings SET is_misfiled = 1
+         WHERE id IN (SELECT listing FROM listing_payees WHERE pay_to = ?1) AND EXISTS
          (SELECT 1 FROM payees WHERE payee = ?1 AND (verdict != ?2 OR customers IS NOT ?3))",
     )?;
     let mut update = db.prepare_cached(
-        "UPDATE payees SET verdict = ?2, customers = ?3, verdict_at = ?4, turn_at = ?5
-         WHERE payee = ?1",
+        "UPDATE payees SET verdict = ?2, customers = ?3, verdict_at = ?4, turn_at = ?5,
+         window_seconds = ?6 WHERE payee = ?1",
     )?;
     let mut forget = db.prepare_cached(
-        "DELETE FROM payees WHERE payee = ?1 AND NOT EXISTS (SELECT 1 FROM listings WHERE payee = ?1)",
+        "DELETE FROM payees WHERE payee = ?1
+         AND NOT EXISTS (SELECT 1 FROM listing_payees WHERE pay_to = ?1)",
     )?;
     for one in judged {
         let verdict = name_of(one.row.verdict);
@@ -101,7 +110,8 @@ fn store(db: &Connection, judged: &[Judged]) -> Result<()> {
             verdict,
             one.row.customers,
             one.at,
-            now()
+            now(),
+            one.window_seconds
         ])?;
         forget.execute([&one.payee])?;
     }

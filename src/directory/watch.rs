@@ -97,11 +97,23 @@ impl<T: Clone> Tracked<T> {
 }
 
 impl Watch {
-    pub fn see(&mut self, observation: &Observation) -> Vec<Change> {
+    /// Once a request has got a price, any answer to it without one is a failure.
+    pub fn interpret(&self, observation: &Observation) -> Observation {
         match observation {
-            Observation::Nothing => Vec::new(),
+            Observation::Inconclusive(why) | Observation::NoPrice(why)
+                if self.prices.known.is_some() =>
+            {
+                Observation::Failure(why.clone())
+            }
+            other => other.clone(),
+        }
+    }
+
+    pub fn see(&mut self, observation: &Observation) -> Vec<Change> {
+        match &self.interpret(observation) {
+            Observation::Nothing | Observation::Inconclusive(_) => Vec::new(),
             Observation::Failure(why) => Vec::from_iter(self.see_failure(why)),
-            Observation::WantsInput => Vec::from_iter(self.see_answer()),
+            Observation::NoPrice(_) => Vec::from_iter(self.see_answer()),
             Observation::Terms(terms) => {
                 let changes = [
                     self.see_answer(),
@@ -159,9 +171,6 @@ impl Watch {
 
     fn see_pay_tos(&mut self, terms: &LiveTerms) -> Option<Change> {
         let [.., most_looks] = LOOKS_TO_CONFIRM_PAY_TO;
-        if terms.ways.is_empty() {
-            return None;
-        }
         if terms.rotates {
             (self.rotations, self.steady_looks) = ((self.rotations + 1).min(2), 0);
             self.pay_tos.rival = None;
@@ -189,9 +198,6 @@ impl Watch {
     }
 
     fn see_prices(&mut self, new: &Ways) -> Option<Change> {
-        if new.is_empty() {
-            return None;
-        }
         let is_same = Ways::cost_about_the_same;
         let old = self.prices.see(new, LOOKS_TO_CONFIRM, is_same)?;
         Some(Change {
@@ -241,10 +247,16 @@ fn moved(what: &str, old: &str, new: &str) -> String {
 
 #[cfg(test)]
 mod tests {
+    use std::sync::LazyLock;
+
     use super::*;
+    use crate::config::{Config, Contracts};
     use crate::sim::wallet;
     use crate::sim::web::seller;
+    use crate::x402::offer::Offer;
     use crate::x402::{Carrier, Challenge};
+
+    static CONTRACTS: LazyLock<Contracts> = LazyLock::new(|| Config::default().contracts);
 
     /// `-` fails, `?` says nothing and `~` rotates. A letter is a payTo, with a price after it.
     fn look(word: &str) -> Observation {
@@ -257,7 +269,10 @@ mod tests {
             "-" => Observation::Failure("a test".into()),
             "?" => Observation::Nothing,
             _ => Observation::Terms(Box::new(LiveTerms {
-                ways: Ways::of(&Challenge::new(terms, Carrier::Header).entries),
+                ways: Ways::of(&Offer::read(
+                    &Challenge::new(terms, Carrier::Header).entries,
+                    &CONTRACTS,
+                )),
                 rotates: word == "~",
                 ..LiveTerms::default()
             })),

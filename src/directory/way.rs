@@ -1,19 +1,27 @@
 //! The ways to pay an endpoint, cut down to what the directory keeps.
 
 use std::collections::BTreeSet;
+use std::ops::Not;
 
 use serde::{Deserialize, Serialize};
 
+use super::proof::Proof;
 use crate::chain::Units;
-use crate::report::shows_demand;
 use crate::report::terms::TOLERANCE_BPS;
-use crate::x402::{Entry, network};
+use crate::x402::network::{self, Family};
+use crate::x402::offer::{Offer, PaymentOption};
 
 const MOST_WAYS: usize = 32;
+/// What a listing stores of its ways, as JSON. The wordiest real one, with 23 ways, fits.
+const MOST_STORED_BYTES: usize = 5000;
+/// A listing that names more is not rated.
+pub const MOST_PAYEES: usize = 8;
 const LONGEST_NAME: usize = 100;
+/// In place of a lesser way's payTo that is new for each request.
+pub const ROTATING: &str = "rotating";
 
 /// Its names hold only letters, digits and `:_-`, so they are inert in any sentence or chat.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Way {
     pub scheme: String,
     pub network: String,
@@ -22,28 +30,66 @@ pub struct Way {
     pub pay_to: String,
     pub is_usdc: bool,
     /// Whether the index shows who buys this way.
+    #[serde(default, skip_serializing_if = "Not::not")]
     pub is_counted: bool,
+    /// Whether stock clients pass over it.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub is_skipped: bool,
+    #[serde(default, skip_serializing_if = "Proof::is_none")]
+    pub proof: Proof,
 }
 
+/// In the seller's order.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Ways(pub Vec<Way>);
 
 impl Way {
-    fn of(entry: &Entry) -> Option<Self> {
-        let asset = match network::evm_address(entry.asset()) {
-            Some(address) => format!("{address:#x}"),
-            None => inert(entry.asset()),
-        };
+    /// `None` if it names no network or no payTo.
+    pub fn of(option: &PaymentOption) -> Option<Self> {
+        let entry = &option.entry;
+        let asset = option.asset.as_ref().map(ToString::to_string);
         let way = Self {
             scheme: inert(entry.scheme()),
-            network: inert(entry.network()),
-            asset,
-            units: entry.units().map(|units| Units(units.saturating_to())),
+            network: inert(option.network()),
+            asset: asset.unwrap_or_else(|| inert(entry.asset())),
+            units: option.price.map(Units::saturating_from),
             pay_to: inert(&entry.pay_to_key()),
-            is_usdc: entry.usdc().is_some(),
-            is_counted: shows_demand(entry),
+            is_usdc: option.usdc.is_some(),
+            is_counted: option.indexed_payee().is_ok(),
+            is_skipped: !option.is_pickable,
+            proof: Proof::None,
         };
         (!way.network.is_empty() && !way.pay_to.is_empty()).then_some(way)
+    }
+
+    pub fn rotates(&self) -> bool {
+        self.pay_to == ROTATING
+    }
+
+    pub fn is_on_an_evm_mainnet(&self) -> bool {
+        Family::of(&self.network) == Family::Evm && !network::is_testnet(&self.network)
+    }
+
+    pub fn has_an_evm_address(&self) -> bool {
+        network::evm_address(&self.pay_to).is_some()
+    }
+
+    /// Lower is likelier to take a stock client's real money.
+    fn remoteness(&self) -> (bool, bool) {
+        (self.is_skipped, network::is_testnet(&self.network))
+    }
+
+    /// Lower where more is known about it.
+    fn obscurity(&self) -> (bool, bool, bool) {
+        (
+            !self.is_counted,
+            !self.is_usdc,
+            self.network != network::BASE,
+        )
+    }
+
+    fn stored_bytes(&self) -> usize {
+        serde_json::to_string(self).map_or(0, |text| text.len() + 1)
     }
 
     pub fn usdc(&self) -> Option<Units> {
@@ -72,25 +118,93 @@ impl Way {
 }
 
 impl Ways {
-    /// An entry that names no network or no payTo is left out.
-    pub fn of(entries: &[Entry]) -> Self {
-        Self(entries.iter().filter_map(Way::of).take(MOST_WAYS).collect())
+    pub fn of(offer: &Offer) -> Self {
+        Self::new(offer.options.iter().filter_map(Way::of).collect())
+    }
+
+    pub fn new(ways: Vec<Way>) -> Self {
+        Self(ways).trimmed(|_| 1, MOST_WAYS)
+    }
+
+    /// As much as a listing may store.
+    pub fn within_budget(self) -> Self {
+        self.trimmed(Way::stored_bytes, MOST_STORED_BYTES)
+    }
+
+    /// Keeps a way for each payee before any other, so that padding cannot hide one.
+    fn trimmed(self, cost: fn(&Way) -> usize, budget: usize) -> Self {
+        let payees = self.payees();
+        let mut left = budget.saturating_sub(payees.iter().map(|way| cost(way)).sum());
+        let kept = self.0.iter().filter(|way| {
+            if payees.iter().any(|payee| std::ptr::eq(*payee, *way)) {
+                return true;
+            }
+            let rest = left.checked_sub(cost(way));
+            left = rest.unwrap_or(0);
+            rest.is_some()
+        });
+        Self(kept.cloned().collect())
+    }
+
+    pub fn stored_bytes(&self) -> usize {
+        self.0.iter().map(Way::stored_bytes).sum()
     }
 
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
-    /// The way that a listing shows: the first of those that most is known about.
+    /// Those that a stock client might pay real money by or, if there is none, the nearest to that.
+    fn payable(&self) -> impl Iterator<Item = &Way> {
+        let nearest = self.0.iter().map(Way::remoteness).min();
+        self.0
+            .iter()
+            .filter(move |way| Some(way.remoteness()) == nearest)
+    }
+
+    /// The first payable way of those that most is known about.
     pub fn main(&self) -> Option<&Way> {
-        self.0.iter().min_by_key(|way| {
-            (
-                !way.is_counted,
-                !way.is_usdc,
-                way.network != network::BASE,
-                network::is_testnet(&way.network),
-            )
-        })
+        self.payable().min_by_key(|way| way.obscurity())
+    }
+
+    /// One way for each address that a listing answers for, up to one more than [`MOST_PAYEES`].
+    ///
+    /// An address outside the EVM is left out if there is another. A seller cannot use its EVM
+    /// address there, so naming a second one is no sign of weakness.
+    pub fn payees(&self) -> Vec<&Way> {
+        let mut payable = Vec::from_iter(self.payable().filter(|way| way.is_on_an_evm_mainnet()));
+        payable.sort_by_key(|way| way.obscurity());
+        let mut seen = BTreeSet::new();
+        payable.retain(|way| seen.insert(&way.pay_to));
+        payable.truncate(MOST_PAYEES + 1);
+        match payable.is_empty() {
+            true => Vec::from_iter(self.main()),
+            false => payable,
+        }
+    }
+
+    /// The networks on which a client might pay an address that [`Self::payees`] leaves out.
+    pub fn unrated_networks(&self) -> Vec<String> {
+        let payees = self.payees();
+        let is_unrated = |way: &&Way| payees.iter().all(|payee| payee.pay_to != way.pay_to);
+        let networks = self
+            .payable()
+            .filter(is_unrated)
+            .map(|way| way.network.clone());
+        Vec::from_iter(BTreeSet::from_iter(networks))
+    }
+
+    /// The way that a listing shows: one that pays its weakest payee, or one on `network`.
+    pub fn to_show(&self, weakest: Option<&str>, network: Option<&str>) -> Option<&Way> {
+        let on_network = |way: &&Way| network.is_none_or(|id| way.network == id);
+        let pays_another = |way: &Way| way.pay_to != weakest.unwrap_or(ROTATING);
+        let ways = self.0.iter().filter(on_network);
+        ways.min_by_key(|way| (way.remoteness(), pays_another(way), way.obscurity()))
+    }
+
+    pub fn proof_of(&self, pay_to: &str) -> Proof {
+        let ways = self.0.iter().filter(|way| way.pay_to == pay_to);
+        ways.map(|way| way.proof).max().unwrap_or_default()
     }
 
     pub fn networks(&self) -> BTreeSet<&str> {

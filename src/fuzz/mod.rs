@@ -150,7 +150,7 @@ pub fn decision(input: &[u8]) -> bool {
 
 /// A page of a discovery list.
 pub fn list(input: &[u8]) -> bool {
-    let page = crate::directory::Page::read(input, |_| true);
+    let page = crate::directory::Page::read(input, &SETTINGS.contracts, |_| true);
     page.is_ok_and(|page| !page.claims.is_empty())
 }
 

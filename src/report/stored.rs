@@ -147,6 +147,8 @@ lenient! {
         pay_to: Scalar,
         amount: Scalar,
         price: Option<String>,
+        pickable: Option<bool>,
+        not_indexed: Option<String>,
     }
     History {
         other_hosts: Vec<String>,

@@ -31,7 +31,6 @@ pub struct Survey {
     pub answer: Result<u16, FetchError>,
     pub method: Method,
     pub challenge: Option<Challenge>,
-    pub asks_for_payment: bool,
     pub wants_input: bool,
     /// The networks on which a second request got another payTo.
     pub rotating: Vec<String>,
@@ -59,7 +58,6 @@ impl Survey {
             },
             method: probe.method.clone(),
             challenge: probe.challenge().cloned(),
-            asks_for_payment: probe.asks_for_payment(),
             wants_input: probe.wants_input(),
             rotating: rotating.map(|entry| entry.network().to_owned()).collect(),
             offers: stored::Offers::default(),
@@ -124,7 +122,8 @@ impl Checker {
                 break;
             }
             let other = ask(method).await;
-            if other.asks_for_payment() || !probe.wants_input() {
+            let tells_more = other.wants_input() || probe.status() == Some(405);
+            if other.asks_for_payment() || (tells_more && !probe.wants_input()) {
                 probe = other;
             }
         }

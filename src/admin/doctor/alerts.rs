@@ -4,7 +4,7 @@ use super::{Check, Status};
 use crate::config::Config;
 use crate::db::DIRECTORY;
 use crate::directory::Directory;
-use crate::directory::alerts::Webhook;
+use crate::directory::alerts::{Backlog, Webhook};
 use crate::net::{Guard, OperatorClient};
 use crate::util::words::counted;
 
@@ -36,7 +36,17 @@ pub async fn check(
         let unsigned = Status::Warn.of("alerts", "they are not signed, so anyone could forge one");
         checks.push(unsigned.fix("set alerts.secret"));
     }
-    if let Ok(owed @ 1..) = directory.owed_alerts() {
+    let Ok(Backlog { owed, set_aside }) = directory.alert_backlog() else {
+        return checks;
+    };
+    if set_aside > 0 {
+        let detail = format!(
+            "the webhook refused {}, now set aside",
+            counted(set_aside, "event")
+        );
+        checks.push((Status::Warn.of("alerts", detail)).fix("`coldread events` marks them"));
+    }
+    if owed > 0 {
         let detail = format!("the webhook has yet to take {}", counted(owed, "event"));
         checks.push((Status::Warn.of("alerts", detail)).fix("the daemon's log says why"));
     }

@@ -27,7 +27,7 @@ use axum::routing::get;
 use crate::app::App;
 
 pub use browser::{attend, is_page};
-pub use directory::{endpoint_path, feed_path};
+pub use directory::{event_path, feed_path};
 
 pub fn routes() -> Router<Arc<App>> {
     Router::new()

@@ -9,7 +9,7 @@ use utoipa_axum::routes;
 use super::Routes;
 use crate::api::error::ApiError;
 use crate::api::extract::{Params, Visit};
-use crate::api::pages::{endpoint_path, feed_path};
+use crate::api::pages::{event_path, feed_path};
 use crate::app::{EventsInput, FindInput, ListingInput};
 use crate::directory::alerts::{Event, Events};
 use crate::directory::{Found, ListingHistory};
@@ -110,7 +110,7 @@ fn entry(event: &Event, base_url: &str) -> Markup {
             title { (event.url) ": " (event.change.text) }
             updated { (event.at) }
             category term=(name_of(event.change.kind)) {}
-            link href={ (base_url) (endpoint_path(&event.url)) } {}
+            link href={ (base_url) (event_path(event)) } {}
             content type="text" { (event.change.text) }
         }
     }

@@ -12,7 +12,7 @@ use utoipa::ToSchema;
 
 pub use webhook::Webhook;
 
-use super::privacy::{Audience, masked_url};
+use super::privacy::{Audience, is_named_by};
 use super::{Change, Directory, timestamp};
 use crate::db::json_in;
 
@@ -25,6 +25,9 @@ pub struct Event {
     pub at: String,
     #[serde(flatten)]
     pub change: Change,
+    /// Set if the webhook refused it for good, so that it was set aside: the HTTP status.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub webhook_refused_with: Option<u16>,
     /// Unique in the world, as `id` is not after a restore or on another server.
     #[serde(skip)]
     pub uuid: String,
@@ -52,6 +55,7 @@ impl Event {
             url: row.get("url")?,
             at: timestamp(row.get("at")?),
             change: json_in(row, "change")?,
+            webhook_refused_with: row.get("refused_with")?,
             uuid: row.get("uuid")?,
         })
     }
@@ -106,9 +110,9 @@ impl Directory {
         Ok(Events { events, more })
     }
 
-    /// How many events the webhook has yet to take. Blocks.
-    pub fn owed_alerts(&self) -> Result<u64> {
-        self.records.read_here(count_owed)
+    /// Blocks.
+    pub fn alert_backlog(&self) -> Result<Backlog> {
+        self.records.read_here(Backlog::read)
     }
 }
 
@@ -117,12 +121,22 @@ fn urls_shown_as(db: &Connection, wanted: &Url) -> Result<Vec<String>> {
     let mut select = db.prepare_cached("SELECT url FROM monitors")?;
     let urls = select.query_map([], |row| row.get(0))?;
     let mut urls: Vec<String> = urls.collect::<Result<_, _>>()?;
-    urls.retain(|url| masked_url(url) == wanted.as_str());
+    urls.retain(|url| is_named_by(url, wanted.as_str()));
     urls.push(wanted.to_string());
     Ok(urls)
 }
 
-fn count_owed(db: &Connection) -> Result<u64> {
-    let sql = "SELECT count(*) FROM events WHERE is_owed";
-    Ok(db.query_row(sql, [], |row| row.get(0))?)
+/// The events that the webhook has not taken.
+pub struct Backlog {
+    pub owed: u64,
+    pub set_aside: u64,
+}
+
+impl Backlog {
+    fn read(db: &Connection) -> Result<Self> {
+        let sql = "SELECT (SELECT count(*) FROM events WHERE is_owed),
+                          (SELECT count(*) FROM events WHERE refused_with IS NOT NULL)";
+        let (owed, set_aside) = db.query_row(sql, [], |row| row.try_into())?;
+        Ok(Self { owed, set_aside })
+    }
 }

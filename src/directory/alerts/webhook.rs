@@ -36,8 +36,31 @@ pub struct Webhook {
 pub struct Undelivered {
     why: String,
     pub retry_after: Option<Duration>,
+    pub cause: Cause,
+}
+
+/// What a failed delivery says about trying again. A number is the HTTP status.
+#[derive(Clone, Copy, Debug)]
+pub enum Cause {
+    /// An outage, a timeout or a rate limit.
+    Passing,
     /// The receiver wants no more.
-    pub is_gone: bool,
+    Gone,
+    BadEvent(u16),
+    /// A wrong URL or secret gets this answer for every event, and a firewall for some.
+    BadEventOrSettings(u16),
+}
+
+impl Cause {
+    fn of(status: u16) -> Self {
+        match status {
+            410 => Self::Gone,
+            408 | 423 | 425 | 429 => Self::Passing,
+            401..=405 | 407 => Self::BadEventOrSettings(status),
+            400..500 => Self::BadEvent(status),
+            _ => Self::Passing,
+        }
+    }
 }
 
 impl Webhook {
@@ -110,12 +133,12 @@ impl Webhook {
             Ok(reply) => Err(Undelivered {
                 why: format!("the webhook at {host} answered HTTP {}", reply.status),
                 retry_after: reply.retry_after,
-                is_gone: reply.status == 410,
+                cause: Cause::of(reply.status),
             }),
             Err(error) => Err(Undelivered {
                 why: format!("the webhook at {host}: {}", host.scrub(&error.to_string())),
                 retry_after: None,
-                is_gone: false,
+                cause: Cause::Passing,
             }),
         }
     }

@@ -4,11 +4,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::page::Page;
-use crate::config::SecretUrl;
+use crate::config::{Contracts, SecretUrl};
 use crate::net::{Guard, OperatorClient, Patience};
 
 /// What every known list allows. A list's URL may name another `limit`.
-const PAGE_ITEMS: &str = "100";
+const PAGE_ITEMS: u64 = 100;
 const PATIENCE: Patience = Patience {
     silence: Duration::from_secs(10),
     max_bytes: 16 << 20,
@@ -19,6 +19,7 @@ const LONGEST_WAIT: Duration = Duration::from_mins(10);
 pub struct Reader<'a> {
     pub client: &'a OperatorClient,
     pub guard: &'a Arc<Guard>,
+    pub contracts: &'a Contracts,
     pub url: &'a SecretUrl,
 }
 
@@ -28,6 +29,14 @@ struct Failure {
 }
 
 impl Reader<'_> {
+    /// How many items each request asks for.
+    pub fn page_size(&self) -> u64 {
+        let mut pairs = self.url.expose().query_pairs();
+        let own = pairs.find(|(name, _)| name == "limit");
+        own.and_then(|(_, size)| size.parse().ok())
+            .unwrap_or(PAGE_ITEMS)
+    }
+
     /// The wait doubles with each try, unless the list names a longer one.
     pub async fn page(&self, offset: u64, tries: u32) -> Result<Page, String> {
         let mut tried = 0;
@@ -60,8 +69,8 @@ impl Reader<'_> {
                 retry_after: reply.retry_after,
             });
         }
-        let guard = self.guard.clone();
-        let read = move || Page::read(&reply.body, |url| guard.vet(url).is_ok());
+        let (guard, contracts) = (self.guard.clone(), self.contracts.clone());
+        let read = move || Page::read(&reply.body, &contracts, |url| guard.vet(url).is_ok());
         let reading = tokio::task::spawn_blocking(read).await;
         let page = reading.unwrap_or(Err("a page could not be read"));
         page.map_err(|why| failed(why.into()))
@@ -73,7 +82,7 @@ impl Reader<'_> {
         url.query_pairs_mut()
             .clear()
             .extend_pairs(own.query_pairs().filter(|(name, _)| name != "offset"))
-            .extend_pairs((!has_limit).then_some(("limit", PAGE_ITEMS)))
+            .extend_pairs((!has_limit).then_some(("limit", PAGE_ITEMS.to_string())))
             .append_pair("offset", &offset.to_string());
         url.as_str().parse()
     }

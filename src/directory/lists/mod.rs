@@ -2,6 +2,7 @@
 
 mod fetch;
 pub mod page;
+mod paging;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -13,8 +14,9 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use self::fetch::Reader;
-use super::listings::{self, Claim, FROM_MONITOR, FROM_REPORT, Record};
-use super::{Directory, filing, keep_doing, millis, now, timestamp};
+use self::paging::Paging;
+use super::listings::{self, Claim, FROM_MONITOR, FROM_REPORT, Record, Room};
+use super::{Directory, filing, keep_doing, now, timestamp};
 use crate::config::SecretUrl;
 use crate::net::{Guard, OperatorClient};
 use crate::util::json::sha256_hex;
@@ -39,6 +41,8 @@ const MISSES_TO_REMOVE: u32 = 2;
 /// A list that has lost over half of its items is more likely broken than right.
 const MISSES_TO_REMOVE_MOST: u32 = 7;
 
+const NO_ROOM: &str = "the directory is full (directory.max_mib, or its number of listings)";
+
 /// How the last walk of one list went.
 #[derive(Serialize, ToSchema)]
 #[schema(as = DirectorySource)]
@@ -49,7 +53,7 @@ pub struct ListState {
     pub items: u64,
     /// Of those, the ones that were bad, or for which there was no room.
     pub skipped: u64,
-    /// Why the walk was not whole, if it was not. It then removed nothing.
+    /// Why the walk was not whole, if it was not.
     pub problem: Option<String>,
 }
 
@@ -57,6 +61,8 @@ pub struct ListState {
 struct Walk {
     items: u64,
     skipped: u64,
+    /// Whether some item was skipped because the directory is full.
+    lacked_room: bool,
     problem: Option<String>,
     has_failed: bool,
 }
@@ -96,20 +102,22 @@ impl Directory {
             tracing::warn!("the directory was not brought in line with the settings: {error:#}");
         }
         let walking = lists.into_iter().map(|url| async move {
-            let reader = Reader { client, guard, url };
+            let reader = Reader {
+                client,
+                guard,
+                contracts: &self.config.contracts,
+                url,
+            };
             keep_doing("reading a discovery list", || self.walk_if_due(&reader)).await;
         });
         join_all(walking).await;
     }
 
-    /// Drops what only lists that are no longer set had named, and heeds a shorter `refresh`.
+    /// Drops what only lists that are no longer set had named.
     async fn follow_settings(&self, lists: &[&SecretUrl]) -> Result<()> {
         let mut wanted = Vec::from_iter(lists.iter().map(|list| origin_of(list)));
         wanted.extend([FROM_MONITOR, FROM_REPORT].map(str::to_owned));
-        let latest = now() + millis(self.config.directory.refresh.0);
-        let known = self.listings.write(move |db| {
-            db.execute("UPDATE listings SET due = ?1 WHERE due > ?1", [latest])?;
-            listings::schedule_every_host(db)?;
+        let known = self.write_listings(move |db| {
             // What cut a walk short may have been mended before this start.
             db.execute("UPDATE walks SET walked_at = NULL WHERE has_failed", [])?;
             let mut select = db.prepare("SELECT DISTINCT origin FROM origins")?;
@@ -152,26 +160,40 @@ impl Directory {
 
     /// Reads until a page brings nothing, whatever `total` says.
     async fn walk(&self, reader: &Reader<'_>, origin: &str, started: i64) -> Result<Walk> {
-        let (mut walk, mut total, mut previous) = (Walk::default(), None, String::new());
+        let (mut walk, mut total) = (Walk::default(), None);
+        let mut paging = Paging::new(reader.page_size());
+        let mut before_last_page = (0, 0);
         for _ in 0..MOST_PAGES {
             // Some lists answer an offset past their end with an error.
-            let is_at_the_end = total == Some(walk.items);
+            let is_at_the_end = total == Some(paging.reached);
             let (asked, tries) = (Instant::now(), if is_at_the_end { 1 } else { TRIES });
-            let mut page = match reader.page(walk.items, tries).await {
-                Ok(page) if page.items > 0 && page.fingerprint != previous => page,
-                Ok(page) => return Ok(walk.ended(total.or(page.total))),
-                Err(_) if is_at_the_end => return Ok(walk.ended(total)),
+            let mut page = match reader.page(paging.offset, tries).await {
+                Ok(page) if !page.identities.is_empty() => page,
+                Ok(page) => return Ok(walk.ended(total.or(page.total), paging.reached)),
+                Err(_) if is_at_the_end => return Ok(walk.ended(total, paging.reached)),
                 Err(why) => return Ok(walk.failed(why)),
             };
             let pause = asked.elapsed().clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
-            (total, previous) = (page.total, page.fingerprint);
-            walk.items += page.items;
-            walk.skipped += page.items;
+            total = page.total;
+            // A page that comes again is counted in place of its first copy.
+            let is_repeat = paging.advance(&page);
+            match is_repeat {
+                true => (walk.items, walk.skipped) = before_last_page,
+                false => before_last_page = (walk.items, walk.skipped),
+            }
+            walk.items += page.identities.len() as u64;
+            walk.skipped += page.identities.len() as u64;
             while !page.claims.is_empty() {
                 let some = page.claims.len().min(STORED_AT_ONCE);
                 let (claims, origin) = (page.claims.drain(..some).collect(), origin.to_owned());
-                let store = move |db: &Connection| store(db, claims, &origin, started);
-                walk.skipped -= self.listings.write(store).await?;
+                let max_mib = self.config.directory.max_mib;
+                let store = move |db: &Connection| store(db, claims, &origin, started, max_mib);
+                let listed = self.listings.write(store).await?;
+                walk.skipped -= listed;
+                walk.lacked_room |= listed < some as u64;
+            }
+            if paging.is_stuck() || (is_repeat && total == Some(paging.reached)) {
+                return Ok(walk.ended(total, paging.reached));
             }
             if walk.items >= MOST_ITEMS {
                 break;
@@ -214,13 +236,21 @@ fn wait_for(db: &Connection, origin: &str, refresh: Duration) -> Result<Option<D
 }
 
 /// Gives how many were listed.
-fn store(db: &Connection, claims: Vec<Claim>, origin: &str, at: i64) -> Result<u64> {
+fn store(db: &Connection, claims: Vec<Claim>, origin: &str, at: i64, max_mib: u64) -> Result<u64> {
     let (mut listed, mut changed) = (0, Vec::new());
     for claim in claims {
-        if let Some(old) = Record::enter(db, &claim.url, origin, at, now())? {
-            changed.extend(old.with_claim(claim).save_over(db, &old)?);
-            listed += 1;
+        let room = Room::within(db, max_mib)?;
+        let old = match Record::find(db, &claim.operation)? {
+            Some(record) => record,
+            None if room.for_listings => Record::add(db, &claim.operation, now())?,
+            None => continue,
+        };
+        old.name_by(db, origin, at)?;
+        let new = old.with_claim(claim);
+        if room.for_text || new.claimed_bytes() <= old.claimed_bytes() {
+            changed.extend(new.save_over(db, &old)?);
         }
+        listed += 1;
     }
     changed.sort_unstable();
     changed.dedup();
@@ -229,10 +259,13 @@ fn store(db: &Connection, claims: Vec<Claim>, origin: &str, at: i64) -> Result<u
 }
 
 impl Walk {
-    fn ended(mut self, total: Option<u64>) -> Self {
+    /// `reached` is the offset past its last item. Short pages on the way make that more than its
+    /// items; a list that hides up to one item in a hundred that way was still read whole.
+    fn ended(mut self, total: Option<u64>, reached: u64) -> Self {
         let items = self.items;
+        let is_whole = |total| total == items || (total == reached && items >= total - total / 100);
         self.problem = match total {
-            Some(total) if total != items => {
+            Some(total) if !is_whole(total) => {
                 Some(format!("it gave {items} items, and says it has {total}"))
             }
             _ if items == self.skipped => Some("it has no item that can be listed".to_owned()),
@@ -251,6 +284,8 @@ impl Walk {
 
     /// After a whole walk, gives how many misses remove a listing.
     fn close(self, db: &Connection, origin: &str, started: i64) -> Result<Option<u32>> {
+        // Listings that the list has dropped must still go, since that is what makes room.
+        let no_room = self.lacked_room.then_some(NO_ROOM);
         db.execute(
             "REPLACE INTO walks VALUES (?, ?, ?, ?, ?, ?)",
             params![
@@ -258,7 +293,7 @@ impl Walk {
                 now(),
                 self.items,
                 self.skipped,
-                self.problem,
+                self.problem.as_deref().or(no_room),
                 self.has_failed
             ],
         )?;

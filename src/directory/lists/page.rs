@@ -1,33 +1,39 @@
 //! Reads one page of a discovery list, in any of the shapes that lists use. Pure.
 
 use std::fmt;
+use std::hash::BuildHasher;
 
-use hyper::Method;
+use foldhash::quality::FixedState;
 use serde::de::{Error, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 use serde_json::value::RawValue;
 use url::Url;
 
+use crate::config::Contracts;
 use crate::directory::listed_form;
-use crate::directory::listings::Claim;
+use crate::directory::listings::{Claim, Method, Operation};
 use crate::directory::way::Ways;
 use crate::util::json;
 use crate::util::text::clean;
+use crate::x402::offer::Offer;
 use crate::x402::{Carrier, Challenge};
 
 const MOST_ITEMS: usize = 100_000;
 const MAX_ITEM_BYTES: usize = 256 << 10;
 const MAX_URL_BYTES: usize = 2048;
 const LONGEST_KEYWORDS: usize = 300;
+/// The most that MCP allows.
+const LONGEST_TOOL_NAME: usize = 128;
+const METHODS: [&str; 7] = ["GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS"];
 
 pub struct Page {
     pub claims: Vec<Claim>,
-    /// With the bad ones.
-    pub items: u64,
+    /// A hash for each item, bad ones too, by which a page that comes twice is recognised.
+    pub identities: Vec<u64>,
     pub total: Option<u64>,
-    /// Tells a list that gives the same page whatever the offset.
-    pub fingerprint: String,
+    /// The page size that the list states.
+    pub limit: Option<u64>,
 }
 
 /// Items stay text here, so that one that is too deep or too large spoils only itself.
@@ -69,43 +75,62 @@ impl<'de> Visitor<'de> for Items {
 
 impl Page {
     /// An error is in our own words.
-    pub fn read(body: &[u8], may_fetch: impl Fn(&Url) -> bool) -> Result<Self, &'static str> {
+    pub fn read(
+        body: &[u8],
+        contracts: &Contracts,
+        may_fetch: impl Fn(&Url) -> bool,
+    ) -> Result<Self, &'static str> {
         let text = crate::util::text::decode_lossily(body);
-        let (items, total) =
+        let (items, stated) =
             items_in(&text, true).ok_or("a page is cut short, too long or no list")?;
-        let claims = items.iter().filter_map(|item| claim(item.get()));
-        let claims: Vec<Claim> = claims.filter(|claim| may_fetch(&claim.url)).collect();
-        let content = match claims.is_empty() {
-            true => Vec::from_iter(items.iter().map(|item| item.get())),
-            false => Vec::from_iter(claims.iter().map(|claim| claim.url.as_str())),
-        };
+        let (hasher, mut claims, mut identities) = (FixedState::default(), Vec::new(), Vec::new());
+        for item in items {
+            let claim =
+                claim(item.get(), contracts).filter(|claim| may_fetch(&claim.operation.url));
+            identities.push(match &claim {
+                Some(claim) => hasher.hash_one(&claim.operation),
+                None => hasher.hash_one(item.get()),
+            });
+            claims.extend(claim);
+        }
         Ok(Self {
-            fingerprint: json::sha256_hex(content.concat()),
-            items: items.len() as u64,
             claims,
-            total,
+            identities,
+            total: stated.total,
+            limit: stated.limit,
         })
     }
 }
 
-fn items_in(text: &str, may_nest: bool) -> Option<(Vec<&RawValue>, Option<u64>)> {
+/// What a page says of its list.
+#[derive(Default)]
+struct Stated {
+    total: Option<u64>,
+    limit: Option<u64>,
+}
+
+fn items_in(text: &str, may_nest: bool) -> Option<(Vec<&RawValue>, Stated)> {
     if text.trim_start().starts_with('[') {
         let mut input = serde_json::Deserializer::from_str(text);
-        return Some((input.deserialize_seq(Items).ok()?, None));
+        return Some((input.deserialize_seq(Items).ok()?, Stated::default()));
     }
     let wrapper: Wrapper = serde_json::from_str(text).ok()?;
     let inner = wrapper.items.or(wrapper.resources).or(wrapper.data)?.get();
     if !may_nest && !inner.starts_with('[') {
         return None;
     }
-    let (items, inner_total) = items_in(inner, false)?;
-    let mut totals = [&wrapper.pagination["total"], &wrapper.total].into_iter();
-    let total = totals.find_map(|total| json::scalar_text(total)?.parse().ok());
-    Some((items, total.or(inner_total)))
+    let (items, inner) = items_in(inner, false)?;
+    let number = |value: &Value| json::scalar_text(value)?.parse().ok();
+    let total = number(&wrapper.pagination["total"]).or(number(&wrapper.total));
+    let stated = Stated {
+        total: total.or(inner.total),
+        limit: number(&wrapper.pagination["limit"]).or(inner.limit),
+    };
+    Some((items, stated))
 }
 
 /// `None` for a bad item. One that gives no terms is not bad: a probe will learn them.
-fn claim(text: &str) -> Option<Claim> {
+fn claim(text: &str, contracts: &Contracts) -> Option<Claim> {
     let item = json::lenient(
         Some(text)
             .filter(|text| text.len() <= MAX_ITEM_BYTES)?
@@ -121,14 +146,13 @@ fn claim(text: &str) -> Option<Claim> {
         Value::Array(entries) => entries.is_empty(),
         other => other.is_null(),
     };
-    let (keywords, method) = (keywords(&item), method(&item));
+    let (keywords, operation) = (keywords(&item), operation(url, &item));
     let terms = Challenge::new(item, Carrier::Body);
-    let ways = Ways::of(&terms.entries);
+    let ways = Ways::of(&Offer::read(&terms.entries, contracts));
     (has_no_terms || !ways.is_empty()).then_some(Claim {
-        url,
+        operation,
         description: terms.description(),
         keywords,
-        method,
         ways,
     })
 }
@@ -142,15 +166,24 @@ fn keywords(item: &Value) -> String {
     clean(&words.join(" "), LONGEST_KEYWORDS)
 }
 
-fn method(item: &Value) -> Option<Method> {
+fn operation(url: Url, item: &Value) -> Operation {
     let places = [
         &item["extensions"]["bazaar"]["info"]["input"],
         &item["accepts"][0]["outputSchema"]["input"],
         &item["metadata"],
         item,
     ];
-    let mut names = places.into_iter().filter_map(|at| at["method"].as_str());
-    let name = names.next()?;
-    let mut safe = [Method::GET, Method::POST].into_iter();
-    safe.find(|method| name.eq_ignore_ascii_case(method.as_str()))
+    let text = |name: &str| places.iter().find_map(|place| place[name].as_str());
+    let declared = text("method").unwrap_or_default().trim();
+    let known = METHODS
+        .iter()
+        .find(|name| name.eq_ignore_ascii_case(declared));
+    let tool = text("toolName")
+        .or_else(|| text("tool"))
+        .unwrap_or_default();
+    Operation {
+        url,
+        method: known.map_or(Method::Unknown, |name| Method::Declared((*name).to_owned())),
+        tool: clean(tool.trim(), LONGEST_TOOL_NAME),
+    }
 }

@@ -39,7 +39,7 @@ pub fn let_it_look(server: &Server, url: &str, looks: u64) {
 
 /// Waits for the event with this id.
 #[track_caller]
-fn event(server: &Server, id: u64) -> Value {
+pub fn event(server: &Server, id: u64) -> Value {
     let path = format!("/v1/events?after={}", id - 1);
     server.wait_for(&path, |answer| answer["events"][0].is_object())["events"][0].take()
 }
@@ -283,4 +283,50 @@ fn doctor_tries_the_webhook_only_when_asked() {
         finding(&doctor(&["--webhook"]), "webhook")["status"],
         "fail"
     );
+}
+
+#[test]
+fn an_event_that_the_webhook_keeps_refusing_is_set_aside_and_later_ones_go_out() {
+    for status in [400, 403] {
+        let town = shop();
+        let (sender, tries) = std::sync::mpsc::channel();
+        let webhook = town.web.handle_plain("/hook", move |hit| {
+            let id = body(hit)["id"].as_u64().unwrap();
+            let _ = sender.send(id);
+            Page::status(if id == 1 { status } else { 204 })
+        });
+        let server = town.serve(&[MONITOR, &format!("alerts.webhook = '{webhook}'")]);
+        let_it_look(&server, URL, 1);
+        for id in 1..=2 {
+            move_to(&town, &id.to_string());
+            event(&server, id);
+        }
+        let next_try = || tries.recv_timeout(Duration::from_secs(120)).unwrap();
+        let refusals = std::iter::repeat_with(next_try)
+            .take_while(|id| *id == 1)
+            .count();
+        assert!(
+            refusals == 5 || (status == 403 && refusals > 5),
+            "{refusals}"
+        );
+        server.wait_for("/v1/events", |answer| {
+            answer["events"][0]["webhook_refused_with"] == status
+        });
+        assert!(town.install.run(&["events"]).stdout.contains("Set aside"));
+        let diagnosis = town.install.run(&["doctor", "--samples", "1"]).stdout;
+        assert!(diagnosis.contains("refused 1 event"), "{diagnosis}");
+    }
+}
+
+#[test]
+fn a_webhook_that_refuses_the_secret_loses_no_event() {
+    let town = shop();
+    let receiver = town.receiver("/hook");
+    receiver.answer_with(401);
+    let server = town.serve(&[MONITOR, &receiver.setting]);
+    let_it_look(&server, URL, 1);
+    move_to(&town, "second");
+    receiver.wait_for(401, 6);
+    receiver.answer_with(204);
+    assert_eq!(body(&receiver.wait_for(204, 1)[0])["id"], 1);
 }

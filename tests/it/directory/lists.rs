@@ -173,3 +173,64 @@ fn init_offers_the_public_lists_and_sets_them_only_when_asked() {
         assert!(!town.install.path().join("data").exists());
     }
 }
+
+#[test]
+fn a_list_whose_offsets_snap_to_a_pages_start_is_read_past_a_short_page() {
+    for (short_page, states_its_limit) in [(3, true), (0, false)] {
+        let town = Town::new(&[]);
+        let items = numbered(550);
+        let list = town.list_by(move |hit| {
+            let number = asked(hit, "offset").unwrap() / 100;
+            let length = if number == short_page { 99 } else { 100 };
+            let page = Vec::from_iter(items.iter().skip(number * 100).take(length));
+            let pagination = json!({"total": 550, "limit": states_its_limit.then_some(100)});
+            Page::json(200, &json!({"items": page, "pagination": pagination}))
+        });
+        let answer = once_walked(&town.serve(&[&list, UNPROBED]));
+        assert_eq!(answer["listings"], 549);
+        assert_has(
+            &answer["sources"][0],
+            json!({"items": 549, "skipped": 0, "problem": null}),
+        );
+    }
+}
+
+/// Every field is as long as an item's limits allow, and no two listings share a word.
+fn wordy(number: u64) -> Value {
+    let mut random = fastrand::Rng::with_seed(number);
+    let mut letters = |length| String::from_iter((0..length).map(|_| random.alphanumeric()));
+    let url = format!("https://shop.example/{}", letters(2000));
+    let entry = |_| {
+        let [scheme, network, asset, pay_to] = [100; 4].map(&mut letters);
+        json!({"scheme": scheme, "network": network, "asset": asset, "payTo": pay_to, "amount": "1"})
+    };
+    let accepts = Vec::from_iter((0..32).map(entry));
+    let description = String::from_iter((0..1200).map(|_| random.char('\u{20000}'..'\u{2a000}')));
+    json!({"resource": url, "description": description, "tags": [description], "accepts": accepts})
+}
+
+#[test]
+fn a_wordy_list_fills_neither_a_listing_nor_the_disk() {
+    let town = Town::new(&[]);
+    let list = town.list((0..450).map(wordy).collect());
+    let answer = once_walked(&town.serve(&[&list, UNPROBED, "directory.max_mib = 3"]));
+    let source = &answer["sources"][0];
+    assert!(
+        source["problem"]
+            .as_str()
+            .unwrap()
+            .contains("directory.max_mib")
+    );
+    let listings = answer["listings"].as_u64().unwrap();
+    assert_eq!(source["skipped"], 450 - listings);
+
+    let db = rusqlite::Connection::open(town.install.path().join("data/directory.sqlite")).unwrap();
+    let sql = "SELECT (page_count - freelist_count) * page_size
+               FROM pragma_page_count, pragma_freelist_count, pragma_page_size";
+    let bytes: u64 = db.query_row(sql, [], |row| row.get(0)).unwrap();
+    println!("{listings} listings in {bytes} bytes");
+    assert!(
+        bytes < 5 << 20 && bytes / listings < 22_000,
+        "{listings} in {bytes}"
+    );
+}

@@ -2,10 +2,13 @@
 
 mod alerts;
 mod lists;
+mod looks;
 mod outside;
+mod payees;
 mod privacy;
 mod probes;
 mod search;
+mod words;
 
 use std::sync::{Arc, Mutex};
 
@@ -165,6 +168,10 @@ fn once_judged(server: &Server) {
     server.wait_for("/v1/directory?verdict=incomplete", |answer| {
         answer["results"].as_array().is_some_and(Vec::is_empty)
     });
+}
+
+fn listing(server: &Server, url: &str) -> Value {
+    server.get(&history_path(url)).json["listing"].take()
 }
 
 fn history_path(url: &str) -> String {

@@ -49,6 +49,20 @@ fn real_listings_are_imported_through_faults_and_found() {
             "{item}"
         );
     }
+    let search = |query: &str| server.get(&format!("/v1/directory?{query}")).json;
+    assert!(
+        found(&server, "q=%E5%A4%A9%E6%B0%94").contains(&"https://xx402.vercel.app/weather".into())
+    );
+    assert_eq!(
+        search("q=I+need+the+weather")["matches"],
+        search("q=weather")["matches"]
+    );
+    let priced = search("max_price=1000000");
+    println!(
+        "{} priced, {} not",
+        priced["matches"], priced["left_out_without_price"]
+    );
+    assert_has(&priced, json!({"left_out_without_price": 510}));
     let session = "https://x402.browserbase.com/browser/session/create";
     let by_words = server
         .get("/v1/directory?q=prepaid+browser+sessions&max_price=0.002")

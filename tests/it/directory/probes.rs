@@ -87,7 +87,7 @@ fn a_host_rests_between_probes_and_holds_up_no_other() {
             "POST" => Page::payment_required(&terms(URL, wallet("post"))),
             _ => Page::status(405),
         });
-    items.push(json!({"resource": "https://post.example/api", "method": "DELETE"}));
+    items.push(json!({"resource": "https://post.example/api", "method": "GET"}));
     let inside = town.web.handle_plain("/inside", |_| Page::status(402));
     items.push(listed(&inside, "", wallet("inside")));
     let pace = "directory.probes_per_minute = 6000\ndirectory.host_rest = '400ms'";

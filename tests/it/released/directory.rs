@@ -27,6 +27,22 @@ fn every_listing_is_still_found() {
     };
     assert!(descriptions(&released).len() > 10);
     assert_eq!(descriptions(&today), descriptions(&released));
+    for old in released["results"].as_array().unwrap() {
+        let mut rows = today["results"].as_array().unwrap().iter();
+        let new = rows.find(|new| new["url"] == old["url"]).unwrap();
+        for field in [
+            "method",
+            "units",
+            "proof",
+            "state",
+            "failure",
+            "terms_seen_at",
+        ] {
+            assert_eq!(new[field], old[field], "{field} of {}", old["url"]);
+        }
+        // Of several payees, the weakest is now shown.
+        assert!(new["pay_to"] == old["pay_to"] || new["payees"].as_u64() > Some(1));
+    }
 }
 
 #[test]
@@ -72,5 +88,32 @@ fn a_monitor_reports_a_change_made_during_the_upgrade_and_owed_events_are_delive
     assert_has(
         &next(),
         json!({"id": 5, "kind": "pay_to_changed", "old": old, "new": new}),
+    );
+}
+
+/// The recorded folder has no such listings, so they are added in the form that 0.2.0 gave them.
+#[test]
+fn keys_that_the_release_stored_are_no_longer_shown_or_found() {
+    let monitored = "https://keyed.example/api?key=hushone";
+    let install = V0_2_0.offline("full", "");
+    let db = rusqlite::Connection::open(install.path().join("data/directory.sqlite")).unwrap();
+    let rows = format!(
+        "INSERT INTO listings (id, place, url, host, description, is_described_by_list) VALUES
+             (901, 901, '{monitored}', 'keyed.example', 'For hushone', 0),
+             (902, 902, 'https://keyed.example/old?key=hushtwo', 'keyed.example', '', 0),
+             (903, 903, 'https://keyed.example/checked', 'keyed.example', 'For hushthree', 1);
+         INSERT INTO origins VALUES ('monitor', 901, 0, 0), ('report', 902, 0, 0),
+             ('report', 903, unixepoch() * 1000, 0);
+         INSERT INTO words (rowid, text) SELECT place, url || ' ' || description FROM listings WHERE id > 900;"
+    );
+    db.execute_batch(&rows).unwrap();
+    drop(db);
+
+    assert_eq!(install.json(&["find", "hush"])["matches"], 0);
+    let answer = install.json(&["find", "keyed"]);
+    let shown = answer.to_string();
+    assert_eq!(answer["matches"], 2);
+    assert!(
+        shown.contains(monitored) && !shown.contains("hushtwo") && !shown.contains("hushthree")
     );
 }

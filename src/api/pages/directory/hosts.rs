@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use alloy::primitives::Address;
 use maud::{Markup, html};
 
-use super::{PATH, encoded};
+use super::{PATH, encoded, readme_badge};
 use crate::api::pages::widgets::foreign;
 use crate::app::{App, Caller};
 use crate::directory::KnownHost;
@@ -62,11 +62,7 @@ impl Hosts {
                 }
                 details {
                     summary { "A badge for your README" }
-                    p {
-                        a href={ "/badge/" (hex) ".svg" } { "The badge" }
-                        " shows the current verdict and its date, and links here."
-                    }
-                    pre { "[![coldread](" (base_url) "/badge/" (hex) ".svg)](" (base_url) "/address/" (hex) ")" }
+                    (readme_badge(address, base_url))
                 }
             }
         }

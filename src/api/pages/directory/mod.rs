@@ -2,6 +2,7 @@
 
 mod endpoint;
 mod hosts;
+mod readme_badge;
 mod search;
 
 use maud::{Markup, html};
@@ -9,24 +10,47 @@ use url::form_urlencoded::byte_serialize;
 
 pub use endpoint::endpoint;
 pub use hosts::Hosts;
+pub use readme_badge::readme_badge;
 pub use search::search;
 
-use super::widgets::{Tone, badge, count, usdc};
+use super::widgets::{Tone, badge, count, foreign, usdc};
 use super::wording;
-use crate::directory::{Listing, Proof, State, is_masked, network_name};
+use crate::directory::alerts::Event;
+use crate::directory::{Listing, Outcome, Proof, State, is_masked, network_name};
 
 const PATH: &str = "/directory";
 
-pub fn endpoint_path(url: &str) -> String {
+fn endpoint_path(url: &str) -> String {
     format!("{PATH}/endpoint?url={}", encoded(url))
 }
 
-/// Masked URLs can look alike, so their links also carry the listing's id.
+/// Masked URLs can look alike, so their links also say which event is meant.
+pub fn event_path(event: &Event) -> String {
+    let path = endpoint_path(&event.url);
+    match is_masked(&event.url) {
+        true => format!("{path}&event={}", event.id),
+        false => path,
+    }
+}
+
+/// Names the listing by what lasts, and by its id only where that cannot tell it from another.
 fn listing_path(listing: &Listing) -> String {
     let path = endpoint_path(&listing.url);
-    match is_masked(&listing.url) {
-        true => format!("{path}&id={}", listing.id),
-        false => path,
+    match (&listing.tool, &listing.method) {
+        _ if is_masked(&listing.url) => format!("{path}&id={}", listing.id),
+        (Some(tool), _) => format!("{path}&tool={}", encoded(tool)),
+        (None, Some(method)) => format!("{path}&method={method}"),
+        (None, None) => path,
+    }
+}
+
+/// The URL, with what tells it from the other listings there.
+fn name(listing: &Listing) -> Markup {
+    let method = listing.method.as_ref().filter(|method| *method != "GET");
+    html! {
+        @if let (Some(method), None) = (method, &listing.tool) { code { (method) } " " }
+        (foreign(&listing.url))
+        @if let Some(tool) = &listing.tool { " · tool " (foreign(tool)) }
     }
 }
 
@@ -54,12 +78,16 @@ fn price(listing: &Listing) -> Option<String> {
 }
 
 fn badges(listing: &Listing) -> Markup {
+    let outcome = listing.last_look.as_ref().map(|last| last.look.outcome);
     html! {
-        @match (listing.state, &listing.failure) {
-            (Some(State::Down), _) => (badge(Tone::Bad, "Down")),
-            (_, Some(_)) => (badge(Tone::Warn, "Last try failed")),
-            (None, None) => (badge(Tone::Unknown, "Not tried yet")),
-            (Some(State::Up), None) => {},
+        @match outcome {
+            _ if listing.not_probed.is_some() => (badge(Tone::Unknown, "Not probed")),
+            _ if listing.state == Some(State::Down) => (badge(Tone::Bad, "Down")),
+            Some(Outcome::Failed) => (badge(Tone::Warn, "Last try failed")),
+            Some(Outcome::BrokenTerms) => (badge(Tone::Bad, "Broken terms")),
+            Some(Outcome::Inconclusive) => (badge(Tone::Unknown, "No clear answer")),
+            Some(Outcome::Price | Outcome::NoPrice) => {},
+            None => (badge(Tone::Unknown, "Not tried yet")),
         }
         @if let Some((tone, verdict)) = listing.verdict.map(wording::demand) { (badge(tone, verdict)) }
         @if let Some((tone, name, _)) = ownership(listing) { (badge(tone, name)) }
@@ -68,11 +96,11 @@ fn badges(listing: &Listing) -> Markup {
 
 /// Whether the address is the host's own: a name for that, and what it means.
 fn ownership(listing: &Listing) -> Option<(Tone, &'static str, &'static str)> {
-    if listing.pay_to_rotates {
+    if listing.pay_to_rotates && listing.weakest_pay_to.is_none() {
         let why = "The endpoint names a new address each time, so its buyers cannot be counted.";
         return Some((Tone::Plain, "Address keeps changing", why));
     }
-    listing.pay_to.as_ref()?;
+    listing.weakest_pay_to.as_ref()?;
     let (proven, unproven) = ("Address proven", "Address not proven");
     Some(match listing.proof {
         Proof::SignedOffer => (
@@ -101,6 +129,19 @@ fn ownership(listing: &Listing) -> Option<(Tone, &'static str, &'static str)> {
             "Any host can name any address, so the customers may be someone else's.",
         ),
     })
+}
+
+/// What the figures do not cover, where a listing has several addresses.
+fn payee_note(listing: &Listing) -> Markup {
+    let unrated = Vec::from_iter(listing.unrated_networks.iter().map(|id| network_name(id)));
+    html! {
+        @if listing.payees > 1 {
+            small { "A client might pay any of several addresses. These figures are the weakest one's." }
+        }
+        @if !unrated.is_empty() && listing.verdict.is_some() {
+            small { "On " (unrated.join(", ")) " it is paid at another address, which these figures do not cover." }
+        }
+    }
 }
 
 /// A time of the API, to the minute.

@@ -5,14 +5,14 @@ use maud::{Markup, html};
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{PATH, badges, feed_path, listing_path, minute, price, quote};
+use super::{PATH, badges, feed_path, listing_path, minute, name, payee_note, price, quote};
 use crate::api::error::ApiError;
 use crate::api::extract::{InQuery, Visit};
 use crate::api::pages::layout::{Page, PageError};
-use crate::api::pages::widgets::{counted, foreign, sentence};
+use crate::api::pages::widgets::{count, counted, sentence};
 use crate::api::pages::wording;
 use crate::app::{App, Caller};
-use crate::directory::{Found, ListState, Listing};
+use crate::directory::{Found, Group, LEADING_PER_HOST, LEADING_PER_PAY_TO, ListState, Listing};
 use crate::util::input;
 use crate::util::json::name_of;
 use crate::util::text::clean;
@@ -173,10 +173,20 @@ fn results(found: &Found, search: &Search, has_feed: bool) -> Markup {
                     "Nothing is listed here yet. An endpoint is added when someone "
                     a href="/" { "checks it" } ", or when the operator adds a public list."
                 }
-            } @else if found.results.is_empty() {
+            } @else if found.matches == 0 {
                 p { "No endpoint matches. Try fewer words, or fewer filters." }
             } @else {
-                ol.results { @for listing in &found.results { (result(listing)) } }
+                p { strong { (counted(found.matches, "endpoint")) " found." } }
+            }
+            @if found.left_out_without_price > 0 {
+                p.muted {
+                    "The top price left out " (count(found.left_out_without_price))
+                    " more, for having no known price in USDC."
+                }
+            }
+            @for group in found.results.chunk_by(|left, right| left.group == right.group) {
+                (group_heading(group[0].group))
+                ol.results { @for listing in group { (result(listing)) } }
             }
             @if page > 1 || found.more {
                 nav.spread aria-label="Pages" {
@@ -193,6 +203,27 @@ fn results(found: &Found, search: &Search, has_feed: bool) -> Markup {
             "description is the seller's own. An address is proven if its key has vouched for the "
             "host; otherwise the customers may be someone else's."
             @if has_feed { " " a href=(feed_path(None)) { "Follow changes in a feed reader." } }
+        }
+    }
+}
+
+/// Says why the order is as it is, and so why the counts start again.
+fn group_heading(group: Option<Group>) -> Markup {
+    html! {
+        @match group {
+            Some(Group::Leading) | None => p.muted {
+                "The best first. So that no seller fills the page, each host shows up to "
+                (LEADING_PER_HOST) " endpoints here and each address up to " (LEADING_PER_PAY_TO)
+                ". Their others follow, and those that failed their last try come last."
+            },
+            Some(Group::Further) => p.notice.plain {
+                strong { "More from the same sellers. " }
+                "Each host and address has had its turn, so the ranking starts again from the top."
+            },
+            Some(Group::Failing) => p.notice.warn {
+                strong { "These failed their last try. " }
+                "They come after all working endpoints, however many customers they have."
+            },
         }
     }
 }
@@ -214,7 +245,7 @@ fn result(listing: &Listing) -> Markup {
     let customers = listing.customers.map(|number| counted(number, "customer"));
     html! {
         li {
-            h2 { a href=(listing_path(listing)) { (foreign(&listing.url)) } }
+            h2 { a href=(listing_path(listing)) { (name(listing)) } }
             (quote(&clean(listing.description.as_str(), DESCRIPTION_CHARS)))
             div.spread {
                 span.row {
@@ -226,6 +257,7 @@ fn result(listing: &Listing) -> Markup {
                 }
                 span { (price(listing).unwrap_or("Price unknown".into())) }
             }
+            (payee_note(listing))
         }
     }
 }

@@ -1,0 +1,111 @@
+//! When each listing and host is next probed, and what happens to stored times if the clock jumps.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use rusqlite::{Connection, params};
+
+use super::listings::Record;
+use super::{Directory, keep_doing, millis, now};
+
+/// For a host that answers 429. No other rest is longer, unless the operator sets one.
+pub const LONG_REST: Duration = Duration::from_mins(30);
+pub const AFTER_A_FAILURE: Duration = Duration::from_hours(1);
+const WATCH_THE_CLOCK_EVERY: Duration = Duration::from_secs(1);
+/// A command may also have written while the clock was wrong.
+const LOOK_UNPROMPTED_EVERY: Duration = Duration::from_hours(1);
+
+/// The columns that say when something happened.
+const PAST_TIMES: [(&str, &str); 9] = [
+    ("listings", "seen_at"),
+    ("listings", "looked_at"),
+    ("listings", "first_probed_at"),
+    ("listings", "probed_at"),
+    ("origins", "named_at"),
+    ("walks", "walked_at"),
+    ("payees", "verdict_at"),
+    ("changes", "at"),
+    ("listed_reports", "at"),
+];
+
+/// Sets the listing's next probe, unless it is never probed.
+pub fn probe_after(
+    db: &Connection,
+    record: &Record,
+    wait: Duration,
+    host_rest: Duration,
+) -> Result<()> {
+    db.prepare_cached("UPDATE listings SET due = ? WHERE id = ? AND due IS NOT NULL")?
+        .execute(params![now() + millis(wait), record.id])?;
+    schedule_host(db, &record.host, now() + millis(host_rest))
+}
+
+/// Brings the listing's next probe forward, if it is due later than this.
+pub fn probe_within(db: &Connection, record: &Record, wait: Duration) -> Result<()> {
+    db.prepare_cached("UPDATE listings SET due = min(due, ?) WHERE id = ?")?
+        .execute(params![now() + millis(wait), record.id])?;
+    schedule_host(db, &record.host, 0)
+}
+
+/// Keeps the prober from a listing that a monitor has just looked at.
+pub fn skip_probe(db: &Connection, record: &Record, wait: Duration) -> Result<()> {
+    db.prepare_cached("UPDATE listings SET due = max(due, ?) WHERE id = ?")?
+        .execute(params![now() + millis(wait), record.id])?;
+    schedule_host(db, &record.host, 0)
+}
+
+/// Sets when the host is next asked: once it has rested, and one of its listings is due.
+/// A `rests_until` of 0 leaves its rest as it is.
+pub fn schedule_host(db: &Connection, host: &str, rests_until: i64) -> Result<()> {
+    let sql = "INSERT INTO hosts (host, rests_until, first_due)
+               VALUES (?1, ?2, (SELECT min(due) FROM listings WHERE host = ?1))
+               ON CONFLICT DO UPDATE SET first_due = excluded.first_due,
+                   rests_until = iif(?2 > 0, ?2, rests_until)";
+    db.prepare_cached(sql)?
+        .execute(params![host, rests_until])?;
+    Ok(())
+}
+
+impl Directory {
+    /// Mends the times that a fast clock left in the future: at the start, and whenever the clock
+    /// goes back. This also heeds a `refresh` that has been shortened. Never ends.
+    pub async fn keep_times_sound(&self) {
+        let settings = &self.config.directory;
+        let (refresh, longest_rest) = (settings.refresh.0, settings.host_rest.0.max(LONG_REST));
+        keep_doing("correcting stored times", || async {
+            let mut last_reading = now();
+            let mend = move |db: &Connection| pull_back(db, refresh, longest_rest);
+            self.listings.write(mend).await?;
+            for _ in 0..LOOK_UNPROMPTED_EVERY.as_secs() / WATCH_THE_CLOCK_EVERY.as_secs() {
+                tokio::time::sleep(WATCH_THE_CLOCK_EVERY).await;
+                if std::mem::replace(&mut last_reading, now()) > last_reading {
+                    break;
+                }
+            }
+            Ok(Duration::ZERO)
+        })
+        .await;
+    }
+}
+
+/// Work that is due later than any schedule could have made it is due now.
+fn pull_back(db: &Connection, refresh: Duration, longest_rest: Duration) -> Result<()> {
+    let now = now();
+    for (table, column) in PAST_TIMES {
+        db.execute(
+            &format!("UPDATE {table} SET {column} = ?1 WHERE {column} > ?1"),
+            [now],
+        )?;
+    }
+    // Ahead of all others, but for the payees that have never had a turn.
+    db.execute("UPDATE payees SET turn_at = 1 WHERE turn_at > ?", [now])?;
+    let sql = "UPDATE listings SET due = ? WHERE due > ?";
+    db.execute(sql, [now, now + millis(refresh)])?;
+    let sql = "UPDATE hosts SET rests_until = ? WHERE rests_until > ?";
+    db.execute(sql, [now, now + millis(longest_rest)])?;
+    db.execute_batch(
+        "DELETE FROM hosts WHERE host NOT IN (SELECT host FROM listings);
+         UPDATE hosts SET first_due = (SELECT min(due) FROM listings WHERE host = hosts.host)",
+    )?;
+    Ok(())
+}

@@ -1,0 +1,71 @@
+//! Picks the payee that a listing is ranked and shown by: the weakest that a client might pay.
+//!
+//! Anyone can name a busy address in one entry, and their own in the entry that gets paid.
+
+use anyhow::Result;
+use rusqlite::{Connection, OptionalExtension};
+
+use super::proof::Proof;
+use super::tables::variant_in;
+use super::way::{MOST_PAYEES, Way, Ways};
+use crate::payers::demand::Verdict;
+
+/// What the index last said of an address.
+#[derive(Clone, Copy)]
+pub struct Figures {
+    pub verdict: Option<Verdict>,
+    pub customers: Option<u64>,
+}
+
+pub struct Payee<'a> {
+    pub way: &'a Way,
+    /// `None` if the index cannot show who buys this way.
+    pub figures: Option<Figures>,
+}
+
+impl Figures {
+    fn read(db: &Connection, pay_to: &str) -> Result<Option<Self>> {
+        let mut select = db.prepare_cached("SELECT * FROM payees WHERE payee = ?")?;
+        let read = |row: &rusqlite::Row| {
+            Ok(Self {
+                verdict: variant_in(row, "verdict")?,
+                customers: row.get("customers")?,
+            })
+        };
+        Ok(select.query_row([pay_to], read).optional()?)
+    }
+
+    fn warns(self) -> bool {
+        self.verdict == Some(Verdict::SelfDealt)
+    }
+}
+
+impl<'a> Payee<'a> {
+    /// `None` if the listing names no payee.
+    pub fn weakest(db: &Connection, ways: &'a Ways) -> Result<Option<Self>> {
+        let named = ways.payees();
+        // Those past the limit were not stored, and one of them may be the weakest.
+        let is_whole = named.len() <= MOST_PAYEES;
+        let mut payees = Vec::new();
+        for way in named {
+            let figures = match way.is_on_an_evm_mainnet() {
+                true => Figures::read(db, &way.pay_to)?,
+                false => None,
+            };
+            // An address is the same party on every EVM chain, so a warning about it holds
+            // wherever it is paid. Its customers on Base say nothing of its sales elsewhere.
+            let figures = figures.filter(|figures| (way.is_counted && is_whole) || figures.warns());
+            payees.push(Self { way, figures });
+        }
+        Ok(payees.into_iter().min_by_key(Self::strength))
+    }
+
+    /// Unknown customers are weaker than none, since they rank lower.
+    fn strength(&self) -> (bool, Option<u64>, Proof) {
+        (
+            !self.figures.is_some_and(Figures::warns),
+            self.figures.and_then(|figures| figures.customers),
+            self.way.proof,
+        )
+    }
+}
