@@ -4,9 +4,11 @@ mod buyer;
 mod ladder;
 mod probe;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
+use alloy::primitives::Address;
 use chrono::Utc;
 use hyper::Method;
 use schemars::JsonSchema;
@@ -28,6 +30,7 @@ use crate::util::json::sha256_hex;
 use crate::util::limits::Budget;
 use crate::util::text::with_scheme;
 use crate::x402::Challenge;
+use crate::x402::offer::{Offer, PaymentOption};
 use crate::x402::offers::{self, OfferResult, OfferVerdict, Published, SignedOffers};
 use buyer::BuyerCheck;
 use ladder::Ladder;
@@ -94,6 +97,9 @@ pub struct Measurement {
     pub ladder: Ladder,
     pub requests_made: usize,
     pub limits: Vec<&'static str>,
+    /// The payees whose buyers the index can show, for the page to offer their badges.
+    #[serde(skip)]
+    pub indexed_payees: BTreeSet<Address>,
 }
 
 /// The lint, the buyer check and the signed offers, taken together.
@@ -242,6 +248,8 @@ impl Checker {
             }
             Err(none) => (Ladder::climb(Err(none), retried), None),
         };
+        let offer = Offer::read(chosen.reading.entries(), &self.contracts);
+        let payees = offer.options.iter().map(PaymentOption::indexed_payee);
         Ok(Measurement {
             ok: true,
             cached: false,
@@ -256,6 +264,7 @@ impl Checker {
             ladder,
             requests_made: session.requests_used(),
             limits: LIMITS.to_vec(),
+            indexed_payees: payees.filter_map(Result::ok).collect(),
         })
     }
 }

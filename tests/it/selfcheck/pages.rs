@@ -35,6 +35,7 @@ fn every_form_runs_its_check_and_foreign_text_stays_text() {
     );
     let (status, page) = submit(&server, "x402", &[("url", url), ("method", "POST")]);
     assert!(status == 200 && page.contains("reaches level 0"), "{page}");
+    assert!(page.contains(&format!("<img src=\"/badge/{owner:#x}.svg\"")));
     let (status, page) = submit(&server, "x402", &[("url", "\"><script>")]);
     assert!(
         status == 400 && page.contains("&quot;&gt;&lt;script&gt;") && !page.contains("<script")

@@ -113,7 +113,8 @@ impl SelfCheck {
                     body: form.json_body()?,
                     ..form.input()?
                 };
-                results::measurement(&app.x402_self_check(caller, input).await?)
+                let answer = app.x402_self_check(caller, input).await?;
+                results::measurement(&answer, &app.config.api.base_url())
             }
             Self::Challenge => {
                 results::challenge(&app.ownership_challenge(caller, form.input()?).await?)

@@ -3,11 +3,15 @@
 use chrono::DateTime;
 use maud::{Markup, html};
 
+use crate::api::pages::directory::readme_badge;
 use crate::api::pages::widgets::{Tone, badge, fact, foreign, sentence, verdict};
 use crate::report::{Finding, Level};
 use crate::selfcheck::ownership::{Challenge, Proof};
 use crate::selfcheck::repo::{RepoReadiness, RepoSourceOutcome, Visibility};
 use crate::selfcheck::x402::{Measurement, Standing, Status};
+
+/// Showing a badge costs a query of the index.
+const MOST_BADGES: usize = 3;
 
 pub fn challenge(answer: &Challenge) -> Markup {
     html! {
@@ -45,7 +49,7 @@ pub fn proof(answer: &Proof) -> Markup {
     }
 }
 
-pub fn measurement(answer: &Measurement) -> Markup {
+pub fn measurement(answer: &Measurement, base_url: &str) -> Markup {
     let buyer = &answer.buyer_check;
     let standing = answer.standing();
     let tone = match standing {
@@ -89,6 +93,12 @@ pub fn measurement(answer: &Measurement) -> Markup {
                         }
                     }
                 }
+            }
+        }
+        @if !answer.indexed_payees.is_empty() {
+            section.card {
+                h2 { "A badge for your README" }
+                @for payee in answer.indexed_payees.iter().take(MOST_BADGES) { (readme_badge(*payee, base_url)) }
             }
         }
         (list("Limits", &answer.limits))
