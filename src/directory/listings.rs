@@ -5,7 +5,7 @@ use rusqlite::{Connection, OptionalExtension, Row, params};
 use url::Url;
 
 use super::filing::{self, MOST_LISTINGS};
-use super::observation::{LiveTerms, Look, Observation, Outcome};
+use super::observation::{LiveTerms, Look, Observation, Outcome, is_probed};
 use super::schedule::schedule_host;
 use super::tables::counter;
 use super::watch::{Change, State, Watch};
@@ -69,11 +69,6 @@ pub struct Record {
     pub looked_at: Option<i64>,
     pub watch: Watch,
     is_filed: bool,
-}
-
-/// No other method is ever sent, and no tool is ever called, whatever a list says.
-pub fn is_probed(method: Option<&str>, tool: &str) -> bool {
-    tool.is_empty() && matches!(method, None | Some("GET" | "POST"))
 }
 
 impl Operation {

@@ -86,7 +86,7 @@ fn list(db: &Connection, urls: &BTreeSet<Url>, refresh: Duration) -> Result<()> 
             None => Record::add(db, &operation, 0)?,
         };
         record.name_by(db, FROM_MONITOR, now())?;
-        skip_probe(db, &record, refresh)?;
+        skip_probe(db, record.id, refresh)?;
         // Each listing of this URL must now be indexed without its query values.
         let at_url = listings::ids(db, "SELECT id FROM listings WHERE url = ?", [url.as_str()])?;
         filing::refile(db, &at_url)?;
@@ -113,7 +113,7 @@ fn update_listing(
     }
     if let Some(record) = record.filter(Record::is_probed) {
         record.note_probe(db, seen, at)?;
-        skip_probe(db, &record, refresh)?;
+        skip_probe(db, record.id, refresh)?;
     }
     Ok(())
 }

@@ -119,6 +119,11 @@ impl Observation {
     }
 }
 
+/// No other method is ever sent, and no tool is ever called, whatever a list says.
+pub fn is_probed(method: Option<&str>, tool: &str) -> bool {
+    tool.is_empty() && matches!(method, None | Some("GET" | "POST"))
+}
+
 /// Such as `/tx/:hash` or `/tx/{hash}`.
 fn is_template(url: &Url) -> bool {
     url.path().contains("/:") || url.path().contains("%7B")

@@ -87,7 +87,7 @@ fn take_next(db: &Connection, refresh: Duration) -> Result<Option<(Record, &'sta
         return Ok(None);
     };
     let record = Record::by_id(db, id)?.context("a listing that is due is missing")?;
-    probe_after(db, &record, refresh, WHILE_PROBING)?;
+    probe_after(db, record.id, refresh, WHILE_PROBING)?;
     let is_alone = Record::all_at(db, &record.url, "")?.len() == 1;
     let methods = methods(&record, is_alone);
     Ok(Some((record, methods)))
@@ -123,7 +123,7 @@ impl Prober {
                 Some(new) if new.watch.is_failing() || was_offline => AFTER_A_FAILURE,
                 _ => refresh,
             };
-            probe_after(db, &record, wait.min(refresh), host_rest)
+            probe_after(db, record.id, wait.min(refresh), host_rest)
         };
         self.directory.listings.write(store).await
     }

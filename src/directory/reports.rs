@@ -159,7 +159,7 @@ fn note(
         };
         new.save_and_file(db, &old)?;
         if new != old && new.has_failed() {
-            probe_within(db, &new, AFTER_A_FAILURE)?;
+            probe_within(db, new.id, AFTER_A_FAILURE)?;
         }
         let mut select = db.prepare_cached(
             "SELECT payee FROM listing_payees JOIN payees ON payee = pay_to

@@ -3,9 +3,8 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use rusqlite::{Connection, params};
+use rusqlite::{Connection, OptionalExtension, params};
 
-use super::listings::Record;
 use super::{Directory, keep_doing, millis, now};
 
 /// For a host that answers 429. No other rest is longer, unless the operator sets one.
@@ -28,30 +27,31 @@ const PAST_TIMES: [(&str, &str); 9] = [
     ("listed_reports", "at"),
 ];
 
-/// Sets the listing's next probe, unless it is never probed.
-pub fn probe_after(
-    db: &Connection,
-    record: &Record,
-    wait: Duration,
-    host_rest: Duration,
-) -> Result<()> {
-    db.prepare_cached("UPDATE listings SET due = ? WHERE id = ? AND due IS NOT NULL")?
-        .execute(params![now() + millis(wait), record.id])?;
-    schedule_host(db, &record.host, now() + millis(host_rest))
+/// Sets the listing's next probe, unless it is never probed, and lets its host rest.
+pub fn probe_after(db: &Connection, id: i64, wait: Duration, host_rest: Duration) -> Result<()> {
+    reschedule(db, id, "?1", wait, now() + millis(host_rest))
 }
 
 /// Brings the listing's next probe forward, if it is due later than this.
-pub fn probe_within(db: &Connection, record: &Record, wait: Duration) -> Result<()> {
-    db.prepare_cached("UPDATE listings SET due = min(due, ?) WHERE id = ?")?
-        .execute(params![now() + millis(wait), record.id])?;
-    schedule_host(db, &record.host, 0)
+pub fn probe_within(db: &Connection, id: i64, wait: Duration) -> Result<()> {
+    reschedule(db, id, "min(due, ?1)", wait, 0)
 }
 
 /// Keeps the prober from a listing that a monitor has just looked at.
-pub fn skip_probe(db: &Connection, record: &Record, wait: Duration) -> Result<()> {
-    db.prepare_cached("UPDATE listings SET due = max(due, ?) WHERE id = ?")?
-        .execute(params![now() + millis(wait), record.id])?;
-    schedule_host(db, &record.host, 0)
+pub fn skip_probe(db: &Connection, id: i64, wait: Duration) -> Result<()> {
+    reschedule(db, id, "max(due, ?1)", wait, 0)
+}
+
+/// `due` is SQL, in which `?1` is the time after `wait`.
+fn reschedule(db: &Connection, id: i64, due: &str, wait: Duration, rests_until: i64) -> Result<()> {
+    let mut update = db.prepare_cached(&format!(
+        "UPDATE listings SET due = iif(due IS NULL, NULL, {due}) WHERE id = ?2 RETURNING host"
+    ))?;
+    let host = update.query_row([now() + millis(wait), id], |row| row.get::<_, String>(0));
+    match host.optional()? {
+        Some(host) => schedule_host(db, &host, rests_until),
+        None => Ok(()),
+    }
 }
 
 /// Sets when the host is next asked: once it has rested, and one of its listings is due.

@@ -12,7 +12,7 @@ use super::filing::{self, FAILING, Places, WORKING};
 use super::lists::ListState;
 use super::matching::{Counts, Filter, Matcher};
 use super::privacy::Audience;
-use super::shown::Listing;
+use super::shown::{Group, Listing};
 use super::tables::counter;
 
 /// So many listings of each come before every other host and payTo has had its turn.
@@ -46,19 +46,6 @@ pub struct Found {
 struct UntrustedText {
     notice: &'static str,
     fields: Vec<&'static str>,
-}
-
-/// Results come in these groups, in this order. The ranking starts again in each.
-#[derive(Clone, Copy, PartialEq, Serialize, ToSchema)]
-#[serde(rename_all = "snake_case")]
-#[schema(as = DirectoryGroup)]
-pub enum Group {
-    /// The best few of each host and payTo.
-    Leading,
-    /// The other listings of those hosts and payTos.
-    Further,
-    /// Those that are down, or whose last look failed.
-    Failing,
 }
 
 impl Directory {

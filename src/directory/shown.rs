@@ -5,11 +5,9 @@ use rusqlite::{Connection, Row, params};
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::listings::is_probed;
-use super::observation::Look;
+use super::observation::{Look, is_probed};
 use super::privacy::Audience;
 use super::proof::Proof;
-use super::search::Group;
 use super::tables::variant_in;
 use super::timestamp;
 use super::watch::{State, Watch};
@@ -82,6 +80,19 @@ pub struct Listing {
     /// Only in search results.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub group: Option<Group>,
+}
+
+/// Results come in these groups, in this order. The ranking starts again in each.
+#[derive(Clone, Copy, PartialEq, Serialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+#[schema(as = DirectoryGroup)]
+pub enum Group {
+    /// The best few of each host and payTo.
+    Leading,
+    /// The other listings of those hosts and payTos.
+    Further,
+    /// Those that are down, or whose last look failed.
+    Failing,
 }
 
 #[derive(Serialize, ToSchema)]

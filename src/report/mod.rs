@@ -57,7 +57,6 @@ pub use lint::{AnswerLint, Finding, Level, LintVerdict};
 pub use live_challenge::{LiveEntry, Sent};
 pub use overall::Overall;
 use payers::IndexParts;
-pub use payers::shows_demand;
 pub use request::{CheckInput, CheckRequest};
 pub use sightings::{PayToHistory, SeenTerms, is_steep_rise};
 pub use signals::{Severity, Signal, offers_signal};

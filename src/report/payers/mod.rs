@@ -238,12 +238,3 @@ async fn in_time<T>(
 fn unread(cause: &str, subjects: &[Address]) -> NoSummary {
     NoSummary::new(NoSummaryStatus::Unread, cause, subjects)
 }
-
-/// Whether demand counts payments like this entry's, under the default `[contracts]`.
-pub fn shows_demand(entry: &crate::x402::Entry) -> bool {
-    static CONTRACTS: std::sync::LazyLock<crate::config::Contracts> =
-        std::sync::LazyLock::new(|| crate::config::Config::default().contracts);
-    PaymentOption::read(entry, &CONTRACTS)
-        .indexed_payee()
-        .is_ok()
-}
