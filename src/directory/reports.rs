@@ -128,7 +128,10 @@ fn note(
     if !is_public {
         // The seller may have repeated the query or the body in any text, and in any encoding.
         terms.description.clear();
-        terms.ways.0.retain(|way| is_listed_request || holds_no_free_text(way));
+        terms
+            .ways
+            .0
+            .retain(|way| is_listed_request || holds_no_free_text(way));
     }
     let operation = Operation::at(&url, Method::Sent(report.subject.method.clone()));
     let (records, seen) = match has_terms {
@@ -136,7 +139,10 @@ fn note(
             Vec::from_iter(enter(db, &operation, &terms, at, config)?),
             Observation::Terms(Box::new(terms)),
         ),
-        false => (tried_in_vain(db, report, &operation)?, answer_without_terms(report, &url)),
+        false => (
+            tried_in_vain(db, report, &operation)?,
+            answer_without_terms(report, &url),
+        ),
     };
     let mut unjudged = Vec::new();
     for old in records {
