@@ -58,11 +58,8 @@ fn real_listings_are_imported_through_faults_and_found() {
         search("q=weather")["matches"]
     );
     let priced = search("max_price=1000000");
-    println!(
-        "{} priced, {} not",
-        priced["matches"], priced["left_out_without_price"]
-    );
-    assert_has(&priced, json!({"left_out_without_price": 510}));
+    // 14 of these have a price, but in a token other than USDC.
+    assert_has(&priced, json!({"left_out_without_price": 524}));
     let session = "https://x402.browserbase.com/browser/session/create";
     let by_words = server
         .get("/v1/directory?q=prepaid+browser+sessions&max_price=0.002")
