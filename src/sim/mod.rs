@@ -6,7 +6,7 @@ mod busy;
 mod calendar;
 mod chain;
 mod faults;
-mod loopback;
+pub mod loopback;
 pub mod market;
 mod node;
 mod render;

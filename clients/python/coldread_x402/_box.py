@@ -1,80 +1,106 @@
-"""One request to the box."""
+"""Requests to the coldread server."""
 
 import json
 import threading
+from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass
 from http.client import HTTPConnection, HTTPException, HTTPSConnection
-from typing import cast
+from typing import Any, cast
 from urllib.parse import urlsplit
 
-from ._types import Decision
+from ._steps import Result, Steps, Wait
+from ._types import Decision, Options
 
-MAX_BYTES = 65_536
-# The box may answer in a moment. Any other 4xx is about the request, which a seller can spoil.
-PASSING_STATUSES = (408, 429)
+DEFAULT_BOX = "http://127.0.0.1:8402"
+DEFAULT_TIMEOUT = 10
+MAX_REQUEST_BYTES = 65_536
+MAX_ANSWER_BYTES = 1 << 20
+# These statuses are temporary. Any other 4xx is about the request, whose content a seller controls.
+TEMPORARY_STATUSES = (408, 429)
 
 
 @dataclass
-class Undecided:
-    """The box gave no decision."""
+class BoxError:
+    """The box did not give the answer that was asked for."""
 
-    why: str
+    message: str
+    # Whether the box is down, slow or busy, as opposed to rejecting the request.
     is_outage: bool
 
 
 class Box:
-    def __init__(self, url: str, token: str | None, timeout: float) -> None:
-        parts = urlsplit(url)
+    def __init__(self, options: Options) -> None:
+        parts = urlsplit(options.get("box", DEFAULT_BOX))
         if parts.scheme not in ("http", "https") or not parts.hostname:
             raise ValueError("coldread: box must be an http or https URL")
         self._connection = HTTPSConnection if parts.scheme == "https" else HTTPConnection
         self._host = parts.hostname
         self._port = parts.port or self._connection.default_port
-        self._path = parts.path.rstrip("/") + "/v1/decide"
+        self._prefix = parts.path.rstrip("/") + "/v1/"
         self._headers = {"Content-Type": "application/json", "User-Agent": "coldread-x402"}
-        if token:
+        if token := options.get("token"):
             self._headers["Authorization"] = f"Bearer {token}"
-        self.timeout = timeout
-        self.too_slow = Undecided(f"no answer in {timeout} s", is_outage=True)
+        self._timeout = options.get("timeout", DEFAULT_TIMEOUT)
+        self._too_slow = BoxError(f"no answer in {self._timeout} s", is_outage=True)
 
-    def ask(self, request: dict[str, object]) -> Future[Decision | Undecided]:
-        """On a thread of its own, since a socket's timeout does not bound a whole answer."""
-        outcome: Future[Decision | Undecided] = Future()
-        outcome.set_running_or_notify_cancel()
+    def decide(self, request: Mapping[str, object]) -> Steps[Decision | BoxError]:
+        answer = yield from self._post_in_time("decide", request)
+        if isinstance(answer, BoxError):
+            return answer
+        if answer.get("decision") not in ("pay", "ask", "refuse"):
+            return BoxError("HTTP 200: this is no coldread answer", is_outage=False)
+        return cast(Decision, answer)
 
-        def run() -> None:
-            try:
-                outcome.set_result(self._post(json.dumps(request).encode()))
-            except Exception as error:
-                outcome.set_exception(error)
-
-        threading.Thread(target=run, daemon=True).start()
-        return outcome
-
-    def _post(self, body: bytes) -> Decision | Undecided:
-        # A box may hang up on a body that is too large, which must not pass for an outage.
-        if len(body) > MAX_BYTES:
-            return Undecided("the terms are over 64 KiB", is_outage=False)
-        connection = self._connection(self._host, self._port, timeout=self.timeout)
+    def _post_in_time(
+        self, path: str, request: Mapping[str, object]
+    ) -> Steps[dict[str, Any] | BoxError]:
+        """Uses a thread, since a socket's timeout does not limit the time of a whole response."""
         try:
-            connection.request("POST", self._path, body, self._headers)
-            reply = connection.getresponse()
-            return _read(reply.status, reply.read(MAX_BYTES))
+            posting = _in_thread(lambda: self._post(path, request))
+            answer: dict[str, Any] | BoxError = yield Wait(posting, self._timeout)
         except TimeoutError:
-            return self.too_slow
+            return self._too_slow
+        return answer
+
+    def _post(self, path: str, request: Mapping[str, object]) -> dict[str, Any] | BoxError:
+        body = json.dumps(request, separators=(",", ":")).encode()
+        # A box may close the connection on a body that is too large, which looks like an outage.
+        if len(body) > MAX_REQUEST_BYTES:
+            return BoxError("the terms are over 64 KiB", is_outage=False)
+        connection = self._connection(self._host, self._port, timeout=self._timeout)
+        try:
+            connection.request("POST", self._prefix + path, body, self._headers)
+            response = connection.getresponse()
+            return _read_answer(response.status, response.read(MAX_ANSWER_BYTES))
+        except TimeoutError:
+            return self._too_slow
         except (OSError, HTTPException):
-            return Undecided(f"cannot reach {self._host}:{self._port}", is_outage=True)
+            return BoxError(f"cannot reach {self._host}:{self._port}", is_outage=True)
         finally:
             connection.close()
 
 
-def _read(status: int, body: bytes) -> Decision | Undecided:
+def _in_thread(work: Callable[[], Result]) -> Future[Result]:
+    future: Future[Result] = Future()
+    future.set_running_or_notify_cancel()
+
+    def run() -> None:
+        try:
+            future.set_result(work())
+        except Exception as error:
+            future.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return future
+
+
+def _read_answer(status: int, body: bytes) -> dict[str, Any] | BoxError:
     try:
         answer = dict(json.loads(body))
     except (TypeError, ValueError):
         answer = {}
-    if status == 200 and answer.get("decision") in ("pay", "ask", "refuse"):
-        return cast(Decision, answer)
+    if status == 200:
+        return answer
     detail = answer.get("detail", "this is no coldread answer")
-    return Undecided(f"HTTP {status}: {detail}", status >= 500 or status in PASSING_STATUSES)
+    return BoxError(f"HTTP {status}: {detail}", status >= 500 or status in TEMPORARY_STATUSES)

@@ -1,41 +1,35 @@
-"""The hooks, for the sync client and the async one."""
+"""Attaches the guard to the official x402 client, sync or async."""
 
-import asyncio
-import inspect
-import re
-from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
-from dataclasses import dataclass, field
-from decimal import Decimal
-from typing import TypedDict, Unpack, overload
+from dataclasses import dataclass
+from typing import Any, Unpack, overload
 
 from x402 import x402Client, x402ClientSync
 from x402.http import x402HTTPClient, x402HTTPClientSync
-from x402.schemas import AbortResult, PaymentCreationContext, PaymentRequiredContext
+from x402.schemas import (
+    AbortResult,
+    PaymentAbortedError,
+    PaymentCreationContext,
+    PaymentRequiredContext,
+)
 
-from ._box import Box, Undecided
-from ._ledger import Ledger, Payment
-from ._types import Decision, Policy
+from ._box import Box
+from ._deposit import planned_deposit, signed_deposit
+from ._ledger import Ledger
+from ._mcp import stated_tool_url, tool_call
+from ._payment import Payment
+from ._purchase import Entry, Offer, Payload, Source, describe_purchase
+from ._redirects import url_asked_for
+from ._steps import Steps, run_async, run_sync
+from ._types import Options
 
-UNITS_PER_USDC = 1_000_000
-# An entry's descriptions can be long, and decide nothing.
-NOT_SENT = {"description", "mime_type", "output_schema", "resource"}
-NO_URL = "does not know what was requested; use the client that guard() returns"
+UNKNOWN_SOURCE = (
+    "coldread cannot tell which URL gave this 402. Give the HTTP client what guard() returned, "
+    "set request_url, or for an MCP client call watch_mcp()"
+)
 
-# A 402 is read and paid on one thread, or in one task.
-_latest: ContextVar[PaymentRequiredContext | None] = ContextVar("coldread_402", default=None)
-
-
-class Options(TypedDict, total=False):
-    box: str
-    token: str | None
-    payer: str | None
-    policy: Policy | None
-    on_ask: Callable[[Decision, str], bool | Awaitable[bool]] | None
-    on_decision: Callable[[Decision, str], object] | None
-    timeout: float
-    fail_open: bool
-    request_url: str | None
+# The latest 402 over HTTP. A 402 is read and paid on one thread, or in one task.
+_latest_402: ContextVar[PaymentRequiredContext | None] = ContextVar("coldread_402", default=None)
 
 
 @overload
@@ -47,146 +41,92 @@ def guard(
 ) -> x402HTTPClient | x402HTTPClientSync:
     """Makes `client` ask coldread before it signs.
 
-    Give the result to `x402HttpxClient` or `x402_requests`. The README lists the options.
+    Give the result to `x402HttpxClient`, `x402_requests` or an MCP client. The README lists the
+    options.
     """
-    hooks = _Hooks(**options)
-    client.on_after_payment_creation(hooks.after_signing)
-    client.on_payment_creation_failure(hooks.after_failure)
+    if unknown := options.keys() - Options.__optional_keys__:
+        raise TypeError(f"coldread: guard() has no option {', '.join(sorted(unknown))}")
+    policy = options.get("policy") or {}
+    if policy.get("maxDailyUsd") is not None and not options.get("payer"):
+        raise ValueError("coldread: maxDailyUsd needs payer")
+    _Guard(client, options).attach()
     if isinstance(client, x402ClientSync):
-        client.on_before_payment_creation(hooks.before_signing)
-        return x402HTTPClientSync(client).on_payment_required(_note_url)
-    client.on_before_payment_creation(hooks.before_signing_async)
-    return x402HTTPClient(client).on_payment_required(_note_url)
+        return x402HTTPClientSync(client).on_payment_required(_note_402)
+    return x402HTTPClient(client).on_payment_required(_note_402)
 
 
-def _note_url(context: PaymentRequiredContext) -> None:
-    _latest.set(context)
+def _note_402(context: PaymentRequiredContext) -> None:
+    _latest_402.set(context)
 
 
 @dataclass
-class _Hooks:
-    box: str = "http://127.0.0.1:8402"
-    token: str | None = field(default=None, repr=False)
-    payer: str | None = None
-    policy: Policy | None = None
-    on_ask: Callable[[Decision, str], bool | Awaitable[bool]] | None = None
-    on_decision: Callable[[Decision, str], object] | None = None
-    timeout: float = 10
-    fail_open: bool = False
-    request_url: str | None = None
+class _Attempt:
+    """One call of `create_payment_payload`."""
 
-    def __post_init__(self) -> None:
-        budget = self.policy.get("maxDailyUsd") if self.policy else None
-        if budget is not None and not self.payer:
-            raise ValueError("coldread: maxDailyUsd needs payer")
-        self._budget = None if budget is None else Decimal(str(budget)) * UNITS_PER_USDC
-        self._box = Box(self.box, self.token, self.timeout)
+    payment: Payment
+    source: Source
+    entry: Entry | None = None
+
+
+class _Guard:
+    def __init__(self, client: x402Client | x402ClientSync, options: Options) -> None:
+        self._client = client
+        self._options = options
+        self._box = Box(options)
         self._ledger = Ledger()
+        self._create_unguarded: Any = client.create_payment_payload
+        self._attempt: ContextVar[_Attempt] = ContextVar("coldread_attempt")
 
-    def before_signing(self, context: PaymentCreationContext) -> AbortResult | None:
-        if (url := self._url(context)) is None:
-            return _abort(NO_URL)
-        payment = self._hold(context)
+    def attach(self) -> None:
+        """Hooks alone would not do: none is called when a later one aborts or gives a payload."""
+        client: Any = self._client
+        is_sync = isinstance(client, x402ClientSync)
+        run = run_sync if is_sync else run_async
+        client.on_before_payment_creation(lambda context: run(self._before_signing(context)))
+        client.create_payment_payload = self._create_sync if is_sync else self._create_async
+
+    def _create_sync(self, payment_required: Offer, *args: object, **named: object) -> Payload:
+        return run_sync(self._create(payment_required, *args, **named))
+
+    async def _create_async(
+        self, payment_required: Offer, *args: object, **named: object
+    ) -> Payload:
+        return await run_async(self._create(payment_required, *args, **named))
+
+    def _create(self, offer: Offer, *args: object, **named: object) -> Steps[Payload]:
+        payment = Payment(self._options, self._box, self._ledger)
+        attempt = _Attempt(payment, self._source_of(offer))
+        token = self._attempt.set(attempt)
         try:
-            try:
-                answer = self._box.ask(self._request(context, url, payment)).result(self.timeout)
-            except TimeoutError:
-                answer = self._box.too_slow
-            return self._conclude(payment, answer, self._consult(payment, answer, url))
+            payload: Payload = yield self._create_unguarded(offer, *args, **named)
+            entry: Any = getattr(payload, "accepted", attempt.entry)
+            signed = describe_purchase(attempt.source, offer, entry, signed_deposit(entry, payload))
+            if reason := (yield from payment.objection(signed)):
+                raise PaymentAbortedError(reason)
+            return payload
         except BaseException:
-            self._ledger.release(payment)
+            payment.abandon()
             raise
+        finally:
+            self._attempt.reset(token)
 
-    async def before_signing_async(self, context: PaymentCreationContext) -> AbortResult | None:
-        if (url := self._url(context)) is None:
-            return _abort(NO_URL)
-        payment = self._hold(context)
-        try:
-            try:
-                asking = asyncio.wrap_future(self._box.ask(self._request(context, url, payment)))
-                answer = await asyncio.wait_for(asking, self.timeout)
-            except TimeoutError:
-                answer = self._box.too_slow
-            consent = self._consult(payment, answer, url)
-            if inspect.isawaitable(consent):
-                consent = await consent
-            return self._conclude(payment, answer, consent)
-        except BaseException:
-            self._ledger.release(payment)
-            raise
+    def _before_signing(self, context: PaymentCreationContext) -> Steps[AbortResult | None]:
+        attempt = self._attempt.get()
+        entry = attempt.entry = context.selected_requirements
+        deposit = planned_deposit(self._client, entry)
+        purchase = describe_purchase(attempt.source, context.payment_required, entry, deposit)
+        reason = yield from attempt.payment.objection(purchase)
+        return AbortResult(reason=reason) if reason else None
 
-    def after_signing(self, context: PaymentCreationContext) -> None:
-        self._ledger.sign(context.selected_requirements, self._counted(context))
-
-    def after_failure(self, context: PaymentCreationContext) -> None:
-        self._ledger.abandon(context.selected_requirements)
-
-    def _url(self, context: PaymentCreationContext) -> str | None:
-        latest = _latest.get()
-        if latest and latest.payment_required is context.payment_required:
-            return latest.request_url
-        return self.request_url
-
-    def _hold(self, context: PaymentCreationContext) -> Payment:
-        """Before the box is asked, so that payments made side by side count each other."""
-        return self._ledger.hold(context.selected_requirements, self._counted(context))
-
-    def _counted(self, context: PaymentCreationContext) -> int:
-        if self._budget is None:
-            return 0
-        price = context.selected_requirements.get_amount()
-        if not re.fullmatch("[0-9]{1,30}", price):
-            raise ValueError("coldread cannot count this price against maxDailyUsd")
-        return int(price)
-
-    def _request(
-        self, context: PaymentCreationContext, url: str, payment: Payment
-    ) -> dict[str, object]:
-        entry = context.selected_requirements
-        return {
-            "url": url,
-            "payment_required": {
-                "x402Version": context.payment_required.x402_version,
-                "accepts": [entry.model_dump(mode="json", by_alias=True, exclude=NOT_SENT)],
-            },
-            "from": None if entry.network.startswith("solana") else self.payer,
-            "policy": self.policy,
-            "signed_units": str(payment.units_before),
-            "signed_after_block": payment.after_block,
-        }
-
-    def _consult(
-        self, payment: Payment, answer: Decision | Undecided, url: str
-    ) -> bool | Awaitable[bool]:
-        """Shows the caller the decision, and gives its consent to an `ask`."""
-        if isinstance(answer, Undecided):
-            return False
-        if "spent" in answer:
-            payment.block = answer["spent"]["block"]
-        if self.on_decision:
-            self.on_decision(answer, url)
-        return self.on_ask(answer, url) if self.on_ask and answer["decision"] == "ask" else False
-
-    def _conclude(
-        self, payment: Payment, answer: Decision | Undecided, consent: object
-    ) -> AbortResult | None:
-        why = None if consent is True else self._objection(payment, answer)
-        if why is None:
-            self._ledger.allow(payment)
-            return None
-        self._ledger.release(payment)
-        return _abort(why)
-
-    def _objection(self, payment: Payment, answer: Decision | Undecided) -> str | None:
-        if not isinstance(answer, Undecided):
-            reasons = " ".join(f"{each['code']}: {each['text']}" for each in answer["reasons"])
-            return None if answer["decision"] == "pay" else f"says {answer['decision']}: {reasons}"
-        if not (answer.is_outage and self.fail_open):
-            return f"gave no decision: {answer.why}"
-        if self._budget is not None and payment.units_before + payment.units > self._budget:
-            return "is down, and what this client has signed leaves no room in maxDailyUsd"
-        return None
-
-
-def _abort(why: str) -> AbortResult:
-    return AbortResult(reason=f"coldread {why}")
+    def _source_of(self, offer: Offer) -> Source:
+        latest = _latest_402.get()
+        if latest and latest.payment_required is offer:
+            asked_for = url_asked_for()
+            return Source(
+                latest.request_url, asked_for if asked_for != latest.request_url else None
+            )
+        if call := tool_call.get():
+            return call
+        if url := self._options.get("request_url") or stated_tool_url(offer):
+            return Source(url)
+        raise PaymentAbortedError(UNKNOWN_SOURCE)

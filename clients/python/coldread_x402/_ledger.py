@@ -1,76 +1,57 @@
-"""What one client has signed in the last day, and is about to sign."""
+"""The USDC that one client has signed in the last 24 hours, or is about to sign."""
 
-import math
 import threading
 import time
-from collections import deque
 from dataclasses import dataclass
-from itertools import chain
 
 DAY = 86_400
-# Another hook may stop a payment that this one allowed, and nothing says so.
-TIME_TO_SIGN = 300
 
 
 @dataclass(eq=False)
-class Payment:
-    entry: object
+class Hold:
     units: int
-    # What counted before it, and a block that none of that can be in.
-    units_before: int
+    # The box's newest block before the payment was signed.
+    block: int | None
+    expires_at: float
+
+
+@dataclass
+class Standing:
+    units: int
+    # A block that none of those units can be in.
     after_block: int | None
-    # The box's newest block before it was signed.
-    block: int | None = None
-    counts_until: float = math.inf
+    # The sum of all holds ever taken. Two readings of it show what was held in between.
+    ever_held: int
 
 
 class Ledger:
     def __init__(self) -> None:
-        self._lock = threading.RLock()
-        self._held: list[Payment] = []
-        self._signed: deque[Payment] = deque()
+        # A caller keeps this locked from reading the standing until it has taken its hold.
+        self.lock = threading.RLock()
+        # Used as a set that keeps its order, oldest first.
+        self._holds: dict[Hold, None] = {}
         self._units = 0
+        self._ever_held = 0
 
-    def hold(self, entry: object, units: int) -> Payment:
-        with self._lock:
-            self._forget_the_old()
-            blocks = (each.block for each in chain(self._signed, self._held))
-            after_block = next((block for block in blocks if block is not None), None)
-            payment = Payment(entry, units, self._units, after_block)
-            self._held.append(payment)
+    def standing(self) -> Standing:
+        with self.lock:
+            while self._holds and (oldest := next(iter(self._holds))).expires_at < time.time():
+                self.release(oldest)
+            blocks = (hold.block for hold in self._holds if hold.block is not None)
+            return Standing(self._units, next(blocks, None), self._ever_held)
+
+    def hold(self, units: int, block: int | None) -> Hold:
+        """It stays whatever the seller reports: a seller can settle a payment that it rejected."""
+        hold = Hold(units, block, time.time() + DAY)
+        with self.lock:
+            if units > 0:
+                self._holds[hold] = None
             self._units += units
-            return payment
+            self._ever_held += units
+        return hold
 
-    def allow(self, payment: Payment) -> None:
-        payment.counts_until = time.time() + TIME_TO_SIGN
-
-    def release(self, payment: Payment) -> None:
-        with self._lock:
-            if payment in self._held:
-                self._held.remove(payment)
-                self._units -= payment.units
-
-    def sign(self, entry: object, units: int) -> None:
-        """A signature counts whatever the seller says of it, since the seller can still use it."""
-        with self._lock:
-            payment = self._allowed(entry) or self.hold(entry, units)
-            self._held.remove(payment)
-            payment.counts_until = time.time() + DAY
-            if payment.units:
-                self._signed.append(payment)
-
-    def abandon(self, entry: object) -> None:
-        with self._lock:
-            if payment := self._allowed(entry):
-                self.release(payment)
-
-    def _allowed(self, entry: object) -> Payment | None:
-        allowed = (each for each in self._held if each.counts_until < math.inf)
-        return next((each for each in allowed if each.entry is entry), None)
-
-    def _forget_the_old(self) -> None:
-        now = time.time()
-        for payment in [each for each in self._held if each.counts_until < now]:
-            self.release(payment)
-        while self._signed and self._signed[0].counts_until < now:
-            self._units -= self._signed.popleft().units
+    def release(self, hold: Hold) -> None:
+        with self.lock:
+            if hold in self._holds:
+                del self._holds[hold]
+                self._units -= hold.units

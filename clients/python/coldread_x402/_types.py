@@ -1,5 +1,6 @@
-"""What goes to the box, and what comes back."""
+"""The options of `guard`, and what the box answers."""
 
+from collections.abc import Awaitable, Callable
 from typing import Literal, NotRequired, TypedDict
 
 
@@ -8,13 +9,18 @@ class Policy(TypedDict, total=False):
 
     maxAmountUsd: float | str
     maxDailyUsd: float | str
+    maxDepositUsd: float | str
     minCustomers: int
+    minBackingUsd: float | str
+    whenUnread: Literal["ask", "pay", "refuse"]
     maxTimeoutSeconds: int
     expectedResource: str
     allowedNetworks: list[str]
     allowedAssets: list[str]
     allowedPayTo: list[str]
     blockedPayTo: list[str]
+    allowedHosts: list[str]
+    blockedHosts: list[str]
     allowedFacilitators: list[str]
     require: list[str]
 
@@ -32,16 +38,33 @@ class Reason(TypedDict):
 
 class Spent(TypedDict):
     units: str
-    block: int
+    block: int | None
 
 
 class Decision(TypedDict):
-    """The answer of `POST /v1/decide`, about the one entry that the client chose."""
+    """The answer of `POST /v1/decide`. Its figures are those of the entry that the client chose."""
 
     decision: Literal["pay", "ask", "refuse"]
     pay_to: str | None
     units: str | None
+    deposit_units: NotRequired[str]
+    counted_units: NotRequired[str]
     seller: Seller
     reasons: list[Reason]
+    notes: NotRequired[list[Reason]]
     unchecked: list[str]
     spent: NotRequired[Spent]
+
+
+class Options(TypedDict, total=False):
+    """The README explains each option."""
+
+    box: str
+    token: str | None
+    payer: str | None
+    policy: Policy | None
+    on_ask: Callable[[Decision, str], bool | Awaitable[bool]] | None
+    on_decision: Callable[[Decision, str], object] | None
+    timeout: float
+    fail_open: bool
+    request_url: str | None

@@ -1,29 +1,110 @@
-// Buys with the official client and the installed hook. Usage: node buyer.mjs KEY ORDERS
-// Each order has a new client. It prints each one's signatures, and every request's status or error.
-import { x402Client } from "@x402/core/client";
-import { registerExactEvmScheme } from "@x402/evm/exact/client";
-import { wrapFetchWithPayment } from "@x402/fetch";
-import { guard } from "coldread-x402";
-import { privateKeyToAccount } from "viem/accounts";
+// Buys with the official clients and the installed hook. It reads a JSON list of orders from stdin.
+// Each order has a new client, and rounds of URLs that are requested at once. For each round it prints how many
+// signatures were made, and every request's status or error. tests/it/decide/outside/buyers.rs lists the fields.
+import { createRequire } from "node:module";
+import { json } from "node:stream/consumers";
 
-const account = privateKeyToAccount(process.argv[2]);
+const require = createRequire(import.meta.url);
 
-async function run({ box, url, policy, consent, fail_open, timeout = 60, rounds = [1] }) {
-  let signed = 0;
-  const signTypedData = (message) => {
-    signed += 1;
-    return account.signTypedData(message);
+/** Each style gives a function that buys one URL and gives the HTTP status. */
+const STYLES = {
+  fetch: (buyer) => overFetch(buyer, "@x402/fetch"),
+  commonjs: (buyer) => overFetch(buyer, "@x402/fetch"),
+  "second-core": (buyer) => overFetch(buyer, "x402-fetch-with-own-core"),
+  axios: overAxios,
+  "axios-core": overAxios,
+  mcp: (buyer) => overMcp(buyer, false),
+  "mcp-watched": (buyer) => overMcp(buyer, true),
+};
+
+async function overFetch(buyer, wrapper) {
+  const { wrapFetchWithPayment } = await buyer.load(wrapper);
+  const pay = wrapFetchWithPayment(fetch, await buyer.guardedClient());
+  return async (url) => (await pay(url)).status;
+}
+
+async function overAxios(buyer) {
+  const [{ default: axios }, { wrapAxiosWithPayment }] = [await import("axios"), await import("@x402/axios")];
+  const api = wrapAxiosWithPayment(axios.create({ proxy: false }), await buyer.guardedClient());
+  return async (url) => (await api.get(url).catch((error) => error.response ?? Promise.reject(error))).status;
+}
+
+/** A stand-in for @x402/mcp, over the official MCP SDK. It makes the same two calls of the payment client. */
+async function overMcp(buyer, isWatched) {
+  const { Client } = await import("@modelcontextprotocol/sdk/client/index.js");
+  const { StreamableHTTPClientTransport } = await import("@modelcontextprotocol/sdk/client/streamableHttp.js");
+  const { watchMcp } = await import("coldread-x402");
+  const payments = await buyer.guardedClient();
+  return async (url) => {
+    const sdk = new Client({ name: "buyer", version: "1" });
+    await sdk.connect(new StreamableHTTPClientTransport(new URL(url)));
+    const client = {
+      async callTool(name) {
+        const paymentPayload = await payments.createPaymentPayload((await sdk.callTool({ name })).structuredContent);
+        const { isError, _meta: meta } = await sdk.callTool({ name, _meta: { "x402/payment": paymentPayload } });
+        const settleResponse = meta?.["x402/payment-response"];
+        await payments.handlePaymentResponse({ paymentPayload, requirements: paymentPayload.accepted, settleResponse });
+        return { isError, paymentResponse: settleResponse };
+      },
+    };
+    const { isError } = await (isWatched ? watchMcp(client, url) : client).callTool("search").finally(() => sdk.close());
+    return isError ? 500 : 200;
   };
-  const client = registerExactEvmScheme(new x402Client(), { signer: { ...account, signTypedData } });
-  const onAsk = consent === undefined ? undefined : async () => consent;
-  const options = { box, from: account.address, policy, onAsk, failOpen: fail_open, timeoutMs: timeout * 1000 };
-  const pay = wrapFetchWithPayment(fetch, guard(client, options));
-  const buy = () => pay(url).then((reply) => String(reply.status), String);
-  const outcomes = [];
-  for (const atOnce of rounds) outcomes.push(...(await Promise.all(Array.from({ length: atOnce }, buy))));
-  return { signed, outcomes };
+}
+
+class Buyer {
+  signatures = 0;
+
+  constructor(order) {
+    this.order = order;
+    this.load = async (name) => (order.style === "commonjs" ? require(name) : import(name));
+  }
+
+  async signer() {
+    const account = (await import("viem/accounts")).privateKeyToAccount(this.order.key);
+    const signTypedData = (message) => {
+      this.signatures += 1;
+      return account.signTypedData(message);
+    };
+    return { ...account, signTypedData };
+  }
+
+  options({ address }) {
+    const { box, policy, consent, fail_open: failOpen, timeout = 60 } = this.order;
+    const onAsk = consent === undefined ? undefined : async () => consent;
+    return { box, from: address, policy, onAsk, failOpen, timeoutMs: timeout * 1000 };
+  }
+
+  async guardedClient() {
+    const { style, deposits, unguarded, any_asset: anyAsset } = this.order;
+    const { x402Client } = await this.load(style === "axios-core" ? "@x402/axios" : "@x402/core/client");
+    const { registerExactEvmScheme } = await this.load("@x402/evm/exact/client");
+    const { UptoEvmScheme } = await this.load("@x402/evm/upto/client");
+    const { BatchSettlementEvmScheme } = await this.load("@x402/evm/batch-settlement/client");
+    const { guard } = await this.load("coldread-x402");
+
+    const signer = await this.signer();
+    const depositStrategy = deposits && (() => (deposits.length > 1 ? deposits.shift() : deposits[0]));
+    const client = registerExactEvmScheme(new x402Client(), { signer })
+      .register("eip155:*", new UptoEvmScheme(signer))
+      .register("eip155:*", new BatchSettlementEvmScheme(signer, { depositStrategy }));
+    if (anyAsset) client.setSpendControls(false);
+    return unguarded ? client : guard(client, this.options(signer));
+  }
+}
+
+async function run(order) {
+  const buyer = new Buyer(order);
+  const buy = await STYLES[order.style](buyer);
+  const rounds = [];
+  for (const urls of order.rounds) {
+    const before = buyer.signatures;
+    const outcomes = await Promise.all(urls.map((url) => buy(url).then(String, String)));
+    rounds.push({ signatures: buyer.signatures - before, outcomes });
+  }
+  return rounds;
 }
 
 const results = [];
-for (const order of JSON.parse(process.argv[3])) results.push(await run(order));
+for (const order of await json(process.stdin)) results.push(await run(order));
 console.log(JSON.stringify(results));

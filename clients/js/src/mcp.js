@@ -1,0 +1,26 @@
+// A 402 that comes as an MCP tool's result has no URL of its own.
+
+import { AsyncLocalStorage } from "node:async_hooks";
+
+/** The paid tool call that is running. @type {AsyncLocalStorage<{ url: string }>} */
+export const toolCalls = new AsyncLocalStorage();
+
+/** @type {typeof import("./types.cjs").watchMcp} */
+export function watchMcp(mcpClient, serverUrl) {
+  const callTool = mcpClient.callTool.bind(mcpClient);
+  mcpClient.callTool = (name, ...rest) => {
+    const call = { url: `${serverUrl}#${encodeURIComponent(name)}` };
+    return toolCalls.run(call, () => callTool(name, ...rest));
+  };
+  return mcpClient;
+}
+
+/**
+ * The name that official MCP servers give a paid tool, such as `mcp://tool/search`. It claims no host.
+ * @param {any} offer
+ * @returns {string | undefined}
+ */
+export function statedToolUrl(offer) {
+  const stated = offer.resource?.url ?? offer.accepts?.[0]?.resource;
+  return String(stated).startsWith("mcp://tool/") ? stated : undefined;
+}

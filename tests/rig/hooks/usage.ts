@@ -1,0 +1,14 @@
+// The documented uses must pass the type check, as an ES module and as CommonJS. This file is never run.
+import { wrapAxiosWithPayment, x402Client as AxiosCoreClient } from "@x402/axios";
+import { x402Client } from "@x402/core/client";
+import { wrapFetchWithPayment } from "@x402/fetch";
+import axios from "axios";
+import { type Decision, guard, watchMcp } from "coldread-x402";
+
+const onAsk = (decision: Decision) => decision.deposit_units === undefined;
+const guarded = guard(new x402Client(), { policy: { maxDepositUsd: 1, whenUnread: "refuse" }, onAsk });
+wrapFetchWithPayment(fetch, guarded);
+wrapAxiosWithPayment(axios.create(), guard(new AxiosCoreClient()));
+
+export const forMcpClients: x402Client = guarded;
+watchMcp({ callTool: async (name: string) => name }, "https://tools.example/mcp");
