@@ -10,7 +10,7 @@ echo '{"private": true, "type": "module"}' >"$HOOKS/js/package.json"
 npm install --prefix "$HOOKS/js" --ignore-scripts --no-audit --no-fund --no-package-lock --save-exact \
   @x402/core@2.29.0 @x402/evm@2.29.0 @x402/fetch@2.29.0 viem@2.58.13 \
   x402-fetch-with-own-core@npm:@x402/fetch@2.27.0 @x402/axios@2.11.0 axios@1.23.0 \
-  @modelcontextprotocol/sdk@1.32.3 @types/node@20.19.0
+  @modelcontextprotocol/sdk@1.32.3 mppx@0.17.4 @types/node@20.19.0
 rm -rf "$HOOKS/js/node_modules/coldread-x402" "$HOOKS/js/src"
 npm install --prefix "$HOOKS/js" --ignore-scripts --no-audit --no-fund --no-package-lock --no-save "$HOOKS/dist/$archive"
 # Node and tsc look for packages beside the file, so these are used from there.

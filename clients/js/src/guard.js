@@ -1,6 +1,7 @@
 // Attaches the guard to the official x402 client.
 
 import { AsyncLocalStorage } from "node:async_hooks";
+import { encodePaymentSignatureHeader } from "@x402/core/http";
 import { plannedDeposit, signedDeposit } from "./deposit.js";
 import { statedToolUrl, toolCalls } from "./mcp.js";
 import { paymentsUnder } from "./payment.js";
@@ -12,7 +13,7 @@ import { claimSource, watchTraffic } from "./traffic.js";
 /** @import { Entry, Source } from "./purchase.js" */
 /** @import { Options } from "./types.cjs" */
 
-export const UNKNOWN_SOURCE =
+const UNKNOWN_SOURCE =
   "coldread cannot tell which URL gave this 402. Set requestUrl, or for an MCP client call watchMcp()";
 
 /** Where each 402 came from. A client may create a second payment for the same one. @type {WeakMap<object, Source>} */
@@ -42,6 +43,8 @@ function guardPaymentCreation(client, options) {
   const startPayment = paymentsUnder(options);
   /** @type {AsyncLocalStorage<{ payment: Payment, source: Source, entry?: Entry }>} */
   const attempts = new AsyncLocalStorage();
+  /** Payments outside a watched tool call, by their payloads. @type {WeakMap<object, Payment>} */
+  const signedPayments = new WeakMap();
   watchTraffic();
 
   client.onBeforePaymentCreation(async ({ paymentRequired, selectedRequirements: entry }) => {
@@ -64,12 +67,25 @@ function guardPaymentCreation(client, options) {
       const entry = payload.accepted ?? attempt.entry;
       const reason = await attempt.payment.objection(describePurchase(source, offer, entry, signedDeposit(entry, payload)));
       if (reason !== null) throw new Error(`Payment creation aborted: ${reason}`);
+      attempt.payment.signed(encodePaymentSignatureHeader(payload));
+      const toolCall = toolCalls.getStore();
+      // A second payment in one call means that the seller rejected the first.
+      toolCall?.payment?.ended(false);
+      if (toolCall) toolCall.payment = attempt.payment;
+      else signedPayments.set(payload, attempt.payment);
       return payload;
     } catch (error) {
-      attempt.payment.abandon();
+      await attempt.payment.abandon();
       throw error;
     }
   };
+
+  // Over HTTP the status has been reported by now. Elsewhere, what the seller says of the settlement is all there is.
+  client.onPaymentResponse?.(async ({ paymentPayload, settleResponse, paymentRequired }) => {
+    const payment = signedPayments.get(paymentPayload);
+    if (settleResponse || paymentRequired) payment?.ended(settleResponse?.success === true, settleResponse);
+    await payment?.waitForReports();
+  });
 }
 
 /**

@@ -3,3 +3,4 @@ import { guardWith } from "./guard.js";
 
 export const guard = guardWith(x402HTTPClient);
 export { watchMcp } from "./mcp.js";
+export { guardMppx } from "./mppx.js";

@@ -2,15 +2,25 @@
 
 import { AsyncLocalStorage } from "node:async_hooks";
 
-/** The paid tool call that is running. @type {AsyncLocalStorage<{ url: string }>} */
+/** @import { Payment } from "./payment.js" */
+
+/** The tool call that is running, and its newest payment. @type {AsyncLocalStorage<{ url: string, payment?: Payment }>} */
 export const toolCalls = new AsyncLocalStorage();
 
 /** @type {typeof import("./types.cjs").watchMcp} */
 export function watchMcp(mcpClient, serverUrl) {
   const callTool = mcpClient.callTool.bind(mcpClient);
-  mcpClient.callTool = (name, ...rest) => {
+  mcpClient.callTool = async (name, ...rest) => {
+    /** @type {{ url: string, payment?: Payment }} */
     const call = { url: `${serverUrl}#${encodeURIComponent(name)}` };
-    return toolCalls.run(call, () => callTool(name, ...rest));
+    let result;
+    try {
+      result = await toolCalls.run(call, () => callTool(name, ...rest));
+      return result;
+    } finally {
+      call.payment?.ended(Boolean(result) && !result.isError, result?.paymentResponse);
+      await call.payment?.waitForReports();
+    }
   };
   return mcpClient;
 }

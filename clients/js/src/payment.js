@@ -1,12 +1,16 @@
-// One payment, from the question to the box until it is signed or given up. It knows no particular x402 client.
+// One payment, from the question to the box until its paid request has ended. It knows no particular x402 client.
 
 import { Box, BoxError } from "./box.js";
 import { Ledger } from "./ledger.js";
 import { assumedUnits, brokenLimit, limitInUnits } from "./limits.js";
+import { watchPaidRequest } from "./traffic.js";
 
 /** @import { Decision, Options } from "./types.cjs" */
 /** @import { Hold } from "./ledger.js" */
 /** @import { Purchase } from "./purchase.js" */
+
+// A seller must not be able to spoil the report of its own failure with a hash that the box rejects.
+const TRANSACTION_HASH = /^0x[0-9a-fA-F]{64}$/;
 
 /**
  * Gives a function that starts a payment. All of its payments share one budget.
@@ -27,6 +31,8 @@ export class Payment {
   #hold;
   /** The JSON of the purchase that may be signed. @type {string | undefined} */
   #approved;
+  /** A named agent's hold on the box, until the payment's last report. @type {string | undefined} */
+  #id;
 
   /**
    * @param {Options} options
@@ -53,8 +59,39 @@ export class Payment {
   }
 
   /** Call this only if nothing signed has left the process. */
-  abandon() {
+  async abandon() {
     this.#releaseHold();
+    if (!this.#id) return;
+    this.#box.report(this.#id, { outcome: "unsigned" });
+    await this.#box.waitForReports();
+  }
+
+  /**
+   * Reports that the payment was signed, and later how the HTTP request that carries it ended.
+   * @param {string} header The value of that request's payment header
+   */
+  signed(header) {
+    if (!this.#id) return;
+    this.#box.report(this.#id, { outcome: "signed" });
+    watchPaidRequest(header, (isDelivered, settlement) => this.ended(isDelivered, settlement));
+  }
+
+  /**
+   * Reports how the paid request ended. Only the first call counts.
+   * @param {boolean} isDelivered
+   * @param {{ transaction?: unknown } | null} [settlement] What the seller said of it
+   */
+  ended(isDelivered, settlement) {
+    if (!this.#id) return;
+    const hash = settlement?.transaction;
+    const transaction = typeof hash === "string" && TRANSACTION_HASH.test(hash) ? hash : undefined;
+    this.#box.report(this.#id, { outcome: isDelivered ? "delivered" : "failed", transaction });
+    this.#id = undefined;
+  }
+
+  /** Waits briefly, so that a program that exits at once has a whole record. */
+  waitForReports() {
+    return this.#box.waitForReports();
   }
 
   /**
@@ -70,21 +107,33 @@ export class Payment {
       policy,
       signed_units: String(signed.units),
       signed_after_block: signed.afterBlock,
+      replaces: this.#id,
     });
     if (answer instanceof BoxError) return this.#judgeWithoutBox(purchase, answer);
+    this.#id = answer.decision === "pay" ? answer.id : undefined;
 
     if (answer.decision !== "refuse" && answer.counted_units) {
-      // The box did not know of the payments that were approved while it was answering.
+      // The box did not know of the payments that were approved while it was answering, unless it holds them itself.
       const [units, heldSince] = [BigInt(answer.counted_units), this.#ledger.everHeld - heldBefore];
       const spent = BigInt(answer.spent?.units ?? signed.units) + heldSince;
       const budget = limitInUnits(policy?.maxDailyUsd);
-      if (budget !== null && heldSince > 0n && spent + units > budget) return this.#judge(purchase);
+      const isOutdated = !answer.id && heldSince > 0n && budget !== null && spent + units > budget;
+      if (isOutdated) return this.#judge(purchase);
       this.#takeHold(units, answer.spent?.block ?? undefined);
     }
     onDecision?.(answer, purchase.url);
     if (answer.decision === "pay") return null;
-    if (answer.decision === "ask" && (await onAsk?.(answer, purchase.url)) === true) return null;
+    if (answer.decision === "ask" && (await onAsk?.(answer, purchase.url)) === true) return this.#allow(answer);
     return `says ${answer.decision}: ${reasonsOf(answer)}`;
+  }
+
+  /** @param {Decision} decision An `ask` that a person has allowed */
+  async #allow({ id }) {
+    if (!id) return null;
+    // Set first: if only the box's response is lost, the hold exists and must be released.
+    this.#id = id;
+    const error = await this.#box.allow(id);
+    return error && `did not take the payment that was allowed: ${error.message}`;
   }
 
   /**

@@ -1,20 +1,23 @@
-// Which request a 402 answered. The official wrappers do not say: after a redirect they give hooks only the last URL,
-// and the axios wrapper, or one with its own copy of @x402/core, gives none. So this listens to the diagnostics
-// channels of `fetch` and `node:http`. It changes no request and reads no body.
+// Which request a 402 answered, and how a paid request ended. The official wrappers do not say: after a redirect they
+// give hooks only the last URL, the axios wrapper gives none, and no hook hears of a broken connection. So this listens
+// to the diagnostics channels of `fetch` and `node:http`. It changes no request and reads no body.
 
 import { subscribe } from "node:diagnostics_channel";
 import { isDeepStrictEqual } from "node:util";
-import { decodePaymentRequiredHeader } from "@x402/core/http";
+import { decodePaymentRequiredHeader, decodePaymentResponseHeader } from "@x402/core/http";
 
 /** @import { Source } from "./purchase.js" */
 /**
  * @typedef {(name: string) => string | undefined} HeaderReader
  * @typedef {Source & { offer?: any }} Challenge A 402, with its terms if they came in a header
+ * @typedef {{ header: string, onEnd: (isDelivered: boolean, settlement?: any) => void }} PaidRequest
  */
 
 const KEEP_MS = 60_000;
 // A client acts on a 402 as soon as its body is read, so only those that ended this close together can be confused.
 const SAME_MOMENT_MS = 100;
+// `fetch` has a request's headers as text or as a list of names and values, depending on its version.
+const PAYMENT_HEADER = /(?:payment-signature|x-payment)(?:,|: )([\w+/=-]+)/i;
 
 /** Items that are forgotten after a minute. @template Item */
 class Recent {
@@ -34,6 +37,13 @@ class Recent {
     return [...this.times.keys()].filter(test);
   }
 
+  /** Removes and gives the newest item that passes. @param {(item: Item) => boolean} test */
+  take(test) {
+    const item = this.filter(test).at(-1);
+    if (item) this.times.delete(item);
+    return item;
+  }
+
   #forgetOld() {
     for (const [item, time] of this.times) {
       if (time >= performance.now() - KEEP_MS) break;
@@ -46,6 +56,8 @@ class Recent {
 const redirects = new Recent();
 /** 402s that no payment has claimed yet. @type {Recent<Challenge>} */
 const challenges = new Recent();
+/** Signed payments whose requests have not been sent yet. @type {Recent<PaidRequest>} */
+const unsent = new Recent();
 /** @type {WeakMap<object, Exchange>} */
 const exchanges = new WeakMap();
 
@@ -55,11 +67,16 @@ class Exchange {
   #source;
   /** @type {Challenge | undefined} */
   #challenge;
+  /** Until the response's head arrives. @type {PaidRequest | undefined} */
+  #paid;
 
-  /** @param {string} url */
-  constructor(url) {
-    const redirect = redirects.filter(({ target }) => target === url).at(-1);
-    if (redirect) redirects.times.delete(redirect);
+  /**
+   * @param {string} url
+   * @param {string} [paymentHeader]
+   */
+  constructor(url, paymentHeader) {
+    if (paymentHeader) this.#paid = unsent.take(({ header }) => header === paymentHeader);
+    const redirect = redirects.take(({ target }) => target === url);
     this.#source = { url, redirectedFrom: redirect?.askedFor === url ? undefined : redirect?.askedFor };
   }
 
@@ -68,8 +85,19 @@ class Exchange {
    * @param {HeaderReader} header
    */
   onHeaders(status, header) {
+    if (status < 200) return;
     const { url, redirectedFrom } = this.#source;
-    if (status >= 300 && status < 400) {
+    const [paid, isRedirect] = [this.#paid, status >= 300 && status < 400];
+    this.#paid = undefined;
+    if (paid && isRedirect) {
+      // The request that follows carries the same payment.
+      unsent.add(paid);
+    } else if (paid) {
+      const settlement = header("payment-response") ?? header("x-payment-response");
+      paid.onEnd(status < 300, decodeOrNothing(decodePaymentResponseHeader, settlement));
+    }
+
+    if (isRedirect) {
       const target = normalize(header("location"), url);
       if (target) redirects.add({ target, askedFor: redirectedFrom ?? url });
     } else if (status === 402) {
@@ -77,6 +105,10 @@ class Exchange {
       this.#challenge = { ...this.#source, offer: decodeOrNothing(decodePaymentRequiredHeader, terms) };
       if (terms) challenges.add(this.#challenge);
     }
+  }
+
+  onClose() {
+    this.#paid?.onEnd(false);
   }
 
   /** A slow body must not make a 402 expire before the client has read it. */
@@ -92,12 +124,17 @@ export function watchTraffic() {
   isWatching = true;
   /** @type {Record<string, (message: any) => void>} */
   const listeners = {
-    "undici:request:create": ({ request }) => begin(request, request.origin, request.path),
+    "undici:request:create": ({ request }) =>
+      begin(request, request.origin, request.path, PAYMENT_HEADER.exec(String(request.headers))?.[1]),
+    "undici:request:error": ({ request }) => exchanges.get(request)?.onClose(),
     "undici:request:headers": ({ request, response }) =>
       exchanges.get(request)?.onHeaders(response.statusCode, (name) => rawHeader(response.headers, name)),
     "undici:request:trailers": ({ request }) => exchanges.get(request)?.onBodyEnd(),
-    "http.client.request.start": ({ request }) =>
-      begin(request, `${request.protocol}//${request.getHeader("host")}`, request.path),
+    "http.client.request.start": ({ request }) => {
+      const payment = request.getHeader("payment-signature") ?? request.getHeader("x-payment");
+      begin(request, `${request.protocol}//${request.getHeader("host")}`, request.path, payment);
+      request.once("close", () => exchanges.get(request)?.onClose());
+    },
     "http.client.response.finish": ({ request, response }) => {
       exchanges.get(request)?.onHeaders(response.statusCode, (name) => response.headers[name]);
       response.once("end", () => exchanges.get(request)?.onBodyEnd());
@@ -133,13 +170,31 @@ export function claimSource(offer, lastUrl) {
 }
 
 /**
+ * Finds a version 2 402 by what is known of its terms. Each 402 is found once.
+ * @param {(offer: any) => boolean} test
+ */
+export function claimChallenge(test) {
+  return challenges.take(({ offer }) => Boolean(offer) && test(offer));
+}
+
+/**
+ * Calls `onEnd` when the request with this payment header gets a final status, or breaks off.
+ * @param {string} header
+ * @param {PaidRequest["onEnd"]} onEnd
+ */
+export function watchPaidRequest(header, onEnd) {
+  unsent.add({ header, onEnd });
+}
+
+/**
  * @param {object} request
  * @param {string | URL} origin
  * @param {string} path It is a whole URL in a request to a proxy
+ * @param {string} [paymentHeader]
  */
-function begin(request, origin, path) {
+function begin(request, origin, path, paymentHeader) {
   const url = normalize(path.startsWith("/") ? `${String(origin).replace(/\/$/, "")}${path}` : path);
-  if (url) exchanges.set(request, new Exchange(url));
+  if (url) exchanges.set(request, new Exchange(url, paymentHeader));
 }
 
 /**

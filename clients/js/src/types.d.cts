@@ -26,6 +26,8 @@ export interface Policy {
 
 /** The answer of `POST /v1/decide`. Its figures are those of the entry that the client chose. */
 export interface Decision {
+  /** Its row in the box's record of payments. Only a named agent's decisions have one. */
+  id?: string;
   decision: "pay" | "ask" | "refuse";
   pay_to: string | null;
   /** Atomic units: a million to the USDC. */
@@ -45,7 +47,7 @@ export interface Decision {
 export interface Options {
   /** The coldread server; `http://127.0.0.1:8402` by default. */
   box?: string;
-  /** Its bearer token. */
+  /** Its bearer token. With a named agent's token, the box keeps the budget and a record. */
   token?: string;
   /** The EVM address that pays. Look-alikes and `maxDailyUsd` need it. */
   from?: string;
@@ -74,8 +76,13 @@ export interface PaymentClient {
  */
 export function guard<Client extends PaymentClient>(client: Client, options?: Options): Client & x402HTTPClient;
 
-/** Tells the guard which server an x402 MCP client calls, so that rules by host apply. Gives the same client. */
+/** Tells the guard which server an x402 MCP client calls, and how each paid call ended. Gives the same client. */
 export function watchMcp<Client extends { callTool(name: string, ...rest: any[]): Promise<any> }>(
   mcpClient: Client,
   serverUrl: string,
 ): Client;
+
+/** Gives the `onChallenge` callback for `Mppx.create`. MPP challenges are not judged, and are paid only with `allowMpp`. */
+export function guardMppx(
+  options?: Omit<Options, "requestUrl"> & { allowMpp?: boolean },
+): (challenge: { request: Record<string, any> }, helpers: { createCredential(): Promise<string> }) => Promise<string>;

@@ -2,12 +2,14 @@
 
 import json
 import threading
+import time
 from collections.abc import Callable, Mapping
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
+from contextlib import suppress
 from dataclasses import dataclass
 from http.client import HTTPConnection, HTTPException, HTTPSConnection
 from typing import Any, cast
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 from ._steps import Result, Steps, Wait
 from ._types import Decision, Options
@@ -18,6 +20,10 @@ MAX_REQUEST_BYTES = 65_536
 MAX_ANSWER_BYTES = 1 << 20
 # These statuses are temporary. Any other 4xx is about the request, whose content a seller controls.
 TEMPORARY_STATUSES = (408, 429)
+# A report is retried for long enough that a box can restart, and holds up a payment for much less.
+REPORT_RETRY_FOR = 10
+REPORT_RETRY_EVERY = 0.5
+REPORT_WAIT = 2
 
 
 @dataclass
@@ -43,14 +49,53 @@ class Box:
             self._headers["Authorization"] = f"Bearer {token}"
         self._timeout = options.get("timeout", DEFAULT_TIMEOUT)
         self._too_slow = BoxError(f"no answer in {self._timeout} s", is_outage=True)
+        # The newest report of each payment that has some on their way.
+        self._reports: dict[str, Future[None]] = {}
+        self._reports_lock = threading.Lock()
 
     def decide(self, request: Mapping[str, object]) -> Steps[Decision | BoxError]:
+        # The decision may depend on them.
+        yield from self.wait_for_reports()
         answer = yield from self._post_in_time("decide", request)
         if isinstance(answer, BoxError):
             return answer
         if answer.get("decision") not in ("pay", "ask", "refuse"):
             return BoxError("HTTP 200: this is no coldread answer", is_outage=False)
         return cast(Decision, answer)
+
+    def allow(self, payment_id: str) -> Steps[BoxError | None]:
+        """Says that a person allowed an `ask`, which takes the hold on a named agent's budget."""
+        answer = yield from self._post_in_time(_payment_path(payment_id), {"outcome": "allowed"})
+        return answer if isinstance(answer, BoxError) else None
+
+    def report(self, payment_id: str, report: Mapping[str, str]) -> None:
+        """Sends a report in the background, after the payment's earlier ones.
+
+        If it is lost, the hold counts as spent.
+        """
+        deadline = time.monotonic() + REPORT_RETRY_FOR
+
+        def send(earlier: Future[None] | None) -> None:
+            if earlier:
+                wait([earlier])
+            while _is_outage(self._post(_payment_path(payment_id), report)):
+                if time.monotonic() >= deadline:
+                    return
+                time.sleep(REPORT_RETRY_EVERY)
+
+        # No thread can be started while the interpreter shuts down.
+        with self._reports_lock, suppress(RuntimeError):
+            earlier = self._reports.get(payment_id)
+            self._reports[payment_id] = _in_thread(lambda: send(earlier), delays_exit=True)
+
+    def wait_for_reports(self) -> Steps[None]:
+        with self._reports_lock:
+            self._reports = {key: each for key, each in self._reports.items() if not each.done()}
+            pending = list(self._reports.values())
+        deadline = time.monotonic() + REPORT_WAIT
+        for sending in pending:
+            with suppress(Exception):
+                yield Wait(sending, deadline - time.monotonic())
 
     def _post_in_time(
         self, path: str, request: Mapping[str, object]
@@ -81,7 +126,15 @@ class Box:
             connection.close()
 
 
-def _in_thread(work: Callable[[], Result]) -> Future[Result]:
+def _payment_path(payment_id: str) -> str:
+    return f"payments/{quote(payment_id, safe='')}"
+
+
+def _is_outage(answer: object) -> bool:
+    return isinstance(answer, BoxError) and answer.is_outage
+
+
+def _in_thread(work: Callable[[], Result], delays_exit: bool = False) -> Future[Result]:
     future: Future[Result] = Future()
     future.set_running_or_notify_cancel()
 
@@ -91,7 +144,7 @@ def _in_thread(work: Callable[[], Result]) -> Future[Result]:
         except Exception as error:
             future.set_exception(error)
 
-    threading.Thread(target=run, daemon=True).start()
+    threading.Thread(target=run, daemon=not delays_exit).start()
     return future
 
 

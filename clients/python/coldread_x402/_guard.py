@@ -14,12 +14,13 @@ from x402.schemas import (
 )
 
 from ._box import Box
+from ._call_stack import url_asked_for
+from ._delivery import PaidRequests, ReportingHTTPClient, ReportingHTTPClientSync
 from ._deposit import planned_deposit, signed_deposit
 from ._ledger import Ledger
 from ._mcp import stated_tool_url, tool_call
 from ._payment import Payment
 from ._purchase import Entry, Offer, Payload, Source, describe_purchase
-from ._redirects import url_asked_for
 from ._steps import Steps, run_async, run_sync
 from ._types import Options
 
@@ -49,10 +50,11 @@ def guard(
     policy = options.get("policy") or {}
     if policy.get("maxDailyUsd") is not None and not options.get("payer"):
         raise ValueError("coldread: maxDailyUsd needs payer")
-    _Guard(client, options).attach()
+    paid_requests = PaidRequests(is_async=not isinstance(client, x402ClientSync))
+    _Guard(client, options, paid_requests).attach()
     if isinstance(client, x402ClientSync):
-        return x402HTTPClientSync(client).on_payment_required(_note_402)
-    return x402HTTPClient(client).on_payment_required(_note_402)
+        return ReportingHTTPClientSync(client, paid_requests).on_payment_required(_note_402)
+    return ReportingHTTPClient(client, paid_requests).on_payment_required(_note_402)
 
 
 def _note_402(context: PaymentRequiredContext) -> None:
@@ -69,7 +71,10 @@ class _Attempt:
 
 
 class _Guard:
-    def __init__(self, client: x402Client | x402ClientSync, options: Options) -> None:
+    def __init__(
+        self, client: x402Client | x402ClientSync, options: Options, paid_requests: PaidRequests
+    ) -> None:
+        self._paid_requests = paid_requests
         self._client = client
         self._options = options
         self._box = Box(options)
@@ -94,6 +99,7 @@ class _Guard:
         return await run_async(self._create(payment_required, *args, **named))
 
     def _create(self, offer: Offer, *args: object, **named: object) -> Steps[Payload]:
+        self._paid_requests.report_broken()
         payment = Payment(self._options, self._box, self._ledger)
         attempt = _Attempt(payment, self._source_of(offer))
         token = self._attempt.set(attempt)
@@ -103,12 +109,18 @@ class _Guard:
             signed = describe_purchase(attempt.source, offer, entry, signed_deposit(entry, payload))
             if reason := (yield from payment.objection(signed)):
                 raise PaymentAbortedError(reason)
-            return payload
         except BaseException:
             payment.abandon()
             raise
         finally:
             self._attempt.reset(token)
+
+        payment.signed()
+        if call := tool_call.get():
+            call.payment = payment
+        else:
+            self._paid_requests.add(payment, payload, is_sent_at_once=url_asked_for() is not None)
+        return payload
 
     def _before_signing(self, context: PaymentCreationContext) -> Steps[AbortResult | None]:
         attempt = self._attempt.get()
@@ -126,7 +138,7 @@ class _Guard:
                 latest.request_url, asked_for if asked_for != latest.request_url else None
             )
         if call := tool_call.get():
-            return call
+            return call.source
         if url := self._options.get("request_url") or stated_tool_url(offer):
             return Source(url)
         raise PaymentAbortedError(UNKNOWN_SOURCE)

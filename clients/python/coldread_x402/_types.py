@@ -44,6 +44,8 @@ class Spent(TypedDict):
 class Decision(TypedDict):
     """The answer of `POST /v1/decide`. Its figures are those of the entry that the client chose."""
 
+    # Its row in the box's record of payments. Only a named agent's decisions have one.
+    id: NotRequired[str]
     decision: Literal["pay", "ask", "refuse"]
     pay_to: str | None
     units: str | None

@@ -3,6 +3,7 @@
 // signatures were made, and every request's status or error. tests/it/decide/outside/buyers.rs lists the fields.
 import { createRequire } from "node:module";
 import { json } from "node:stream/consumers";
+import { setTimeout as sleep } from "node:timers/promises";
 
 const require = createRequire(import.meta.url);
 
@@ -13,6 +14,7 @@ const STYLES = {
   "second-core": (buyer) => overFetch(buyer, "x402-fetch-with-own-core"),
   axios: overAxios,
   "axios-core": overAxios,
+  mppx: overMppx,
   mcp: (buyer) => overMcp(buyer, false),
   "mcp-watched": (buyer) => overMcp(buyer, true),
 };
@@ -27,6 +29,14 @@ async function overAxios(buyer) {
   const [{ default: axios }, { wrapAxiosWithPayment }] = [await import("axios"), await import("@x402/axios")];
   const api = wrapAxiosWithPayment(axios.create({ proxy: false }), await buyer.guardedClient());
   return async (url) => (await api.get(url).catch((error) => error.response ?? Promise.reject(error))).status;
+}
+
+async function overMppx(buyer) {
+  const [{ Mppx, evm }, { guardMppx }] = [await import("mppx/client"), await import("coldread-x402")];
+  const account = await buyer.signer();
+  const onChallenge = guardMppx(buyer.options(account));
+  const mppx = Mppx.create({ methods: [evm.charge({ account })], onChallenge, polyfill: false });
+  return async (url) => (await mppx.fetch(url)).status;
 }
 
 /** A stand-in for @x402/mcp, over the official MCP SDK. It makes the same two calls of the payment client. */
@@ -70,9 +80,9 @@ class Buyer {
   }
 
   options({ address }) {
-    const { box, policy, consent, fail_open: failOpen, timeout = 60 } = this.order;
+    const { box, token, policy, consent, fail_open: failOpen, timeout = 60 } = this.order;
     const onAsk = consent === undefined ? undefined : async () => consent;
-    return { box, from: address, policy, onAsk, failOpen, timeoutMs: timeout * 1000 };
+    return { box, token, from: address, policy, onAsk, failOpen, timeoutMs: timeout * 1000 };
   }
 
   async guardedClient() {
@@ -95,11 +105,17 @@ class Buyer {
 
 async function run(order) {
   const buyer = new Buyer(order);
-  const buy = await STYLES[order.style](buyer);
+  const buyOnce = await STYLES[order.style](buyer);
+  const buy = async (url) => {
+    const outcome = await buyOnce(url).then(String, String);
+    if (!order.waits_for_box || !outcome.includes("gave no decision")) return outcome;
+    await sleep(100);
+    return buy(url);
+  };
   const rounds = [];
   for (const urls of order.rounds) {
     const before = buyer.signatures;
-    const outcomes = await Promise.all(urls.map((url) => buy(url).then(String, String)));
+    const outcomes = await Promise.all(urls.map(buy));
     rounds.push({ signatures: buyer.signatures - before, outcomes });
   }
   return rounds;

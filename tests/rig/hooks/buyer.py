@@ -64,6 +64,7 @@ def guarded_client(order: Order, signer: CountingSigner) -> Any:
     return guard(
         client,
         box=order["box"],
+        token=order.get("token"),
         payer=signer.address,
         policy=order.get("policy"),
         on_ask=on_ask if "consent" in order else None,
@@ -143,12 +144,22 @@ STYLES = {
 
 async def run(order: Order) -> list[dict[str, object]]:
     signer = CountingSigner(order["key"])
-    buy = STYLES[order["style"]](guarded_client(order, signer))
+    buy_once = STYLES[order["style"]](guarded_client(order, signer))
+
+    async def buy(url: str) -> str:
+        try:
+            return str(await buy_once(url))
+        except Exception as error:
+            if not order.get("waits_for_box") or "gave no decision" not in str(error):
+                return str(error)
+        await asyncio.sleep(0.1)
+        return await buy(url)
+
     rounds = []
     for urls in order["rounds"]:
         signer.signatures.clear()
-        results = await asyncio.gather(*map(buy, urls), return_exceptions=True)
-        rounds.append({"signatures": len(signer.signatures), "outcomes": list(map(str, results))})
+        outcomes = await asyncio.gather(*map(buy, urls))
+        rounds.append({"signatures": len(signer.signatures), "outcomes": outcomes})
     return rounds
 
 

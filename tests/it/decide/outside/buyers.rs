@@ -7,10 +7,11 @@
 //! | `style` | Which client, and how it is loaded |
 //! | `key` | The wallet's private key |
 //! | `rounds` | Lists of URLs. Those of one list are requested at once |
-//! | `box`, `policy`, `fail_open`, `timeout` | The hook's options |
+//! | `box`, `token`, `policy`, `fail_open`, `timeout` | The hook's options |
 //! | `consent` | What a person answers to an `ask` |
 //! | `deposits` | What the client's own deposit strategy returns, call by call. The last repeats |
 //! | `any_asset` | Turns off the client's own limits |
+//! | `waits_for_box` | Repeats a request for as long as the box gives no decision |
 //! | `unguarded` | Leaves out the hook |
 
 use std::io::Seek;
@@ -26,6 +27,16 @@ use crate::outside::rig;
 
 /// One client in JavaScript, and the sync and async ones in Python.
 pub const MAIN_STYLES: [&str; 3] = ["fetch", "requests", "httpx"];
+pub const HTTP_STYLES: [&str; 7] = [
+    "fetch",
+    "commonjs",
+    "second-core",
+    "axios",
+    "axios-core",
+    "requests",
+    "httpx",
+];
+pub const WATCHED_MCP_STYLES: [&str; 3] = ["mcp-watched", "python-mcp-watched", "python-mcp-sync"];
 
 #[derive(Debug, Deserialize)]
 pub struct Round {

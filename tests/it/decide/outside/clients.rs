@@ -3,22 +3,13 @@
 use coldread::sim::wallet;
 use serde_json::{Value, json};
 
-use super::buyers::{Case, MAIN_STYLES, assert_cases, order};
+use super::buyers::{Case, HTTP_STYLES, MAIN_STYLES, WATCHED_MCP_STYLES, assert_cases, order};
 use super::seller::{Seller, as_version_1, channel, on_polygon, units_of};
 use crate::decide::{Market, terms_with};
 
-const HTTP_STYLES: [&str; 7] = [
-    "fetch",
-    "commonjs",
-    "second-core",
-    "axios",
-    "axios-core",
-    "requests",
-    "httpx",
-];
 const DEAD_BOX: &str = "http://127.0.0.1:1";
 
-fn terms(payee: &str) -> Value {
+pub fn terms(payee: &str) -> Value {
     terms_with(wallet(payee), &[json!({})])
 }
 
@@ -106,10 +97,7 @@ fn mcp_clients_pay_an_honest_tool_and_not_a_ring() {
     let case =
         |style, fields, paid, told| Case::new(order(style, &server.url, &fields), paid, told);
 
-    let (unwatched, watched) = (
-        ["mcp", "python-mcp-session"],
-        ["mcp-watched", "python-mcp-watched", "python-mcp-sync"],
-    );
+    let (unwatched, watched) = (["mcp", "python-mcp-session"], WATCHED_MCP_STYLES);
     let mut cases = Vec::new();
     for style in unwatched.into_iter().chain(watched) {
         cases.push(case(
@@ -145,8 +133,9 @@ fn a_channel_is_judged_and_counted_by_the_deposit_that_is_really_signed() {
     let too_large = "deposit_over_policy";
     // The seller's minDeposit, the order, its calls, the payments that the seller must get as
     // deposits (0 for a voucher), the signatures, and what the other calls must be told.
+    type Row = (u64, Value, usize, &'static [u128], usize, &'static str);
     #[rustfmt::skip]
-    let rows: [(u64, Value, usize, &[u128], usize, &str); 8] = [
+    let rows: [Row; 8] = [
         (5_000_000, json!({"policy": limits}), 4, &[], 0, too_large),
         (5_000_000, json!({"policy": limits, "box": DEAD_BOX, "fail_open": true}), 1, &[], 0, "the deposit is over"),
         // Vouchers go on after the first deposit has filled the budget, until a second is needed.
@@ -193,4 +182,31 @@ fn another_token_takes_no_room_in_a_budget() {
     let case = |style| Case::new(order(style, &server.url, &fields), 2, "amount_unit_unknown");
     assert_cases(&MAIN_STYLES.map(case));
     assert!(seller.take_payments(&token).is_empty());
+}
+
+#[test]
+#[ignore = "outside check: needs mppx and the built hook"]
+fn mppx_is_judged_by_all_entries_and_pays_no_challenge_that_cannot_be_judged() {
+    let seller = Seller::start();
+    let market = seller.open_market();
+    let honest = seller.sell("/honest", terms("honest"));
+    let ring_second = terms_with(wallet("fresh"), &[json!({}), on_polygon(wallet("ring"))]);
+    let ring_second = seller.sell("/ring-second", ring_second);
+    let moved = seller.sell("/moved", terms("owner"));
+    market.install().json(&["check", &moved]);
+    seller.redirect("/moved", &honest);
+    let mpp = seller.sell_over_mpp("/mpp", wallet("ring"));
+    let server = market.install().serve();
+    let case = |fields, paid, told| Case::new(order("mppx", &server.url, &fields), paid, told);
+    let budget = json!({"rounds": [vec![&honest; 3]], "policy": {"maxDailyUsd": 0.02}});
+    assert_cases(&[
+        case(
+            json!({"rounds": [[honest, ring_second]]}),
+            1,
+            "payee_self_dealt",
+        ),
+        case(json!({"rounds": [[moved]]}), 0, "pay_to_changed"),
+        case(json!({"rounds": [[mpp]]}), 0, "judges only x402"),
+        case(budget, 2, "daily_limit_exceeded"),
+    ]);
 }

@@ -1,5 +1,6 @@
 //! The official clients, with the hooks installed from their built packages.
 
+mod agents;
 mod buyers;
 mod chain;
 mod clients;

@@ -1,5 +1,6 @@
 //! A seller on loopback that offers any terms, over HTTP and MCP, and records what it is paid.
-//! It verifies and settles nothing.
+//! It verifies and settles nothing. A path that ends in `/fails` answers a payment with an error,
+//! and one that ends in `/hangs-up` closes the connection.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
@@ -11,17 +12,19 @@ use axum::http::{HeaderMap, Method, StatusCode, Uri};
 use axum::response::{IntoResponse, Redirect, Response};
 use axum::{Json, Router};
 use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
+use base64::engine::general_purpose::{STANDARD, URL_SAFE_NO_PAD};
 use coldread::sim::loopback::Loopback;
 use coldread::sim::wallet;
 use serde_json::{Value, json};
 
 use crate::decide::Market;
+use crate::outside::anvil::USDC;
 
 #[derive(Clone)]
 enum Route {
     Sells(Value),
     RedirectsTo(String),
+    SellsOverMpp(Address),
 }
 
 #[derive(Default)]
@@ -59,6 +62,11 @@ impl Seller {
     /// Gives the URL. A path that starts with `/mcp` is an MCP server whose tools have these terms.
     pub fn sell(&self, path: &str, terms: Value) -> String {
         self.route(path, Route::Sells(terms))
+    }
+
+    /// Gives the URL. Its challenge has the kind of id that mppx gives to x402 terms.
+    pub fn sell_over_mpp(&self, path: &str, pay_to: Address) -> String {
+        self.route(path, Route::SellsOverMpp(pay_to))
     }
 
     /// Answers with a 307. Gives the URL.
@@ -106,19 +114,55 @@ async fn answer(
     let terms = match site.routes.get(uri.path()).cloned() {
         Some(Route::Sells(terms)) => terms,
         Some(Route::RedirectsTo(target)) => return Redirect::temporary(&target).into_response(),
+        Some(Route::SellsOverMpp(pay_to)) => return mpp_challenge(pay_to),
         None => return StatusCode::NOT_FOUND.into_response(),
     };
     let payments = site.payments.entry(uri.path().to_owned()).or_default();
-    match (uri.path().starts_with("/mcp"), method) {
-        (false, _) => answer_http(terms, &headers, payments),
-        (true, Method::POST) => {
-            answer_mcp(terms, &serde_json::from_slice(&body).unwrap(), payments)
-        }
+    let paid_before = payments.len();
+    let is_mcp = uri.path().starts_with("/mcp");
+    let delivers = !uri.path().ends_with("/fails");
+    let response = match (is_mcp, method) {
+        (false, _) => answer_http(terms, &headers, payments, delivers),
+        (true, Method::POST) => answer_mcp(
+            terms,
+            &serde_json::from_slice(&body).unwrap(),
+            payments,
+            delivers,
+        ),
         (true, _) => StatusCode::METHOD_NOT_ALLOWED.into_response(),
+    };
+    if payments.len() > paid_before && uri.path().ends_with("/hangs-up") {
+        drop(site);
+        // This ends the connection's task, and prints nothing.
+        std::panic::resume_unwind(Box::new(()));
     }
+    response
 }
 
-fn answer_http(terms: Value, headers: &HeaderMap, payments: &mut Vec<Value>) -> Response {
+fn mpp_challenge(pay_to: Address) -> Response {
+    let request = json!({
+        "amount": "10000",
+        "currency": USDC,
+        "recipient": pay_to,
+        "methodDetails": {"chainId": 8453, "credentialTypes": ["authorization"]},
+    });
+    let request = URL_SAFE_NO_PAD.encode(request.to_string());
+    let challenge = format!(
+        r#"Payment id="x402:0", realm="127.0.0.1", method="evm", intent="charge", request="{request}""#
+    );
+    (
+        StatusCode::PAYMENT_REQUIRED,
+        [("www-authenticate", challenge)],
+    )
+        .into_response()
+}
+
+fn answer_http(
+    terms: Value,
+    headers: &HeaderMap,
+    payments: &mut Vec<Value>,
+    delivers: bool,
+) -> Response {
     let encode = |value: &Value| STANDARD.encode(value.to_string());
     let Some(header) = headers
         .get("payment-signature")
@@ -133,10 +177,15 @@ fn answer_http(terms: Value, headers: &HeaderMap, payments: &mut Vec<Value>) -> 
     let payment: Value = serde_json::from_slice(&STANDARD.decode(header).unwrap()).unwrap();
     let header = [("payment-response", encode(&settlement(&payment)))];
     payments.push(payment);
-    (header, Json(json!({"ok": true}))).into_response()
+    let status = if delivers {
+        StatusCode::OK
+    } else {
+        StatusCode::INTERNAL_SERVER_ERROR
+    };
+    (status, header, Json(json!({}))).into_response()
 }
 
-fn answer_mcp(terms: Value, call: &Value, payments: &mut Vec<Value>) -> Response {
+fn answer_mcp(terms: Value, call: &Value, payments: &mut Vec<Value>, delivers: bool) -> Response {
     let payment = &call["params"]["_meta"]["x402/payment"];
     let result = match call["method"].as_str().unwrap() {
         "initialize" => json!({
@@ -152,7 +201,8 @@ fn answer_mcp(terms: Value, call: &Value, payments: &mut Vec<Value>) -> Response
         }),
         "tools/call" => {
             payments.push(payment.clone());
-            json!({"content": [], "_meta": {"x402/payment-response": settlement(payment)}})
+            let meta = json!({"x402/payment-response": settlement(payment)});
+            json!({"isError": !delivers, "content": [], "_meta": meta})
         }
         _ => return StatusCode::ACCEPTED.into_response(),
     };

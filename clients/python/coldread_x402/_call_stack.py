@@ -1,10 +1,13 @@
-"""The URL that the agent asked for.
+"""The request that is being sent, read from the call stack.
 
 The official clients pay inside a transport, below the layer that follows redirects, so they give
 hooks only the last URL. The first one is an argument of the `send` call further up the stack.
 """
 
+import sys
+import threading
 import traceback
+from types import FrameType
 
 REQUESTS_SEND = ("requests.sessions", "send")
 REQUESTS_REDIRECT = ("requests.sessions", "resolve_redirects")
@@ -15,10 +18,21 @@ def url_asked_for() -> str | None:
     """Gives `None` outside a request made with requests or httpx."""
     url = None
     for frame, _ in traceback.walk_stack(None):
-        function = (frame.f_globals.get("__name__"), frame.f_code.co_name)
+        function = _function_of(frame)
         if function == REQUESTS_REDIRECT:
             # requests calls `send` again for each redirect, so the first `send` is further up.
             url = None
         elif function in (REQUESTS_SEND, HTTPX_SEND) and url is None:
             url = str(frame.f_locals["request"].url)
     return url
+
+
+def is_sending(thread: threading.Thread) -> bool:
+    """Whether a thread is in the middle of a request made with requests."""
+    top = sys._current_frames().get(thread.ident or 0)
+    frames = traceback.walk_stack(top) if top else ()
+    return any(_function_of(frame) == REQUESTS_SEND for frame, _ in frames)
+
+
+def _function_of(frame: FrameType) -> tuple[object, str]:
+    return frame.f_globals.get("__name__"), frame.f_code.co_name
