@@ -12,13 +12,12 @@ use super::output::{Format, facts, name_of};
 use crate::app::{self, App, Caller, ErrorKind};
 use crate::config::{Config, SecretUrl};
 use crate::net::{host_of, is_loopback, listening_address};
-use crate::report::{CheckInput, Checked, Finding, LiveEntry, Report, Sent, Severity};
+use crate::report::overview::{LINT_SIGNALS, OWN_GAP_SIGNALS, PayeeDemand, WayToPay};
+use crate::report::stored::StoredAnswer;
+use crate::report::{CheckInput, Checked, Finding, Report, Severity};
+use crate::util::words::{counted, duration};
 use crate::x402::SellerText;
 
-/// These say what this machine could not read, which is no fault of the seller's.
-const NOT_THE_SELLERS: [&str; 3] = ["P004", "P015", "I006"];
-/// The signals that sum up the lint's errors and its warnings.
-const LINT_SIGNALS: [(Severity, &str); 2] = [(Severity::Red, "E001"), (Severity::Amber, "E002")];
 const PLAIN_HTTP: &str = "X005";
 
 #[derive(clap::Args)]
@@ -68,11 +67,13 @@ fn faults(report: &Report, fail_on: &FailOn) -> impl Iterator<Item = Fault> {
         .signals
         .iter()
         .map(|signal| (signal.severity, signal.id));
-    let signals = signals
-        .filter(|fault| !LINT_SIGNALS.contains(fault) && !NOT_THE_SELLERS.contains(&fault.1));
+    let signals =
+        signals.filter(|(_, id)| !LINT_SIGNALS.contains(id) && !OWN_GAP_SIGNALS.contains(id));
     let findings = lint_faults(&report.parts.endpoint.levels).filter(|(severity, _)| {
-        let mut sums = LINT_SIGNALS.iter();
-        !sums.any(|(of, id)| of == severity && fail_on.ignores(id))
+        let mut sums = [Severity::Red, Severity::Amber]
+            .into_iter()
+            .zip(LINT_SIGNALS);
+        !sums.any(|(of, id)| of == *severity && fail_on.ignores(id))
     });
     signals.chain(findings)
 }
@@ -94,8 +95,30 @@ fn render(report: &Report, checked: &Checked) -> String {
             format!("{}: {}", report.overall.name(), report.overall_meaning),
         ),
     ];
-    for entry in &report.parts.live_challenge.accepts {
-        rows.push(("Terms", render_entry(entry)));
+    let stored = StoredAnswer::read(&json!(checked)).report;
+    rows.extend(
+        stored
+            .main_reason()
+            .map(|reason| ("Reason", reason.to_owned())),
+    );
+    let (pickable, others): (Vec<_>, Vec<_>) = stored
+        .ways_to_pay()
+        .into_iter()
+        .partition(|way| way.is_pickable);
+    for way in pickable {
+        rows.extend([
+            ("Terms", render_terms(&way)),
+            ("  Demand", render_demand(way.demand)),
+        ]);
+    }
+    for way in others {
+        rows.push(("Also", render_terms(&way) + "; no stock client picks this"));
+    }
+    if let Some(count) = stored.parts.live_challenge.accepts_truncated {
+        rows.push((
+            "Also",
+            format!("{count} more entries, which a client may pay too"),
+        ));
     }
     if let Some(conflict) = report.conflict_of_interest {
         rows.push(("Conflict", conflict.to_owned()));
@@ -139,22 +162,46 @@ fn render(report: &Report, checked: &Checked) -> String {
 }
 
 /// A seller's words are always in quotes, so that they cannot pass for ours.
-fn quoted(text: Option<&SellerText>) -> String {
+fn quoted(text: Option<&str>) -> String {
     text.map_or("(none)".to_owned(), |text| json!(text).to_string())
 }
 
-fn render_entry(entry: &LiveEntry) -> String {
-    let price = entry.price.clone().unwrap_or_else(|| {
-        let amount = match &entry.amount {
-            Some(Sent::Number(number)) => number.to_string(),
-            Some(Sent::Text(text)) => quoted(Some(text)),
-            None => quoted(None),
-        };
-        format!("{amount} of {}", quoted(entry.asset.as_ref()))
-    });
-    let [pay_to, network, scheme] =
-        [&entry.pay_to, &entry.network, &entry.scheme].map(|text| quoted(text.as_ref()));
-    format!("{price} to {pay_to} on {network}, scheme {scheme}")
+fn render_terms(way: &WayToPay) -> String {
+    let entry = way.entry;
+    let [amount, asset, pay_to, network, scheme] = [
+        &entry.amount,
+        &entry.asset,
+        &entry.pay_to,
+        &entry.network,
+        &entry.scheme,
+    ]
+    .map(|text| quoted(text.0.as_deref()));
+    let price = (entry.price.clone()).unwrap_or_else(|| format!("{amount} of {asset}"));
+    let terms = format!("{price} to {pay_to} on {network}, scheme {scheme}");
+    match entry.deposit_units {
+        Some(deposit) => format!("{terms}, after a deposit of {deposit} USDC"),
+        None => terms,
+    }
+}
+
+fn render_demand(demand: PayeeDemand) -> String {
+    match demand {
+        PayeeDemand::Judged {
+            verdict,
+            customers: None,
+        } => name_of(verdict),
+        PayeeDemand::Judged {
+            verdict,
+            customers: Some(customers),
+        } => format!(
+            "{}: {} on Base in {}",
+            name_of(verdict),
+            counted(customers.count, "customer"),
+            duration(customers.window_seconds)
+        ),
+        PayeeDemand::Unread => "not read".into(),
+        PayeeDemand::NotMeasured(why) => format!("not measured: {why}"),
+    }
 }
 
 pub fn render_finding(finding: &Finding) -> String {
@@ -173,7 +220,7 @@ pub fn render_finding(finding: &Finding) -> String {
     if finding.seller_text.is_some() {
         text += &format!(
             "{UNDER}Seller sent: {}\n",
-            quoted(finding.seller_text.as_ref())
+            quoted(finding.seller_text.as_ref().map(SellerText::as_str))
         );
     }
     text + &format!("{UNDER}Fix: {}\n", finding.fix)

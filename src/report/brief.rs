@@ -3,20 +3,24 @@
 use serde::Serialize;
 use serde_json::Value;
 
+use super::overview::{PayeeDemand, WayToPay};
 use super::signals::Severity;
-use super::stored::{IndexPart, LiveEntry, StoredAnswer};
+use super::stored::StoredAnswer;
 use crate::payers::demand::Verdict;
 use crate::x402::network::{evm_address, is_known, is_solana_address, normalise};
-
-const MOST_ENTRIES: usize = 4;
 
 #[derive(Serialize)]
 pub struct Brief {
     overall: String,
     overall_meaning: String,
+    /// Why the verdict is amber or red.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    main_reason: Option<String>,
     /// The amber and red signals.
     warnings: Vec<Warning>,
-    accepts: Vec<Offer>,
+    /// The entries that a stock client might pay. If there is none, all that the report lists.
+    accepts: Vec<BriefEntry>,
+    /// How many more entries the seller has.
     #[serde(skip_serializing_if = "is_zero")]
     accepts_truncated: usize,
     digest: String,
@@ -33,8 +37,12 @@ struct Warning {
 
 /// What is unknown, or is only the seller's word, is `null`.
 #[derive(Serialize)]
-struct Offer {
+struct BriefEntry {
+    accept_index: usize,
     price: Option<String>,
+    /// What a client puts into a channel before its first call.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    deposit: Option<String>,
     network: Option<String>,
     pay_to: Option<String>,
     verdict: Option<Verdict>,
@@ -48,58 +56,44 @@ fn is_zero(count: &usize) -> bool {
 impl Brief {
     pub fn of(answer: &Value) -> Self {
         let answer = StoredAnswer::read(answer);
-        let (report, mut warnings) = (answer.report, Vec::new());
-        for signal in report.signals {
-            if signal
-                .severity
-                .is_none_or(|severity| severity >= Severity::Amber)
-            {
-                warnings.push(Warning {
-                    id: signal.id,
-                    severity: signal.severity,
-                    text: signal.text,
-                });
-            }
-        }
-        let (parts, terms) = (&report.parts, &report.parts.live_challenge);
-        let each = parts.pay_tos.iter().map(|alone| &alone.demand);
-        let demands = Vec::from_iter(each.chain([&parts.demand]));
-        let shown = terms.accepts.iter().take(MOST_ENTRIES);
+        let (report, ways) = (&answer.report, answer.report.likely_ways_to_pay());
+        let warnings = report.warnings().map(|signal| Warning {
+            id: signal.id.clone(),
+            severity: signal.severity,
+            text: signal.text.clone(),
+        });
+        let terms = &report.parts.live_challenge;
         let unlisted = terms.accepts_truncated.unwrap_or(0) as usize;
         Self {
-            accepts: shown.map(|entry| Offer::of(entry, &demands)).collect(),
-            accepts_truncated: terms
-                .accepts
-                .len()
-                .saturating_sub(MOST_ENTRIES)
-                .saturating_add(unlisted),
-            overall: report.overall.text,
-            overall_meaning: report.overall_meaning,
-            warnings,
-            digest: answer.digest.hex,
-            report_url: answer.report_url,
+            overall: report.overall.text.clone(),
+            overall_meaning: report.overall_meaning.clone(),
+            main_reason: report.main_reason().map(str::to_owned),
+            warnings: warnings.collect(),
+            accepts: ways.iter().map(BriefEntry::of).collect(),
+            accepts_truncated: (terms.accepts.len() - ways.len()).saturating_add(unlisted),
+            digest: answer.digest.hex.clone(),
+            report_url: answer.report_url.clone(),
         }
     }
 }
 
-impl Offer {
-    fn of(entry: &LiveEntry, demands: &[&IndexPart]) -> Self {
+impl BriefEntry {
+    fn of(way: &WayToPay) -> Self {
+        let entry = way.entry;
         let (pay_to, network) = (entry.pay_to.as_str(), normalise(entry.network.as_str()));
-        let is_about_it = |demand: &&&IndexPart| match &demand.pay_to[..] {
-            [only] => only.as_str().eq_ignore_ascii_case(pay_to),
-            _ => false,
-        };
-        let is_on_base = network == crate::x402::network::BASE;
-        let demand = demands.iter().find(is_about_it).filter(|_| is_on_base);
         let is_address = evm_address(pay_to).is_some() || is_solana_address(pay_to);
+        let (verdict, customers) = match way.demand {
+            PayeeDemand::Judged { verdict, customers } => (Some(verdict), customers),
+            PayeeDemand::Unread | PayeeDemand::NotMeasured(_) => (None, None),
+        };
         Self {
+            accept_index: way.index,
             price: entry.price.clone(),
+            deposit: entry.deposit_units.map(|units| format!("{units} USDC")),
             network: is_known(network).then(|| network.to_owned()),
             pay_to: is_address.then(|| pay_to.to_owned()),
-            verdict: demand.and_then(|demand| demand.verdict),
-            customers: demand
-                .filter(|demand| demand.reason.is_none())
-                .and_then(|demand| demand.customers),
+            verdict,
+            customers: customers.map(|customers| customers.count),
         }
     }
 }

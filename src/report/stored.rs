@@ -147,6 +147,7 @@ lenient! {
         pay_to: Scalar,
         amount: Scalar,
         price: Option<String>,
+        deposit_units: Option<Units>,
         pickable: Option<bool>,
         not_indexed: Option<String>,
     }

@@ -94,7 +94,7 @@ pub fn overall(code: Option<Overall>) -> (Tone, &'static str) {
         Some(Overall::NoRedFlags) => (Tone::Good, "No red flags"),
         Some(Overall::Attention) => (Tone::Warn, "Needs attention"),
         Some(Overall::RedFlags) => (Tone::Bad, "Red flags"),
-        Some(Overall::Unreachable) => (Tone::Unknown, "Unreachable"),
+        Some(Overall::Unreachable) => (Tone::Unknown, "No terms seen"),
         None => (Tone::Unknown, "Unknown verdict"),
     }
 }

@@ -18,6 +18,7 @@ use utoipa::ToSchema;
 use super::discovery::PayToListing;
 use super::endpoint::Probe;
 use super::evidence::Evidence;
+use crate::net::FetchError;
 use crate::x402::offer::Offer;
 use crate::x402::{Carrier, Challenge, Entry, SellerText};
 use finding::Findings;
@@ -141,7 +142,10 @@ fn lint_answer(asked: &Url, probe: &Probe, offer: &Offer) -> Findings {
         Err(error) => {
             findings
                 .error("X001", format!("There was no answer: {error}."))
-                .fix("Check the URL, and that the host is up and public.");
+                .fix(match error {
+                    FetchError::Tls => "Serve a current certificate for this host name, with its intermediate certificates.",
+                    _ => "Check the URL, and that the host is up and public.",
+                });
         }
         Ok(response) => {
             http::lint(asked, probe, response, &mut findings);

@@ -96,7 +96,7 @@ impl PaymentOption {
             timeout_seconds,
             settlement,
             client,
-            is_pickable: extra::needs(entry).is_some() && !fields::has_unknown_v1_name(entry),
+            is_pickable: is_pickable(entry),
             faults,
         }
     }
@@ -149,6 +149,11 @@ impl PaymentOption {
             _ => self.evm_payee().ok_or(Unseen::NoAddress),
         }
     }
+}
+
+/// Whether a stock client may pick this entry. Only its scheme, network and version count.
+pub fn is_pickable(entry: &Entry) -> bool {
+    extra::needs(entry).is_some() && !fields::has_unknown_v1_name(entry)
 }
 
 impl Unseen {

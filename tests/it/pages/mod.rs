@@ -3,6 +3,7 @@
 mod access;
 mod address;
 mod export;
+pub mod first_screen;
 mod leads;
 mod outside;
 mod reports;

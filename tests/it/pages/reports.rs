@@ -283,6 +283,7 @@ fn checking_again_keeps_the_method_and_another_methods_payee_is_no_change() {
     };
     let has_changed = |answer: &serde_json::Value| signal_ids(answer).contains("E006");
     sell("first", "second");
+    shop.install.sync();
     let server = shop.install.serve();
     let check = |method| {
         server

@@ -21,6 +21,7 @@ use crate::harness::notary::Notary;
 use crate::harness::shop::Shop;
 use crate::harness::{Install, now};
 use crate::model::assert_has;
+use crate::pages::{first_screen, visit};
 use crate::privacy::UNLIMITED;
 use crate::privacy::walk::Walker;
 use crate::trade::paid_install::{PaidInstall, buy, header};
@@ -287,4 +288,34 @@ fn a_changed_figure_of_demand_2_does_not_recompute() {
         let (_, outcome) = crate::recompute::recompute(&install, &install, &changed);
         assert_eq!(outcome["result"], "differs", "{field}: {outcome}");
     }
+}
+
+#[test]
+fn a_stored_reports_page_shows_each_payee_with_its_own_demand() {
+    for_each_release(|release| {
+        let install = release.offline("full", "");
+        let server = install.serve();
+        let rows_of = |name| {
+            let page = visit(&server, &route_of(release, name).replace("/v1", ""));
+            first_screen::rows(&page.text)
+        };
+        let dealer = rows_of("dealer");
+        assert!(
+            dealer.len() == 1 && dealer[0].html.contains("Self-dealt"),
+            "{dealer:?}"
+        );
+        if release.version == V0_2_0.version {
+            let demands = [
+                "Not measured",
+                "Outside demand",
+                "Self-dealt",
+                "Too little evidence",
+            ];
+            let rows = rows_of("several-pay-tos");
+            assert_eq!(rows.len(), demands.len());
+            for (row, demand) in rows.iter().zip(demands) {
+                assert!(row.html.contains(demand), "{row:?}");
+            }
+        }
+    });
 }

@@ -53,6 +53,7 @@ async function check(url, verdict) {
 const broken = await check("broken.example/api", "Red flags");
 const honest = await check("https://honest.example/api", "No red flags");
 const long = await check(`https://honest.example/api?${"filler=x&".repeat(200)}`, "No red flags");
+const longHost = await check(`https://honest.example.${`${"a".repeat(60)}.`.repeat(3)}example/api`, "Unreachable");
 await check("https://ring.example/api", "Needs attention");
 const report = String(await download(page, "Download report"));
 const deadline = Date.now() + 120_000;
@@ -130,6 +131,12 @@ for (const [device, viewport, colorScheme] of [
   await screen.goto(long);
   const glance = await screen.getByRole("region", { name: "At a glance" }).boundingBox();
   if (glance.y + glance.height > viewport.height) complaints.push(`on a ${device}, the price is below the first screen`);
+  await screen.goto(longHost);
+  const host = await screen.locator("h1 > bdi").boundingBox();
+  const title = await screen.locator("h1").boundingBox();
+  if (host.y + host.height > title.y + title.height || host.x + host.width > viewport.width) {
+    complaints.push(`on a ${device}, the end of a long host is cut off`);
+  }
   for (const [name, show] of Object.entries(views)) {
     await show(screen);
     await screen.screenshot({ path: `${shots}/${name}-${device}.png`, fullPage: true, caret: "initial" });

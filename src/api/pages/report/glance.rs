@@ -1,41 +1,99 @@
-//! What a buyer must see first: the price, the network, the payee and its demand.
+//! What a buyer must see first: each way to pay that a client might pick, and its payee's demand.
 
 use maud::{Markup, html};
 
 use super::card::account;
-use super::payers;
-use crate::api::pages::widgets::{Tone, badge, counted, fact, foreign, usdc};
+use crate::api::pages::widgets::{Tone, badge, counted, duration, fact, foreign, sentence, usdc};
+use crate::api::pages::wording;
 use crate::chain::Units;
-use crate::report::stored::{LiveEntry, Parts};
-use crate::x402::network;
+use crate::report::overview::{PayeeDemand, WayToPay};
+use crate::report::stored::{LiveEntry, StoredReport};
+use crate::x402::{network, same_account};
 
 /// The official clients pay no more than this unless they are told to.
 const USUAL_LIMIT: Units = Units(1_000_000);
 
-/// Of the first way to pay. Nothing, if the endpoint gave no terms.
-pub fn render(parts: &Parts) -> Markup {
-    let live = &parts.live_challenge;
-    let Some((first, others)) = live.accepts.split_first() else {
+/// Nothing, if the endpoint gave no terms.
+pub fn render(report: &StoredReport) -> Markup {
+    let (live, ways) = (&report.parts.live_challenge, report.likely_ways_to_pay());
+    let Some(first) = ways.first() else {
         return html! {};
     };
-    let more_ways = others.len() as u64 + live.accepts_truncated.unwrap_or(0);
-    let dearer = others.iter().filter_map(units).max();
-    let dearer = dearer.filter(|most| Some(*most) > units(first));
+    let left_out = (live.accepts.len() - ways.len()) as u64;
     html! {
         section.card.glance aria-label="At a glance" {
-            dl.facts {
-                (fact("Price", price(first)))
-                (fact("Network", network(first)))
-                (account("Payee", &first.pay_to))
-                (fact("Demand", payers::in_brief(parts)))
-            }
-            @if more_ways > 0 {
-                small {
-                    "It offers " a href="#terms" { (counted(more_ways, "more way")) " to pay" }
-                    @if let Some(most) = dearer { strong { ", for up to " (usdc(most)) " USDC" } }
-                    "."
+            @if let Some(unlisted) = live.accepts_truncated {
+                p.notice.warn {
+                    "The seller has " (counted(unlisted, "more way")) " to pay than this report lists. "
+                    "A client may pick one of those, with another price and payee."
                 }
             }
+            @if !first.is_pickable { small { "The official clients can pay none of these." } }
+            @for alike in grouped(&ways) { (row(&alike)) }
+            @if left_out > 0 {
+                small { "Left out: " (counted(left_out, "way")) " to pay that no official client picks." }
+            }
+        }
+    }
+}
+
+/// Sellers often repeat one price and payee on many networks. Those entries share a row.
+fn grouped<'a>(ways: &'a [WayToPay<'a>]) -> Vec<Vec<&'a WayToPay<'a>>> {
+    let mut groups: Vec<Vec<&WayToPay>> = Vec::new();
+    for way in ways {
+        match groups
+            .iter_mut()
+            .find(|group| are_alike(group[0].entry, way.entry))
+        {
+            Some(group) => group.push(way),
+            None => groups.push(vec![way]),
+        }
+    }
+    groups
+}
+
+fn are_alike(left: &LiveEntry, right: &LiveEntry) -> bool {
+    same_account(left.pay_to.as_str(), right.pay_to.as_str())
+        && left.amount.0 == right.amount.0
+        && left.price == right.price
+        && left.deposit_units == right.deposit_units
+}
+
+/// `docs/pages.md` promises the `data-` attributes to programs that read the page.
+fn row(alike: &[&WayToPay]) -> Markup {
+    let entry = alike[0].entry;
+    let indexes = Vec::from_iter(alike.iter().map(|way| way.index.to_string()));
+    let mut networks = Vec::new();
+    for name in alike.iter().map(|way| network(way.entry).into_string()) {
+        if !networks.contains(&name) {
+            networks.push(name);
+        }
+    }
+    let measured = alike
+        .iter()
+        .find(|way| !matches!(way.demand, PayeeDemand::NotMeasured(_)));
+    html! {
+        dl.way data-entries=(indexes.join(" ")) data-amount=(entry.amount.as_str()) data-pay-to=(entry.pay_to.as_str()) {
+            (fact("Price", price(entry)))
+            (fact("Network", maud::PreEscaped(networks.join(", "))))
+            (account("Payee", &entry.pay_to))
+            (fact("Demand", demand(measured.unwrap_or(&alike[0]).demand)))
+        }
+    }
+}
+
+fn demand(demand: PayeeDemand) -> Markup {
+    html! {
+        @match demand {
+            PayeeDemand::Judged { verdict, customers } => {
+                @let (tone, name) = wording::demand(verdict);
+                (badge(tone, name))
+                @if let Some(customers) = customers {
+                    " " small { (counted(customers.count, "customer")) " on Base in " (duration(customers.window_seconds)) }
+                }
+            },
+            PayeeDemand::Unread => (badge(Tone::Warn, "Not read")),
+            PayeeDemand::NotMeasured(why) => { (badge(Tone::Unknown, "Not measured")) " " small { (sentence(why)) } },
         }
     }
 }
@@ -54,6 +112,9 @@ pub fn price(entry: &LiveEntry) -> Markup {
                 strong.figure { (units.map_or(price.clone(), |units| usdc(units) + " USDC")) }
                 @if units.is_none_or(|units| units > USUAL_LIMIT) {
                     " " (badge(Tone::Warn, "High for one call"))
+                }
+                @if let Some(deposit) = entry.deposit_units {
+                    small { "A client first deposits " strong { (usdc(deposit)) " USDC" } "." }
                 }
             },
             (None, Some(amount)) => {

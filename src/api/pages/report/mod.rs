@@ -2,7 +2,8 @@
 
 mod again;
 mod card;
-mod glance;
+pub mod glance;
+pub mod headline;
 mod parts;
 mod payers;
 mod seal;
@@ -16,7 +17,7 @@ use maud::{Markup, html};
 use serde_json::json;
 
 use super::layout::{Page, PageError};
-use super::widgets::{duration, foreign, sentence, verdict};
+use super::widgets::{duration, sentence};
 use super::wording;
 use crate::api::body::{BINARY, attachment};
 use crate::api::error::ApiError;
@@ -89,18 +90,18 @@ pub async fn proof(
 /// `copy` is the link to the report as a file.
 fn page(answer: &StoredAnswer, holds: &Verdict, copy: &str) -> Page {
     let (report, subject) = (&answer.report, &answer.report.subject);
-    let (tone, overall) = wording::overall(report.overall.known);
+    let (_, overall) = headline::title(report);
     let body = html! {
         header {
             p.eyebrow { "Trust report" }
-            h1.clamped { (foreign(&subject.url)) }
+            h1 { (headline::address(&subject.url)) }
         }
         @if !holds.is_valid() {
             p.notice.bad { strong { "This report's signature does not hold. " } "Do not rely on it." }
         }
-        (verdict(tone, overall, html! { p { (sentence(&report.overall_meaning)) } }))
+        (headline::render(report))
         (staleness(report))
-        (glance::render(&report.parts))
+        (glance::render(report))
         p.muted { "Checked " (checked_at(report)) "." }
         @for warning in [&report.conflict_of_interest, &answer.stored_note] {
             @if let Some(warning) = warning { p.notice.warn { (sentence(warning)) } }

@@ -34,7 +34,7 @@ fn terms(subject: &Subject, parts: &Parts) -> Markup {
     let notes = lint.findings.iter();
     let notes = Vec::from_iter(notes.filter(|finding| finding.severity == Some(Level::Info)));
     let body = html! {
-        p #terms { (&subject.method) " " (foreign(&subject.url)) }
+        p { (&subject.method) " " (foreign(&subject.url)) }
         @if let Some(status) = live.http_status {
             p {
                 "The endpoint answered with HTTP status " (status)

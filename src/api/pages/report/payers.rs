@@ -3,31 +3,11 @@
 use maud::{Markup, html};
 
 use super::card::{account, card};
-use crate::api::pages::widgets::{
-    Tone, badge, count, counted, duration, fact, known, sentence, usdc,
-};
+use crate::api::pages::widgets::{Tone, count, duration, fact, known, sentence, usdc};
 use crate::api::pages::wording;
 use crate::payers::{Figure, can_show_a_return};
-use crate::report::stored::{Flow, IndexPart, IndexStatus, Parts};
+use crate::report::stored::{Flow, IndexPart, IndexStatus};
 use crate::util::text::parse_address;
-
-/// The verdict and the customers. With several payees, those of the first, which a client pays.
-pub fn in_brief(parts: &Parts) -> Markup {
-    let (summary, demand) = match parts.pay_tos.first() {
-        Some(first) => (&first.payers, &first.demand),
-        None => (&parts.payers, &parts.demand),
-    };
-    let (tone, name) = state(summary, demand);
-    let window = Window::of(demand).filter(|window| window.is_whole);
-    html! {
-        (badge(tone, name))
-        @if let Some((window, customers)) = window.zip(demand.customers) {
-            small { (counted(customers, "customer")) " in " (duration(window.seconds)) }
-        }
-        @if demand.pay_to.len() > 1 { small { "Of all its payees together." } }
-        @if !parts.pay_tos.is_empty() { small { "Of its first payee alone." } }
-    }
-}
 
 fn state(summary: &IndexPart, demand: &IndexPart) -> (Tone, &'static str) {
     match (summary.status, demand.verdict) {
@@ -52,16 +32,21 @@ pub fn render(summary: &IndexPart, demand: &IndexPart) -> Markup {
         &demand.verdict_meaning,
         &demand.reason,
     ];
-    let first = summary
-        .pay_to
-        .first()
-        .and_then(|first| parse_address(first.as_str()).ok());
+    let addresses = match demand.pay_to.is_empty() {
+        true => &summary.pay_to,
+        false => &demand.pay_to,
+    };
+    let only_address = match &addresses[..] {
+        [only] => parse_address(only.as_str()).ok(),
+        _ => None,
+    };
     let body = html! {
+        @if addresses.len() > 1 { p { strong { "These figures are of all " (addresses.len()) " addresses together." } } }
         @for explanation in explanations.into_iter().flatten() {
             p { (sentence(explanation)) }
         }
         dl.facts {
-            @for address in &summary.pay_to { (account("Address", address)) }
+            @for address in addresses { (account("Address", address)) }
             @if let Some(window) = Window::of(demand) {
                 (fact("Payments", window.flow(&demand.payments)))
                 (fact("Customers", window.customers(demand)))
@@ -71,8 +56,8 @@ pub fn render(summary: &IndexPart, demand: &IndexPart) -> Markup {
                 (fact("From itself", known(window.found(summary.self_payments.count))))
             }
         }
-        @if let Some(first) = first {
-            p { a href=(format!("/address/{first:#x}")) { "See who pays it now →" } }
+        @if let Some(address) = only_address {
+            p { a href=(format!("/address/{address:#x}")) { "See who pays it now →" } }
         }
     };
     card("Payers and demand", state(summary, demand), body)

@@ -3,18 +3,16 @@
 use maud::{Markup, html};
 
 use crate::api::pages::widgets::{Tone, badge, foreign, sentence};
+use crate::report::overview::LINT_SIGNALS;
 use crate::report::stored::{LintFinding, Signal, StoredReport};
 use crate::report::{Level, Severity};
-
-/// The signals that sum up the lint findings.
-const LINT_FAULTS: [&str; 2] = ["E001", "E002"];
 
 pub fn render(report: &StoredReport) -> Markup {
     let mut signals = Vec::from_iter(&report.signals);
     signals.sort_by_key(|signal| severity(signal).0);
     let findings = &report.parts.endpoint.findings;
     html! {
-        section.card {
+        section.card #signals {
             h2 { "Signals" }
             ul.findings { @for signal in signals { (item(signal, findings)) } }
         }
@@ -43,7 +41,7 @@ fn item(signal: &Signal, findings: &[LintFinding]) -> Markup {
             (badge(tone, name))
             div {
                 p { (sentence(&signal.text)) " " code.muted { (id) } }
-                @if LINT_FAULTS.contains(&id) {
+                @if LINT_SIGNALS.contains(&id) {
                     @for fault in faults { (finding(fault)) }
                 } @else if let Some(fix) = fix(id) {
                     p.fix { strong { "Fix: " } (fix) }
@@ -75,7 +73,6 @@ pub fn finding(finding: &LintFinding) -> Markup {
 
 fn fix(id: &str) -> Option<&'static str> {
     Some(match id {
-        "E000" => "Check the URL. An unpaid request must get status 402 with the terms.",
         "E004" => "List every current payee in /.well-known/x402.",
         "E005" => "Do not pay until the seller confirms the address by another channel.",
         "S001" => "Sign each offer anew, for this URL and these exact terms.",
