@@ -142,3 +142,12 @@ impl ReportInput {
         Ok(link)
     }
 }
+
+impl From<ReportLink> for ReportInput {
+    fn from(link: ReportLink) -> Self {
+        Self {
+            digest: format!("{:x}", link.digest),
+            secret: link.secret.map(LinkSecret::expose),
+        }
+    }
+}

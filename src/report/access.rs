@@ -28,6 +28,10 @@ impl LinkSecret {
     pub fn parse(text: &str) -> Option<Self> {
         text.trim().parse().ok().map(Self)
     }
+
+    pub fn expose(self) -> String {
+        format!("{:x}", self.0)
+    }
 }
 
 impl PartialEq for LinkSecret {
@@ -90,7 +94,7 @@ impl ReportLink {
     /// What follows a path of this report: nothing, or `?` and the secret.
     pub fn query(&self) -> String {
         match self.secret {
-            Some(LinkSecret(secret)) => format!("?{SECRET_PARAMETER}={secret:x}"),
+            Some(secret) => format!("?{SECRET_PARAMETER}={}", secret.expose()),
             None => String::new(),
         }
     }

@@ -21,6 +21,7 @@ pub use trust::{Trust, parse_key};
 
 /// The most that a file or a request may hold.
 pub const MAX_ENVELOPE_BYTES: usize = 1 << 20;
+const WRONG_PROOF: &str = "the proof is wrong";
 
 #[derive(Debug, Default, Serialize, utoipa::ToSchema)]
 #[schema(as = VerifyVerdict)]
@@ -41,6 +42,11 @@ pub struct Verdict {
 impl Verdict {
     pub fn is_valid(&self) -> bool {
         self.valid == Some(true)
+    }
+
+    /// Whether the report is valid, or would be but for a wrong timestamp proof.
+    pub fn holds_apart_from_proof(&self) -> bool {
+        self.is_valid() || self.problems == [WRONG_PROOF]
     }
 }
 
@@ -103,7 +109,7 @@ impl Received {
         let mut verdict = self.judge(&trust);
         if proof.is_some_and(|proof| proof.status == ProofStatus::Wrong) {
             verdict.valid = Some(false);
-            verdict.problems.push("the proof is wrong");
+            verdict.problems.push(WRONG_PROOF);
         }
         verdict
     }

@@ -10,14 +10,14 @@ use super::directory::Hosts;
 use super::form::{Form, METHODS, body_field, method_field};
 use super::layout::{Page, PageError};
 use super::listing::{self, Options};
-use super::pasted::Pasted;
+use super::pasted::{self, Pasted};
 use super::widgets::{Tone, badge, count, counted, duration, sentence, tile};
 use super::wording::PUBLICITY;
 use super::{report, sellers};
 use crate::api::body::Upload;
 use crate::api::error::ApiError;
 use crate::api::extract::Visit;
-use crate::app::{App, Caller, Rows, SellersInput};
+use crate::app::{App, Caller, ErrorKind, Rows, SellersInput};
 use crate::config::Scope;
 use crate::indexer::Status;
 use crate::payers::demand::Verdicts;
@@ -65,6 +65,12 @@ async fn follow(app: &App, caller: Caller, form: &Form, host: &str) -> Result<Re
     let path = match pasted.map_err(ApiError::bad_request)? {
         Pasted::Address(address) => format!("/address/{address:#x}"),
         Pasted::Report(link) => link.page_path(),
+        Pasted::Hash(link) => match app.report(caller, link.into()).await {
+            Err(error) if error.kind == ErrorKind::NotFound => {
+                return Err(ApiError::bad_request(pasted::TRANSACTION_HASH).into());
+            }
+            _ => link.page_path(),
+        },
         Pasted::Endpoint(url) => {
             let (_, checked) = app.check(caller, check_input(url, form)?).await?;
             if !checked.stored {

@@ -3,15 +3,22 @@
 use alloy::primitives::{Address, B256};
 use url::Url;
 
+use crate::chain::BASE_USDC;
 use crate::net::{host_of, is_within};
 use crate::report::ReportLink;
 use crate::util::text::{clean, parse_address, with_scheme};
 
 /// Sites whose links are about an address. Any other site may be a seller with such a path.
-const EXPLORERS: [&str; 12] = [
+const EXPLORERS: [&str; 18] = [
     "basescan.org",
     "etherscan.io",
+    "polygonscan.com",
+    "arbiscan.io",
+    "bscscan.com",
     "blockscout.com",
+    "sepolia-explorer.base.org",
+    "solscan.io",
+    "explorer.solana.com",
     "x402scan.com",
     "routescan.io",
     "oklink.com",
@@ -22,14 +29,40 @@ const EXPLORERS: [&str; 12] = [
     "intel.arkm.com",
     "app.safe.global",
 ];
+/// Words in an explorer's link that name a test network.
+const TEST_NETWORKS: [&str; 8] = [
+    "sepolia", "basesep", "testnet", "devnet", "goerli", "holesky", "hoodi", "amoy",
+];
+/// In an explorer's link, the query keys and the path segment that come before a token's address.
+const TOKEN_LABELS: [&str; 4] = [
+    "token",
+    "tkn",
+    "contractaddress",
+    "token_contract_address_hashes_to_include",
+];
+/// The query key of the recipient in Basescan's filter, which may name a sender too.
+const RECIPIENT_KEY: &str = "tadd";
+
 const OPENING: &[char] = &['"', '\'', '`', '“', '‘', '„', '«', '<', '(', '[', ' '];
 const CLOSING: &[char] = &['"', '\'', '`', '”', '’', '“', '»', '>', ')', ']', ' '];
 const PUNCTUATION: &[char] = &['.', ',', ';', ' '];
+
+pub const TRANSACTION_HASH: &str = "that looks like a transaction's hash, and no report here has \
+    it as its digest; open it in an explorer, and paste the address that was paid";
+const ENS_NAME: &str = "that is an ENS name, which this server does not look up; \
+    paste the address that it stands for";
+const TEST_NETWORK: &str = "that link is to a test network, and this server reads only real \
+    USDC on Base; paste the address alone to see it there";
+const NO_ADDRESS: &str = "that explorer link names no address of a seller on Base; \
+    paste the seller's address, or its link";
+const UNRECOGNISED: &str = "expected a URL, an address (0x and 40 hex digits) or a report's link";
 
 #[derive(Debug, PartialEq)]
 pub enum Pasted {
     Address(Address),
     Report(ReportLink),
+    /// `0x` and 64 hex digits: usually a transaction's hash, but it may be a report's digest.
+    Hash(ReportLink),
     Endpoint(String),
 }
 
@@ -37,15 +70,15 @@ impl Pasted {
     /// `own_host` is the name under which this server was reached.
     pub fn read(text: &str, own_host: &str) -> Result<Self, &'static str> {
         let text = clean(text, usize::MAX);
-        let text = unwrapped(text.trim());
+        let text = unwrapped(without_json_key(text.trim()));
         if let Some(address) = account(text) {
             return Ok(Self::Address(address));
         }
-        if let Ok(digest) = text.parse::<B256>() {
-            return Ok(Self::Report(digest.into()));
-        }
-        if !text.contains('.') && !text.contains('/') {
-            return Err("expected a URL, an address (0x and 40 hex digits) or a report's link");
+        match text.parse::<B256>() {
+            Ok(hash) if text.starts_with("0x") => return Ok(Self::Hash(hash.into())),
+            Ok(digest) => return Ok(Self::Report(digest.into())),
+            Err(_) if !text.contains(['.', '/']) => return Err(UNRECOGNISED),
+            Err(_) => {}
         }
         let link = with_scheme(text);
         match Url::parse(&link) {
@@ -55,24 +88,48 @@ impl Pasted {
     }
 }
 
+/// The value of a line that was copied out of JSON, such as `"payTo": "0x…",`.
+fn without_json_key(text: &str) -> &str {
+    let is_in_key = |letter: char| letter.is_ascii_alphanumeric() || "_\"' ".contains(letter);
+    match text.split_once(':') {
+        Some((key, value)) if key.chars().all(is_in_key) && value.starts_with(OPENING) => value,
+        _ => text,
+    }
+}
+
 /// Without the quotes around it, or the end of the sentence that it stood in.
 fn unwrapped(text: &str) -> &str {
-    let text = text.trim_end_matches(PUNCTUATION);
-    // A URL may itself end in a bracket or a quote.
-    if !text.starts_with(OPENING) && text.contains('/') {
-        return text;
+    let mut text = text.trim_start_matches(OPENING);
+    loop {
+        text = text.trim_end_matches(PUNCTUATION);
+        // A URL may itself end in a bracket, as in `/wiki/Mercury_(planet)` or `?ids[]`.
+        let closes = |opening, closing| {
+            text.ends_with(closing)
+                && text.matches(opening).count() >= text.matches(closing).count()
+        };
+        match text.strip_suffix(CLOSING) {
+            Some(shorter) if !closes('(', ')') && !closes('[', ']') => text = shorter,
+            _ => return text,
+        }
     }
-    let inner = text.trim_start_matches(OPENING).trim_end_matches(CLOSING);
-    inner.trim_end_matches(PUNCTUATION)
 }
 
 /// An address, perhaps with its chain: `base:0x…`, `eip155:8453:0x…` or `ethereum:0x…@8453`.
+/// It may lack its `0x`, or be padded with zeros to 32 bytes as in a log's topic.
 fn account(text: &str) -> Option<Address> {
     if text.contains('/') {
         return None;
     }
-    let after_prefix = text.rsplit(':').next()?;
-    parse_address(after_prefix.split('@').next()?).ok()
+    let bare = text.rsplit(':').next()?.split('@').next()?;
+    let padded = || {
+        let word: B256 = bare.parse().ok()?;
+        let address = Address::from_word(word);
+        (address.into_word() == word).then_some(address)
+    };
+    parse_address(bare)
+        .ok()
+        .or_else(|| bare.parse().ok())
+        .or_else(padded)
 }
 
 /// `None` if the link is neither a report's nor an explorer's.
@@ -83,16 +140,39 @@ fn linked(url: &Url, own_host: &str) -> Result<Option<Pasted>, &'static str> {
     {
         return Ok(Some(Pasted::Report(link)));
     }
-    // A token's page names the token in its path, and the holder in its query.
-    let in_query = url.query_pairs().find_map(|(_, value)| account(&value));
-    let address = in_query.or_else(|| segments.iter().find_map(|part| account(part)));
+    let (host, address) = (host_of(url), address_in(url, &segments));
     if url.authority() == own_host {
         return Ok(address.map(Pasted::Address));
     }
-    let is_explorer = EXPLORERS.iter().any(|site| is_within(host_of(url), site));
+    if is_within(host, "eth") {
+        return Err(ENS_NAME);
+    }
+    let is_explorer = EXPLORERS.iter().any(|site| is_within(host, site));
     if !is_explorer || segments.first() == Some(&"api") {
         return Ok(None);
     }
-    let no_address = "that explorer link names no address; paste the seller's address, or its link";
-    Ok(Some(Pasted::Address(address.ok_or(no_address)?)))
+    let mut words = url
+        .as_str()
+        .split(|letter: char| !letter.is_ascii_alphanumeric());
+    if words.any(|word| TEST_NETWORKS.contains(&word)) {
+        return Err(TEST_NETWORK);
+    }
+    Ok(Some(Pasted::Address(address.ok_or(NO_ADDRESS)?)))
+}
+
+/// The wallet that a link is about. A token's page or a filter names a token as well.
+fn address_in(url: &Url, segments: &[&str]) -> Option<Address> {
+    let mut labelled = Vec::from_iter(url.query_pairs());
+    labelled.sort_by_key(|(key, _)| key != RECIPIENT_KEY);
+    let labels = std::iter::once(&"").chain(segments);
+    labelled.extend(
+        labels
+            .zip(segments)
+            .map(|(&label, &value)| (label.into(), value.into())),
+    );
+    labelled
+        .iter()
+        .filter(|(label, _)| !TOKEN_LABELS.contains(&label.as_ref()))
+        .filter_map(|(_, value)| account(value.split(',').next()?))
+        .find(|address| *address != BASE_USDC)
 }

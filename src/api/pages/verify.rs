@@ -3,12 +3,13 @@
 use axum::http::HeaderMap;
 use axum::response::{IntoResponse, Response};
 use maud::{Markup, html};
+use serde_json::json;
 
 use super::form::Form;
 use super::layout::{Page, PageError};
+use super::pasted::Pasted;
 use super::report;
 use super::widgets::{self, Tone, badge, fact, foreign, sentence, utc};
-use super::wording;
 use crate::anchor::MAX_PROOF_BYTES;
 use crate::api::body::Upload;
 use crate::api::error::ApiError;
@@ -43,7 +44,12 @@ pub async fn judge(
 }
 
 async fn examine(app: &App, caller: Caller, form: &Form) -> Result<Markup, ApiError> {
-    let envelope = receive(form)?;
+    let envelope = match Pasted::read(&form.text("report"), "") {
+        Ok(Pasted::Report(link) | Pasted::Hash(link)) if form.bytes("file").is_empty() => {
+            Received::Readable(json!(app.report(caller, link.into()).await?))
+        }
+        _ => receive(form)?,
+    };
     let report = StoredAnswer::read(envelope.envelope()).report;
     let input = EnvelopeInput { envelope };
     let (verdict, proof) = match form.bytes("proof") {
@@ -53,7 +59,8 @@ async fn examine(app: &App, caller: Caller, form: &Form) -> Result<Markup, ApiEr
     Ok(html! {
         (headline(&verdict))
         (findings(&report, &verdict, proof.as_ref()))
-        @if verdict.is_valid() {
+        @if verdict.holds_apart_from_proof() {
+            (report::glance::render(&report))
             (report::staleness(&report))
             (not_checked(proof.is_some_and(|proof| proof.time.is_some())))
         }
@@ -88,7 +95,7 @@ fn page(outcome: Markup, pasted: &str) -> Page {
         (outcome)
         form.card method="post" action=(PATH) enctype="multipart/form-data" {
             label {
-                "Paste the report's JSON"
+                "Paste the report's JSON, or the digest or link of a report that is stored here"
                 textarea name="report" rows="10" spellcheck="false" { (pasted) }
             }
             label {
@@ -107,7 +114,7 @@ fn page(outcome: Markup, pasted: &str) -> Page {
 
 /// A report's own words are shown only once it holds.
 fn findings(report: &StoredReport, verdict: &Verdict, proof: Option<&ProofVerdict>) -> Markup {
-    let (tone, overall) = wording::overall(report.overall.known);
+    let (tone, overall) = report::headline::title(report);
     let distrust = match verdict.is_revoked {
         true => "Revoked",
         false => "Not trusted here",
@@ -120,9 +127,12 @@ fn findings(report: &StoredReport, verdict: &Verdict, proof: Option<&ProofVerdic
                 (fact("Key", answer(verdict.key_known == Some(true), "Trusted here", distrust)))
                 @if let Some(proof) = proof { (fact("Timestamp", timestamp(proof))) }
                 (fact("Digest", report::digest(digest)))
-                @if verdict.is_valid() {
+                @if verdict.holds_apart_from_proof() {
                     (fact("Endpoint", foreign(&report.subject.url)))
-                    (fact("Its verdict", badge(tone, overall)))
+                    (fact("Its verdict", html! {
+                        (badge(tone, overall))
+                        @if let Some(reason) = report.main_reason() { small { (sentence(reason)) } }
+                    }))
                     (fact("Checked", report::checked_at(report)))
                 }
             } }
@@ -153,6 +163,14 @@ fn headline(verdict: &Verdict) -> Markup {
         let meaning = "It is unchanged since a trusted key signed it. \
                        That says who made it, not that the endpoint is safe.";
         (Tone::Good, "The report holds", meaning)
+    } else if verdict.holds_apart_from_proof() {
+        let advice = "The report itself is unchanged since a trusted key signed it. Only its date \
+                      is unproven: download the proof from the report's own page, and try again.";
+        (
+            Tone::Warn,
+            "The report is genuine, but that is not its proof",
+            advice,
+        )
     } else if is_signed && verdict.is_revoked {
         let advice = "Whoever has that key can sign anything, with any date. Do not rely on the \
                       report, unless a timestamp proof shows that it is older than the revocation.";

@@ -4,6 +4,7 @@ use super::Severity::{Amber, Info};
 use super::{Signal, signal};
 use crate::payers::demand::Verdict;
 use crate::report::payers::DemandPart;
+use crate::util::words::counted;
 
 pub fn signals(part: &DemandPart) -> Vec<Signal> {
     let not_judged =
@@ -30,9 +31,10 @@ pub fn signals(part: &DemandPart) -> Vec<Signal> {
     });
     if let Some(bait) = demand.figures.lookalikes.filter(|bait| bait.count > 0) {
         let text = format!(
-            "{} sender(s) look like the payTo or an address that it deals with. \
+            "The payTo got transfers from {} that {} like it, or like an address that it deals with. \
              Never copy an address from its transfer history.",
-            bait.senders
+            counted(bait.senders, "sender"),
+            if bait.senders == 1 { "looks" } else { "look" }
         );
         signals.push(signal("P014", Info, text));
     }

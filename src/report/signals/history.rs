@@ -3,6 +3,7 @@
 use super::Severity::{Amber, Info};
 use super::{Signal, signal};
 use crate::report::history::{History, PayToChange, PriceRise};
+use crate::util::words::counted;
 
 pub fn signals(history: &History) -> Vec<Signal> {
     let changed = |id, what: &str, at: &Option<String>| {
@@ -10,9 +11,8 @@ pub fn signals(history: &History) -> Vec<Signal> {
         Some(signal(id, Info, text))
     };
     let shared = (history.other_hosts_count > 0).then(|| {
-        let count = history.other_hosts_count;
-        let text =
-            format!("{count} other host(s) named the same payTo. Any host can name any address.");
+        let hosts = counted(history.other_hosts_count as u64, "other host");
+        let text = format!("{hosts} named the same payTo. Any host can name any address.");
         signal("P016", Info, text)
     });
     let pay_to = match &history.pay_to_change {

@@ -26,6 +26,7 @@ fn the_field_takes_a_url_an_address_or_a_digest() {
     );
     let digest = report.strip_prefix("/report/").unwrap();
     assert_eq!(enter(&digest.to_uppercase()).location, report);
+    assert_eq!(enter(&format!("0x{digest}")).location, report);
     let address = wallet("shop");
     assert_eq!(
         enter(&address.to_string()).location,
@@ -54,6 +55,16 @@ fn the_field_takes_what_people_paste() {
         format!("“{address}”"),
         format!("({address})."),
         format!("\u{200b}{address}\u{feff}\u{a0}"),
+        format!("{address:x}"),
+        format!("{}", address.into_word()),
+        format!("{:x}", address.into_word()),
+        format!("\"payTo\": \"{address}\","),
+        format!("  'pay_to':'{address}'"),
+        format!("https://basescan.org/address/{address})."),
+        format!("https://polygonscan.com/address/{address}"),
+        format!("https://basescan.org/advanced-filter?tkn={token}&txntype=2&fadd={address}"),
+        format!("https://basescan.org/advanced-filter?fadd={token}&tadd={address}"),
+        format!("https://basescan.org/tokentxns?contractaddress={token}&a={address}"),
         format!("base:{address}"),
         format!("eip155:8453:{address}"),
         format!("ethereum:{address}@8453"),
@@ -66,7 +77,42 @@ fn the_field_takes_what_people_paste() {
     }
     let transaction = format!("https://basescan.org/tx/0x{}", "ab".repeat(32));
     enter(&transaction).assert_shows(400, &["names no address"]);
+    for (pasted, explanation) in [
+        (format!("0x{}", "ab".repeat(32)), "a transaction's hash"),
+        ("shop.eth".into(), "ENS name"),
+        ("https://Shop.Base.ETH/".into(), "ENS name"),
+        (
+            format!("https://sepolia.basescan.org/address/{address}"),
+            "test network",
+        ),
+        (
+            format!("https://base-sepolia.blockscout.com/address/{address}"),
+            "test network",
+        ),
+        (
+            format!("https://sepolia-explorer.base.org/address/{address}"),
+            "test network",
+        ),
+        (
+            "https://explorer.solana.com/address/x?cluster=devnet".into(),
+            "test network",
+        ),
+        (
+            format!("https://basescan.org/token/{token}"),
+            "names no address",
+        ),
+    ] {
+        enter(&pasted).assert_shows(400, &[explanation]);
+    }
     assert!(shop.web.take_hits().is_empty());
+    for (pasted, checked) in [
+        (format!("{URL})."), URL.to_owned()),
+        (format!("\"url\": \"{URL}\","), URL.to_owned()),
+        (format!("({URL}/a_(b))."), format!("{URL}/a_(b)")),
+    ] {
+        let report = server.get(&format!("/v1{}", enter(&pasted).location)).json;
+        assert_eq!(report["report"]["subject"]["url"], checked, "{pasted}");
+    }
 
     let report = enter(&format!("<{URL}>.")).location;
     visit(&server, &report).assert_shows(200, &["Well formed"]);
@@ -175,7 +221,18 @@ fn the_verifier_tells_a_sound_report_from_a_changed_or_a_strangers() {
     let page = submit(&server, "/", &[("q", URL)]).location;
     let report = visit(&server, &format!("{page}/report.json")).text;
     let paste = |text: &str| submit(&server, "/verify-report", &[("report", text)]);
-    paste(&report).assert_shows(200, &["The report holds"]);
+    let payee = format!("{:#x}", wallet("shop"));
+    for pasted in [
+        &report,
+        &page["/report/".len()..],
+        &format!("{}{page}", server.url),
+    ] {
+        paste(pasted).assert_shows(200, &["The report holds", "0.01 USDC", &payee]);
+    }
+    let private = submit(&server, "/", &[("q", &format!("{URL}?key=1"))]).location;
+    paste(&format!("{}{private}", server.url)).assert_shows(200, &["The report holds"]);
+    paste(&private["/report/".len()..][..64]).assert_shows(404, &["private"]);
+    paste(&"ab".repeat(32)).assert_shows(404, &["No report"]);
     paste(&report.replace("shop.example", "evil.example")).assert_shows(200, &["does not hold"]);
     paste(&stranger.save_report().to_string()).assert_shows(200, &["not by a trusted key"]);
     paste("{}").assert_shows(200, &["does not hold", "There is no report"]);
@@ -212,6 +269,12 @@ fn the_anchor_is_shown_as_it_stands_and_a_proof_once_there_is_one() {
         server.get(&proof).bytes,
         server.get(&format!("/v1{page}/proof")).bytes
     );
+    let digest = &page["/report/".len()..];
+    for (file, ending) in [("report.json", "json"), ("proof.ots", "ots")] {
+        let reply = server.get(&format!("{page}/{file}"));
+        let expected = format!("attachment; filename=\"{digest}.{ending}\"");
+        assert_eq!(reply.headers["content-disposition"], expected);
+    }
 }
 
 fn upload(server: &Server, parts: &[(&str, &[u8])]) -> Html {
@@ -246,7 +309,7 @@ fn the_verifier_takes_a_proof_and_gives_a_revoked_key_no_way_round() {
 
     let later = fetch(&submit(&server, "/", &[("q", URL)]).location, "report.json");
     let mismatched = upload(&server, &[("file", &later), ("proof", &proof)]);
-    mismatched.assert_shows(200, &["does not hold", "for another digest"]);
+    mismatched.assert_shows(200, &["The report is genuine", "for another digest"]);
 
     let keys = shop.install.json(&["keys", "show"]);
     shop.install

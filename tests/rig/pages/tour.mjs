@@ -121,6 +121,7 @@ const views = {
   endpoint: visit("/directory/endpoint?url=https://honest.example/api"),
   "endpoint-monitored": visit("/directory/endpoint?url=https://fickle.example/api"),
   verify: (on) => verify(on, paste(report), "The report holds"),
+  "self-check": visit("/self-check"),
   error: visit("/no-such-page"),
 };
 for (const [device, viewport, colorScheme] of [
@@ -142,6 +143,12 @@ for (const [device, viewport, colorScheme] of [
     await screen.screenshot({ path: `${shots}/${name}-${device}.png`, fullPage: true, caret: "initial" });
     const width = await screen.evaluate("document.documentElement.scrollWidth");
     if (width > viewport.width) complaints.push(`${name} on a ${device} is ${width} px wide`);
+    for (const target of await screen.locator("nav a, button, .button, summary, select, input:not([type=checkbox]), label:has([type=checkbox]), .choices a").all()) {
+      const box = await target.boundingBox();
+      if (box && Math.min(box.width, box.height) < 43.5) {
+        complaints.push(`${name} on a ${device}: "${await target.innerText()}" is under 44 px`);
+      }
+    }
     const { violations } = await screen.evaluate(`${axe.source}; axe.run({ preload: false })`);
     for (const { id, nodes } of violations) complaints.push(`${name} on a ${device}: ${id}: ${nodes[0].html}`);
   }

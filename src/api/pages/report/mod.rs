@@ -72,19 +72,18 @@ pub async fn download(
     params: Params,
 ) -> Result<Response, PageError> {
     let stored = app.report(caller, params.report(digest)?).await?;
+    let name = format!("{}.json", stored.envelope.digest.hex);
     let json = serde_json::to_vec(&stored).map_err(ApiError::internal)?;
-    Ok(attachment("report.json", "application/json", json))
+    Ok(attachment(&name, "application/json", json))
 }
 
 pub async fn proof(
     Visit { app, caller }: Visit,
     input: InPath<ReportInput>,
 ) -> Result<Response, PageError> {
-    Ok(attachment(
-        "report.ots",
-        BINARY,
-        app.proof(caller, input?.0).await?,
-    ))
+    let input = input?.0;
+    let name = format!("{:x}.ots", input.link()?.digest);
+    Ok(attachment(&name, BINARY, app.proof(caller, input).await?))
 }
 
 /// `copy` is the link to the report as a file.

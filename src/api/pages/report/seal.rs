@@ -24,7 +24,7 @@ pub fn render(answer: &StoredAnswer, holds: &Verdict, copy: &str) -> Markup {
                 (fact("Digest", super::digest(digest)))
             }
             p.row {
-                a.button.quiet href=(copy) download="report.json" { "Download report" }
+                a.button.quiet href=(copy) download=(format!("{digest}.json")) { "Download report" }
                 @if has_proof {
                     a.button.quiet href=(format!("/report/{digest}/proof.ots")) { "Download proof" }
                 }
