@@ -150,7 +150,8 @@ fn lint_other_method(evidence: &Evidence, other: &Probe, out: &mut Findings) {
 
 /// For an endpoint that gives a 402 to only one of GET and POST.
 pub fn lint_unpaid_method(chosen: &Probe, other: &Probe, is_intended: bool, out: &mut Findings) {
-    let (Some(402), Some(status @ (..402 | 403..))) = (chosen.status(), other.status()) else {
+    let unpaid_status = other.status().filter(|status| *status != 402);
+    let (Some(402), Some(status)) = (chosen.status(), unpaid_status) else {
         return;
     };
     let (paid, unpaid) = (&chosen.method, &other.method);

@@ -63,21 +63,36 @@ fn are_alike(left: &LiveEntry, right: &LiveEntry) -> bool {
 fn row(alike: &[&WayToPay]) -> Markup {
     let entry = alike[0].entry;
     let indexes = Vec::from_iter(alike.iter().map(|way| way.index.to_string()));
-    let mut networks = Vec::new();
-    for name in alike.iter().map(|way| network(way.entry).into_string()) {
-        if !networks.contains(&name) {
-            networks.push(name);
-        }
-    }
     let measured = alike
         .iter()
         .find(|way| !matches!(way.demand, PayeeDemand::NotMeasured(_)));
     html! {
         dl.way data-entries=(indexes.join(" ")) data-amount=(entry.amount.as_str()) data-pay-to=(entry.pay_to.as_str()) {
             (fact("Price", price(entry)))
-            (fact("Network", maud::PreEscaped(networks.join(", "))))
+            (fact("Network", networks(alike)))
             (account("Payee", &entry.pay_to))
             (fact("Demand", demand(measured.unwrap_or(&alike[0]).demand)))
+        }
+    }
+}
+
+/// Badges would crowd a list, so several networks are only named.
+fn networks(alike: &[&WayToPay]) -> Markup {
+    let mut ids = Vec::new();
+    for way in alike {
+        let id = network::normalise(way.entry.network.as_str());
+        if !ids.contains(&id) {
+            ids.push(id);
+        }
+    }
+    if ids.len() == 1 {
+        return network(alike[0].entry);
+    }
+    html! {
+        @for (place, id) in ids.into_iter().enumerate() {
+            @if place > 0 { ", " }
+            @match network::title(id) { Some(title) => (title), None => (foreign(id)) }
+            @if network::is_testnet(id) { " (test money)" }
         }
     }
 }
