@@ -1,5 +1,6 @@
 //! What a report says first, on its page, from `check` and in the MCP brief.
 
+use alloy::primitives::Address;
 use coldread::sim::web::{Page, seller};
 use coldread::sim::{Chain, Transfer, wallet};
 use serde_json::{Value, json};
@@ -64,21 +65,16 @@ fn on_solana() -> Value {
     entry("unused", changes)
 }
 
-/// `busy` has six customers, and `ring` funds all of its six buyers.
+/// `busy` has six customers with newly minted money, and `ring` funds all of its six buyers.
 fn market() -> (Shop, Server) {
     let shop = Shop::open("api.checks_per_minute = 0");
     let head = shop.chain.head();
     for number in 0..6 {
-        for (seller, funder) in [
-            ("busy", format!("friend {number}")),
-            ("ring", "ring".into()),
-        ] {
+        for (seller, funder) in [("busy", Address::ZERO), ("ring", wallet("ring"))] {
             let buyer = wallet(&format!("buyer {number} of {seller}"));
             let payment = Transfer::authorized(buyer, wallet(seller), 10_000);
-            shop.chain.put(
-                head - 2000,
-                &[Transfer::plain(wallet(&funder), buyer, 50_000)],
-            );
+            shop.chain
+                .put(head - 2000, &[Transfer::plain(funder, buyer, 50_000)]);
             shop.chain.put(head - 100 - number, &[payment; 5]);
         }
     }
