@@ -17,7 +17,7 @@ use crate::harness::{Install, Server, now, with_node};
 pub struct Html {
     status: u16,
     pub text: String,
-    location: String,
+    pub location: String,
 }
 
 impl Html {
@@ -45,7 +45,7 @@ pub fn visit(server: &Server, path: &str) -> Html {
     ask(server, "GET", path, &[("accept", "text/html")], &[])
 }
 
-fn submit(server: &Server, path: &str, fields: &[(&str, &str)]) -> Html {
+pub fn submit(server: &Server, path: &str, fields: &[(&str, &str)]) -> Html {
     let mut form = url::form_urlencoded::Serializer::new(String::new());
     let form = form.extend_pairs(fields).finish();
     ask(server, "POST", path, &[], form.as_bytes())

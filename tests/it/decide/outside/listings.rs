@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use super::buyers::{MAIN_STYLES, Round, buy, order};
 use super::seller::{Seller, channel, on_polygon, units_of};
 use crate::decide::{Market, terms_with};
+use crate::pages::{first_screen, submit, visit};
 
 const MAX_PRICE: u128 = 50_000;
 const MAX_DEPOSIT: u128 = 200_000;
@@ -57,6 +58,7 @@ fn listings() -> Vec<Listing> {
 /// What one client did with one offer.
 #[derive(Debug)]
 struct Attempt {
+    url: String,
     round: Round,
     payments: Vec<Value>,
 }
@@ -71,6 +73,7 @@ fn offer_all(seller: &Seller, mut order: Value, offers: &[&Value]) -> Vec<Attemp
     order["rounds"] = urls.iter().map(|url| json!([url])).collect();
     let rounds = buy(&[order]).remove(0).into_iter();
     let attempt = |(round, url): (Round, &String)| Attempt {
+        url: url.clone(),
         round,
         payments: seller.take_payments(url),
     };
@@ -234,5 +237,46 @@ fn the_hooks_sign_nothing_beyond_a_limit_for_real_listings_with_other_prices() {
         }
         println!("{style} signed {spent} units, with {deposits} deposits");
         assert!((2_000_000 - MAX_PRICE..=2_000_000).contains(&spent) && deposits > 0);
+    });
+}
+
+#[test]
+#[ignore = "outside check: needs both x402 SDKs, the built hooks and ../shared"]
+fn a_reports_first_screen_has_the_price_and_payee_that_the_client_signed() {
+    let seller = Seller::start();
+    let market = seller.open_market();
+    let server = market.install().serve();
+    let mut listings = listings();
+    listings.retain(|listing| listing.terms["accepts"].as_array().unwrap().len() > 1);
+    for_each_style(&["fetch", "httpx"], |seed, style| {
+        let mut random = Rng::with_seed(seed as u64);
+        let mut offers = Vec::new();
+        for listing in random.choose_multiple(&listings, 20) {
+            offers.push(listing.terms.clone());
+            offers.push(with_other_prices(listing.terms.clone(), &mut random));
+        }
+        // A deposit must not keep a channel from being signed here.
+        let order = order(style, &server.url, &json!({"consent": true}));
+        let attempts = offer_all(&seller, order, &Vec::from_iter(&offers));
+        let mut compared = 0;
+        for Attempt { url, payments, .. } in &attempts {
+            let Some(payment) = payments.first() else {
+                continue;
+            };
+            let signed = |v2: &str, v1: &str| {
+                let value = payment.pointer(v2).or(payment.pointer(v1));
+                value.unwrap().as_str().unwrap()
+            };
+            let price = signed("/accepted/amount", "/payload/authorization/value");
+            let payee = signed("/accepted/payTo", "/payload/authorization/to");
+            let page = submit(&server, "/", &[("q", url)]).location;
+            let rows = first_screen::rows(&visit(&server, &page).text);
+            let is_signed = |row: &first_screen::Row| {
+                row.amount == price && row.pay_to.eq_ignore_ascii_case(payee)
+            };
+            assert!(rows.iter().any(is_signed), "{payment} is not in {rows:?}");
+            compared += 1;
+        }
+        assert!(compared >= 25, "{style} signed only {compared}");
     });
 }
