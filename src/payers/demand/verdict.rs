@@ -38,6 +38,14 @@ pub enum Verdict {
 }
 
 impl Verdict {
+    /// Whether it found customers with enough payments to speak of, and no ring.
+    pub fn finds_trade(self) -> bool {
+        matches!(
+            self,
+            Self::Mixed | Self::Concentrated | Self::FundingUnseen | Self::OutsideDemand
+        )
+    }
+
     /// Whether it says that there are few or no buyers.
     pub(super) fn finds_few_buyers(self) -> bool {
         matches!(

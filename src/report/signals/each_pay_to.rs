@@ -12,7 +12,7 @@ pub fn signals(parts: &[PayToPart], together: Vec<Signal>) -> Vec<Signal> {
     }
     let mut signals = Vec::new();
     for part in parts {
-        let own = payers::traffic(&part.payers).into_iter();
+        let own = payers::traffic(&part.payers, &part.demand).into_iter();
         let own = own.chain(payers::unread_sales(&part.payers, &part.demand));
         let own = own.chain(demand::signals(&part.demand));
         signals.extend(own.map(|found| Signal {

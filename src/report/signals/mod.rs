@@ -55,7 +55,7 @@ pub fn of(evidence: &Evidence, parts: &Parts) -> Vec<Signal> {
         signals.extend(offers::signals(&parts.signed_offers));
     }
     signals.extend(identity::signals(&parts.erc8004));
-    let mut together = payers::signals(&parts.payers);
+    let mut together = payers::signals(&parts.payers, &parts.demand);
     together.extend(payers::unread_sales(&parts.payers.outcome, &parts.demand));
     together.extend(demand::signals(&parts.demand));
     signals.extend(each_pay_to::signals(&parts.pay_tos, together));

@@ -5,12 +5,12 @@ use super::{Signal, signal};
 use crate::payers::Summary;
 use crate::report::payers::{DemandPart, PayersOutcome, PayersPart};
 
-pub fn signals(part: &PayersPart) -> Vec<Signal> {
+pub fn signals(part: &PayersPart, demand: &DemandPart) -> Vec<Signal> {
     let mut signals = match &part.outcome {
         PayersOutcome::Summary(_) if part.unread_pay_tos > 0 => {
             vec![unread("the terms name more payTos than one summary takes")]
         }
-        outcome => Vec::from_iter(traffic(outcome)),
+        outcome => Vec::from_iter(traffic(outcome, demand)),
     };
     if !part.not_measured.is_empty() {
         let scope = if signals.is_empty() {
@@ -30,19 +30,19 @@ pub fn signals(part: &PayersPart) -> Vec<Signal> {
     signals
 }
 
-pub fn traffic(outcome: &PayersOutcome) -> Option<Signal> {
+pub fn traffic(outcome: &PayersOutcome, demand: &DemandPart) -> Option<Signal> {
     match outcome {
         PayersOutcome::Missing(none) => none.unread().map(unread),
         PayersOutcome::Summary(summary) => Some(match summary.window.shortfall() {
             Some(cause) => unread(&cause),
-            None => Traffic::of(summary).signal(),
+            None => Traffic::of(summary, demand).signal(),
         }),
     }
 }
 
 /// A channel or an escrow has no summary to fall short, so its demand tells what was not read.
 pub fn unread_sales(outcome: &PayersOutcome, demand: &DemandPart) -> Option<Signal> {
-    match (traffic(outcome), demand) {
+    match (traffic(outcome, demand), demand) {
         (Some(_), _) => None,
         (None, DemandPart::Missing(none)) => none.unread().map(unread),
         (None, DemandPart::Demand(demand)) => Some(unread(&demand.window.shortfall()?)),
@@ -60,17 +60,21 @@ struct Traffic {
     from_itself: u64,
     /// Payers that are not the payTo, a sweeper, a broad payer or dust.
     has_chosen_buyer: bool,
+    /// Its demand has weighed its own money against real trade by value, which a count of
+    /// transfers must not overrule.
+    has_trade: bool,
     hours: f64,
 }
 
 impl Traffic {
-    fn of(summary: &Summary) -> Self {
+    fn of(summary: &Summary, demand: &DemandPart) -> Self {
         let by_label = &summary.by_label;
         Self {
             transfers: summary.inbound.real_transfers,
             from_itself: summary.self_payments.transfers,
             has_chosen_buyer: by_label.repeat_or_narrow.transfers + by_label.unclassified.transfers
                 > 0,
+            has_trade: matches!(demand, DemandPart::Demand(demand) if demand.verdict.finds_trade()),
             hours: summary.window.approx_hours.0,
         }
     }
@@ -85,6 +89,7 @@ impl Traffic {
         let counts = format!(
             "{transfers} real USDC transfers in {hours} hours, {from_itself} of them from itself"
         );
+        let severity = if self.has_trade { Info } else { Amber };
         if transfers == 0 {
             signal(
                 "P000",
@@ -94,13 +99,13 @@ impl Traffic {
         } else if !self.has_chosen_buyer && from_itself * 10 >= transfers {
             signal(
                 "P001",
-                Amber,
+                severity,
                 format!("The payTo got {counts}, and any others from addresses that pay everyone."),
             )
         } else if from_itself * 2 > transfers {
             signal(
                 "P002",
-                Amber,
+                severity,
                 format!("The payTo mostly pays itself: it got {counts}."),
             )
         } else {
@@ -133,6 +138,7 @@ mod tests {
                 transfers,
                 from_itself,
                 has_chosen_buyer,
+                has_trade: false,
                 hours: 1.0,
             };
             assert_eq!(

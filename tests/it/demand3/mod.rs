@@ -2,6 +2,7 @@
 
 mod agreement;
 mod backing;
+mod surfaces;
 mod thresholds;
 
 use std::sync::Arc;
@@ -50,7 +51,9 @@ impl Story {
 
     fn pay(&self, from: &str, to: &str, units: u128) {
         let payment = Transfer::authorized(named(from), named(to), units);
-        self.chain.put(IN_WINDOW, &[payment]);
+        // The simulated node is slow to serve a block with thousands of transactions.
+        let block = IN_WINDOW + u64::from(payment.from[0] % 64);
+        self.chain.put(block, &[payment]);
     }
 
     fn synced(&self) -> Install {
