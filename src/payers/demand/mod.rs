@@ -8,6 +8,7 @@ mod lookalikes;
 mod outlook;
 mod pass;
 mod period;
+mod provenance;
 mod reading;
 mod rows;
 mod rules;
@@ -18,7 +19,6 @@ pub mod statement;
 mod tally;
 pub mod trend;
 mod v1;
-mod v2;
 mod verdict;
 mod version;
 
@@ -26,9 +26,9 @@ pub use answer::{BuyerRow, ByStanding, Demand, Figures, Share, Support, TrailEnt
 pub use outlook::{Outlook, Verdicts};
 pub use pass::Pass;
 pub use period::Period;
+pub use provenance::prorate;
 pub use rules::{Standing, buyer};
 pub use standings::{RowSplit, Split, Standings};
-pub use v2::prorate;
 pub use verdict::Verdict;
 pub use version::Rules;
 
@@ -37,8 +37,8 @@ use self::budget::Stop;
 use self::buyers::{Buyer, Inquiry, Judged};
 use self::funnel::Other;
 use self::lookalikes::LookalikeCounter;
+use self::provenance::{Memo, Provenance};
 use self::rows::Rows;
-use self::v2::{Memo, Provenance};
 use self::verdict::{ENOUGH_CUSTOMERS, Evidence};
 use super::reach::wallets_of;
 use super::window::Clock;
@@ -145,9 +145,12 @@ fn compute_with(
         verdict_so_far,
         verdict_meaning: match query.rules {
             Rules::V1 => v1::wording::meaning(verdict).into(),
-            rules => {
-                v2::wording::meaning(rules, verdict, &draft.evidence, draft.money.funding_unread)
-            }
+            rules => provenance::wording::meaning(
+                rules,
+                verdict,
+                &draft.evidence,
+                draft.money.funding_unread,
+            ),
         },
         figures: draft.figures,
         money: (query.rules != Rules::V1).then_some(draft.money),
@@ -230,7 +233,7 @@ fn gather(
             draft
                 .schemes
                 .fill(query.rules.sales(index), &subjects, period, &funnel)?;
-            let (judged, provenance) = v2::judge(&inquiry, memo, funnel.buyers)?;
+            let (judged, provenance) = provenance::judge(&inquiry, memo, funnel.buyers)?;
             Ok((judged, Some(provenance)))
         }
     }
@@ -358,8 +361,8 @@ fn limits(rules: Rules, period: &Period, reason: Option<&str>, schemes: &Schemes
     }
     let lasting: &[&str] = match rules {
         Rules::V1 => &v1::wording::LIMITS,
-        Rules::V2 => &v2::wording::LIMITS_OF_VERSION_2,
-        Rules::V3 => &v2::wording::LIMITS,
+        Rules::V2 => &provenance::wording::LIMITS_OF_VERSION_2,
+        Rules::V3 => &provenance::wording::LIMITS,
     };
     limits.extend(lasting.iter().map(|limit| limit.to_string()));
     limits

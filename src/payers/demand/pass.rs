@@ -1,7 +1,7 @@
 //! Judges many sellers over one period, and shares between them what it reads.
 
 use super::buyers::Buyer;
-use super::v2::Memo;
+use super::provenance::Memo;
 use super::{Demand, Detail, Period, Rules, compute_with};
 use crate::chain::BlockRange;
 use crate::payers::{Context, Query, QueryError};

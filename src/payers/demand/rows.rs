@@ -4,8 +4,8 @@ use alloy::primitives::Address;
 
 use super::answer::{BuyerRow, TrailEntry};
 use super::buyers::Buyer;
+use super::provenance::Paths;
 use super::rules::{Link, Standing};
-use super::v2::Paths;
 use crate::chain::Units;
 use crate::payers::ranking::Ranking;
 use crate::payers::window::Clock;

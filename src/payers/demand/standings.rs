@@ -7,7 +7,7 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::buyers::Buyer;
-use super::v2::prorate;
+use super::provenance::prorate;
 use super::{Demand, Pass, Period, Standing};
 use crate::chain::Units;
 use crate::payers::{Context, Query, QueryError};

@@ -118,7 +118,10 @@ fn why_unjudged(scan: &Scan, window: &Window, passed_over: u64) -> Result<String
         causes.push(format!("judging {some} takes too much time or memory"));
     }
     if causes.is_empty() {
-        causes.push("the transfers of some buyers or funders have not been read".to_owned());
+        causes.push(
+            "the funding of some sellers' buyers was not read, or could not be followed back to a hub"
+                .to_owned(),
+        );
     }
     Ok(causes.join("; "))
 }

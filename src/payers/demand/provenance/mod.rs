@@ -66,7 +66,7 @@ pub fn judge(
         false => Trace::run(&graph, |wallet| wallets.binary_search(&wallet).is_ok())?,
     };
     own_money::assign(inquiry, &trace, None, &mut buyers)?;
-    let circle = match is_third_version && may_hide_a_circle(&trace, &buyers) {
+    let circle = match is_third_version && circle::is_worth_seeking(&graph, &trace, &buyers)? {
         true => Circle::find(&graph, &mut hubs)?,
         false => None,
     };
@@ -86,7 +86,7 @@ pub fn judge(
     }
     let fleets = fleets::find(&graph, &mut hubs, &mut buyers)?;
     if is_third_version {
-        let mut origins = Origins::new(&graph);
+        let origins = Origins::new(&graph)?;
         for buyer in buyers
             .iter_mut()
             .filter(|buyer| buyer.standing.is_outside())
@@ -107,31 +107,29 @@ pub fn judge(
     Ok((judged, provenance))
 }
 
-/// The search for a circle is costly, so it is made only where it could find a tenth of the
-/// payments' value: the subjects sent that much, and the trace has left that much unexplained.
-fn may_hide_a_circle(trace: &Trace, buyers: &[Buyer]) -> bool {
-    let paid: Units = buyers.iter().map(|buyer| buyer.paid.units).sum();
-    let own: Units = buyers.iter().map(|buyer| buyer.own).sum();
-    let most_to_find = trace.sent_by_subjects().min(paid.saturating_sub(own));
-    rules::is_over_a_tenth(most_to_find, paid)
-}
-
 /// Gives each buyer its standing under `demand/3`, and returns the subjects' backing.
 fn weigh_purchases(inquiry: &Inquiry, graph: &Graph, buyers: &mut [Buyer]) -> Result<Units, Stop> {
-    let mut backing = Units(0);
+    let (references, mut backing) = (inquiry.reference_sellers, Units(0));
     for buyer in buyers {
         if inquiry.is_subject(buyer.wallet) {
             buyer.standing = Standing::Subject;
             continue;
         }
-        let purchases = Purchases::read(graph, buyer.wallet)?;
-        let is_crawler = rules::is_crawler(purchases.sellers_paid, buyer.paid.units);
-        let sweeps = is_crawler || rules::tries_many(purchases.sellers_paid, buyer.paid.count);
+        let mut purchases = None;
+        let habits = match graph.memo.and_then(|memo| memo.habits(buyer.wallet)) {
+            Some(habits) => habits,
+            None => purchases
+                .insert(Purchases::read(graph, buyer.wallet)?)
+                .habits(graph, references),
+        };
+        let is_crawler = rules::is_crawler(habits.sellers_paid, buyer.paid.units);
+        let sweeps = is_crawler || rules::tries_many(habits.sellers_paid, buyer.paid.count);
         let is_funded = rules::is_seller_funded(buyer.own, buyer.paid.units);
         buyer.standing = inquiry.standing(buyer, is_funded, || Ok(sweeps))?;
         // Backing ignores the standing, which a stranger's transfers can change.
-        if !is_crawler && !inquiry.sweepers.contains(&buyer.wallet) {
-            backing += purchases.backing(graph, inquiry.reference_sellers)?;
+        if habits.uses_a_reference && !is_crawler && !inquiry.sweepers.contains(&buyer.wallet) {
+            let purchases = purchases.map_or_else(|| Purchases::read(graph, buyer.wallet), Ok)?;
+            backing += purchases.backing(graph, references)?;
         }
     }
     Ok(backing)

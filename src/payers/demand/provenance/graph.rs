@@ -64,8 +64,14 @@ impl<'a> Graph<'a> {
         Ok(legs)
     }
 
+    /// The memo, unless who funded a wallet depends on these subjects.
+    pub fn memo_of_funding(&self) -> Result<Option<&'a Memo>, Stop> {
+        let can_share = self.memo.is_some() && !self.has_a_routing_subject()?;
+        Ok(self.memo.filter(|_| can_share))
+    }
+
     /// Whether a subject passed on a payment. Whose money reached a wallet then depends on who asks.
-    pub fn has_a_routing_subject(&self) -> Result<bool, Stop> {
+    fn has_a_routing_subject(&self) -> Result<bool, Stop> {
         for &subject in self.subjects() {
             if self.sales.passes_on(subject, self.history)? {
                 return Ok(true);
@@ -81,6 +87,20 @@ impl<'a> Graph<'a> {
 
     pub fn purchases_in_history(&self, buyer: AddressId) -> Result<Vec<SaleTotals>, Stop> {
         self.purchases(buyer, self.history)
+    }
+
+    /// The value of all that the subjects sold in the history.
+    pub fn sold_by_subjects(&self) -> Result<Units, Stop> {
+        let mut sold = Units(0);
+        for &subject in self.subjects() {
+            for sales in self
+                .sales
+                .totals(subject, Direction::Received, self.history)?
+            {
+                sold += sales.totals.units;
+            }
+        }
+        Ok(sold)
     }
 
     fn purchases(&self, buyer: AddressId, within: PositionRange) -> Result<Vec<SaleTotals>, Stop> {

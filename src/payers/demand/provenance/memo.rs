@@ -11,17 +11,42 @@ use crate::payers::demand::rules::Link;
 use crate::store::AddressId;
 use crate::store::transfer::Position;
 
-/// About 13 MB, and about 10 MB. A table that is full starts over.
+/// About 13 MB, 10 MB and 3 MB. A table that is full starts over.
 const MOST_TURNOVERS: usize = 450_000;
-const MOST_SUPPLIES: usize = 100_000;
+const MOST_LISTED: usize = 100_000;
+const MOST_HABITS: usize = 100_000;
 
-/// Holds for one history that was read whole, and depends on no subject.
+/// Holds for one window whose history was read whole, and depends on no subject.
 #[derive(Default)]
 pub struct Memo {
     /// The least that a wallet's turnover can be, and whether that is all of it.
     turnovers: RefCell<HashMap<AddressId, (u64, bool)>>,
-    supplies: RefCell<HashMap<AddressId, Box<[Supply]>>>,
-    supplies_held: Cell<usize>,
+    pub supplies: ListCache<Supply>,
+    pub sources: SourceCache,
+    habits: RefCell<HashMap<AddressId, Habits>>,
+}
+
+/// A short list for each wallet.
+pub struct ListCache<T> {
+    lists: RefCell<HashMap<AddressId, Box<[T]>>>,
+    held: Cell<usize>,
+}
+
+pub type SourceCache = ListCache<Source>;
+
+/// How a buyer spent its money in the window.
+#[derive(Clone, Copy)]
+pub struct Habits {
+    pub sellers_paid: usize,
+    pub uses_a_reference: bool,
+}
+
+/// All that one wallet sent to another by one route.
+#[derive(Clone, Copy)]
+pub struct Source {
+    pub sender: AddressId,
+    pub units: Units,
+    pub first: Position,
 }
 
 /// The larger of all that a wallet sent and all that it received.
@@ -68,18 +93,40 @@ impl Memo {
         turnovers.insert(wallet, kept);
     }
 
-    pub fn supplies(&self, wallet: AddressId) -> Option<Vec<Supply>> {
-        Some(self.supplies.borrow().get(&wallet)?.to_vec())
+    pub fn habits(&self, buyer: AddressId) -> Option<Habits> {
+        self.habits.borrow().get(&buyer).copied()
     }
 
-    pub fn keep_supplies(&self, wallet: AddressId, supplies: &[Supply]) {
-        let mut kept = self.supplies.borrow_mut();
-        if self.supplies_held.get() >= MOST_SUPPLIES {
+    pub fn keep_habits(&self, buyer: AddressId, habits: Habits) {
+        let mut kept = self.habits.borrow_mut();
+        if kept.len() >= MOST_HABITS {
             kept.clear();
-            self.supplies_held.set(0);
         }
-        self.supplies_held
-            .update(|held| held + supplies.len().max(1));
-        kept.insert(wallet, supplies.into());
+        kept.insert(buyer, habits);
+    }
+}
+
+impl<T> Default for ListCache<T> {
+    fn default() -> Self {
+        Self {
+            lists: RefCell::default(),
+            held: Cell::default(),
+        }
+    }
+}
+
+impl<T: Copy> ListCache<T> {
+    pub fn get(&self, wallet: AddressId) -> Option<Vec<T>> {
+        Some(self.lists.borrow().get(&wallet)?.to_vec())
+    }
+
+    pub fn keep(&self, wallet: AddressId, list: &[T]) {
+        let mut lists = self.lists.borrow_mut();
+        if self.held.get() >= MOST_LISTED {
+            lists.clear();
+            self.held.set(0);
+        }
+        self.held.update(|held| held + list.len().max(1));
+        lists.insert(wallet, list.into());
     }
 }

@@ -4,17 +4,21 @@
 use foldhash::{HashMap, HashSet};
 
 use super::graph::Graph;
+use super::memo::Habits;
 use super::rules::prorate;
 use crate::chain::Units;
 use crate::payers::demand::budget::Stop;
 use crate::store::{AddressId, Direction, Kind};
+
+/// A pass remembers the habits of a buyer with this many sellers. Others are quick to read again.
+const FEWEST_SELLERS_KEPT: usize = 32;
 
 pub struct Purchases {
     buyer: AddressId,
     by_seller: HashMap<AddressId, Units>,
     /// How many sellers it paid. A payment that is split counts once, because whoever receives
     /// a payment could otherwise make its buyer look like a crawler.
-    pub sellers_paid: usize,
+    sellers_paid: usize,
 }
 
 impl Purchases {
@@ -35,6 +39,22 @@ impl Purchases {
         })
     }
 
+    pub fn habits(&self, graph: &Graph, references: &[AddressId]) -> Habits {
+        let habits = Habits {
+            sellers_paid: self.sellers_paid,
+            uses_a_reference: references
+                .iter()
+                .any(|seller| self.by_seller.contains_key(seller)),
+        };
+        if let Some(memo) = graph
+            .memo
+            .filter(|_| self.by_seller.len() >= FEWEST_SELLERS_KEPT)
+        {
+            memo.keep_habits(self.buyer, habits);
+        }
+        habits
+    }
+
     /// This buyer's part of the subjects' backing.
     ///
     /// Every amount comes from the buyer's side, where a dollar has one seller. That is why the
@@ -42,9 +62,6 @@ impl Purchases {
     pub fn backing(mut self, graph: &Graph, references: &[AddressId]) -> Result<Units, Stop> {
         let is_reference =
             |seller: AddressId| references.contains(&seller) && !graph.is_subject(seller);
-        if !self.by_seller.keys().any(|&seller| is_reference(seller)) {
-            return Ok(Units(0));
-        }
         let returned = self.returned_by_seller(graph)?;
         let (mut stake, mut elsewhere) = (Units(0), Units(0));
         let (mut paid_here, mut returned_here) = (Units(0), Units(0));

@@ -8,9 +8,11 @@ use foldhash::{HashMap, HashSet};
 use super::graph::Graph;
 use super::hubs::Hubs;
 use super::payouts::{Payout, Payouts};
-use super::rules::prorate;
+use super::rules::{is_over_a_tenth, prorate};
+use super::trace::Trace;
 use crate::chain::Units;
 use crate::payers::demand::budget::Stop;
+use crate::payers::demand::buyers::Buyer;
 use crate::payers::demand::rules::Link;
 use crate::store::{AddressId, Direction};
 
@@ -18,9 +20,26 @@ const MOST_STEPS: usize = 6;
 /// A step carries at least one part in this many of what its sender sent.
 const STEP_PARTS: u128 = 100;
 /// Of the wallets that one step reaches, only this many are kept: those that received the most.
-const MOST_WALLETS_A_STEP: usize = 500;
+const MOST_WALLETS_A_STEP: usize = 200;
 /// A circle's sales are at least this many times its new money.
 const LEAST_SALES_MULTIPLE: u128 = 3;
+
+/// A circle that the trace cannot see has many shops, and so brings each of them many payments.
+const FEWEST_PAYMENTS: u64 = 10;
+
+/// The search reads up to a thousand wallets, so it is made only where it could matter: for subjects
+/// that live on their sales, and where it could find a tenth of the payments' value.
+pub fn is_worth_seeking(graph: &Graph, trace: &Trace, buyers: &[Buyer]) -> Result<bool, Stop> {
+    let payments: u64 = buyers.iter().map(|buyer| buyer.paid.count).sum();
+    let paid: Units = buyers.iter().map(|buyer| buyer.paid.units).sum();
+    let own: Units = buyers.iter().map(|buyer| buyer.own).sum();
+    let sent = trace.sent_by_subjects();
+    let most_to_find = sent.min(paid.saturating_sub(own));
+    if payments < FEWEST_PAYMENTS || !is_over_a_tenth(most_to_find, paid) {
+        return Ok(false);
+    }
+    Ok(is_over_a_tenth(paid, sent) || is_over_a_tenth(graph.sold_by_subjects()?, sent))
+}
 
 /// A wallet that the subjects' money reaches.
 struct Reached {

@@ -3,32 +3,20 @@
 
 use std::cmp::Reverse;
 
-use foldhash::HashMap;
-
 use super::funders::sender_of;
 use super::graph::Graph;
 use super::hubs::Hubs;
+use super::memo::{Source, SourceCache};
 use super::rules::LEVELS;
 use crate::chain::Units;
 use crate::payers::demand::budget::Stop;
 use crate::payers::demand::buyers::Buyer;
-use crate::store::transfer::Position;
 use crate::store::{AddressId, Direction};
 
 /// Only this many of a wallet's largest sources are followed.
 const MOST_SOURCES: usize = 20;
 /// The search for one buyer ends after this many wallets, the buyer included.
 const MOST_WALLETS: usize = 64;
-/// The cache of sources starts over once it holds this many, which takes about 5 MB.
-const MOST_CACHED_SOURCES: usize = 150_000;
-
-/// All that one wallet sent to another by one route.
-#[derive(Clone, Copy)]
-struct Source {
-    sender: AddressId,
-    units: Units,
-    first: Position,
-}
 
 /// A wallet in the tree of one buyer's sources.
 struct Branch {
@@ -42,21 +30,22 @@ struct Branch {
 
 pub struct Origins<'a> {
     graph: &'a Graph<'a>,
-    cache: HashMap<AddressId, Vec<Source>>,
-    cached_sources: usize,
+    /// That of a pass over many sellers, if what it holds is true for these subjects too.
+    shared: Option<&'a SourceCache>,
+    own: SourceCache,
 }
 
 impl<'a> Origins<'a> {
-    pub fn new(graph: &'a Graph<'a>) -> Self {
-        Self {
+    pub fn new(graph: &'a Graph<'a>) -> Result<Self, Stop> {
+        Ok(Self {
             graph,
-            cache: HashMap::default(),
-            cached_sources: 0,
-        }
+            shared: graph.memo_of_funding()?.map(|memo| &memo.sources),
+            own: SourceCache::default(),
+        })
     }
 
     /// Whether half of what the buyer paid came from hubs. The search is breadth first.
-    pub fn is_seen(&mut self, buyer: &Buyer, hubs: &mut Hubs) -> Result<bool, Stop> {
+    pub fn is_seen(&self, buyer: &Buyer, hubs: &mut Hubs) -> Result<bool, Stop> {
         let mut tree = vec![Branch {
             wallet: buyer.wallet,
             steps: 0,
@@ -68,7 +57,8 @@ impl<'a> Origins<'a> {
             for source in self.sources_of(wallet)? {
                 self.graph.steps.spend(1)?;
                 let is_in_tree = tree.iter().any(|branch| branch.wallet == source.sender);
-                if is_in_tree || source.first > buyer.paid.last {
+                let is_too_late = source.first > buyer.paid.last;
+                if is_in_tree || is_too_late || self.graph.is_subject(source.sender) {
                     continue;
                 }
                 if hubs.is_hub(source.sender)? {
@@ -90,17 +80,13 @@ impl<'a> Origins<'a> {
         Ok(false)
     }
 
-    fn sources_of(&mut self, wallet: AddressId) -> Result<Vec<Source>, Stop> {
-        if let Some(sources) = self.cache.get(&wallet) {
-            return Ok(sources.clone());
+    fn sources_of(&self, wallet: AddressId) -> Result<Vec<Source>, Stop> {
+        let cache = self.shared.unwrap_or(&self.own);
+        if let Some(sources) = cache.get(wallet) {
+            return Ok(sources);
         }
         let sources = largest_sources(self.graph, wallet)?;
-        if self.cached_sources >= MOST_CACHED_SOURCES {
-            self.cache.clear();
-            self.cached_sources = 0;
-        }
-        self.cached_sources += sources.len().max(1);
-        self.cache.insert(wallet, sources.clone());
+        cache.keep(wallet, &sources);
         Ok(sources)
     }
 }
@@ -116,7 +102,7 @@ fn explain(tree: &mut [Branch], place: usize, from_hub: Units) {
     }
 }
 
-/// Largest first, and without the subjects. A tie goes to the source that sent first.
+/// Largest first. A tie goes to the source that sent first.
 fn largest_sources(graph: &Graph, wallet: AddressId) -> Result<Vec<Source>, Stop> {
     let keep_largest = |sources: &mut Vec<Source>| {
         sources.sort_unstable_by_key(|source| (Reverse(source.units), source.first));
@@ -127,7 +113,7 @@ fn largest_sources(graph: &Graph, wallet: AddressId) -> Result<Vec<Source>, Stop
     let mut direct: Option<Source> = None;
     graph.each_flow(wallet, Direction::Received, graph.history, |flow, _| {
         let (sender, router) = sender_of(graph, flow);
-        if sender == wallet || graph.is_subject(sender) {
+        if sender == wallet {
             return Ok(());
         }
         let source = Source {

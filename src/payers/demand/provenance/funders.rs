@@ -58,10 +58,9 @@ pub struct Funders<'a> {
 
 impl<'a> Funders<'a> {
     pub fn new(graph: &'a Graph<'a>) -> Result<Self, Stop> {
-        let can_share = graph.memo.is_some() && !graph.has_a_routing_subject()?;
         Ok(Self {
             graph,
-            memo: graph.memo.filter(|_| can_share),
+            memo: graph.memo_of_funding()?,
             supplies: HashMap::default(),
             held: 0,
         })
@@ -148,13 +147,13 @@ impl<'a> Funders<'a> {
         )?;
         let supplies = keep_the_large(graph, wallet, supplies, received)?;
         if let Some(memo) = self.memo.filter(|_| flows >= FEWEST_FLOWS_KEPT) {
-            memo.keep_supplies(wallet, &supplies);
+            memo.supplies.keep(wallet, &supplies);
         }
         self.hold(wallet, supplies)
     }
 
     fn recall(&self, wallet: AddressId) -> Option<Vec<Supply>> {
-        self.memo?.supplies(wallet)
+        self.memo?.supplies.get(wallet)
     }
 
     fn hold(&mut self, wallet: AddressId, supplies: Vec<Supply>) -> Result<(), Stop> {
