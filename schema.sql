@@ -110,7 +110,9 @@ CREATE TABLE payees (
     customers  INTEGER,
     verdict_at INTEGER,
     turn_at    INTEGER NOT NULL DEFAULT 0,
-    window_seconds INTEGER
+    window_seconds INTEGER,
+    seen_customers INTEGER,
+    backing_units  INTEGER
 ) WITHOUT ROWID;
 CREATE INDEX payees_by_turn ON payees (turn_at);
 

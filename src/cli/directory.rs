@@ -35,6 +35,7 @@ pub async fn events(input: Flags<EventsInput>, app: &App, format: Format) -> Res
 
 fn results(found: &Found) -> String {
     let headings = [
+        ">BACKING",
         ">CUSTOMERS",
         "VERDICT",
         "PAYTO",
@@ -74,7 +75,7 @@ fn results(found: &Found) -> String {
     text
 }
 
-fn row(listing: &Listing) -> [String; 6] {
+fn row(listing: &Listing) -> [String; 7] {
     let unknown = || "unknown".to_owned();
     let pay_to = match &listing.pay_to {
         _ if listing.pay_to_rotates => "rotates",
@@ -99,6 +100,7 @@ fn row(listing: &Listing) -> [String; 6] {
         (None, Some(method)) => format!("{method} {}", listing.url),
     };
     [
+        (listing.backing_units).map_or_else(unknown, |backing| backing.to_string()),
         (listing.customers).map_or_else(unknown, |customers| customers.to_string()),
         listing.verdict.map_or_else(unknown, name_of),
         pay_to.to_owned(),

@@ -18,7 +18,7 @@ pub const REPORTS: &[&str] = &[
 ];
 
 /// The steps for `directory.sqlite`.
-pub const DIRECTORY: &[&str] = &[PRIVATE_QUERIES, A_LISTING_FOR_EACH_OPERATION];
+pub const DIRECTORY: &[&str] = &[PRIVATE_QUERIES, A_LISTING_FOR_EACH_OPERATION, BACKING];
 
 /// The tables start empty, so the indexer reads the schemes' logs of every stored block.
 const SCHEMES: &str = "
@@ -317,4 +317,12 @@ const A_LISTING_FOR_EACH_OPERATION: &str = "
     CREATE VIRTUAL TABLE vocabulary USING fts5vocab(words, instance);
     ALTER TABLE payees ADD COLUMN window_seconds INTEGER;
     REPLACE INTO counters VALUES ('is_outdated', 1), ('index_version', 0);
+";
+
+/// Listings now rank by backing, so each is indexed again and each payee is judged again.
+const BACKING: &str = "
+    ALTER TABLE payees ADD COLUMN seen_customers INTEGER;
+    ALTER TABLE payees ADD COLUMN backing_units INTEGER;
+    UPDATE payees SET turn_at = 0;
+    UPDATE listings SET is_misfiled = 1;
 ";

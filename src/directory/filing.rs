@@ -17,21 +17,18 @@ use super::shown::{SELECT_ONE, shown_text};
 use super::watch::{State, Watch};
 use super::way::{Way, Ways};
 use super::weakest::{Figures, Payee};
-use super::{stored_price, words};
+use super::{rank, stored_price, words};
 use crate::db::json_in;
 use crate::payers::demand::Verdict;
 use crate::util::json::name_of;
 
-// From the lowest bits up: a slot, the host, its proof, the payTo, the customers, and a failure.
+// From the lowest bits up: a slot, the host, its proof, the payTo, its rank, and a failure.
 const SLOT_BITS: u32 = 17;
-const HOST_BITS: u32 = 12;
+const HOST_BITS: u32 = 7;
 const PROOF_BITS: u32 = 2;
-const PAY_TO_BITS: u32 = 14;
-const CUSTOMER_BITS: u32 = 17;
+const PAY_TO_BITS: u32 = 11;
 const BELOW_PAY_TO: u32 = SLOT_BITS + HOST_BITS + PROOF_BITS;
-const BELOW_FAILURE: u32 = BELOW_PAY_TO + PAY_TO_BITS + CUSTOMER_BITS;
-/// More than this all rank the same. The number after it stands for unknown.
-const MOST_CUSTOMERS: u64 = (1 << CUSTOMER_BITS) - 2;
+const BELOW_FAILURE: u32 = BELOW_PAY_TO + PAY_TO_BITS + rank::BITS;
 /// Prices and customers are tagged with their number of digits. More than this share one tag.
 const MOST_DIGITS: u32 = 10;
 /// A search is no longer than this, so it could not find more of a URL.
@@ -214,10 +211,7 @@ impl Card {
     fn first_place(&self, weakest: Option<&Way>, figures: Option<Figures>) -> i64 {
         let proof = weakest.map_or(Proof::None, |way| way.proof);
         let parts = [
-            (
-                by_customers(figures.and_then(|figures| figures.customers)),
-                CUSTOMER_BITS,
-            ),
+            (figures.unwrap_or_default().rank().into(), rank::BITS),
             (
                 hash(weakest.map_or(&self.host, |way| &way.pay_to)),
                 PAY_TO_BITS,
@@ -256,11 +250,6 @@ fn free_place(db: &Connection, mut place: i64) -> Result<i64> {
         place = (place & !mask(SLOT_BITS)) | (place.wrapping_add(1) & mask(SLOT_BITS));
     }
     Ok(place)
-}
-
-fn by_customers(customers: Option<u64>) -> i64 {
-    let lacking = customers.map(|customers| MOST_CUSTOMERS.saturating_sub(customers));
-    lacking.unwrap_or(MOST_CUSTOMERS + 1).cast_signed()
 }
 
 fn hash(text: &str) -> i64 {

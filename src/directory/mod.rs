@@ -15,6 +15,7 @@ mod observation;
 mod privacy;
 mod prober;
 mod proof;
+mod rank;
 mod reports;
 mod schedule;
 mod search;

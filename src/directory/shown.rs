@@ -8,7 +8,7 @@ use utoipa::ToSchema;
 use super::observation::{Look, is_probed};
 use super::privacy::Audience;
 use super::proof::Proof;
-use super::tables::variant_in;
+use super::tables::{backing_in, variant_in};
 use super::timestamp;
 use super::watch::{State, Watch};
 use super::way::Ways;
@@ -61,6 +61,10 @@ pub struct Listing {
     pub verdict: Option<Verdict>,
     /// `null` if they were not counted, which is not zero.
     pub customers: Option<u64>,
+    /// Those of them whose money was followed back to a hub, such as an exchange.
+    pub seen_customers: Option<u64>,
+    /// What its buyers matched with spending at reference sellers. `null` if it is unknown.
+    pub backing_units: Option<Units>,
     /// The figures cover so many seconds, up to `verdict_at`.
     pub window_seconds: Option<u64>,
     pub verdict_at: Option<String>,
@@ -170,6 +174,8 @@ impl Listing {
             weakest_pay_to,
             verdict: variant_in(row, "verdict")?,
             customers: row.get("customers")?,
+            seen_customers: row.get("seen_customers")?,
+            backing_units: backing_in(row)?,
             window_seconds: row.get("window_seconds")?,
             verdict_at: time("verdict_at")?,
             proven: proof.is_proven(),

@@ -1,4 +1,4 @@
-//! Keeps the verdict and the customers of each listed payTo, which is what a search ranks by.
+//! Keeps the verdict, the backing and the customers of each listed payTo, which is what a search ranks by.
 
 use std::time::{Duration, Instant};
 
@@ -6,7 +6,7 @@ use alloy::primitives::Address;
 use anyhow::Result;
 use rusqlite::{Connection, params};
 
-use super::{Directory, filing, keep_doing, listings, now};
+use super::{Directory, filing, keep_doing, listings, now, stored_price};
 use crate::payers::{Payers, SellerVerdict};
 use crate::util::json::name_of;
 
@@ -92,11 +92,12 @@ fn store(db: &Connection, judged: &[Judged]) -> Result<()> {
     let mut mark = db.prepare_cached(
         "UPDATE listings SET is_misfiled = 1
          WHERE id IN (SELECT listing FROM listing_payees WHERE pay_to = ?1) AND EXISTS
-         (SELECT 1 FROM payees WHERE payee = ?1 AND (verdict != ?2 OR customers IS NOT ?3))",
+         (SELECT 1 FROM payees WHERE payee = ?1 AND (verdict != ?2 OR customers IS NOT ?3
+          OR seen_customers IS NOT ?4 OR backing_units / 1000000 IS NOT ?5 / 1000000))",
     )?;
     let mut update = db.prepare_cached(
         "UPDATE payees SET verdict = ?2, customers = ?3, verdict_at = ?4, turn_at = ?5,
-         window_seconds = ?6 WHERE payee = ?1",
+         window_seconds = ?6, seen_customers = ?7, backing_units = ?8 WHERE payee = ?1",
     )?;
     let mut forget = db.prepare_cached(
         "DELETE FROM payees WHERE payee = ?1
@@ -104,14 +105,26 @@ fn store(db: &Connection, judged: &[Judged]) -> Result<()> {
     )?;
     for one in judged {
         let verdict = name_of(one.row.verdict);
-        mark.execute(params![one.payee, verdict, one.row.customers])?;
+        let (seen, backing) = (
+            one.row.seen_customers,
+            one.row.backing_units.map(stored_price),
+        );
+        mark.execute(params![
+            one.payee,
+            verdict,
+            one.row.customers,
+            seen,
+            backing
+        ])?;
         update.execute(params![
             one.payee,
             verdict,
             one.row.customers,
             one.at,
             now(),
-            one.window_seconds
+            one.window_seconds,
+            seen,
+            backing,
         ])?;
         forget.execute([&one.payee])?;
     }

@@ -2,18 +2,24 @@
 //!
 //! Anyone can name a busy address in one entry, and their own in the entry that gets paid.
 
+use std::cmp::Reverse;
+
 use anyhow::Result;
 use rusqlite::{Connection, OptionalExtension};
 
 use super::proof::Proof;
-use super::tables::variant_in;
+use super::rank;
+use super::tables::{backing_in, variant_in};
 use super::way::{MOST_PAYEES, Way, Ways};
+use crate::chain::Units;
 use crate::payers::demand::Verdict;
 
 /// What the index last said of an address.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Figures {
     pub verdict: Option<Verdict>,
+    backing: Option<Units>,
+    seen_customers: Option<u64>,
     pub customers: Option<u64>,
 }
 
@@ -29,10 +35,17 @@ impl Figures {
         let read = |row: &rusqlite::Row| {
             Ok(Self {
                 verdict: variant_in(row, "verdict")?,
+                backing: backing_in(row)?,
+                seen_customers: row.get("seen_customers")?,
                 customers: row.get("customers")?,
             })
         };
         Ok(select.query_row([pay_to], read).optional()?)
+    }
+
+    /// Lower is better.
+    pub fn rank(self) -> u32 {
+        rank::of(self.backing, self.seen_customers, self.customers)
     }
 
     fn warns(self) -> bool {
@@ -60,10 +73,11 @@ impl<'a> Payee<'a> {
         Ok(payees.into_iter().min_by_key(Self::strength))
     }
 
-    /// Unknown customers are weaker than none, since they rank lower.
-    fn strength(&self) -> (bool, Option<u64>, Proof) {
+    /// A payee that ranks lower is weaker, and a warning makes it weakest.
+    fn strength(&self) -> (bool, Reverse<u32>, Option<u64>, Proof) {
         (
             !self.figures.is_some_and(Figures::warns),
+            Reverse(self.figures.unwrap_or_default().rank()),
             self.figures.and_then(|figures| figures.customers),
             self.way.proof,
         )

@@ -27,7 +27,7 @@ pub fn routes() -> Routes {
         .routes(routes!(feed))
 }
 
-/// Listed endpoints, ranked by the outside customers of their payTo.
+/// Listed endpoints, ranked by the backing and then the customers of their payTo.
 #[utoipa::path(
     get,
     path = "/v1/directory",

@@ -1,6 +1,7 @@
 //! Listings, search, probes, events and alerts.
 
 mod alerts;
+mod backing;
 mod lists;
 mod looks;
 mod outside;

@@ -8,7 +8,7 @@ use super::{
 use crate::api::extract::{Params, Visit};
 use crate::api::pages::layout::{Page, PageError};
 use crate::api::pages::widgets::{
-    self, badge, count, counted, duration, fact, foreign, known, sentence, tile,
+    self, badge, count, counted, dollars, duration, fact, foreign, known, sentence, tile,
 };
 use crate::api::pages::wording;
 use crate::app::{ErrorKind, ListingInput};
@@ -98,7 +98,7 @@ fn tiles(history: &ListingHistory) -> Markup {
         _ => String::new(),
     };
     let customers = match (listing.customers, listing.verdict) {
-        (Some(_), _) => format!("outside buyers who paid its address{period}"),
+        (Some(_), _) => format!("with no link found, who paid its address{period}"),
         (None, Some(_)) => "not all of their payments are read yet".to_owned(),
         (None, None) => "this server cannot see who pays it".to_owned(),
     };
@@ -118,8 +118,10 @@ fn tiles(history: &ListingHistory) -> Markup {
     html! {
         dl.tiles {
             (tile("Customers", listing.customers.map(count), &customers))
+            (tile("Backing", listing.backing_units.map(dollars), "matched at reference sellers"))
             (tile("Uptime", share, &tries))
         }
+        small { (wording::BACKING) }
     }
 }
 

@@ -9,7 +9,7 @@ use super::{PATH, badges, feed_path, listing_path, minute, name, payee_note, pri
 use crate::api::error::ApiError;
 use crate::api::extract::{InQuery, Visit};
 use crate::api::pages::layout::{Page, PageError};
-use crate::api::pages::widgets::{count, counted, sentence};
+use crate::api::pages::widgets::{count, counted, dollars, sentence};
 use crate::api::pages::wording;
 use crate::app::{App, Caller};
 use crate::directory::{Found, Group, LEADING_PER_HOST, LEADING_PER_PAY_TO, ListState, Listing};
@@ -55,8 +55,8 @@ pub async fn search(
         let body = html! {
             h1 { (TITLE) }
             p.lead {
-                "Paid x402 endpoints, ranked by how many outside customers pay their address. "
-                "Wallets that a seller funded, and scanners, are not counted."
+                "Paid x402 endpoints, ranked by the backing of their address and then by its customers. "
+                (wording::BACKING) " Wallets that a seller funded, and scanners, are not counted."
             }
             (search.form())
             (answer)
@@ -252,6 +252,9 @@ fn result(listing: &Listing) -> Markup {
                     @match customers {
                         Some(customers) => strong { (customers) },
                         None => span.muted { "Customers unknown" },
+                    }
+                    @if let Some(backing) = listing.backing_units.filter(|backing| backing.0 > 0) {
+                        span { (dollars(backing)) " of backing" }
                     }
                     (badges(listing))
                 }
