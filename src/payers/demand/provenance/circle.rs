@@ -9,7 +9,6 @@ use super::graph::Graph;
 use super::hubs::Hubs;
 use super::payouts::{Payout, Payouts};
 use super::rules::{is_over_a_tenth, prorate};
-use super::trace::Trace;
 use crate::chain::Units;
 use crate::payers::demand::budget::Stop;
 use crate::payers::demand::buyers::Buyer;
@@ -29,11 +28,11 @@ const FEWEST_PAYMENTS: u64 = 10;
 
 /// The search reads up to a thousand wallets, so it is made only where it could matter: for subjects
 /// that live on their sales, and where it could find a tenth of the payments' value.
-pub fn is_worth_seeking(graph: &Graph, trace: &Trace, buyers: &[Buyer]) -> Result<bool, Stop> {
+/// `sent` is all that the subjects sent out in the history.
+pub fn is_worth_seeking(graph: &Graph, sent: Units, buyers: &[Buyer]) -> Result<bool, Stop> {
     let payments: u64 = buyers.iter().map(|buyer| buyer.paid.count).sum();
     let paid: Units = buyers.iter().map(|buyer| buyer.paid.units).sum();
     let own: Units = buyers.iter().map(|buyer| buyer.own).sum();
-    let sent = trace.sent_by_subjects();
     let most_to_find = sent.min(paid.saturating_sub(own));
     if payments < FEWEST_PAYMENTS || !is_over_a_tenth(most_to_find, paid) {
         return Ok(false);

@@ -66,7 +66,9 @@ pub fn judge(
         false => Trace::run(&graph, |wallet| wallets.binary_search(&wallet).is_ok())?,
     };
     own_money::assign(inquiry, &trace, None, &mut buyers)?;
-    let circle = match is_third_version && circle::is_worth_seeking(&graph, &trace, &buyers)? {
+    let circle = match is_third_version
+        && circle::is_worth_seeking(&graph, trace.sent_by_subjects(), &buyers)?
+    {
         true => Circle::find(&graph, &mut hubs)?,
         false => None,
     };
