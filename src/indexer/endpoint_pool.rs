@@ -108,7 +108,12 @@ impl EndpointPool {
         open.ranges().iter().rev().find_map(|&gap| {
             let mut free = self.free(request.lane, claims);
             free.find_map(|(index, member)| {
-                let range = member.next_range(gap, member.job_blocks(request))?;
+                let blocks = member.job_blocks(request);
+                let may_lag = member.lanes[Lane::Head as usize].failures_in_a_row > 0;
+                let range = match request.lane {
+                    Lane::Head if may_lag => member.oldest_range(gap, blocks)?,
+                    _ => member.next_range(gap, blocks)?,
+                };
                 Some(member.assignment(index, range, request.lane))
             })
         })
@@ -340,11 +345,24 @@ impl PooledEndpoint {
             || self.budget_refusal(lane).is_some()
     }
 
-    fn next_range(&self, gap: BlockRange, blocks: u64) -> Option<BlockRange> {
+    fn not_paused(&self, gap: BlockRange) -> RangeSet {
         let paused = self.paused.iter();
         let paused = paused.filter(|(_, until)| *until > Instant::now());
         let paused: RangeSet = paused.map(|(range, _)| *range).collect();
-        let open = paused.gaps_in(gap);
+        paused.gaps_in(gap)
+    }
+
+    /// An endpoint that lags never has the newest blocks. Asking for those first, as they keep
+    /// coming, would leave no turn for the older ones that it does have.
+    fn oldest_range(&self, gap: BlockRange, blocks: u64) -> Option<BlockRange> {
+        let open = self
+            .not_paused(gap)
+            .without(&self.refusals.waiting().collect());
+        Some(open.ranges().first()?.oldest(blocks))
+    }
+
+    fn next_range(&self, gap: BlockRange, blocks: u64) -> Option<BlockRange> {
+        let open = self.not_paused(gap);
         let mut parts = open.ranges().iter().rev();
         parts.find_map(|&part| self.refusals.next_range(part, blocks))
     }

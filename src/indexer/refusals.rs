@@ -32,7 +32,7 @@ impl Refusals {
         &self.refused
     }
 
-    fn waiting(&self) -> impl Iterator<Item = BlockRange> {
+    pub fn waiting(&self) -> impl Iterator<Item = BlockRange> {
         let waiting = self.refused.iter().filter(|r| r.retry.is_waiting());
         waiting.map(|refused| refused.range)
     }
