@@ -133,7 +133,8 @@ CREATE TABLE listed_reports (
 ) WITHOUT ROWID;
 
 -- database: index
--- USDC transfers on Base. All of it can be fetched again.
+-- USDC transfers on Base. All of it can be fetched again. A `checksum` is the CRC-32
+-- of the column before it, and NULL in rows from before release 0.3.0.
 
 -- Counters: 'version' rises with every commit; 'first_block' is set if the chain
 -- starts inside the span that was asked for; 'dropped' counts transfers removed
@@ -161,9 +162,10 @@ CREATE TABLE address_ids (
 
 -- A Bloom filter of the addresses up to last_id. Without a row, it is made again.
 CREATE TABLE address_filter (
-    id      INTEGER PRIMARY KEY CHECK (id = 1),
-    last_id INTEGER NOT NULL,
-    bits    BLOB NOT NULL
+    id       INTEGER PRIMARY KEY CHECK (id = 1),
+    last_id  INTEGER NOT NULL,
+    bits     BLOB NOT NULL,
+    checksum INTEGER
 );
 
 -- Every transfer in chain order, a few blocks to a row: block hash, then log
@@ -172,7 +174,8 @@ CREATE TABLE blocks (
     to_block   INTEGER PRIMARY KEY,
     from_block INTEGER NOT NULL,
     transfers  INTEGER NOT NULL,
-    packed     BLOB NOT NULL
+    packed     BLOB NOT NULL,
+    checksum   INTEGER
 );
 
 -- The time of every block that was read, as runs of a steady pace:
@@ -197,8 +200,9 @@ CREATE TABLE segments (
 
 -- A segment's bytes. The key is (segment << 34) | (part << 32) | number.
 CREATE TABLE pages (
-    key    INTEGER PRIMARY KEY,
-    packed BLOB NOT NULL
+    key      INTEGER PRIMARY KEY,
+    packed   BLOB NOT NULL,
+    checksum INTEGER
 );
 
 -- Coverage: the blocks that were read, and the segment that answers for them.
@@ -254,7 +258,8 @@ CREATE TABLE markers (
 CREATE TABLE sales (
     to_block   INTEGER PRIMARY KEY,
     from_block INTEGER NOT NULL,
-    packed     BLOB NOT NULL
+    packed     BLOB NOT NULL,
+    checksum   INTEGER
 );
 
 -- The segments that hold the sales by buyer and by seller, as spans does for transfers.

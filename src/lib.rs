@@ -2,8 +2,6 @@
 //!
 //! Its interface is the command line and the HTTP API; this library only backs the binary.
 
-#![forbid(unsafe_code)]
-
 mod admin;
 mod agents;
 mod anchor;

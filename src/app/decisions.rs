@@ -10,6 +10,7 @@ use super::error::{Error, ErrorKind, Result};
 use super::queries::window_seconds;
 use super::trade::limit_size;
 use super::{App, blocking};
+use crate::db::{Disk, Writing};
 use crate::decision::decide::{self, DecideError, Decided, Facts, Question};
 use crate::decision::gate::MAX_REQUEST_BYTES;
 use crate::payers::SellerVerdict;
@@ -46,6 +47,7 @@ impl App {
         // The operator's own agents are not held to a stranger's rate or share.
         let mut limited_as = caller;
         if let Some(agent) = &agent {
+            Disk::of(&self.config).has_room_for(Writing::AgentDecisions)?;
             question.for_agent(agent.policy.clone(), ledger.block_before_holds(agent));
             limited_as = Caller::OPERATOR;
         }
@@ -95,6 +97,7 @@ impl From<DecideError> for Error {
         match error {
             DecideError::BadInput(problem) => problem.into(),
             DecideError::InvalidPolicy(problem) => Self::new(ErrorKind::InvalidPolicy, problem),
+            DecideError::Damaged(damage) => Self::passing(ErrorKind::StorageLost, damage),
             DecideError::Crowded(cause) => cause.into(),
         }
     }

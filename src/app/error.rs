@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde_json::Value;
 
 use crate::config::ConfigError;
-use crate::db::Lost;
+use crate::db::{self, DiskLow, Lost};
 use crate::payers::{BadInput, QueryError};
 use crate::store::StoreError;
 use crate::trade::paywall::Conflict;
@@ -145,6 +145,12 @@ impl Error {
         if let Some(error) = failure.downcast_ref() {
             return Self::of_store(error);
         }
+        if let Some(damage) = db::damage_in(failure) {
+            return Self {
+                cause: Some(format!("{failure:#}")),
+                ..Self::passing(ErrorKind::StorageLost, damage)
+            };
+        }
         let kind = match failure.is::<ConfigError>() {
             true => ErrorKind::Settings,
             false => ErrorKind::Internal,
@@ -156,6 +162,7 @@ impl Error {
     }
 
     fn of_store(error: &StoreError) -> Self {
+        error.note_damage();
         match error {
             StoreError::Open(failure) => Self::of_failure(failure),
             StoreError::Damaged => Self::passing(ErrorKind::StorageLost, error),
@@ -182,6 +189,12 @@ impl From<anyhow::Error> for Error {
 impl From<Lost> for Error {
     fn from(lost: Lost) -> Self {
         Self::passing(ErrorKind::StorageLost, lost)
+    }
+}
+
+impl From<DiskLow> for Error {
+    fn from(low: DiskLow) -> Self {
+        Self::passing(ErrorKind::NotReady, low)
     }
 }
 

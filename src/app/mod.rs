@@ -18,6 +18,7 @@ mod queries;
 mod reports;
 mod selfchecks;
 mod status;
+mod storage;
 mod stored_reports;
 mod tasks;
 mod trade;

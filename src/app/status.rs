@@ -53,15 +53,12 @@ impl App {
             Err(QueryError::NotReady(_)) => Some("no block has been indexed yet".into()),
             shortfall => shortfall?,
         };
-        let lost = self
-            .parts
-            .reports_file
-            .confirm()
-            .err()
-            .map(|lost| lost.to_string());
         Ok(Readiness {
             index,
-            reason: lost.or(self.tasks.trouble()).or(shortfall),
+            reason: self
+                .storage_trouble()
+                .or(self.tasks.trouble())
+                .or(shortfall),
             verdicts: self.parts.payers.verdicts().await?,
         })
     }

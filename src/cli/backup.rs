@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use indicatif::HumanBytes;
 
 use super::output::{Format, facts};
@@ -20,7 +20,14 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, app: &App, format: Format) -> Result<()> {
-    format.print(&app.backup(&args.folder, args.index)?, render)
+    let summary = app.backup(&args.folder, args.index)?;
+    format.print(&summary, render)?;
+    ensure!(
+        summary.lost.is_empty(),
+        "the data folder is damaged. The backup has all that could be read, and lacks {}",
+        summary.lost.join("; ")
+    );
+    Ok(())
 }
 
 pub fn restore(folder: &Path, app: &App, format: Format) -> Result<()> {

@@ -4,9 +4,9 @@ mod supervisor;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
@@ -15,8 +15,11 @@ use crate::api::{Listener, Metrics, router};
 use crate::app::App;
 use crate::config::Config;
 use crate::indexer::{Goal, Indexer};
+use crate::store::StoreError;
 
 const INDEX_LOOK: Duration = Duration::from_millis(500);
+/// A repair reads the whole index, and indexing waits for it.
+const REPAIR_AT_MOST_EVERY: Duration = Duration::from_mins(30);
 
 pub struct Daemon {
     app: Arc<App>,
@@ -35,7 +38,12 @@ impl Daemon {
         }
         let app = App::new(config);
         // A second daemon on one folder should hear of that, and not of the port.
-        let indexer = app.indexer(Goal::Follow)?;
+        let mut indexer = app.indexer(Goal::Follow).inspect_err(note_damage);
+        if app.is_index_damaged() && app.repair_index().await.is_ok() {
+            drop(indexer);
+            indexer = app.indexer(Goal::Follow);
+        }
+        let indexer = indexer?;
         let listener =
             listener.with_context(|| format!("cannot listen on {listen} (api.listen)"))?;
         app.open_all()?;
@@ -79,6 +87,10 @@ impl Daemon {
                 .await;
             Ok(())
         });
+        tasks.add("storage", |app, stop| async move {
+            stop.run_until_cancelled(app.watch_for_damage()).await;
+            Ok(())
+        });
         tasks.add("server", move |_, stop| {
             listener.clone().serve(routes.clone(), stop)
         });
@@ -87,19 +99,41 @@ impl Daemon {
     }
 }
 
-/// Fails if the index is taken away, since all that it wrote from then on would be lost.
+/// Fails if the index is taken away, since all that it wrote from then on would be lost. It also
+/// fails when damage is found, and the next run then starts with a repair.
 async fn index(app: Arc<App>, ready: Option<Indexer>, stop: CancellationToken) -> Result<()> {
+    let mut next_repair = Instant::now();
+    if ready.is_none() && app.is_index_damaged() {
+        match stop.run_until_cancelled(app.repair_index()).await {
+            None => return Ok(()),
+            Some(Ok(())) => {}
+            Some(Err(error)) => {
+                tracing::error!("the index could not be repaired: {error}");
+                next_repair += REPAIR_AT_MOST_EVERY;
+            }
+        }
+    }
     let indexer = ready.map_or_else(|| app.indexer(Goal::Follow), Ok)?;
     let stop = stop.child_token();
     let mut indexing = std::pin::pin!(indexer.run(stop.clone()));
-    loop {
+    let trouble = loop {
         if let Ok(outcome) = tokio::time::timeout(INDEX_LOOK, &mut indexing).await {
-            return outcome;
+            return outcome.inspect_err(note_damage);
         }
         if let Err(lost) = app.confirm_index() {
-            stop.cancel();
-            return indexing.await.and(Err(lost.into()));
+            break lost.into();
         }
+        if app.is_index_damaged() && Instant::now() >= next_repair {
+            break anyhow!("the index is damaged, and will be repaired if it can be");
+        }
+    };
+    stop.cancel();
+    indexing.await.and(Err(trouble))
+}
+
+fn note_damage(error: &anyhow::Error) {
+    if let Some(error) = error.downcast_ref::<StoreError>() {
+        error.note_damage();
     }
 }
 

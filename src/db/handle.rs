@@ -118,7 +118,7 @@ impl DatabaseFile {
             _ => {}
         }
         if length().with_context(|| format!("cannot open {}", path.display()))? == 0 {
-            bail!(self.database.damage(&path));
+            bail!(self.database.name.damaged_in(&self.data_dir));
         }
         Ok(true)
     }
@@ -130,7 +130,7 @@ impl DatabaseFile {
             false => "put it back, or have it read again with `coldread reindex` and a restart",
         };
         Lost {
-            name: self.database.name,
+            name: self.database.name.stem(),
             fate,
             remedy,
         }

@@ -6,7 +6,7 @@
 //! off, so it may rebuild a table but must not commit.
 
 /// The steps for `index.sqlite`. None may drop what would have to be downloaded again.
-pub const INDEX: &[&str] = &[SCHEMES, SENDERS, SALES_BY_WALLET, NO_UNPROVEN];
+pub const INDEX: &[&str] = &[SCHEMES, SENDERS, SALES_BY_WALLET, NO_UNPROVEN, CHECKSUMS];
 
 /// The steps for `reports.sqlite`.
 pub const REPORTS: &[&str] = &[
@@ -325,4 +325,13 @@ const BACKING: &str = "
     ALTER TABLE payees ADD COLUMN backing_units INTEGER;
     UPDATE payees SET turn_at = 0;
     UPDATE listings SET is_misfiled = 1;
+";
+
+/// Stored rows get none, since that would rewrite the whole file. The filter is made again.
+const CHECKSUMS: &str = "
+    ALTER TABLE pages ADD COLUMN checksum INTEGER;
+    ALTER TABLE blocks ADD COLUMN checksum INTEGER;
+    ALTER TABLE sales ADD COLUMN checksum INTEGER;
+    DELETE FROM address_filter;
+    ALTER TABLE address_filter ADD COLUMN checksum INTEGER;
 ";

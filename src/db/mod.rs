@@ -1,47 +1,54 @@
 //! The SQLite files: opening, checking and copying them.
 
+mod damage;
+mod disk;
 mod files;
 mod handle;
 mod migrations;
+mod page;
+mod salvage;
 #[cfg(test)]
 mod tests;
 mod upgrade;
+mod vfs;
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use rusqlite::types::Type;
-use rusqlite::{Connection, ErrorCode, Row};
+use rusqlite::{Connection, ErrorCode, OpenFlags, Row};
 use serde::de::DeserializeOwned;
 
+pub use damage::{DatabaseName, damage_in, is_damage, take_suspicion};
+pub use disk::{Disk, DiskLow, Writing};
 pub use files::{free_bytes, kept_secret, lock_file, write_private};
 pub use handle::{DatabaseFile, Lost};
+pub use salvage::{Loss, salvage};
 
 const BUSY_TIMEOUT: Duration = Duration::from_secs(20);
 
 pub const INDEX: Database = Database {
-    name: "index",
+    name: DatabaseName::Index,
     durable: false,
     migrations: migrations::INDEX,
 };
 
 pub const REPORTS: Database = Database {
-    name: "reports",
+    name: DatabaseName::Reports,
     durable: true,
     migrations: migrations::REPORTS,
 };
 
 pub const DIRECTORY: Database = Database {
-    name: "directory",
+    name: DatabaseName::Directory,
     durable: false,
     migrations: migrations::DIRECTORY,
 };
 
 #[derive(Clone, Copy)]
 pub struct Database {
-    /// The file's stem, and its section in `schema.sql`.
-    pub name: &'static str,
+    pub name: DatabaseName,
     /// Whether every commit must survive a power cut. False for data that can be fetched again.
     pub durable: bool,
     migrations: &'static [&'static str],
@@ -49,7 +56,7 @@ pub struct Database {
 
 impl Database {
     pub fn path(&self, data_dir: &Path) -> PathBuf {
-        data_dir.join(format!("{}.sqlite", self.name))
+        data_dir.join(format!("{}.sqlite", self.name.stem()))
     }
 
     /// Opens the file, first making it or migrating it if need be.
@@ -59,28 +66,34 @@ impl Database {
 
     /// Reads the whole file, and fails if it is damaged.
     pub fn check(&self, data_dir: &Path) -> Result<()> {
-        let (db, path) = (self.open(data_dir)?, self.path(data_dir));
+        let db = self.open(data_dir)?;
         let finding = db.query_row("PRAGMA quick_check(1)", [], |row| row.get::<_, String>(0));
-        match finding.map_err(|error| self.explain(error.into(), &path))? == "ok" {
+        match finding.map_err(|error| self.explain(error.into(), data_dir))? == "ok" {
             true => Ok(()),
-            false => bail!(self.damage(&path)),
+            false => bail!(self.name.damaged_in(data_dir)),
         }
     }
 
     /// Writes the state of one moment into `folder`, while others go on writing.
     ///
-    /// An older file is copied as it is, so that this works beside the release that wrote it.
-    pub fn copy(&self, data_dir: &Path, folder: &Path) -> Result<()> {
+    /// An older file is copied as it is, so that this works beside the release that wrote it. Of a
+    /// damaged one, every row that can be read is copied, and the tables that lost some are named.
+    pub fn copy(&self, data_dir: &Path, folder: &Path) -> Result<Vec<Loss>> {
         // SQLite takes a name that starts with `file:` for a URI.
         let target = std::path::absolute(self.path(folder))?;
         let name = target.to_str().context("the folder's name is not UTF-8")?;
         let source = self.open_from_version(1, data_dir)?;
-        let copying = source.execute("VACUUM INTO ?", [name]);
-        if copying.as_ref().is_err_and(is_damage) {
-            bail!(self.damage(&self.path(data_dir)));
-        }
-        copying.with_context(|| format!("cannot write {name}"))?;
-        Ok(Connection::open(target)?.pragma_update(None, "journal_mode", "WAL")?)
+        let losses = match source.execute("VACUUM INTO ?", [name]) {
+            Err(error) if is_damage(&error) => {
+                let _ = std::fs::remove_file(&target);
+                salvage(&source, &target).map_err(|error| self.explain(error, data_dir))?
+            }
+            copied => copied
+                .map(|_| Vec::new())
+                .with_context(|| format!("cannot write {name}"))?,
+        };
+        Connection::open(target)?.pragma_update(None, "journal_mode", "WAL")?;
+        Ok(losses)
     }
 
     fn version(&self) -> u32 {
@@ -114,33 +127,15 @@ impl Database {
             connection.pragma_update(None, "synchronous", synchronous)?;
             Ok(connection)
         };
-        opening().map_err(|error| self.explain(error, &path))
+        opening().map_err(|error| self.explain(error, data_dir))
     }
 
-    fn explain(&self, error: anyhow::Error, path: &Path) -> anyhow::Error {
+    fn explain(&self, error: anyhow::Error, data_dir: &Path) -> anyhow::Error {
         match error.downcast_ref().is_some_and(is_damage) {
-            true => anyhow::Error::msg(self.damage(path)),
-            false => error.context(format!("cannot open {}", path.display())),
+            true => self.name.damaged_in(data_dir).into(),
+            false => error.context(format!("cannot open {}", self.path(data_dir).display())),
         }
     }
-
-    fn damage(&self, path: &Path) -> String {
-        let remedy = match self.durable {
-            true => "move the data folder aside and run `coldread restore BACKUP`",
-            false if self.name == DIRECTORY.name => {
-                "stop coldread and delete it with its -wal and -shm files; it is filled again"
-            }
-            false => "stop coldread and run `coldread reindex --all`, which keeps reports and keys",
-        };
-        format!("{} is damaged; {remedy}", path.display())
-    }
-}
-
-pub fn is_damage(error: &rusqlite::Error) -> bool {
-    matches!(
-        error.sqlite_error_code(),
-        Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase)
-    )
 }
 
 fn is_busy(error: &rusqlite::Error) -> bool {
@@ -149,7 +144,7 @@ fn is_busy(error: &rusqlite::Error) -> bool {
 
 /// A connection, and the file's schema version: 0 if it has no tables yet.
 fn connect(path: &Path) -> rusqlite::Result<(Connection, u32)> {
-    let connection = Connection::open(path)?;
+    let connection = Connection::open_with_flags_and_vfs(path, OpenFlags::default(), vfs::name())?;
     connection.busy_timeout(BUSY_TIMEOUT)?;
     let version = stored_version(&connection)?;
     Ok((connection, version))

@@ -30,7 +30,7 @@ const fn with_steps(migrations: &'static [&'static str]) -> Database {
 fn released(database: &Database) -> TempDir {
     let folder = tempfile::tempdir().unwrap();
     let mut sections = RELEASED_SCHEMA.split("-- database: ");
-    let schema = sections.find_map(|section| section.strip_prefix(database.name));
+    let schema = sections.find_map(|section| section.strip_prefix(database.name.stem()));
     let db = Connection::open(database.path(folder.path())).unwrap();
     let header = "PRAGMA journal_mode = WAL; PRAGMA user_version = 1;";
     db.execute_batch(&format!("{header}{}", schema.unwrap()))
@@ -96,7 +96,7 @@ fn refusal(database: &Database, folder: &Path) -> String {
 #[test]
 fn a_migrated_file_equals_a_fresh_one() {
     for database in [INDEX, REPORTS] {
-        let (name, differences) = (database.name, differences_from_fresh(&database));
+        let (name, differences) = (database.name.stem(), differences_from_fresh(&database));
         assert!(
             differences.is_empty(),
             "{name}: schema.sql and src/db/migrations.rs disagree on {differences:?}. \
@@ -218,4 +218,60 @@ fn a_kill_in_mid_migration_leaves_the_old_file() {
     assert_eq!(connect(&path).unwrap().1, 1);
     assert_still_first_version(folder.path());
     assert_eq!(note(&THIRD.open(folder.path()).unwrap()), "ab");
+}
+
+/// Calling an intact page damaged would lock a user out of their own reports.
+#[test]
+fn every_page_that_sqlite_writes_is_intact_and_no_zeroed_sector_among_its_cells_is() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("churned");
+    let mut db = Connection::open(&path).unwrap();
+    let churning = db.transaction().unwrap();
+    let tables = "CREATE TABLE plain (value); CREATE INDEX by_value ON plain (value);
+                  CREATE TABLE keyed (key PRIMARY KEY, value) WITHOUT ROWID";
+    churning.execute_batch(tables).unwrap();
+    let mut random = fastrand::Rng::with_seed(30);
+    for _ in 0..6000 {
+        let (key, longest) = (
+            random.i64(-900..900) << random.u8(..50),
+            1 << random.u8(..14),
+        );
+        let value = Vec::from_iter((0..random.usize(..longest)).map(|_| random.u8(1..)));
+        let change = *random
+            .choice(&[
+                "REPLACE INTO plain (rowid, value) VALUES (?, ?)",
+                "REPLACE INTO plain (rowid, value) VALUES (? % 900, ?)",
+                "REPLACE INTO keyed VALUES (? % 900, ?)",
+                "DELETE FROM plain WHERE rowid = ? % 900 AND ? NOT NULL",
+                "DELETE FROM keyed WHERE key = ? % 900 AND ? NOT NULL",
+            ])
+            .unwrap();
+        churning.execute(change, (key, value)).unwrap();
+    }
+    churning.commit().unwrap();
+
+    let file = std::fs::read(&path).unwrap();
+    let mut select = db
+        .prepare("SELECT pageno, unused FROM dbstat WHERE pagetype != 'overflow'")
+        .unwrap();
+    let pages = select
+        .query_map([], |row| <(usize, usize)>::try_from(row))
+        .unwrap();
+    let mut damaged = 0;
+    for (number, unused) in pages.map(Result::unwrap) {
+        let is_intact = |bytes: &[u8]| {
+            page::BtreePage::read(bytes, number == 1)
+                .unwrap()
+                .is_intact(false)
+        };
+        let bytes = &file[(number - 1) * 4096..][..4096];
+        assert!(is_intact(bytes), "page {number}");
+        for sector in (1..8).filter(|_| unused < 16) {
+            let mut zeroed = bytes.to_vec();
+            zeroed[sector * 512..][..512].fill(0);
+            assert!(!is_intact(&zeroed), "page {number}, sector {sector}");
+            damaged += 1;
+        }
+    }
+    assert!(damaged > 20);
 }

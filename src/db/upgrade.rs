@@ -35,8 +35,8 @@ pub fn bring_up_to_date(database: &Database, data_dir: &Path) -> Result<()> {
 pub fn create_tables(database: &Database, connection: &mut Connection) -> Result<()> {
     let schema = SCHEMA
         .split(SECTION_MARK)
-        .find_map(|section| section.strip_prefix(database.name))
-        .with_context(|| format!("schema.sql has no section for {}", database.name))?;
+        .find_map(|section| section.strip_prefix(database.name.stem()))
+        .with_context(|| format!("schema.sql has no section for {}", database.name.stem()))?;
     connection.pragma_update(None, "journal_mode", "WAL")?;
     let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
     transaction.execute_batch(schema)?;
@@ -50,6 +50,8 @@ fn migrate(database: &Database, path: &Path) -> Result<()> {
     connection.pragma_update(None, "synchronous", "FULL")?;
     connection.pragma_update(None, "foreign_keys", false)?;
     let transaction = connection.transaction_with_behavior(TransactionBehavior::Exclusive)?;
+    // A backup of a damaged file may have some already.
+    let orphans_before = orphans(&transaction)?;
     let (from, to) = (stored_version(&transaction)?, database.version());
     tracing::info!(from, to, "migrating {}", path.display());
     for (version, step) in (2..).zip(database.migrations) {
@@ -58,11 +60,15 @@ fn migrate(database: &Database, path: &Path) -> Result<()> {
             transaction.pragma_update(None, "user_version", version)?;
         }
     }
-    let has_orphans = transaction
-        .prepare("PRAGMA foreign_key_check")?
-        .exists([])?;
-    ensure!(!has_orphans, "a row would refer to one that is not there");
+    let adds_none = orphans(&transaction)? <= orphans_before;
+    ensure!(adds_none, "a row would refer to one that is not there");
     Ok(transaction.commit()?)
+}
+
+fn orphans(db: &Connection) -> rusqlite::Result<u64> {
+    db.query_row("SELECT count(*) FROM pragma_foreign_key_check", [], |row| {
+        row.get(0)
+    })
 }
 
 /// Fails while any other connection is open, even an idle one. An older release checks the

@@ -1,6 +1,5 @@
 //! The thread that owns the writer. It takes tasks in order, and tidies the store between them.
 
-use std::path::PathBuf;
 use std::sync::mpsc;
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
@@ -8,6 +7,7 @@ use std::time::{Duration, Instant};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
 use crate::chain::BlockRange;
+use crate::db::{Disk, Writing};
 use crate::store::Chunk;
 use crate::store::sales::ChannelLookup;
 use crate::store::{Coverage, Interrupt, StoreError, Writer};
@@ -49,28 +49,18 @@ pub struct WriteQueue {
 
 /// The free space below which only changes that free or keep space are made.
 #[derive(Clone)]
-pub struct MinFreeDisk {
-    pub folder: PathBuf,
-    pub mib: u64,
-}
+pub struct MinFreeDisk(pub Disk);
 
 impl MinFreeDisk {
     /// Whether this many more bytes fit above it.
     pub fn allows(&self, bytes: u64) -> bool {
-        let free = crate::db::free_bytes(&self.folder).unwrap_or(0);
-        free.saturating_sub(bytes) >> 20 > self.mib
+        (self.0.has_room_for_bytes(Writing::Refetchable, bytes)).is_ok()
     }
 
     /// Says why indexing must pause, if it must.
     pub fn reached(&self) -> Option<String> {
-        let free = crate::db::free_bytes(&self.folder)? >> 20;
-        (free < self.mib).then(|| {
-            format!(
-                "indexing is paused: the disk has less than {} MiB free (indexer.min_free_mib); \
-                 free some space or shorten indexer.retain",
-                self.mib
-            )
-        })
+        let low = self.0.has_room_for(Writing::Refetchable).err()?;
+        Some(format!("indexing is paused: {low}"))
     }
 }
 

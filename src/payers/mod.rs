@@ -98,6 +98,7 @@ impl From<Full> for QueryError {
 
 impl From<StoreError> for QueryError {
     fn from(error: StoreError) -> Self {
+        error.note_damage();
         Self::Store(Arc::new(error))
     }
 }

@@ -15,6 +15,7 @@ use super::endpoint::Rotation;
 use super::sightings::{Payees, Price, SeenTerms};
 use super::terms::{Term, Terms};
 use crate::chain::Units;
+use crate::db::json_in;
 use crate::net::host_of;
 use crate::util::json;
 use crate::util::time::timestamp;
@@ -277,12 +278,7 @@ fn recall<T: DeserializeOwned>(
     oldest: i64,
 ) -> Result<Option<(T, i64)>> {
     let sql = "SELECT memory, last_seen FROM url_terms WHERE request = ? AND last_seen >= ?";
-    let read = |row: &rusqlite::Row| <(String, i64)>::try_from(row);
-    let row = db
-        .prepare_cached(sql)?
-        .query_row(params![key, oldest], read);
-    let Some((text, last_seen)) = row.optional()? else {
-        return Ok(None);
-    };
-    Ok(Some((serde_json::from_str(&text)?, last_seen)))
+    let read = |row: &rusqlite::Row| Ok((json_in(row, "memory")?, row.get("last_seen")?));
+    let mut select = db.prepare_cached(sql)?;
+    Ok(select.query_row(params![key, oldest], read).optional()?)
 }

@@ -11,6 +11,7 @@ mod evidence;
 mod freshness;
 mod history;
 mod identity;
+mod integrity;
 pub mod keys;
 mod lint;
 mod live_challenge;
@@ -39,7 +40,7 @@ use utoipa::ToSchema;
 
 use crate::chain::pinned::Chains;
 use crate::config::{self, Config};
-use crate::db::Lost;
+use crate::db::{self, DiskLow, Lost};
 use crate::net::{Guard, Refusal, Session};
 use crate::payers::Payers;
 pub use access::{LinkSecret, Reader, ReportLink, has_caller_input};
@@ -53,6 +54,7 @@ pub use freshness::{MAX_AGE_HOURS, evm_pay_tos};
 pub use history::{REMEMBERED_ENTRIES, Sighting};
 use identity::Registries;
 pub use identity::{Binding, ipfs_request};
+pub use integrity::{check_store, drop_unreadable_reports};
 use keys::KeyFolder;
 pub use lint::{AnswerLint, Finding, Level, LintVerdict};
 pub use overall::Overall;
@@ -221,12 +223,20 @@ impl Checked {
             Ok(Saved::OverCallersShare) => Some(
                 "Your share of today's stored reports is used up. Keep this copy: it still verifies.",
             ),
+            Err(error) if error.is::<DiskLow>() => {
+                Some("This server's disk is nearly full. Keep this copy: it still verifies.")
+            }
             Err(error) if error.is::<Lost>() => {
                 tracing::error!(%error, "a report could not be stored");
                 Some("This server has lost reports.sqlite. Keep this copy: it still verifies.")
             }
             Err(error) => {
-                tracing::error!(error = format!("{error:#}"), "a report could not be stored");
+                let damage = db::damage_in(&error);
+                tracing::error!(
+                    error = format!("{error:#}"),
+                    damage,
+                    "a report could not be stored"
+                );
                 Some("The report could not be stored. Keep this copy: it still verifies.")
             }
         };

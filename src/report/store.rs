@@ -18,8 +18,8 @@ use super::stored::StoredAnswer;
 use super::usage::{self, Asker, Stats, Usage};
 use super::{Envelope, Sighting};
 use crate::config::{Config, Retain};
-use crate::db::DatabaseFile;
 pub use crate::db::REPORTS as DATABASE;
+use crate::db::{DatabaseFile, Disk, Writing};
 use crate::util::shares::{Full, Resource, share_of};
 use crate::util::sync::Lock;
 
@@ -34,6 +34,7 @@ pub struct Store {
     writer: Mutex<Option<Connection>>,
     /// Kept for looking up payTos, which is done too often to open one each time.
     terms_reader: Mutex<Option<Connection>>,
+    disk: Disk,
     retain: Retain,
     daily_cap: u64,
     daily_share: u64,
@@ -104,6 +105,7 @@ impl Store {
             file,
             writer: Mutex::default(),
             terms_reader: Mutex::default(),
+            disk: Disk::of(config),
             retain: config.reports.retain,
             daily_cap,
             daily_share: share_of(daily_cap, config.api.share_percent),
@@ -124,6 +126,7 @@ impl Store {
         usage: &Usage,
         sighting: Option<&Sighting>,
     ) -> Result<Saved> {
+        self.disk.has_room_for(Writing::Reports)?;
         let digest: B256 = envelope.digest.hex.parse()?;
         let date = checked_at.date_naive().to_string();
         let packed = packing::pack(&serde_json::to_string(envelope)?)?;
@@ -173,6 +176,7 @@ impl Store {
 
     /// Remembers terms that this installation fetched outside a check.
     pub fn note(&self, sightings: &[Sighting]) -> Result<()> {
+        self.disk.has_room_for(Writing::Reports)?;
         let mut writer = self.writer.locked();
         let writer = self.open_writer(&mut writer)?;
         let transaction = writer.transaction_with_behavior(TransactionBehavior::Immediate)?;

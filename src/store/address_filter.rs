@@ -1,9 +1,9 @@
 //! A Bloom filter of the stored addresses, which spares each new one a look-up on disk.
 
-use rusqlite::{Connection, OptionalExtension};
+use rusqlite::Connection;
 use sha2::{Digest, Sha256};
 
-use super::{AddressId, Result, StoreError};
+use super::{AddressId, Result, StoreError, checksum};
 
 /// With 40 days of Base, about 3% of new addresses are looked up in vain.
 const BYTES: usize = 4 << 20;
@@ -19,10 +19,14 @@ pub struct AddressFilter {
 
 impl AddressFilter {
     pub fn load(db: &Connection) -> Result<Self> {
-        let sql = "SELECT last_id, bits FROM address_filter";
-        let stored = db.query_row(sql, [], |row| Ok((AddressId(row.get(0)?), row.get(1)?)));
-        let empty = || (AddressId::default(), vec![0; BYTES]);
-        let (saved, bits) = stored.optional()?.unwrap_or_else(empty);
+        let mut stored = db.prepare("SELECT last_id, bits, checksum FROM address_filter")?;
+        let (saved, bits) = match stored.query([])?.next()? {
+            Some(row) => (
+                AddressId(row.get(0)?),
+                checksum::checked(row, 1, true)?.to_vec(),
+            ),
+            None => (AddressId::default(), vec![0; BYTES]),
+        };
         if bits.len() != BYTES {
             return Err(StoreError::Damaged);
         }
@@ -59,8 +63,8 @@ impl AddressFilter {
 
     pub fn save_if_due(&mut self, db: &Connection) -> Result<()> {
         if self.newest.0 - self.saved.0 >= MOST_UNSAVED {
-            let sql = "REPLACE INTO address_filter VALUES (1, ?, ?)";
-            db.execute(sql, (self.newest.0, &self.bits))?;
+            let sql = "REPLACE INTO address_filter VALUES (1, ?, ?, ?)";
+            db.execute(sql, (self.newest.0, &self.bits, checksum::of(&self.bits)))?;
             self.saved = self.newest;
         }
         Ok(())

@@ -4,7 +4,7 @@ use alloy::primitives::B256;
 use rusqlite::Connection;
 
 use super::packing::{Pack, Unpack};
-use super::{AddressId, Result, StoreError};
+use super::{AddressId, Result, checksum};
 use crate::chain::BlockRange;
 use crate::store::transfer::{BlockId, Position, Transfer};
 
@@ -13,7 +13,7 @@ const ROW_BYTES: usize = 12_000;
 const AUTHORIZED: u64 = 1;
 const SAME_TX: u64 = 2;
 const ROW_FROM: &str =
-    "SELECT from_block, packed FROM blocks WHERE to_block >= ? ORDER BY to_block LIMIT 1";
+    "SELECT from_block, packed, checksum FROM blocks WHERE to_block >= ? ORDER BY to_block LIMIT 1";
 
 pub struct Block {
     pub id: BlockId,
@@ -26,7 +26,7 @@ pub fn insert(
     ids: &[BlockId],
     mut transfers: &[Transfer<AddressId>],
 ) -> Result<()> {
-    let mut insert = db.prepare_cached("INSERT INTO blocks VALUES (?, ?, ?, ?)")?;
+    let mut insert = db.prepare_cached("INSERT INTO blocks VALUES (?, ?, ?, ?, ?)")?;
     let mut packed = Vec::new();
     let (mut row_start, mut row_transfers) = (None, 0);
     for (place, id) in (1..).zip(ids) {
@@ -39,7 +39,13 @@ pub fn insert(
         packed.extend_from_slice(id.hash.as_slice());
         pack_transfers(&mut packed, own);
         if packed.len() >= ROW_BYTES || place == ids.len() {
-            insert.execute((id.number, first, row_transfers, &packed))?;
+            insert.execute((
+                id.number,
+                first,
+                row_transfers,
+                &packed,
+                checksum::of(&packed),
+            ))?;
             packed.clear();
             (row_start, row_transfers) = (None, 0);
         }
@@ -114,8 +120,7 @@ fn read_row(
     let Some(row) = rows.next()? else {
         return Ok(Vec::new());
     };
-    let packed = row.get_ref(1)?.as_blob().map_err(|_| StoreError::Damaged)?;
-    unpack(row.get(0)?, packed)
+    unpack(row.get(0)?, checksum::checked(row, 1, false)?)
 }
 
 fn whole_row(first: u64, packed: &[u8]) -> Result<Vec<Block>> {
@@ -146,7 +151,7 @@ pub fn last_up_to(db: &Connection, block: u64) -> Result<Option<BlockId>> {
     if let Some(found) = row.iter().rfind(|found| found.id.number <= block) {
         return Ok(Some(found.id));
     }
-    let sql = "SELECT from_block, packed FROM blocks WHERE to_block < ?
+    let sql = "SELECT from_block, packed, checksum FROM blocks WHERE to_block < ?
                ORDER BY to_block DESC LIMIT 1";
     Ok(read_row(db, sql, block, whole_row)?
         .last()

@@ -7,6 +7,7 @@ mod blocks;
 mod bulk;
 mod change;
 mod checkpoint;
+mod checksum;
 mod chunk;
 mod compact;
 pub mod contracts;
@@ -22,6 +23,7 @@ mod overlay;
 mod packing;
 mod range_table;
 mod reader;
+pub mod rebuild;
 mod reliance;
 pub mod repair;
 pub mod sales;
@@ -79,6 +81,13 @@ impl From<rusqlite::Error> for StoreError {
 }
 
 impl StoreError {
+    /// If it shows damage, `/ready` and the log then say so, and the daemon tries a repair.
+    pub fn note_damage(&self) {
+        if let Self::Damaged = self {
+            DATABASE.name.note_damage();
+        }
+    }
+
     /// Whether the same write may work later, as when the disk is full or the file is busy.
     pub fn is_passing(&self) -> bool {
         use rusqlite::ErrorCode::{DatabaseBusy, DiskFull, SystemIoFailure};

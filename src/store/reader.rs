@@ -127,6 +127,11 @@ impl Index {
         Some(self.generation.load(Ordering::SeqCst)).filter(|number| number.is_multiple_of(2))
     }
 
+    /// Ends every cached answer, after a change that the writer did not make.
+    pub fn forget_what_was_read(&self) {
+        self.publish(|| *self.layout.locked() = Arc::default());
+    }
+
     pub(super) fn publish<T>(&self, commit: impl FnOnce() -> T) -> T {
         self.generation.fetch_add(1, Ordering::SeqCst);
         let outcome = commit();

@@ -5,6 +5,7 @@ mod anchor;
 mod api;
 mod bombs;
 mod budgets;
+mod damage;
 mod decide;
 mod demand;
 mod demand3;

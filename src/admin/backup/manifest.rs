@@ -40,6 +40,9 @@ pub struct Summary {
     pub files: usize,
     pub bytes: u64,
     pub has_index: bool,
+    /// What could not be read, and so is not in the backup.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub lost: Vec<String>,
 }
 
 impl Manifest {
@@ -98,6 +101,7 @@ impl Manifest {
             files: self.files.len(),
             bytes: self.files.values().map(|file| file.bytes).sum(),
             has_index: self.has(&store::DATABASE),
+            lost: Vec::new(),
         }
     }
 }

@@ -3,6 +3,7 @@
 mod manifest;
 mod restore;
 
+use std::collections::BTreeSet;
 use std::fs::{self, DirBuilder, File, Permissions};
 use std::io;
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
@@ -12,12 +13,13 @@ use anyhow::{Context, Result, ensure};
 
 use crate::anchor::{Folder, Ledger};
 use crate::report::{self, keys::KeyFolder};
-use crate::store;
+use crate::util::words::counted;
+use crate::{db, store};
 use manifest::Manifest;
 pub use manifest::Summary;
 pub use restore::restore;
 
-/// The daemon may be running.
+/// The daemon may be running. What is damaged is left out, and named in the summary.
 pub fn make(data_dir: &Path, folder: &Path, with_index: bool) -> Result<Summary> {
     ensure!(
         report::DATABASE.path(data_dir).exists(),
@@ -25,14 +27,44 @@ pub fn make(data_dir: &Path, folder: &Path, with_index: bool) -> Result<Summary>
         data_dir.display()
     );
     make_private_folder(folder)?;
-    // The keys come second, so that they include every key that signed a copied report.
-    report::DATABASE.copy(data_dir, folder)?;
-    copy_keys(data_dir, folder)?;
-    write_anchors(folder)?;
-    if with_index {
-        store::DATABASE.copy(data_dir, folder)?;
+    let mut lost = copy_database(&report::DATABASE, data_dir, folder)?;
+    if !report::DATABASE.path(folder).exists() {
+        report::DATABASE.open(folder)?;
     }
-    Ok(Manifest::write(folder)?.summary(folder))
+    let unreadable = report::drop_unreadable_reports(folder)? as u64;
+    lost.extend((unreadable > 0).then(|| counted(unreadable, "damaged report")));
+    // The keys come second, so that they include every key that signed a copied report.
+    copy_keys(data_dir, folder)?;
+    match write_anchors(folder) {
+        Err(error) if !lost.is_empty() => lost.push(format!("some files in anchors/: {error:#}")),
+        written => written?,
+    }
+    // An index that lacks rows would give wrong answers, so it is copied whole or not at all.
+    if with_index && !copy_database(&store::DATABASE, data_dir, folder)?.is_empty() {
+        let _ = fs::remove_file(store::DATABASE.path(folder));
+        lost.push("the index, which is damaged and can be fetched again".to_owned());
+    }
+    Ok(Summary {
+        lost,
+        ..Manifest::write(folder)?.summary(folder)
+    })
+}
+
+/// Says what was left out because it is damaged.
+fn copy_database(database: &db::Database, data_dir: &Path, folder: &Path) -> Result<Vec<String>> {
+    let file = format!("{}.sqlite", database.name.stem());
+    match database.copy(data_dir, folder) {
+        Ok(losses) => {
+            let tables = BTreeSet::from_iter(losses.into_iter().map(|loss| loss.table));
+            let describe = |table| format!("some rows of the table {table} in {file}");
+            Ok(tables.into_iter().map(describe).collect())
+        }
+        Err(error) if db::damage_in(&error).is_some() => {
+            let _ = fs::remove_file(database.path(folder));
+            Ok(vec![format!("all of {file}")])
+        }
+        Err(error) => Err(error),
+    }
 }
 
 /// The files in `keys/` that only their owner may read, relative to `data_dir`.

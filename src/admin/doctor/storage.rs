@@ -9,7 +9,7 @@ use indicatif::HumanBytes;
 use super::{Check, Status};
 use crate::admin::backup;
 use crate::config::{self, Config, Retain, Scope};
-use crate::db::{self, Database};
+use crate::db::{self, Database, DatabaseName};
 use crate::indexer::cost;
 use crate::report;
 use crate::report::keys::KeyFolder;
@@ -23,7 +23,7 @@ pub fn check(config: &Config, deep: bool) -> Vec<Check> {
     let data_dir = &config.data_dir;
     let unusable = |error| Status::Fail.of("keys", format!("{error:#}"));
     let mut checks = vec![keys(config).unwrap_or_else(unusable)];
-    for database in [report::DATABASE, store::DATABASE] {
+    for database in [report::DATABASE, store::DATABASE, db::DIRECTORY] {
         checks.extend(integrity(&database, data_dir, deep));
     }
     let used = size_of(&store::DATABASE, data_dir).unwrap_or(0);
@@ -79,12 +79,17 @@ fn has_reports(config: &Config) -> Result<bool> {
 
 /// `None` if there is no such file yet.
 fn integrity(database: &Database, data_dir: &Path, deep: bool) -> Option<Check> {
-    let (bytes, name) = (size_of(database, data_dir)?, database.name);
+    let (bytes, name) = (size_of(database, data_dir)?, database.name.stem());
     if bytes > LARGEST_QUICK_FILE && !deep && !database.durable {
         let large = Status::Unchecked.of(name, format!("{} takes long to read", HumanBytes(bytes)));
         return Some(large.fix("pass --deep to look for damage"));
     }
-    Some(match database.check(data_dir) {
+    let checked = match database.name {
+        DatabaseName::Reports => report::check_store(data_dir),
+        DatabaseName::Index => store::rebuild::check(data_dir),
+        DatabaseName::Directory => database.check(data_dir),
+    };
+    Some(match checked {
         Ok(()) => Status::Ok.of(name, format!("{}, undamaged", HumanBytes(bytes))),
         Err(error) => Status::Fail.of(name, format!("{error:#}")),
     })

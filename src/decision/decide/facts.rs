@@ -3,6 +3,7 @@
 use chrono::Utc;
 
 use super::question::{DecideError, Question};
+use crate::db;
 use crate::decision::budget::Spending;
 use crate::decision::evidence::{Evidence, PayeeEvidence};
 use crate::payers::{DailySpend, Payers};
@@ -29,14 +30,18 @@ impl Facts {
         if let Some(error) = index.crowding() {
             return Err(DecideError::Crowded(error.clone()));
         }
-        let seen = question.urls().filter_map(|link| {
-            let found = reports.terms_seen_at(link.url());
-            found
-                .inspect_err(|error| tracing::error!("earlier terms could not be read: {error:#}"))
-                .ok()
-        });
+        let mut seen = Vec::new();
+        for link in question.urls() {
+            match reports.terms_seen_at(link.url()) {
+                Ok(terms) => seen.push(terms),
+                Err(error) => match db::damage_in(&error) {
+                    Some(damage) => return Err(DecideError::Damaged(damage)),
+                    None => tracing::error!("earlier terms could not be read: {error:#}"),
+                },
+            }
+        }
         Ok(Self {
-            seen: seen.collect(),
+            seen,
             spending: Spending::from_index(index.spend.as_ref(), question.signed.units),
             index,
             now: Utc::now().timestamp(),

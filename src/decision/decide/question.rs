@@ -61,6 +61,9 @@ pub enum DecideError {
     /// The index is there, and load must not pass for a clean answer.
     #[error(transparent)]
     Crowded(QueryError),
+    /// What was seen at the URL cannot be read, and could have shown a swapped payTo.
+    #[error("{0}")]
+    Damaged(String),
 }
 
 /// A request that has been read.

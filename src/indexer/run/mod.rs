@@ -30,6 +30,7 @@ use super::write_queue::{MinFreeDisk, Report, Task, WriteQueue};
 use crate::chain::rpc::{Period, Rpc};
 use crate::chain::{BlockRange, RangeSet};
 use crate::config::{self, Scope};
+use crate::db::Disk;
 use crate::store::contracts::Contracts;
 use crate::store::{Coverage, Index, Interrupt, Writer};
 
@@ -80,10 +81,7 @@ impl Indexer {
         let mut writer = Writer::open(index.clone())?;
         writer.set_contracts(&contracts)?;
         let coverage = writer.coverage()?;
-        let min_free = MinFreeDisk {
-            folder: index.data_dir().to_owned(),
-            mib: settings.min_free_mib,
-        };
+        let min_free = MinFreeDisk(Disk::of(config));
         let earlier = index.read(&Interrupt::default(), Activity::saved_in)?;
         earlier.resume_calls(&rpc);
         Ok(Self {

@@ -1,13 +1,13 @@
 //! The `sales` table, which has the sales in chain order, each with its transaction's hash.
 
 use alloy::primitives::B256;
-use rusqlite::{Connection, Row};
+use rusqlite::Connection;
 
 use super::{Sale, Scheme};
 use crate::chain::{BlockRange, Units};
 use crate::store::packing::{Pack, Unpack};
 use crate::store::transfer::Position;
-use crate::store::{AddressId, Result, StoreError};
+use crate::store::{AddressId, Result, checksum};
 
 const ROW_BYTES: usize = 12_000;
 
@@ -42,14 +42,9 @@ pub fn unpack(bytes: &mut Unpack, position: Position) -> Result<Sale> {
     Ok(sale)
 }
 
-fn packed_in<'a>(row: &'a Row) -> Result<Unpack<'a>> {
-    let packed = row.get_ref("packed")?.as_blob();
-    packed.map(Unpack).map_err(|_| StoreError::Damaged)
-}
-
 /// Takes ascending sales of blocks that have none stored.
 pub fn insert(db: &Connection, sales: &[(Sale, B256)]) -> Result<()> {
-    let mut insert = db.prepare_cached("INSERT INTO sales VALUES (?, ?, ?)")?;
+    let mut insert = db.prepare_cached("INSERT INTO sales VALUES (?, ?, ?, ?)")?;
     let (mut packed, mut row_start) = (Vec::new(), None);
     for (place, (sale, tx)) in sales.iter().enumerate() {
         let block = sale.position.block();
@@ -60,7 +55,7 @@ pub fn insert(db: &Connection, sales: &[(Sale, B256)]) -> Result<()> {
         packed.extend_from_slice(tx.as_slice());
         let next = sales.get(place + 1).map(|(next, _)| next.position.block());
         if next.is_none_or(|next| next > block && packed.len() >= ROW_BYTES) {
-            insert.execute((block, first, &packed))?;
+            insert.execute((block, first, &packed, checksum::of(&packed)))?;
             packed.clear();
             row_start = None;
         }
@@ -70,11 +65,12 @@ pub fn insert(db: &Connection, sales: &[(Sale, B256)]) -> Result<()> {
 
 /// The sales of the row that holds `block`, or else of the next one.
 pub fn row_from(db: &Connection, block: u64) -> Result<Vec<(Sale, B256)>> {
-    let sql = "SELECT from_block, packed FROM sales WHERE to_block >= ? ORDER BY to_block LIMIT 1";
+    let sql = "SELECT from_block, packed, checksum FROM sales WHERE to_block >= ? ORDER BY to_block LIMIT 1";
     let mut select = db.prepare_cached(sql)?;
     let (mut rows, mut sales) = (select.query([block])?, Vec::new());
     if let Some(row) = rows.next()? {
-        let (first, mut bytes): (u64, _) = (row.get(0)?, packed_in(row)?);
+        let first: u64 = row.get(0)?;
+        let mut bytes = Unpack(checksum::checked(row, 1, false)?);
         while !bytes.is_empty() {
             let position = Position::new(first + bytes.number()?, bytes.number()?);
             sales.push((unpack(&mut bytes, position)?, bytes.hash()?));

@@ -18,7 +18,7 @@ pub use list::List;
 pub use members::{Members, member_bytes};
 pub use page::Pages;
 
-use super::{AddressId, Direction, Flow, Kind, Result, StoreError, Totals};
+use super::{AddressId, Direction, Flow, Kind, Result, StoreError, Totals, checksum};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct SegmentId(pub u64);
@@ -105,9 +105,17 @@ impl SegmentId {
         self.0 << 34 | (part as u64) << 32 | u64::from(number)
     }
 
+    pub fn of_key(key: u64) -> Self {
+        Self(key >> 34)
+    }
+
+    pub fn is_key_of_bitmap(key: u64) -> bool {
+        key >> 32 & 3 == Part::Members as u64
+    }
+
     fn write(self, db: &Connection, part: Part, number: u32, packed: &[u8]) -> Result<()> {
-        let mut insert = db.prepare_cached("INSERT INTO pages VALUES (?, ?)")?;
-        insert.execute((self.key(part, number), packed))?;
+        let mut insert = db.prepare_cached("INSERT INTO pages VALUES (?, ?, ?)")?;
+        insert.execute((self.key(part, number), packed, checksum::of(packed)))?;
         Ok(())
     }
 
@@ -118,13 +126,13 @@ impl SegmentId {
         part: Part,
         number: u32,
     ) -> Result<Option<(u32, Rc<[u8]>)>> {
-        let sql = "SELECT key, packed FROM pages WHERE key BETWEEN ? AND ? ORDER BY key LIMIT 1";
+        let sql = "SELECT key, packed, checksum FROM pages WHERE key BETWEEN ? AND ? ORDER BY key LIMIT 1";
         let mut select = db.prepare_cached(sql)?;
         let mut rows = select.query((self.key(part, number), self.key(part, u32::MAX)))?;
         let Some(row) = rows.next()? else {
             return Ok(None);
         };
-        let packed = row.get_ref(1)?.as_blob().map_err(|_| StoreError::Damaged)?;
+        let packed = checksum::checked(row, 1, matches!(part, Part::Members))?;
         Ok(Some((row.get::<_, u64>(0)? as u32, packed.into())))
     }
 

@@ -137,6 +137,15 @@ impl Install {
 
     /// The same, after a shell command that sets a further limit.
     pub fn serve_limited(&self, limit: &str) -> Server {
+        Server::start(self.limited_daemon(limit))
+    }
+
+    /// Gives the log, if the daemon does not start.
+    pub fn try_serve_capped(&self) -> Result<Server, String> {
+        Server::try_start(self.limited_daemon("true"))
+    }
+
+    fn limited_daemon(&self, limit: &str) -> Command {
         let script = format!("ulimit -d {} && {limit} && exec \"$0\" serve", 256 << 10);
         let mut command = Command::new("sh");
         // Threads' stacks count towards the cap, so their number must not follow the cores.
@@ -144,7 +153,7 @@ impl Install {
             .args(["-c", &script, env!("CARGO_BIN_EXE_coldread")])
             .envs([("TOKIO_WORKER_THREADS", "2"), ("COLDREAD_LOG", "debug")])
             .current_dir(self.path());
-        Server::start(command)
+        command
     }
 }
 

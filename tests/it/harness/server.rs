@@ -40,7 +40,12 @@ pub fn agent() -> ureq::Agent {
 }
 
 impl Server {
-    pub fn start(mut command: Command) -> Self {
+    pub fn start(command: Command) -> Self {
+        Self::try_start(command).unwrap_or_else(|log| panic!("it ended at start: {log}"))
+    }
+
+    /// Gives the log, if the daemon ends before it listens.
+    pub fn try_start(mut command: Command) -> Result<Self, String> {
         let mut child = command.stderr(Stdio::piped()).spawn().unwrap();
         let log = Arc::new(Mutex::new(String::new()));
         let (lines, sink) = (
@@ -59,12 +64,14 @@ impl Server {
             agent: agent(),
         };
         server.url = eventually(|| {
-            assert!(!reader.is_finished(), "it ended at start: {}", server.log());
-            let log = server.log();
+            let (has_ended, log) = (reader.is_finished(), server.log());
+            if has_ended {
+                return Ok(Err(log));
+            }
             let (_, rest) = log.split_once("listening on ").ok_or(log.clone())?;
-            Ok(rest.split(['\n', '"']).next().unwrap().to_owned())
-        });
-        server
+            Ok(Ok(rest.split(['\n', '"']).next().unwrap().to_owned()))
+        })?;
+        Ok(server)
     }
 
     pub fn log(&self) -> String {
