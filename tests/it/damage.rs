@@ -40,11 +40,7 @@ impl Filled {
         }
         let items = Vec::from_iter((0..60).map(|number| {
             let url = format!("https://other.example/{number}");
-            item(
-                &url,
-                wallet(&url),
-                &format!("Weather report number {number}"),
-            )
+            item(&url, "Weather", &seller::terms(&url, wallet(&url)))
         }));
         let list =
             (shop.web).handle_plain("/list", move |hit| Page::json(200, &page_of(&items, hit)));

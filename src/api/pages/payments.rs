@@ -45,17 +45,17 @@ pub async fn show(Visit { app, caller }: Visit, params: Params) -> Result<Page, 
         @if host.is_none() && !agents.is_empty() { (budgets(&agents, &all)) }
         @if !all.by_day.is_empty() {
             div.columns {
-                (totals("By day, in UTC", all.by_day.iter().rev().map(|(&day, tally)| {
+                (totals("By day", "Day (UTC)", all.by_day.iter().rev().map(|(&day, tally)| {
                     (html! { (utc(day, "%-d %b")) }, *tally)
                 })))
-                (totals("By host", largest(&all.by_host, MOST_HOSTS).map(|(name, tally)| {
+                (totals("By host", "Host", largest(&all.by_host, MOST_HOSTS).map(|(name, tally)| {
                     (html! { a href=(link(PATH, agent, Some(name))) { (foreign(name)) } }, tally)
                 })))
             }
             @if all.by_host.len() > MOST_HOSTS {
                 small { "Left out: " (counted((all.by_host.len() - MOST_HOSTS) as u64, "smaller host")) "." }
             }
-            (totals("By agent", largest(&all.by_agent, usize::MAX).map(|(name, tally)| {
+            (totals("By agent", "Agent", largest(&all.by_agent, usize::MAX).map(|(name, tally)| {
                 (html! { a href=(link(PATH, Some(name), host)) { (name) } }, tally)
             })))
         }
@@ -118,13 +118,13 @@ fn budgets(agents: &[Agent], all: &Overview) -> Markup {
     }
 }
 
-fn totals(title: &str, rows: impl Iterator<Item = (Markup, Tally)>) -> Markup {
+fn totals(title: &str, heading: &str, rows: impl Iterator<Item = (Markup, Tally)>) -> Markup {
     html! {
         section.card {
             h2 { (title) }
             table {
                 thead { tr {
-                    td {}
+                    th scope="col" { (heading) }
                     th.number scope="col" { "USDC" }
                     th.number scope="col" { "Paid" }
                     th.number scope="col" { "Stopped" }
