@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Result, bail};
 use rusqlite::Connection;
 
-use super::{DATABASE, Envelope, packing};
+use super::{DATABASE, packing};
 
 /// Reads the whole file, and fails if it is damaged.
 pub fn check_store(data_dir: &Path) -> Result<()> {
@@ -30,9 +30,8 @@ fn unreadable_reports(db: &Connection) -> Result<Vec<i64>> {
     let mut select = db.prepare("SELECT sequence, CAST(envelope AS BLOB) FROM reports")?;
     let (mut rows, mut unreadable) = (select.query([])?, Vec::new());
     while let Some(row) = rows.next()? {
-        let text = row.get_ref(1)?.as_blob().ok().map(packing::unpack);
-        let is_envelope = |text: Vec<u8>| serde_json::from_slice::<Envelope>(&text).is_ok();
-        if !text.and_then(Result::ok).is_some_and(is_envelope) {
+        let stored = row.get_ref(1)?.as_blob().ok();
+        if stored.and_then(packing::unpack_envelope).is_none() {
             unreadable.push(row.get(0)?);
         }
     }

@@ -6,6 +6,8 @@ use flate2::Compression;
 use flate2::read::DeflateDecoder;
 use flate2::write::DeflateEncoder;
 
+use super::Envelope;
+
 /// Stored reports refer to its bytes, so it never changes. Another would need a new `FORMAT`.
 const DICTIONARY: &[u8] = include_bytes!("dictionary.json");
 /// The first byte of what is stored.
@@ -40,6 +42,11 @@ pub fn unpack(stored: &[u8]) -> io::Result<Vec<u8>> {
     let mut text = Vec::new();
     DeflateDecoder::new(header.chain(DICTIONARY).chain(packed)).read_to_end(&mut text)?;
     Ok(text.split_off(DICTIONARY.len()))
+}
+
+/// `None` if the stored bytes are damaged.
+pub fn unpack_envelope(stored: &[u8]) -> Option<Envelope> {
+    serde_json::from_slice(&unpack(stored).ok()?).ok()
 }
 
 #[cfg(test)]

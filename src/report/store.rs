@@ -80,14 +80,15 @@ pub struct KeptReport {
 impl KeptReport {
     /// From the columns `envelope` and `link_secret` of `reports`.
     fn unpack(packed: &[u8], secret: Option<[u8; 16]>) -> Result<Self> {
-        let envelope: Envelope = serde_json::from_slice(&packing::unpack(packed)?)?;
+        let damaged = || DATABASE.name.damaged_in("");
+        let envelope = packing::unpack_envelope(packed).ok_or_else(damaged)?;
         // Reports of earlier releases all have a secret, whatever their request was.
         let secret = secret.filter(|_| {
             let subject = StoredAnswer::of(&envelope).report.subject;
             has_caller_input(&subject.url, subject.body.as_deref())
         });
         let link = ReportLink {
-            digest: envelope.digest.hex.parse()?,
+            digest: envelope.digest.hex.parse().map_err(|_| damaged())?,
             secret: secret.map(|bytes| LinkSecret(bytes.into())),
         };
         Ok(Self { envelope, link })
