@@ -1,11 +1,13 @@
 //! When the daemon runs: on the schedule, at start, for upgrades, and soon after a failure.
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use chrono::Utc;
 use tokio::sync::Notify;
 use tokio::time::Instant;
+use tokio_cron_scheduler::{Job, JobScheduler};
 use tokio_util::sync::CancellationToken;
 
 use super::{Anchorer, Plan};
@@ -22,25 +24,28 @@ impl Anchorer {
             tracing::info!("anchoring is off: anchor.calendars is empty");
             return Ok(());
         }
-        // Runs must not overlap, so the schedule only rings a bell.
-        let bell = Notify::new();
+        // The scheduler would let runs overlap, so its job only rings a bell.
+        let bell = Arc::new(Notify::new());
         tokio::select! {
             () = stop.cancelled() => Ok(()),
-            () = self.ring_on_schedule(&bell) => Ok(()),
+            ringing = self.ring_on_schedule(&bell) => ringing,
             failure = self.answer(&bell) => Err(failure),
         }
     }
 
-    /// Keeps no due time, since a clock that was once far ahead would leave it in the future.
-    async fn ring_on_schedule(&self, bell: &Notify) {
-        let mut last_reading = Utc::now();
+    /// A scheduler keeps its next due time, which a clock that was far ahead leaves in the future.
+    /// So a new one takes over whenever the clock goes back.
+    async fn ring_on_schedule(&self, bell: &Arc<Notify>) -> Result<()> {
         loop {
-            tokio::time::sleep(READ_THE_CLOCK_EVERY).await;
-            let (due, now) = (self.settings.schedule.next_due(last_reading), Utc::now());
-            if due.is_some_and(|due| due <= now) {
-                bell.notify_one();
-            }
-            last_reading = now;
+            let ringer = bell.clone();
+            let job = Job::new(&self.settings.schedule.six_fields, move |_, _| {
+                ringer.notify_one();
+            });
+            let mut scheduler = JobScheduler::new().await?;
+            scheduler.add(job.context("anchor.schedule")?).await?;
+            scheduler.start().await?;
+            until_the_clock_goes_back().await;
+            scheduler.shutdown().await?;
         }
     }
 
@@ -76,6 +81,16 @@ impl Anchorer {
                 upgrade: has_rung || next_upgrade <= Instant::now(),
                 check_files: plan.check_files && !is_done,
             };
+        }
+    }
+}
+
+async fn until_the_clock_goes_back() {
+    loop {
+        let earlier = Utc::now();
+        tokio::time::sleep(READ_THE_CLOCK_EVERY).await;
+        if Utc::now() < earlier {
+            return;
         }
     }
 }

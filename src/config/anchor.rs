@@ -94,7 +94,7 @@ fn is_short_and_distinct<T: PartialEq>(list: &[T], most: usize) -> bool {
 #[serde(try_from = "String")]
 pub struct Schedule {
     /// With seconds first.
-    six_fields: String,
+    pub six_fields: String,
     cron: Cron,
 }
 
@@ -135,6 +135,7 @@ impl TryFrom<String> for Schedule {
             6 => fields.join(" "),
             _ => return Err("expected cron fields such as \"10 0 * * *\", or \"@daily\"".into()),
         };
+        // The options with which the scheduler reads it.
         let parser = CronParser::builder()
             .seconds(Seconds::Required)
             .dom_and_dow(true);

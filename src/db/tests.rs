@@ -260,7 +260,7 @@ fn every_page_that_sqlite_writes_is_intact_and_no_zeroed_sector_among_its_cells_
     let mut damaged = 0;
     for (number, unused) in pages.map(Result::unwrap) {
         let is_intact = |bytes: &[u8]| {
-            page::BtreePage::read(bytes, number == 1)
+            super::page::BtreePage::read(bytes, number == 1)
                 .unwrap()
                 .is_intact(false)
         };

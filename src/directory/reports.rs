@@ -15,6 +15,7 @@ use super::tables::counter;
 use super::way::{Way, Ways};
 use super::{Directory, keep_doing, millis, now};
 use crate::config::{Config, Contracts};
+use crate::db::{Disk, Writing};
 use crate::net::host_of;
 use crate::payers::Payers;
 use crate::report::packing;
@@ -194,6 +195,7 @@ fn enter(
     let settings = &config.directory;
     if record.is_none()
         && has_room(db, &operation.url)?
+        && Disk::of(config).has_room_for(Writing::Refetchable).is_ok()
         && Room::within(db, settings.max_mib)?.for_listings
     {
         let refresh = millis(settings.refresh.0);

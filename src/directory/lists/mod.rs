@@ -18,6 +18,7 @@ use self::paging::Paging;
 use super::listings::{self, Claim, FROM_MONITOR, FROM_REPORT, Record, Room};
 use super::{Directory, filing, keep_doing, now, timestamp};
 use crate::config::SecretUrl;
+use crate::db::{Disk, Writing};
 use crate::net::{Guard, OperatorClient};
 use crate::util::json::sha256_hex;
 
@@ -164,6 +165,7 @@ impl Directory {
         let mut paging = Paging::new(reader.page_size());
         let mut before_last_page = (0, 0);
         for _ in 0..MOST_PAGES {
+            Disk::of(&self.config).has_room_for(Writing::Refetchable)?;
             // Some lists answer an offset past their end with an error.
             let is_at_the_end = total == Some(paging.reached);
             let (asked, tries) = (Instant::now(), if is_at_the_end { 1 } else { TRIES });

@@ -48,7 +48,8 @@ impl Demand {
 
     /// Whether a buyer that was given this standing would keep it once all funding is read.
     pub fn is_settled(&self, standing: Standing) -> bool {
-        !self.window.lacks_others && !(standing.is_outside() && self.is_funding_unread())
+        let may_be_funded = standing.is_outside() && self.is_funding_unread();
+        !self.window.lacks_others && !may_be_funded
     }
 
     /// `None` where a buyer that the subjects funded would look the same.

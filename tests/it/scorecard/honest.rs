@@ -26,6 +26,7 @@ pub const GROUP: Group = Group {
         ("a stranger sends to it and to its buyers", smeared),
         ("a stranger returns its refund many times", echoed),
         ("a stranger is paid by its buyers, then buys", bridged),
+        ("a stranger draws its buyers into a circle", encircled),
         ("a marketplace that pays out nine tenths", marketplace),
         (
             "a marketplace whose vendors also buy a little",
@@ -56,6 +57,24 @@ fn cashes_out(s: &mut Scene) {
     let (deposit, units) = (s.wallet(), s.percent(revenue(&buyers), 80..300));
     s.send(HEAD - 1, s.seller, deposit, units);
     s.send(HEAD, deposit, exchange(), units);
+}
+
+/// Tiny gifts join the seller and its customers to two wallets that buy much from each other.
+fn encircled(s: &mut Scene) {
+    let (buyers, _) = s.customers(10..40);
+    let [treasury, stranger, first, second, relay] = [(); 5].map(|()| s.wallet());
+    let (block, takings, gift) = (s.in_window(), revenue(&buyers), CENT / 100);
+    s.send(block, s.seller, treasury, takings);
+    s.send(block, treasury, stranger, CENT);
+    for wallet in buyers.iter().map(|buyer| buyer.wallet).chain([first]) {
+        s.send(block, stranger, wallet, gift);
+    }
+    for _ in 0..40 {
+        s.pay(block, first, second, 2 * takings);
+        s.pay(block, second, first, 2 * takings);
+    }
+    s.send(block, first, relay, takings);
+    s.send(block, relay, stranger, gift);
 }
 
 fn refunds(s: &mut Scene) {

@@ -56,6 +56,7 @@ impl Reached {
 pub struct Circle {
     /// Each member but the subjects, with the step by which the subjects' money first reached it.
     members: HashMap<AddressId, Link>,
+    received_from_members: HashMap<AddressId, Units>,
     sales: Units,
     new_money: Units,
     sent_by_subjects: Units,
@@ -73,6 +74,7 @@ impl Circle {
         }
         let mut circle = Self {
             members,
+            received_from_members: HashMap::default(),
             sales: Units(0),
             new_money: Units(0),
             sent_by_subjects: Units(0),
@@ -87,6 +89,7 @@ impl Circle {
         for (&wallet, member) in all {
             for payout in member.payouts.iter().filter(|p| all.contains_key(&p.to)) {
                 between_members += payout.units;
+                *self.received_from_members.entry(payout.to).or_default() += payout.units;
                 if graph.is_subject(wallet) && !graph.is_subject(payout.to) {
                     self.sent_by_subjects += payout.units;
                 }
@@ -105,6 +108,12 @@ impl Circle {
 
     pub fn has_member(&self, wallet: AddressId) -> bool {
         self.members.contains_key(&wallet)
+    }
+
+    /// The most that a member can have recycled. Anyone can draw a wallet into a circle with a tiny gift.
+    pub fn received_from_members(&self, wallet: AddressId) -> Units {
+        let received = self.received_from_members.get(&wallet);
+        received.copied().unwrap_or_default()
     }
 
     /// How much of what the members paid to the subjects was the subjects' own money.

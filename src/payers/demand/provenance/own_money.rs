@@ -74,13 +74,15 @@ fn add_traced_money(trace: &Trace, accounts: &mut Accounts) {
 fn add_circling_money(circle: &Circle, accounts: &mut Accounts) {
     let members = accounts.iter_mut();
     let members = members.filter(|(wallet, _)| circle.has_member(**wallet));
-    let members = Vec::from_iter(members.map(|(_, account)| account));
-    let paid: Units = members.iter().map(|account| account.paid).sum();
-    let traced: Units = members.iter().map(|account| account.own).sum();
+    let members = Vec::from_iter(members);
+    let paid: Units = members.iter().map(|(_, account)| account.paid).sum();
+    let traced: Units = members.iter().map(|(_, account)| account.own).sum();
     let missed = circle.own_part_of(paid).saturating_sub(traced);
-    for account in members {
+    for (&wallet, account) in members {
         let untraced = account.paid.saturating_sub(account.own);
-        account.own += prorate(untraced, missed, paid.saturating_sub(traced));
+        let circling = prorate(untraced, missed, paid.saturating_sub(traced));
+        let received = circle.received_from_members(wallet);
+        account.own += circling.min(received.saturating_sub(account.own));
     }
 }
 
