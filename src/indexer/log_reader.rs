@@ -190,7 +190,8 @@ impl LogReader {
                 None => Ok(answer),
             }
         };
-        self.endpoint.insist(waits, ask).await
+        let answer = self.endpoint.insist(waits, ask).await;
+        answer.inspect_err(|error| tracing::debug!(blocks = %range, %error, "not answered"))
     }
 
     /// A marker with no transfer is either about another token, or has lost its transfer.

@@ -146,7 +146,7 @@ impl fmt::Display for Prospect {
             Self::Backfill(reading) => write!(out, "the backfill will bring the rest: {reading}"),
             Self::NoIndexer => out.write_str(
                 "nothing is indexing now; run `coldread serve`, or for one seller \
-                 `coldread demand ADDRESS --fetch`",
+                 `coldread demand ADDRESS --fetch`, with the same --window",
             ),
             Self::TooOld => out.write_str(
                 "this server does not read that far back; choose a shorter window, or have its \

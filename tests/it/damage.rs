@@ -1,6 +1,7 @@
 //! Damaged files and a full disk: the right answer or a refusal, and never a wrong `ok`.
 
 use std::fs;
+use std::ops::Range;
 use std::path::PathBuf;
 
 use coldread::sim::web::directory::{item, page_of};
@@ -75,18 +76,20 @@ impl Filled {
         path
     }
 
-    /// Zeroes `length` bytes at `offset` in one of a table's pages of that type.
-    fn zero(&self, name: &str, table: &str, page_type: &str, offset: usize, length: usize) {
+    /// Zeroes some `bytes` of a table's pages of that type: of `most` of them, the fullest first.
+    fn zero(&self, name: &str, table: &str, page_type: &str, bytes: Range<usize>, most: usize) {
         let path = self.file(name);
         let sql = "SELECT pageno FROM dbstat WHERE name = ? AND pagetype = ? ORDER BY payload DESC";
         let db = Connection::open(&path).unwrap();
-        let page: usize = db
-            .query_row(sql, [table, page_type], |row| row.get(0))
-            .unwrap();
+        let mut contents = fs::read(&path).unwrap();
+        let mut select = db.prepare(sql).unwrap();
+        let pages = select.query_map([table, page_type], |row| row.get::<_, usize>(0));
+        for page in pages.unwrap().take(most) {
+            contents[(page.unwrap() - 1) * PAGE..][bytes.clone()].fill(0);
+        }
+        drop(select);
         drop(db);
-        let mut bytes = fs::read(&path).unwrap();
-        bytes[(page - 1) * PAGE + offset..][..length].fill(0);
-        fs::write(path, bytes).unwrap();
+        fs::write(path, contents).unwrap();
     }
 
     /// The routes that read each file.
@@ -124,7 +127,8 @@ fn ask(server: &Server, token: &str, path: &str, body: Option<&Value>) -> (u16, 
 
 /// Leaves out what follows the clock, the port, or work in the background.
 fn lasting(mut answer: Value) -> Value {
-    let passing = "computed_at lag_seconds sources demand_of verdict_block limits";
+    let passing =
+        "computed_at lag_seconds sources demand_of verdict_block limits report_url verdict_at";
     match &mut answer {
         Value::Object(members) => {
             members.retain(|name, _| !passing.split(' ').any(|other| other == name));
@@ -221,13 +225,13 @@ fn no_answer_is_wrong_and_ok_with_any_of_300_sectors_damaged() {
 fn damage_to_some_blocks_is_named_and_they_are_read_again() {
     let filled = Filled::new();
     let install = &filled.shop.install;
-    for (table, page_type, offset, length) in [
-        ("pages", "leaf", 0, PAGE),
-        ("blocks", "overflow", SECTOR, SECTOR),
-        ("sales", "overflow", SECTOR, SECTOR),
-        ("address_ids", "leaf", PAGE - SECTOR, SECTOR),
+    for (table, page_type, bytes) in [
+        ("pages", "leaf", 0..PAGE),
+        ("blocks", "overflow", SECTOR..2 * SECTOR),
+        ("sales", "overflow", SECTOR..2 * SECTOR),
+        ("address_ids", "leaf", PAGE - SECTOR..PAGE),
     ] {
-        filled.zero("index", table, page_type, offset, length);
+        filled.zero("index", table, page_type, bytes, usize::MAX);
         let doctor = install.run(&["doctor"]);
         assert!(
             doctor.stdout.contains("index.sqlite is damaged"),
@@ -237,7 +241,7 @@ fn damage_to_some_blocks_is_named_and_they_are_read_again() {
         let server = install.serve_capped();
         let puppets = Vec::from_iter((0..300).map(|number| wallet(&format!("puppet {number}"))));
         eventually(|| {
-            // Between them, these read every page.
+            // Between them, these read every table.
             server.post("/v1/verdicts", &json!({"addresses": puppets}));
             let mut answers = filled
                 .paths("index")
@@ -277,7 +281,7 @@ fn wait_until_named(server: &Server, naming: &str) {
 fn a_damaged_page_of_reports_or_listings_is_503_and_a_backup_saves_the_rest() {
     let filled = Filled::new();
     let install = &filled.shop.install;
-    filled.zero("directory", "listings", "leaf", 0, PAGE);
+    filled.zero("directory", "listings", "leaf", 0..PAGE, 1);
     let server = install.serve();
     let refused = server.get(&filled.paths("directory")[0]);
     assert_eq!(
@@ -287,8 +291,8 @@ fn a_damaged_page_of_reports_or_listings_is_503_and_a_backup_saves_the_rest() {
     wait_until_named(&server, "directory.sqlite is damaged");
     server.terminate();
 
-    filled.zero("reports", "reports", "leaf", 0, PAGE);
-    filled.zero("reports", "monitors", "leaf", 0, PAGE);
+    filled.zero("reports", "reports", "leaf", 0..PAGE, 1);
+    filled.zero("reports", "monitors", "leaf", 0..PAGE, 1);
     let server = install.serve();
     let statuses = |server: &Server| {
         let reports = filled

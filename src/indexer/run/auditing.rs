@@ -26,6 +26,7 @@ pub(super) struct Auditor {
 impl Indexer {
     /// Rounds take turns: the blocks since the last such round, then any that are stored.
     pub(super) fn audit_if_due(&mut self) {
+        let disputed = self.disputed();
         let auditor = &mut self.auditor;
         let is_due = auditor.looks_since_round >= LOOKS_A_ROUND && auditor.running.is_empty();
         let (Some(anchor), Some(newest)) = (self.follower.anchor, self.coverage.timed.newest())
@@ -36,7 +37,8 @@ impl Indexer {
             return;
         }
         auditor.looks_since_round = 0;
-        let mut among = self.coverage.timed.clone();
+        // Disputed blocks stay in the coverage until the writer has forgotten them.
+        let mut among = self.coverage.timed.without(&disputed);
         let since = *auditor.audited_to.get_or_insert(newest);
         if auditor.is_turn_of_new && since < newest {
             among.remove(BlockRange { from: 0, to: since });

@@ -303,6 +303,10 @@ impl Indexer {
     }
 
     fn store(&mut self, chunk: Chunk, claim: &Assignment) {
+        // A job that began before the dispute did not have to settle it.
+        if claim.dispute.is_none() && self.disputed().touches(chunk.range) {
+            return;
+        }
         let transfers = chunk.transfers.len();
         tracing::debug!(blocks = %chunk.range, transfers, "read");
         self.jobs.header_trouble[claim.lane as usize].succeed();

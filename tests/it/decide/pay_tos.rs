@@ -131,7 +131,8 @@ fn each_pay_to_stands_alone() {
         ]),
     );
     let path = format!("/report/{}", decoy["digest"]["hex"].as_str().unwrap());
-    visit(&server, &path).assert_shows(200, &["0 customers in", "Of its first payee alone."]);
+    let of_each_payee = ["<small>0 customers on Base", "<small>10 customers on Base"];
+    visit(&server, &path).assert_shows(200, &of_each_payee);
     shop.write("report.json", decoy.to_string());
     let verified = shop.install.run(&["verify", "report.json", "--recompute"]);
     assert!(
