@@ -152,6 +152,8 @@ fn after_days_down_the_head_is_followed_and_the_old_part_joins_when_it_can() {
         node.set(|faults| {
             faults.refuses = Some((0..=oldest - 1, refusal.clone()));
             faults.headers_from = Some((oldest, refusal));
+            // With old balances, the audit might find the fork first.
+            faults.state_from = oldest;
         });
         let server = install.serve();
         let status = server.wait_for("/v1/status", |status| {
