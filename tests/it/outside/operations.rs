@@ -61,7 +61,8 @@ fn the_edge_worker_asks_the_box_and_serves_its_cache_while_the_box_is_down() {
 #[test]
 #[ignore = "outside check: needs prometheus"]
 fn prometheus_scrapes_the_box_and_raises_the_example_alerts() {
-    let install = Install::new(&["http://127.0.0.1:1".into()], "");
+    let source = "anchor.sources = ['http://127.0.0.1:1/v1/digests']";
+    let install = Install::new(&["http://127.0.0.1:1".into()], source);
     let server = install.serve();
     let rules = std::fs::read_to_string("deploy/alerts.yml").unwrap();
     let target = server.url.trim_start_matches("http://");

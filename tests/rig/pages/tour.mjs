@@ -46,7 +46,8 @@ async function check(url, verdict) {
   await page.keyboard.insertText(url);
   await page.keyboard.press("Enter");
   await heading(page, verdict);
-  assert.match(page.url(), /\/report\/[0-9a-f]{64}$/);
+  const isPrivate = url.includes("?");
+  assert.match(page.url(), isPrivate ? /\/report\/[0-9a-f]{64}\?secret=[0-9a-f]{32}$/ : /\/report\/[0-9a-f]{64}$/);
   return page.url();
 }
 
