@@ -215,8 +215,7 @@ fn tried_in_vain(
     report: &StoredReport,
     operation: &Operation,
 ) -> Result<Vec<Record>> {
-    let probes = &report.parts.endpoint.probes;
-    let tried_both = probes.get.is_some() && probes.post.is_some();
+    let tried_both = report.named_method().is_none();
     let mut records = Record::all_at(db, operation.url.as_str(), "")?;
     records.retain(|record| {
         let is_own_method = record.method.as_ref() == Some(&report.subject.method);
