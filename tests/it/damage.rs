@@ -58,8 +58,10 @@ impl Filled {
         for _ in 0..30 {
             ask(&server, "scout", "/v1/decide", Some(&request_to_pay()));
         }
+        // Listings get their verdicts in the background, and the answers compared later hold them.
         server.wait_for("/v1/directory?q=weather&limit=100", |found| {
-            found["matches"] == 60
+            let mut results = found["results"].as_array().into_iter().flatten();
+            found["matches"] == 60 && results.all(|listing| listing["verdict"] == "no_payments")
         });
         server.terminate();
         Self {
