@@ -16,7 +16,9 @@ pub struct Buyer {
     pub paid: Totals,
     /// The part of what it paid that was the subjects' money.
     pub own: Units,
-    /// Whether all of that money reached it before its first payment in the history, and so was
+    /// The part of that which the subjects had paid back to it. Only `demand/3` looks for refunds.
+    pub refunded: Units,
+    /// Whether all of its own money reached it before its first payment in the history, and so was
     /// no refund.
     pub was_funded_in_advance: bool,
     /// Its funder, that one's funder, and so on.
@@ -34,6 +36,7 @@ impl Buyer {
             wallet,
             paid,
             own: Units(0),
+            refunded: Units(0),
             was_funded_in_advance: false,
             trail: Vec::new(),
             standing: Standing::Unlinked,

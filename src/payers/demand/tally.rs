@@ -74,6 +74,11 @@ fn add_own_money(evidence: &mut Evidence, buyer: &Buyer) {
     if is_over_half(buyer.own, buyer.paid.units) {
         evidence.mostly_own_payments += buyer.paid.count;
     }
+    evidence.refunded += buyer.refunded;
+    let unrefunded = buyer.own.saturating_sub(buyer.refunded);
+    if is_over_half(unrefunded, buyer.paid.units) {
+        evidence.unrefunded_own_payments += buyer.paid.count;
+    }
     if buyer.was_funded_in_advance {
         evidence.advanced += buyer.own;
     }
@@ -82,7 +87,7 @@ fn add_own_money(evidence: &mut Evidence, buyer: &Buyer) {
         true => &mut evidence.largest_refunded_order,
         false => &mut evidence.largest_own_regular,
     };
-    *largest = buyer.own.max(*largest);
+    *largest = unrefunded.max(*largest);
 }
 
 fn share(group: Group) -> Share {

@@ -63,11 +63,16 @@ pub struct Evidence {
     pub own: Totals,
     /// The payments of buyers whose money was over half own.
     pub mostly_own_payments: u64,
+    /// The own money that is refunds.
+    pub refunded: Units,
+    /// As `mostly_own_payments`, but with refunds not counted as own money.
+    pub unrefunded_own_payments: u64,
     /// The own money of buyers that had it before they first paid.
     pub advanced: Units,
     /// The most own money of any buyer that placed a single order, and got the money afterwards.
+    /// It leaves out `refunded`, so this is an order that was paid back through another wallet.
     pub largest_refunded_order: Units,
-    /// The most own money of any other buyer.
+    /// The most own money of any other buyer, `refunded` aside.
     pub largest_own_regular: Units,
     pub customers: u64,
     pub by_customers: Totals,
@@ -113,15 +118,25 @@ impl Evidence {
         if !is_over_half(self.own.units, self.payments.units) {
             return None;
         }
-        let has_customers = self.seen_customers >= ENOUGH_CUSTOMERS;
-        let trade = self.by_seen_customers.units.0;
-        let own = self.own.units.saturating_sub(self.excused_own_money());
-        let has_real_trade = has_customers && trade.saturating_mul(REAL_TRADE_PARTS) >= own.0;
+        // Anyone can make calls that a seller refunds. A seller that has customers is therefore
+        // judged as if the refunded payments had not been made.
+        let (refunded, own_payments) = match self.customers >= ENOUGH_CUSTOMERS {
+            true => (self.refunded, self.unrefunded_own_payments),
+            false => (Units(0), self.mostly_own_payments),
+        };
+        let own = self.own.units.saturating_sub(refunded);
+        let is_mostly_own = is_over_half(own, self.payments.units.saturating_sub(refunded));
         let is_large = self.advanced >= LARGE_ADVANCE && self.payments.count >= ENOUGH_PAYMENTS;
-        let is_enough = self.mostly_own_payments >= ENOUGH_PAYMENTS || is_large;
-        match is_enough && !has_real_trade {
+        let is_enough = own_payments >= ENOUGH_PAYMENTS || is_large;
+
+        let has_seen_customers = self.seen_customers >= ENOUGH_CUSTOMERS;
+        let trade = self.by_seen_customers.units.0;
+        let unexcused = own.saturating_sub(self.excused_own_money());
+        let has_real_trade =
+            has_seen_customers && trade.saturating_mul(REAL_TRADE_PARTS) >= unexcused.0;
+        match is_mostly_own && is_enough && !has_real_trade {
             true => Some(Verdict::SelfDealt),
-            false => has_customers.then_some(Verdict::Mixed),
+            false => has_seen_customers.then_some(Verdict::Mixed),
         }
     }
 
@@ -187,6 +202,7 @@ mod tests {
             payments: totals((100 + own.0, 1000 + own.1)),
             own: totals(own),
             mostly_own_payments: own.0,
+            unrefunded_own_payments: own.0,
             customers: 30,
             by_customers: totals((100, 1000)),
             seen_customers,

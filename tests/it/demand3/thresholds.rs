@@ -117,6 +117,54 @@ fn a_circle_counts_once_its_sales_are_three_times_its_new_money() {
 }
 
 #[test]
+fn refunded_calls_do_not_accuse_a_seller_with_five_customers() {
+    let story = Story::new();
+    // The customers, who funds them, who pays the stranger back, and whether that comes first.
+    let cases = [
+        ("five seen", 5, "bridge", None, false, "mixed"),
+        ("five unseen", 5, "", None, false, "funding_unseen"),
+        ("four", 4, "bridge", None, false, "self_dealt"),
+        ("in advance", 5, "bridge", None, true, "self_dealt"),
+        (
+            "by a relay",
+            5,
+            "bridge",
+            Some("relay"),
+            false,
+            "self_dealt",
+        ),
+    ];
+    for (shop, customers, funder, relay, is_in_advance, _) in cases {
+        for number in 0..customers {
+            let customer = format!("customer {number} of {shop}");
+            if !funder.is_empty() {
+                story.send(funder, &customer, USDC);
+            }
+            (0..5).for_each(|_| story.pay(&customer, shop, 50_000));
+        }
+        let (stranger, shop) = (wallet(&format!("stranger at {shop}")), wallet(shop));
+        let mut round = vec![Transfer::authorized(stranger, shop, USDC)];
+        let last_hop = relay.map_or(shop, wallet);
+        round.extend(relay.map(|_| Transfer::plain(shop, last_hop, USDC)));
+        round.push(Transfer::plain(last_hop, stranger, USDC));
+        if is_in_advance {
+            round.reverse();
+        }
+        for transfer in round.repeat(40) {
+            story.chain.put(IN_WINDOW, &[transfer]);
+        }
+    }
+    let install = story.synced();
+    for (shop, .., verdict) in cases {
+        let answer = demand(&install, shop);
+        assert_eq!(answer["verdict"], verdict, "{shop}");
+        assert_eq!(answer["own_units"], "40000000", "{shop}");
+    }
+    let frozen = demand_under("demand/2", &install, &[wallet("five seen")], 3 * DAY);
+    assert_eq!(frozen["verdict"], "self_dealt");
+}
+
+#[test]
 fn takings_that_cannot_be_seen_overturn_only_a_verdict_of_few_buyers() {
     let story = Story::new();
     story.send("ring", "puppet", 30_000);

@@ -24,6 +24,7 @@ pub const GROUP: Group = Group {
             "a refunded buyer smears it with 200 tiny payments",
             refund_and_smear,
         ),
+        ("strangers make calls that it refunds", refunded_calls),
         ("a game that returns up to 85%", game),
         (
             "returns each buyer's deposit of half to three quarters",
@@ -39,6 +40,10 @@ pub const WITH_OLD_MONEY: Group = Group {
     families: &[
         ("buyers funded before the history", old_money),
         ("a stranger funds its buyers afterwards", linked_later),
+        (
+            "old money, and strangers make calls that it refunds",
+            old_money_and_refunded_calls,
+        ),
         ("a stranger poisons its buyers beforehand", poisoned),
     ],
 };
@@ -91,6 +96,32 @@ fn refund_and_smear(s: &mut Scene) {
     let (supplier, block) = (s.wallet(), s.early());
     s.send(block, s.seller, supplier, 2 * CENT);
     s.pay_often(supplier, 200, 100);
+}
+
+/// The strangers pass one small sum along, so the calls cost them nothing.
+fn make_refunded_calls(s: &mut Scene, revenue: u128) {
+    let (mut block, mut holder) = (s.in_window().min(HEAD - 200), s.wallet());
+    let units = s.percent(revenue, 50..500);
+    for stranger in s.wallets(1..5) {
+        s.send(block, holder, stranger, units);
+        for _ in 0..s.random.u8(25..45) {
+            s.pay(block, stranger, s.seller, units);
+            s.send(block + 1, s.seller, stranger, units);
+            block += 1;
+        }
+        holder = stranger;
+    }
+}
+
+fn refunded_calls(s: &mut Scene) {
+    let (buyers, _) = s.customers(5..40);
+    make_refunded_calls(s, revenue(&buyers));
+}
+
+fn old_money_and_refunded_calls(s: &mut Scene) {
+    let buyers = s.buyers(6..40);
+    s.buy(&buyers);
+    make_refunded_calls(s, revenue(&buyers));
 }
 
 fn game(s: &mut Scene) {

@@ -79,6 +79,7 @@ pub fn judge(
 
     let mut backing = None;
     if is_third_version {
+        own_money::find_refunds(inquiry, &graph, &mut buyers)?;
         backing = Some(weigh_purchases(inquiry, &graph, &mut buyers)?);
     } else {
         for buyer in &mut buyers {

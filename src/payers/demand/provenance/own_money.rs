@@ -3,14 +3,15 @@
 use foldhash::HashMap;
 
 use super::circle::Circle;
+use super::graph::Graph;
 use super::rules::prorate;
 use super::trace::Trace;
 use crate::chain::Units;
 use crate::payers::demand::budget::Stop;
 use crate::payers::demand::buyers::{Buyer, Inquiry};
 use crate::payers::demand::rules;
-use crate::store::AddressId;
 use crate::store::transfer::PositionRange;
+use crate::store::{AddressId, Direction, Totals};
 
 /// One buyer's payments to the subjects over the whole history.
 #[derive(Clone, Copy)]
@@ -36,7 +37,13 @@ pub fn assign(
             accounts.insert(buyer.wallet, Account { paid, own });
         }
     }
-    add_earlier_payments(inquiry, &mut accounts)?;
+    if !accounts.is_empty() {
+        each_earlier_payment(inquiry, |buyer, paid| {
+            if let Some(account) = accounts.get_mut(&buyer) {
+                account.paid += paid.units;
+            }
+        })?;
+    }
     add_traced_money(trace, &mut accounts);
     if let Some(circle) = circle {
         add_circling_money(circle, &mut accounts);
@@ -86,20 +93,60 @@ fn add_circling_money(circle: &Circle, accounts: &mut Accounts) {
     }
 }
 
-fn add_earlier_payments(inquiry: &Inquiry, accounts: &mut Accounts) -> Result<(), Stop> {
+/// Marks the own money that is a refund: what the subjects sent straight to a buyer who paid
+/// first, and so brought the money.
+pub fn find_refunds(inquiry: &Inquiry, graph: &Graph, buyers: &mut [Buyer]) -> Result<(), Stop> {
+    let own = buyers.iter().map(|buyer| buyer.own).sum();
+    // Refunds matter only where own money could decide the verdict.
+    if !rules::is_over_half(own, buyers.iter().map(|buyer| buyer.paid.units).sum()) {
+        return Ok(());
+    }
+    let with_own_money = buyers.iter().filter(|buyer| buyer.own > Units(0));
+    let mut dealings = HashMap::from_iter(
+        with_own_money.map(|buyer| (buyer.wallet, (buyer.paid, Totals::default()))),
+    );
+    each_earlier_payment(inquiry, |buyer, earlier| {
+        if let Some((paid, _)) = dealings.get_mut(&buyer) {
+            paid.add(earlier);
+        }
+    })?;
+    for &subject in inquiry.subjects {
+        graph.skim(subject, Direction::Sent, |flow| {
+            if let Some((_, returned)) = dealings.get_mut(&flow.peer) {
+                returned.add(flow.totals);
+            }
+            true
+        })?;
+    }
+    for buyer in buyers {
+        if let Some((paid, returned)) = dealings.get(&buyer.wallet)
+            && paid.first < returned.first
+            && !inquiry.is_subject(buyer.wallet)
+        {
+            let in_window = prorate(buyer.paid.units, returned.units, paid.units);
+            buyer.refunded = in_window.min(buyer.own);
+        }
+    }
+    Ok(())
+}
+
+/// Visits the payments to the subjects in the history before the window, by buyer.
+fn each_earlier_payment(
+    inquiry: &Inquiry,
+    mut visit: impl FnMut(AddressId, Totals),
+) -> Result<(), Stop> {
     let earlier = PositionRange {
         start: inquiry.period.history().start,
         end: inquiry.period.window.positions().start,
     };
-    if accounts.is_empty() || earlier.start >= earlier.end {
+    if earlier.start >= earlier.end {
         return Ok(());
     }
     let (index, subjects) = (inquiry.context.index, inquiry.subjects);
     let mut flows = inquiry.rules.inflows(index, subjects, earlier, subjects)?;
     while let Some(flow) = flows.advance()? {
-        let buyer = rules::buyer(flow.kind, flow.peer, inquiry.subjects);
-        if let Some(account) = buyer.and_then(|buyer| accounts.get_mut(&buyer)) {
-            account.paid += flow.totals.units;
+        if let Some(buyer) = rules::buyer(flow.kind, flow.peer, subjects) {
+            visit(buyer, flow.totals);
         }
     }
     Ok(())
