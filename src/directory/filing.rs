@@ -229,7 +229,7 @@ impl Card {
 fn name_payee(db: &Connection, id: i64, way: &Way) -> Result<()> {
     db.prepare_cached("INSERT OR IGNORE INTO listing_payees VALUES (?, ?, ?)")?
         .execute(params![way.pay_to, way.proof as u8, id])?;
-    if way.is_on_an_evm_mainnet() && way.has_an_evm_address() {
+    if way.has_an_evm_address() {
         db.prepare_cached("INSERT OR IGNORE INTO payees (payee) VALUES (?)")?
             .execute([&way.pay_to])?;
     }

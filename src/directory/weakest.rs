@@ -61,7 +61,7 @@ impl<'a> Payee<'a> {
         let is_whole = named.len() <= MOST_PAYEES;
         let mut payees = Vec::new();
         for way in named {
-            let figures = match way.is_on_an_evm_mainnet() {
+            let figures = match way.has_an_evm_address() {
                 true => Figures::read(db, &way.pay_to)?,
                 false => None,
             };

@@ -100,6 +100,7 @@ impl Report {
             payers,
             demand,
             each,
+            others,
         }: IndexParts,
         settings: &config::Reports,
         report_id: String,
@@ -114,6 +115,7 @@ impl Report {
             payers,
             demand,
             pay_tos: each,
+            other_pay_tos: others,
             history: evidence.history.clone(),
         };
         let signals = signals::of(evidence, &parts);

@@ -31,6 +31,20 @@ impl Probe {
         }
     }
 
+    /// Asks once more, only to see whether the payTo changes.
+    pub async fn repeat(&self, session: &Session<'_>, request: &CheckRequest) -> Option<Self> {
+        if !self.has_terms() {
+            return None;
+        }
+        let body = request.body.as_deref();
+        let again = x402::unpaid_request(&request.url, self.method.clone(), body);
+        Some(Self::send(session, again).await)
+    }
+
+    pub fn has_terms(&self) -> bool {
+        !self.reading.entries().is_empty()
+    }
+
     pub fn response(&self) -> Option<&Response> {
         self.outcome.as_ref().ok()
     }
@@ -75,7 +89,7 @@ impl Probe {
     /// Orders answers by how much they tell. Each field outweighs those after it.
     pub fn worth(&self, has_body: bool) -> impl Ord {
         (
-            !self.reading.entries().is_empty(),
+            self.has_terms(),
             self.asks_for_payment(),
             has_body && self.method == Method::POST && self.status().is_some(),
             self.is_declared(),
@@ -133,17 +147,20 @@ impl Answers {
         self.all().find(|probe| probe.method == method)
     }
 
-    /// Asks once more, only to see whether the payTo changes.
-    pub async fn repeat(&self, session: &Session<'_>, request: &CheckRequest) -> Option<Probe> {
-        if self.chosen.reading.entries().is_empty() {
-            return None;
+    /// Repeats the other method's request, if that got a payTo which the chosen one did not.
+    pub async fn repeat_other(
+        &self,
+        session: &Session<'_>,
+        request: &CheckRequest,
+    ) -> Option<Probe> {
+        let other = self.other.as_ref()?;
+        let chosen = self.chosen.reading.entries();
+        let chosen: HashSet<String> = chosen.iter().map(Entry::pay_to_key).collect();
+        let mut entries = other.reading.entries().iter();
+        match entries.all(|entry| chosen.contains(&entry.pay_to_key())) {
+            true => None,
+            false => other.repeat(session, request).await,
         }
-        let again = x402::unpaid_request(
-            &request.url,
-            self.chosen.method.clone(),
-            request.body.as_deref(),
-        );
-        Some(Probe::send(session, again).await)
     }
 }
 
@@ -176,7 +193,11 @@ impl Rotation {
     }
 
     pub fn replaces(&self, entry: &Entry) -> bool {
-        self.0.contains(&entry.pay_to_key())
+        self.has_replaced(&entry.pay_to_key())
+    }
+
+    pub fn has_replaced(&self, pay_to: &str) -> bool {
+        self.0.contains(pay_to)
     }
 }
 

@@ -34,6 +34,8 @@ pub struct Evidence {
     /// What the chosen answer offers.
     pub offer: Offer,
     pub repeat: Option<Probe>,
+    /// Made only if the other method got payTos of its own.
+    other_repeat: Option<Probe>,
     pub pay_to_rotates: bool,
     pub site: Site,
     pub published: Published,
@@ -70,8 +72,9 @@ impl Evidence {
             let entries = answers.chosen.reading.entries();
             let offer = Offer::read(entries, contracts);
             let none_yet = Rotation::default();
-            let (repeat, published, mut payers) = tokio::join!(
-                answers.repeat(session, &request),
+            let (repeat, other_repeat, published, mut payers) = tokio::join!(
+                answers.chosen.repeat(session, &request),
+                answers.repeat_other(session, &request),
                 Published::gather(session, &request.url, answers.chosen.challenge()),
                 payers::read(index, &offer, &none_yet, session.deadline()),
             );
@@ -83,7 +86,7 @@ impl Evidence {
             Ok((
                 answers,
                 offer,
-                repeat,
+                [repeat, other_repeat],
                 rotation.is_seen(),
                 published,
                 payers,
@@ -95,14 +98,16 @@ impl Evidence {
                 registries.read(session, &request)
             ))
         };
-        let ((answers, offer, repeat, pay_to_rotates, published, payers), (site, identities)) =
+        let ((answers, offer, repeats, pay_to_rotates, published, payers), (site, identities)) =
             tokio::try_join!(terms, host)?;
+        let [repeat, other_repeat] = repeats;
         let evidence = Self {
             request,
             checked_at,
             answers,
             offer,
             repeat,
+            other_repeat,
             pay_to_rotates,
             site,
             published,
@@ -115,24 +120,29 @@ impl Evidence {
         Ok((evidence, payers))
     }
 
-    /// `None` if the endpoint gave no terms.
-    pub fn sighting(&self) -> Option<Sighting> {
+    /// One for each method that got terms, with the chosen answer's first.
+    pub fn sightings(&self) -> Vec<Sighting> {
         let (url, body) = (&self.request.url, self.request.body.as_deref());
-        let again = self.repeat.as_ref().map(|probe| probe.reading.entries());
-        let seen = Sighting::new(
-            url,
-            self.entries(),
-            again.unwrap_or_default(),
-            self.checked_at,
-        )?;
-        let answered_at = &self.answers.chosen.response()?.url;
-        let mut methods = vec![&self.answers.chosen.method];
-        let without_terms = self
-            .answers
+        let without_terms = self.answers.all().filter(|probe| !probe.has_terms());
+        let without_terms = Vec::from_iter(without_terms.map(|probe| &probe.method));
+        let sighting = |(probe, repeat): (&Probe, &Option<Probe>)| {
+            let again = repeat.as_ref().map(|repeat| repeat.reading.entries());
+            let entries = probe.reading.entries();
+            let seen = Sighting::new(url, entries, again.unwrap_or_default(), self.checked_at)?;
+            let methods = [&[&probe.method], &without_terms[..]].concat();
+            Some(seen.of_request(
+                &methods,
+                url,
+                body.unwrap_or_default(),
+                &probe.response()?.url,
+            ))
+        };
+        let repeats = [&self.repeat, &self.other_repeat];
+        self.answers
             .all()
-            .filter(|probe| probe.reading.entries().is_empty());
-        methods.extend(without_terms.map(|probe| &probe.method));
-        Some(seen.of_request(&methods, url, body.unwrap_or_default(), answered_at))
+            .zip(repeats)
+            .filter_map(sighting)
+            .collect()
     }
 
     pub fn challenge(&self) -> Option<&Challenge> {

@@ -6,13 +6,13 @@ use anyhow::Result;
 use chrono::{DateTime, Utc};
 use hyper::Method;
 use rusqlite::{Connection, OptionalExtension, params};
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use url::Url;
 use utoipa::ToSchema;
 
 use super::endpoint::Rotation;
-use super::sightings::{Payees, Price, SeenTerms};
+use super::seen_terms::{Operation, SeenAtUrl, SeenTerms};
+use super::sightings::{Payees, Price};
 use super::terms::{Term, Terms};
 use crate::chain::Units;
 use crate::db::json_in;
@@ -20,11 +20,13 @@ use crate::net::host_of;
 use crate::util::json;
 use crate::util::time::timestamp;
 use crate::x402::network::{evm_address, is_solana_address};
-use crate::x402::{Entry, SellerText};
+use crate::x402::{Entry, SellerText, tool_result};
 
 /// Of an offer's entries, this many are remembered.
 pub const REMEMBERED_ENTRIES: usize = 20;
 const MOST_HOSTS_SHOWN: usize = 10;
+/// A decision reads this many of the operations at one URL, besides the one that it names.
+const MOST_OPERATIONS: u32 = 32;
 
 /// A change is dated by when it was first seen.
 #[derive(Clone, Debug, Default, Serialize, ToSchema)]
@@ -65,8 +67,10 @@ pub struct Sighting {
     /// Hashes of the method, URL and body, since the terms may depend on each. It is remembered
     /// under the first, and compared with the first that has a memory.
     requests: Vec<String>,
-    /// Where it is remembered whatever the body, for a buyer who names only the URL.
+    /// The URLs under which it is remembered for decisions, which do not know the request's body.
     places: BTreeSet<String>,
+    /// The operation at those URLs. As with `requests`, a later one only lends its memory.
+    operations: Vec<Operation>,
     host: String,
     at: DateTime<Utc>,
     /// The networks and payTos of the entries whose payTo does not rotate.
@@ -102,6 +106,7 @@ impl Sighting {
         (!entries.is_empty()).then(|| Self {
             requests: vec![request_key(url, "")],
             places: [place_key(url)].into(),
+            operations: vec![Operation::default()],
             host: host_of(url).to_owned(),
             at,
             steady: steady
@@ -129,6 +134,15 @@ impl Sighting {
         // Releases up to 0.2.0 stored their memories without the method.
         self.requests = Vec::from_iter(methods.iter().map(key).chain([request_key(url, body)]));
         self.places.insert(place_key(answered_at));
+        let tool = tool_result::tool_called_by(body).filter(|_| methods[0] == Method::POST);
+        self.operations = match tool {
+            // A tool takes over no memory, because that could be of another tool.
+            Some(tool) => vec![Operation::new(Some(&Method::POST), Some(&tool))],
+            None => {
+                let methods = methods.iter().copied().map(Some).chain([None]);
+                methods.map(|method| Operation::new(method, None)).collect()
+            }
+        };
         self
     }
 
@@ -163,10 +177,11 @@ impl Sighting {
 
     pub(super) fn remember(&self, db: &Connection, oldest: i64) -> Result<()> {
         let now = self.at.timestamp();
-        let places = self.places.iter().map(std::slice::from_ref);
-        for keys in places.chain([&self.requests[..]]) {
+        let keys_at = |place| Vec::from_iter(self.operations.iter().map(|one| one.key_at(place)));
+        let places = self.places.iter().map(|place| keys_at(place));
+        for keys in places.chain([self.requests.clone()]) {
             let (earlier, last_seen) =
-                recall_first(db, keys, oldest)?.unwrap_or((self.first(), now));
+                recall_first(db, &keys, oldest)?.unwrap_or((self.first(), now));
             let memory = serde_json::to_string(&self.update(earlier, last_seen))?;
             db.execute(
                 "REPLACE INTO url_terms VALUES (?, ?, ?)",
@@ -244,15 +259,38 @@ impl Sighting {
 }
 
 /// What was seen at `url`, or else at `url` without its query.
-pub(super) fn terms_seen_at(db: &Connection, url: &Url) -> Result<SeenTerms> {
-    let mut found = recall::<SeenTerms>(db, &place_key(url), 0)?;
-    if found.is_none() && url.query().is_some() {
+pub(super) fn terms_seen_at(db: &Connection, url: &Url, asked: Operation) -> Result<SeenAtUrl> {
+    let mut found = operations_at(db, url, &asked)?;
+    if found.is_empty() && url.query().is_some() {
         let mut bare = url.clone();
         bare.set_query(None);
-        found = recall(db, &place_key(&bare), 0)?;
+        found = operations_at(db, &bare, &asked)?;
     }
-    let dated = |(seen, last_seen)| SeenTerms { last_seen, ..seen };
-    Ok(found.map(dated).unwrap_or_default())
+    Ok(SeenAtUrl::new(found, &asked))
+}
+
+fn operations_at(
+    db: &Connection,
+    url: &Url,
+    asked: &Operation,
+) -> Result<Vec<(Operation, SeenTerms)>> {
+    let mut select = db.prepare_cached(
+        "SELECT * FROM (SELECT * FROM url_terms WHERE request >= ?1 AND request < ?1 || '!'
+                        ORDER BY request LIMIT ?2)
+         UNION ALL SELECT * FROM url_terms WHERE request = ?3",
+    )?;
+    let place = place_key(url);
+    let rows = select.query_map(
+        params![place, MOST_OPERATIONS, asked.key_at(&place)],
+        |row| {
+            let seen = SeenTerms {
+                last_seen: row.get("last_seen")?,
+                ..json_in(row, "memory")?
+            };
+            Ok((Operation::in_key(&row.get::<_, String>("request")?), seen))
+        },
+    )?;
+    Ok(rows.collect::<Result<_, _>>()?)
 }
 
 fn request_key(url: &Url, body: &str) -> String {
@@ -272,11 +310,7 @@ fn recall_first(db: &Connection, keys: &[String], oldest: i64) -> Result<Option<
 }
 
 /// A memory, and when it was last written.
-fn recall<T: DeserializeOwned>(
-    db: &Connection,
-    key: &str,
-    oldest: i64,
-) -> Result<Option<(T, i64)>> {
+fn recall(db: &Connection, key: &str, oldest: i64) -> Result<Option<(Memory, i64)>> {
     let sql = "SELECT memory, last_seen FROM url_terms WHERE request = ? AND last_seen >= ?";
     let read = |row: &rusqlite::Row| Ok((json_in(row, "memory")?, row.get("last_seen")?));
     let mut select = db.prepare_cached(sql)?;

@@ -21,6 +21,7 @@ pub mod packing;
 mod parts;
 mod payers;
 mod request;
+mod seen_terms;
 mod sightings;
 mod signals;
 mod store;
@@ -59,8 +60,10 @@ use keys::KeyFolder;
 pub use lint::{AnswerLint, Finding, Level, LintVerdict};
 pub use overall::Overall;
 use payers::IndexParts;
+pub use payers::{MAX_SUBJECTS, MOST_OTHER_PAY_TOS};
 pub use request::{CheckInput, CheckRequest};
-pub use sightings::{PayToHistory, SeenTerms, is_steep_rise};
+pub use seen_terms::{Operation, SeenAtUrl};
+pub use sightings::{PayToHistory, is_steep_rise};
 pub use signals::{Severity, Signal, offers_signal};
 use store::Saved;
 pub use store::{DATABASE, DayDigests, KeptReport, Lookup, Store};
@@ -171,8 +174,8 @@ impl Checker {
         asker: Asker,
     ) -> anyhow::Result<(Report, Checked)> {
         let report_id = uuid::Uuid::new_v4().to_string();
-        let sighting = evidence.sighting();
-        evidence.history = sighting.as_ref().and_then(|sighting| {
+        let sightings = evidence.sightings();
+        evidence.history = sightings.first().and_then(|sighting| {
             let history = self.store.history(sighting, Utc::now());
             history
                 .inspect_err(|error| {
@@ -192,10 +195,13 @@ impl Checker {
             digest: envelope.digest.hex.parse()?,
             secret: secret.transpose()?,
         };
-        let (at, sighting) = (evidence.checked_at, sighting.as_ref());
-        let saved = self
-            .store
-            .save(&envelope, link.secret, at, &usage, sighting);
+        let saved = self.store.save(
+            &envelope,
+            link.secret,
+            evidence.checked_at,
+            &usage,
+            &sightings,
+        );
         Ok((report, Checked::new(envelope, link, saved, self)))
     }
 }

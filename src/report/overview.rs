@@ -4,6 +4,7 @@ use serde_json::json;
 
 use super::signals::Severity;
 use super::stored::{IndexPart, IndexStatus, LiveEntry, Signal, StoredReport};
+use crate::chain::Units;
 use crate::payers::demand::Verdict;
 use crate::x402::network::{BASE, normalise};
 use crate::x402::offer::{self, Unseen};
@@ -41,6 +42,8 @@ pub enum PayeeDemand<'a> {
 #[derive(Clone, Copy)]
 pub struct Customers {
     pub count: u64,
+    /// `None` in reports from before `demand/3`.
+    pub backing: Option<Units>,
     pub window_seconds: u64,
 }
 
@@ -104,7 +107,8 @@ impl StoredReport {
         let is_on_base = normalise(entry.network.as_str()) == BASE;
         let why_not_indexed = (entry.not_indexed.as_deref())
             .or((!is_on_base).then(|| Unseen::NotBaseUsdc.explanation()));
-        let each_alone = self.parts.pay_tos.iter().map(|alone| &alone.demand);
+        let each_alone = self.parts.pay_tos.iter().chain(&self.parts.other_pay_tos);
+        let each_alone = each_alone.map(|alone| &alone.demand);
         let part = each_alone.chain([&self.parts.demand]).find(|part| {
             let mut subjects = part.pay_to.iter();
             subjects.any(|subject| same_account(subject.as_str(), entry.pay_to.as_str()))
@@ -133,6 +137,7 @@ impl Customers {
         let is_whole = demand.status == Some(IndexStatus::Ok) && demand.reason.is_none();
         Some(Self {
             count: demand.customers.filter(|_| is_whole)?,
+            backing: demand.backing_units,
             window_seconds: demand.window.seconds?,
         })
     }

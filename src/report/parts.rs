@@ -23,6 +23,11 @@ pub struct Parts {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schema(required = false)]
     pub pay_tos: Vec<PayToPart>,
+    /// Further EVM payTos, such as those on another chain, if their demand on Base is `self_dealt`
+    /// or was not read.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schema(required = false)]
+    pub other_pay_tos: Vec<PayToPart>,
     /// `null` if there are no terms, or earlier reports could not be read.
     pub history: Option<History>,
 }

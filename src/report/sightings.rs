@@ -4,54 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::terms::Tier;
 use crate::chain::Units;
-use crate::x402::network::{self, USDC, Usdc};
-use crate::x402::offer::{Offer, PaymentOption};
 
 /// A change matters for this many seconds.
-const WEEK: i64 = 7 * 86_400;
+pub(super) const WEEK: i64 = 7 * 86_400;
 const MOST_EARLIER_PRICES: usize = 16;
 const MOST_ROTATING_NETWORKS: usize = 40;
-
-/// The part of a URL's memory that a decision compares an offer with.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub struct SeenTerms {
-    pub payees: Payees,
-    pub(super) tiers: BTreeMap<String, Price>,
-    #[serde(skip)]
-    pub(super) last_seen: i64,
-}
-
-impl SeenTerms {
-    /// A USDC price of the last seven days, if that of `option` is over ten times as much.
-    pub fn steep_rise_to(&self, option: &PaymentOption, offer: &Offer, now: i64) -> Option<Units> {
-        let (usdc, price) = option.usdc.zip(option.usdc_price())?;
-        if now - self.last_seen > WEEK {
-            return None;
-        }
-        let same_network = |other: &&PaymentOption| other.network() == option.network();
-        let prices = offer.options.iter().filter(same_network);
-        let prices = Vec::from_iter(prices.filter_map(PaymentOption::usdc_price));
-        let is_cheapest_of_several =
-            prices.iter().all(|other| price <= *other) && prices.iter().any(|other| price < *other);
-        let tier = match is_cheapest_of_several {
-            true => Tier::Cheapest,
-            false => Tier::Dearest,
-        };
-        let lowest_on = |usdc: &Usdc| {
-            let seen = self.tiers.get(&tier.name(usdc.network, usdc.address));
-            seen.map(|seen| seen.lowest(now))
-        };
-        // Moving to another network must not hide a rise.
-        let mainnets = USDC
-            .iter()
-            .filter(|usdc| !network::is_testnet(usdc.network));
-        let earlier = lowest_on(usdc).or_else(|| mainnets.filter_map(lowest_on).max())?;
-        is_steep_rise(earlier, price).then_some(earlier)
-    }
-}
 
 pub fn is_steep_rise(earlier: Units, now: Units) -> bool {
     now.0 > earlier.0.saturating_mul(10)
@@ -88,6 +46,11 @@ pub enum PayToHistory {
 impl Payees {
     pub fn is_blank(&self) -> bool {
         self.steady.is_empty() && self.rotating.is_empty()
+    }
+
+    /// Whether this was among the payTos when they were last seen.
+    pub(super) fn names(&self, pay_to: &str) -> bool {
+        self.steady.contains_key(pay_to)
     }
 
     pub fn see(&mut self, steady: &BTreeSet<String>, rotating: &BTreeSet<String>, now: i64) {
@@ -167,7 +130,7 @@ impl Price {
         Some(self.lowest(now)).filter(|lowest| is_steep_rise(*lowest, self.current))
     }
 
-    fn lowest(&self, now: i64) -> Units {
+    pub(super) fn lowest(&self, now: i64) -> Units {
         let earlier = self.earlier.iter().find(|(_, at)| now - at <= WEEK);
         earlier.map_or(self.current, |&(price, _)| price.min(self.current))
     }

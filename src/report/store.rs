@@ -13,7 +13,7 @@ use utoipa::ToSchema;
 use super::access::{LinkSecret, Reader, ReportLink, has_caller_input};
 use super::history::{self, History};
 use super::packing;
-use super::sightings::SeenTerms;
+use super::seen_terms::{Operation, SeenAtUrl};
 use super::stored::StoredAnswer;
 use super::usage::{self, Asker, Stats, Usage};
 use super::{Envelope, Sighting};
@@ -125,7 +125,7 @@ impl Store {
         secret: Option<LinkSecret>,
         checked_at: DateTime<Utc>,
         usage: &Usage,
-        sighting: Option<&Sighting>,
+        sightings: &[Sighting],
     ) -> Result<Saved> {
         self.disk.has_room_for(Writing::Reports)?;
         let digest: B256 = envelope.digest.hex.parse()?;
@@ -154,7 +154,7 @@ impl Store {
         usage::count(&transaction, &date, usage)?;
 
         let oldest_kept = self.oldest_kept(sure_time(&transaction, checked_at)?);
-        if let Some(sighting) = sighting {
+        for sighting in sightings {
             sighting.remember(&transaction, oldest_kept)?;
         }
         transaction.execute(
@@ -188,14 +188,14 @@ impl Store {
         Ok(transaction.commit()?)
     }
 
-    /// One row by its key, which no writer holds up: slight enough for an async thread.
-    pub fn terms_seen_at(&self, url: &Url) -> Result<SeenTerms> {
+    /// It reads a few rows by key, and no writer holds it up, so it is quick enough for an async thread.
+    pub fn terms_seen_at(&self, url: &Url, asked: Operation) -> Result<SeenAtUrl> {
         match &mut *self.terms_reader.locked() {
-            Some(open) => history::terms_seen_at(open, url),
+            Some(open) => history::terms_seen_at(open, url, asked),
             closed if self.file.is_held() => {
-                history::terms_seen_at(closed.insert(self.reader()?), url)
+                history::terms_seen_at(closed.insert(self.reader()?), url, asked)
             }
-            _ => history::terms_seen_at(&self.reader()?, url),
+            _ => history::terms_seen_at(&self.reader()?, url, asked),
         }
     }
 

@@ -108,6 +108,7 @@ lenient! {
         payers: IndexPart,
         demand: IndexPart,
         pay_tos: Vec<PayToPart>,
+        other_pay_tos: Vec<PayToPart>,
         history: History,
     }
     PayToPart {
@@ -202,6 +203,7 @@ lenient! {
         reason: Option<String>,
         customers: Option<u64>,
         returning_customers: Option<u64>,
+        backing_units: Option<Units>,
     }
     Window {
         seconds: Option<u64>,

@@ -13,7 +13,7 @@ use url::Url;
 use super::endpoint::{Probe, Rotation};
 use super::evidence::Evidence;
 use super::identity::IdentityPart;
-use super::payers::DemandPart;
+use super::payers::{DemandPart, PayToPart};
 use super::{CheckRequest, Checker, Level, LintVerdict, Report, Sighting, stored};
 use crate::net::{FetchError, Refusal, Session, host_of};
 use crate::payers::demand::Verdict;
@@ -89,7 +89,7 @@ impl Checker {
             plain_request(url),
         );
         let (evidence, payers) = gathering.await?;
-        self.remember(evidence.sighting()).await;
+        self.remember(evidence.sightings()).await;
         let settings = self.settings.clone();
         let judge = move || {
             let parts = Report::judge(&evidence, payers, &settings, String::new()).parts;
@@ -103,7 +103,10 @@ impl Checker {
                     true => parts.endpoint.verdict,
                     false => LintVerdict::Ok,
                 }),
-                verdict: whole_verdict(&parts.demand),
+                verdict: match parts.other_pay_tos.iter().any(PayToPart::is_self_dealt) {
+                    true => Some(Verdict::SelfDealt),
+                    false => whole_verdict(&parts.demand),
+                },
                 ..Survey::of(&evidence.answers.chosen, evidence.repeat.as_ref())
             }
         };
@@ -140,8 +143,8 @@ impl Checker {
                 .map_or(&[][..], |repeat| repeat.reading.entries());
             let seen = Sighting::new(url, entries, again, Utc::now());
             let tried = [&probe.method, first_method];
-            self.remember(seen.map(|seen| seen.of_request(&tried, url, "", &response.url)))
-                .await;
+            let seen = seen.map(|seen| seen.of_request(&tried, url, "", &response.url));
+            self.remember(Vec::from_iter(seen)).await;
             survey.offers = as_stored(&offers::judge(&offers::Context {
                 challenge,
                 checked_url: url,
@@ -154,11 +157,12 @@ impl Checker {
         survey
     }
 
-    async fn remember(&self, sighting: Option<Sighting>) {
-        let (Some(sighting), store) = (sighting, self.store.clone()) else {
+    async fn remember(&self, sightings: Vec<Sighting>) {
+        if sightings.is_empty() {
             return;
-        };
-        if let Ok(Err(error)) = tokio::task::spawn_blocking(move || store.note(&[sighting])).await {
+        }
+        let store = self.store.clone();
+        if let Ok(Err(error)) = tokio::task::spawn_blocking(move || store.note(&sightings)).await {
             tracing::warn!("what a probe saw was not stored for decisions: {error:#}");
         }
     }

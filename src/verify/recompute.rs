@@ -12,6 +12,7 @@ use crate::chain::{BlockRange, Quantity};
 use crate::config::{self, Config};
 use crate::payers::demand::Rules;
 use crate::payers::{Lane, Payers, Pins, Query, summary};
+use crate::report::{MAX_SUBJECTS, MOST_OTHER_PAY_TOS};
 use crate::store::{Index, Scheme};
 use crate::util::json;
 use crate::util::text::clean;
@@ -31,7 +32,11 @@ const NOT_COMPARED: [&str; 11] = [
     "not_measured",
 ];
 const MOST_LISTED: usize = config::Payers::MOST_LISTED;
-const MOST_PAY_TOS: usize = 8;
+/// The lists of parts that are about one payTo each, and how long each may be.
+const LISTS: [(&str, usize); 2] = [
+    ("pay_tos", MAX_SUBJECTS),
+    ("other_pay_tos", MOST_OTHER_PAY_TOS),
+];
 
 #[derive(Debug, PartialEq, Serialize)]
 #[serde(tag = "result", rename_all = "snake_case")]
@@ -83,9 +88,11 @@ enum Part {
 /// A difference in either part outranks a part that is not covered.
 pub async fn recompute(report: &Value, config: &Config, base: Option<&Rpc>) -> Recomputed {
     let mut outcomes = Vec::new();
-    if json::items(&report["parts"]["pay_tos"]).len() > MOST_PAY_TOS {
-        let reason = format!("parts.pay_tos: it lists more than {MOST_PAY_TOS}");
-        outcomes.push(Recomputed::NotCovered { reason });
+    for (list, most) in LISTS {
+        if json::items(&report["parts"][list]).len() > most {
+            let reason = format!("parts.{list}: it lists more than {most}");
+            outcomes.push(Recomputed::NotCovered { reason });
+        }
     }
     for (part, path, reported) in parts_of(report) {
         if reported.is_null() || reported["status"] == "not_applicable" {
@@ -109,11 +116,10 @@ pub async fn recompute(report: &Value, config: &Config, base: Option<&Rpc>) -> R
 /// The two parts of all payTos together, then those of each alone.
 fn parts_of(report: &Value) -> Vec<(Part, String, &Value)> {
     let parts = &report["parts"];
-    let each = json::items(&parts["pay_tos"])
-        .iter()
-        .take(MOST_PAY_TOS)
-        .enumerate();
-    let each = each.map(|(at, alone)| (format!("parts.pay_tos[{at}]"), alone));
+    let each = LISTS.into_iter().flat_map(|(list, most)| {
+        let listed = json::items(&parts[list]).iter().take(most).enumerate();
+        listed.map(move |(at, alone)| (format!("parts.{list}[{at}]"), alone))
+    });
     let mut found = Vec::new();
     for (path, holder) in [("parts".to_owned(), parts)].into_iter().chain(each) {
         for (part, name) in [(Part::Payers, "payers"), (Part::Demand, "demand")] {

@@ -12,6 +12,12 @@ pub fn is_json_rpc(body: &[u8]) -> bool {
     json::lenient(body).is_some_and(|message| message["jsonrpc"] == "2.0")
 }
 
+/// The name of the tool, if this request body is an MCP tool call.
+pub fn tool_called_by(body: &str) -> Option<String> {
+    let call = json::lenient(body.as_bytes()).filter(|call| call["method"] == "tools/call")?;
+    call["params"]["name"].as_str().map(str::to_owned)
+}
+
 /// The terms in the answer to a tool call, sent whole or as a stream of events.
 pub fn terms(response: &Response) -> Option<Value> {
     let body = String::from_utf8_lossy(response.body.as_deref().ok()?);

@@ -3,7 +3,7 @@
 /**
  * @typedef {Record<string, any>} Entry An item of a 402's `accepts`
  * @typedef {{ x402Version: number, accepts: Entry[] }} Offer
- * @typedef {{ url: string, redirectedFrom?: string }} Source The URL that gave a 402, and the one that was asked for
+ * @typedef {{ url: string, method?: string, redirectedFrom?: string }} Source The URL that gave a 402, and the one that was asked for
  * @typedef {ReturnType<typeof describePurchase>} Purchase
  */
 
@@ -14,7 +14,7 @@
  * @param {Entry} chosen
  * @param {string} [depositUnits]
  */
-export function describePurchase({ url, redirectedFrom }, { x402Version, accepts }, chosen, depositUnits) {
+export function describePurchase({ url, method, redirectedFrom }, { x402Version, accepts }, chosen, depositUnits) {
   const entries = accepts.map(termsOf);
   const chosenTerms = JSON.stringify(termsOf(chosen));
   let index = entries.findIndex((terms) => JSON.stringify(terms) === chosenTerms);
@@ -22,6 +22,7 @@ export function describePurchase({ url, redirectedFrom }, { x402Version, accepts
   if (index === -1) index = entries.push(termsOf(chosen)) - 1;
   return {
     url,
+    method,
     redirected_from: redirectedFrom,
     payment_required: { x402Version, accepts: structuredClone(entries) },
     accept_index: index,

@@ -72,12 +72,13 @@ class Exchange {
 
   /**
    * @param {string} url
+   * @param {string} method
    * @param {string} [paymentHeader]
    */
-  constructor(url, paymentHeader) {
+  constructor(url, method, paymentHeader) {
     if (paymentHeader) this.#paid = unsent.take(({ header }) => header === paymentHeader);
     const redirect = redirects.take(({ target }) => target === url);
-    this.#source = { url, redirectedFrom: redirect?.askedFor === url ? undefined : redirect?.askedFor };
+    this.#source = { url, method, redirectedFrom: redirect?.askedFor === url ? undefined : redirect?.askedFor };
   }
 
   /**
@@ -187,14 +188,14 @@ export function watchPaidRequest(header, onEnd) {
 }
 
 /**
- * @param {object} request
+ * @param {{ method: string }} request
  * @param {string | URL} origin
  * @param {string} path It is a whole URL in a request to a proxy
  * @param {string} [paymentHeader]
  */
 function begin(request, origin, path, paymentHeader) {
   const url = normalize(path.startsWith("/") ? `${String(origin).replace(/\/$/, "")}${path}` : path);
-  if (url) exchanges.set(request, new Exchange(url, paymentHeader));
+  if (url) exchanges.set(request, new Exchange(url, request.method, paymentHeader));
 }
 
 /**

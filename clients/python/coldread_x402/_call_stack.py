@@ -8,23 +8,30 @@ import sys
 import threading
 import traceback
 from types import FrameType
+from typing import NamedTuple
 
 REQUESTS_SEND = ("requests.sessions", "send")
 REQUESTS_REDIRECT = ("requests.sessions", "resolve_redirects")
 HTTPX_SEND = ("httpx._client", "send")
 
 
-def url_asked_for() -> str | None:
+class Request(NamedTuple):
+    url: str
+    method: str
+
+
+def request_asked_for() -> Request | None:
     """Gives `None` outside a request made with requests or httpx."""
-    url = None
+    first = None
     for frame, _ in traceback.walk_stack(None):
         function = _function_of(frame)
         if function == REQUESTS_REDIRECT:
             # requests calls `send` again for each redirect, so the first `send` is further up.
-            url = None
-        elif function in (REQUESTS_SEND, HTTPX_SEND) and url is None:
-            url = str(frame.f_locals["request"].url)
-    return url
+            first = None
+        elif function in (REQUESTS_SEND, HTTPX_SEND) and first is None:
+            request = frame.f_locals["request"]
+            first = Request(str(request.url), request.method)
+    return first
 
 
 def is_sending(thread: threading.Thread) -> bool:

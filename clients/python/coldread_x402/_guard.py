@@ -14,7 +14,7 @@ from x402.schemas import (
 )
 
 from ._box import Box
-from ._call_stack import url_asked_for
+from ._call_stack import request_asked_for
 from ._delivery import PaidRequests, ReportingHTTPClient, ReportingHTTPClientSync
 from ._deposit import planned_deposit, signed_deposit
 from ._ledger import Ledger
@@ -119,7 +119,8 @@ class _Guard:
         if call := tool_call.get():
             call.payment = payment
         else:
-            self._paid_requests.add(payment, payload, is_sent_at_once=url_asked_for() is not None)
+            is_sent_at_once = request_asked_for() is not None
+            self._paid_requests.add(payment, payload, is_sent_at_once=is_sent_at_once)
         return payload
 
     def _before_signing(self, context: PaymentCreationContext) -> Steps[AbortResult | None]:
@@ -133,10 +134,8 @@ class _Guard:
     def _source_of(self, offer: Offer) -> Source:
         latest = _latest_402.get()
         if latest and latest.payment_required is offer:
-            asked_for = url_asked_for()
-            return Source(
-                latest.request_url, asked_for if asked_for != latest.request_url else None
-            )
+            url, method = request_asked_for() or (None, None)
+            return Source(latest.request_url, url if url != latest.request_url else None, method)
         if call := tool_call.get():
             return call.source
         if url := self._options.get("request_url") or stated_tool_url(offer):

@@ -27,12 +27,14 @@ class Source:
 
     url: str
     redirected_from: str | None = None
+    method: str | None = None
 
 
 class Purchase(TypedDict):
     """The fields of a `POST /v1/decide` request that describe one payment."""
 
     url: str
+    method: str | None
     redirected_from: str | None
     payment_required: dict[str, Any]
     accept_index: int
@@ -46,6 +48,7 @@ def describe_purchase(source: Source, offer: Offer, chosen: Entry, deposit: str 
         entries.append(chosen_terms)
     return {
         "url": source.url,
+        "method": source.method,
         "redirected_from": source.redirected_from,
         "payment_required": {"x402Version": offer.x402_version, "accepts": entries},
         "accept_index": entries.index(chosen_terms),

@@ -7,14 +7,14 @@ use crate::db;
 use crate::decision::budget::Spending;
 use crate::decision::evidence::{Evidence, PayeeEvidence};
 use crate::payers::{DailySpend, Payers};
-use crate::report::{PayToHistory, SeenTerms, Store};
+use crate::report::{PayToHistory, SeenAtUrl, Store};
 use crate::x402::offer::PaymentOption;
 
 /// Everything that a decision rests on, besides the request.
 pub struct Facts {
     pub(super) index: Evidence,
     /// What this box itself saw at each URL of the request.
-    pub(super) seen: Vec<SeenTerms>,
+    pub(super) seen: Vec<SeenAtUrl>,
     pub spending: Spending,
     pub now: i64,
 }
@@ -32,7 +32,7 @@ impl Facts {
         }
         let mut seen = Vec::new();
         for link in question.urls() {
-            match reports.terms_seen_at(link.url()) {
+            match reports.terms_seen_at(link.url(), question.operation_at(link)) {
                 Ok(terms) => seen.push(terms),
                 Err(error) => match db::damage_in(&error) {
                     Some(damage) => return Err(DecideError::Damaged(damage)),
@@ -60,8 +60,7 @@ impl Facts {
 
     /// How an entry's payTo compares with what was seen at each of the request's URLs.
     pub(super) fn pay_to_history(&self, option: &PaymentOption) -> Vec<PayToHistory> {
-        let (network, pay_to) = (option.network(), option.entry.pay_to_key());
-        let compare = |seen: &SeenTerms| seen.payees.history_of(network, &pay_to, self.now);
+        let compare = |seen: &SeenAtUrl| seen.pay_to_history(option, self.now);
         self.seen.iter().map(compare).collect()
     }
 

@@ -3,6 +3,8 @@
 use std::sync::Arc;
 
 use alloy::primitives::{Address, U256};
+use hyper::Method;
+use percent_encoding::percent_decode_str;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
@@ -12,6 +14,7 @@ use crate::chain::Units;
 use crate::config::Contracts;
 use crate::decision::evidence::Inquiry;
 use crate::payers::{QueryError, Signed};
+use crate::report::Operation;
 use crate::trade::field::Link;
 use crate::trade::policy::{self, Policy, WhenUnread};
 use crate::util::input::{self, InputError};
@@ -25,6 +28,9 @@ pub struct DecideInput {
     /// The URL that you requested, not the one that the seller states
     #[schemars(length(max = MAX_URL_BYTES), example = &"https://shop.example/api")]
     url: String,
+    /// The HTTP method of your request, so that the terms are compared with those seen for that method
+    #[schemars(example = &"GET")]
+    method: Option<String>,
     /// The URL that you asked for at first, if redirects led from it to url
     #[schemars(length(max = MAX_URL_BYTES))]
     redirected_from: Option<String>,
@@ -69,6 +75,7 @@ pub enum DecideError {
 /// A request that has been read.
 pub struct Question {
     pub url: Link,
+    method: Option<Method>,
     pub(super) redirected_from: Option<Link>,
     pub(super) has_known_version: bool,
     pub offer: Offer,
@@ -109,9 +116,14 @@ impl Question {
         });
         let replaces =
             (input.replaces).map(|id| id.parse().map_err(|_| bad("replaces: not an id")));
+        let method = input.method.map(|name| {
+            let method = name.to_ascii_uppercase().parse();
+            method.map_err(|_| bad("method: expected an HTTP method, such as GET or POST"))
+        });
         let policy = Policy::parse(&input.policy.unwrap_or_default());
         Ok(Self {
             url,
+            method: method.transpose()?,
             redirected_from: redirected_from.transpose()?,
             has_known_version: terms.version().is_some(),
             offer: Offer::read(&terms.entries, contracts),
@@ -144,6 +156,18 @@ impl Question {
 
     pub fn urls(&self) -> impl Iterator<Item = &Link> {
         self.redirected_from.iter().chain([&self.url])
+    }
+
+    /// What the request says of the operation at one of its URLs. A fragment names an MCP tool.
+    pub(super) fn operation_at(&self, link: &Link) -> Operation {
+        // A redirect can change the method, and a seller must not shed its history that way.
+        let method = self
+            .method
+            .as_ref()
+            .filter(|_| self.redirected_from.is_none());
+        let tool = link.url().fragment();
+        let tool = tool.map(|name| percent_decode_str(name).decode_utf8_lossy());
+        Operation::new(method, tool.as_deref())
     }
 
     pub(super) fn first_policy(&self) -> &Policy {

@@ -91,12 +91,14 @@ pub fn judge_pay_to(option: &PaymentOption, facts: &Facts, out: &mut Findings) {
     let Some(payee) = &option.payee else {
         return;
     };
-    for history in facts.pay_to_history(option) {
-        if let PayToHistory::Differs(earlier) = history {
-            let earlier = earlier.iter().filter_map(|text| Account::parse(text));
-            let earlier = Vec::from_iter(earlier);
-            warn_of_lookalike(payee, &earlier, "this URL named", out);
-            warn_of_change(payee, &earlier, "this URL named", out);
+    let accounts = |pay_tos: Vec<String>| {
+        Vec::from_iter(pay_tos.iter().filter_map(|text| Account::parse(text)))
+    };
+    for seen in &facts.seen {
+        let others = accounts(seen.other_pay_tos(option, facts.now));
+        warn_of_lookalike(payee, &others, "this URL named", out);
+        if let PayToHistory::Differs(earlier) = seen.pay_to_history(option, facts.now) {
+            warn_of_change(payee, &accounts(earlier), "this URL named", out);
         }
     }
 }

@@ -1,14 +1,15 @@
-//! `parts.pay_tos`: each of several payTos alone, since a seller can list anybody's beside its own.
+//! The parts that judge one payTo alone, since a seller can list anybody's beside its own.
 
 use alloy::primitives::Address;
 use serde::Serialize;
 use tokio::time::Instant;
 use utoipa::ToSchema;
 
-use super::{DemandPart, NoSummary, NoSummaryStatus, PREPAID, PayersOutcome, in_time};
-use crate::payers::{Lane, Payers, Pins, Query, Window};
+use super::{DemandPart, NoSummary, NoSummaryStatus, PayersOutcome, judge_demand, summarise};
+use crate::payers::demand::Verdict;
+use crate::payers::{Payers, Query};
 
-/// Up to eight such parts go in one report.
+/// Rows are few, because a report may have many such parts.
 const ROWS: usize = 3;
 
 #[derive(Debug, Serialize, ToSchema)]
@@ -19,49 +20,39 @@ pub struct PayToPart {
     pub demand: DemandPart,
 }
 
-/// In the order of `accepts`, and at the block where the answers about them all end.
-pub async fn read(
-    index: &Payers,
-    together: &Window,
-    pay_tos: &[Address],
-    summarised: &[Address],
-    deadline: Instant,
-) -> Vec<PayToPart> {
-    let mut parts = Vec::new();
-    for &address in pay_tos.iter().filter(|_| pay_tos.len() > 1) {
+impl PayToPart {
+    /// `query` is about `address`. With `why_no_summary`, only the demand is read.
+    pub(super) async fn read(
+        index: Option<&Payers>,
+        address: Address,
+        query: Query,
+        why_no_summary: Option<&str>,
+        deadline: Instant,
+    ) -> Self {
         let query = Query {
-            to_block: Some(together.to_block),
             limit: ROWS,
-            pins: Pins {
-                is_stale: together.is_stale,
-                ..Pins::default()
-            },
-            ..Query::about([address])
+            ..query
         };
-        let summary = match summarised.contains(&address) {
-            true => {
-                in_time(
-                    index.summary(query.clone(), Lane::Checks),
-                    &[address],
-                    deadline,
-                )
-                .await
-            }
-            false => Err(NoSummary::new(NoSummaryStatus::NotApplicable, PREPAID, &[])),
+        let summary = match why_no_summary {
+            Some(why) => Err(NoSummary::new(NoSummaryStatus::NotApplicable, why, &[])),
+            None => summarise(index, query.clone(), deadline).await,
         };
-        let payers = match summary {
-            Ok(answer) => PayersOutcome::Summary(answer.value.summary.clone().into()),
-            Err(none) => PayersOutcome::Missing(none),
-        };
-        let demand = match in_time(index.demand(query, Lane::Checks), &[address], deadline).await {
-            Ok(answer) => DemandPart::Demand(answer.value.demand.clone().into()),
-            Err(none) => DemandPart::Missing(none),
-        };
-        parts.push(PayToPart {
+        Self {
             address,
-            payers,
-            demand,
-        });
+            payers: summary.map_or_else(PayersOutcome::Missing, PayersOutcome::Summary),
+            demand: judge_demand(index, query, deadline).await,
+        }
     }
-    parts
+
+    pub fn is_self_dealt(&self) -> bool {
+        matches!(&self.demand, DemandPart::Demand(demand) if demand.verdict == Verdict::SelfDealt)
+    }
+
+    /// Why the index cannot yet rule out a ring, if it cannot.
+    pub fn unread(&self) -> Option<&str> {
+        match &self.demand {
+            DemandPart::Demand(demand) => demand.unread(),
+            DemandPart::Missing(none) => none.unread(),
+        }
+    }
 }

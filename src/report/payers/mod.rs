@@ -10,11 +10,15 @@ use utoipa::ToSchema;
 pub use self::each::PayToPart;
 use super::endpoint::Rotation;
 use crate::payers::demand::Demand;
-use crate::payers::{Lane, Payers, Pins, Query, QueryError, Summary};
+use crate::payers::{Lane, Payers, Pins, Query, QueryError, Summary, Window};
 use crate::x402::network;
 use crate::x402::offer::{Offer, PaymentOption, Settlement, Unseen};
 
-const MAX_SUBJECTS: usize = 8;
+pub const MAX_SUBJECTS: usize = 8;
+/// How many further EVM payTos are looked up for a warning.
+pub const MOST_OTHER_PAY_TOS: usize = 16;
+const OTHER_PAY_TO: &str = "this address is judged by its sales in USDC on Base, since an EVM \
+    address is the same party however it is paid";
 const NO_INDEX: &str = "the index could not be opened";
 const PREPAID: &str = "payments settle through a channel or an escrow, so USDC's transfers do not \
     show who paid; demand counts them from the contract's logs";
@@ -25,6 +29,7 @@ pub struct IndexParts {
     pub demand: DemandPart,
     /// Empty unless those two are about several payTos.
     pub each: Vec<PayToPart>,
+    pub others: Vec<PayToPart>,
 }
 
 #[derive(Debug, Serialize, ToSchema)]
@@ -35,7 +40,7 @@ pub struct PayersPart {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schema(required = false)]
     pub not_measured: Vec<&'static str>,
-    /// Base payTos past the most that one summary takes.
+    /// How many payTos are past the limits of one report.
     #[serde(skip)]
     pub unread_pay_tos: usize,
 }
@@ -96,7 +101,9 @@ impl NoSummary {
 struct Subjects {
     /// The first of those whose payments demand counts.
     judged: Vec<Address>,
-    /// How many more there are.
+    /// The offer's other EVM addresses: on another chain, say, or paid through Circle Gateway.
+    others: Vec<Address>,
+    /// How many payTos are past the limit of either list.
     left_out: usize,
     /// Of the judged, those whose payers USDC's own transfers show.
     summarised: Vec<Address>,
@@ -122,6 +129,10 @@ impl Subjects {
         }
         all.left_out = all.judged.len().saturating_sub(MAX_SUBJECTS);
         all.judged.truncate(MAX_SUBJECTS);
+        all.others = offer.evm_payees();
+        all.others.retain(|address| !all.judged.contains(address));
+        all.left_out += all.others.len().saturating_sub(MOST_OTHER_PAY_TOS);
+        all.others.truncate(MOST_OTHER_PAY_TOS);
         all.summarised
             .retain(|address| all.judged.contains(address));
         all
@@ -144,38 +155,70 @@ pub async fn read(
         summarised,
         left_out,
         judged,
+        others,
         not_measured,
     } = Subjects::of(offer, rotation);
     let not_applicable = |detail: &str| NoSummary::new(NoSummaryStatus::NotApplicable, detail, &[]);
     let summary = match (&offer.options[..], &summarised[..]) {
         ([], _) => Err(not_applicable("there are no terms, and so no payTo")),
         (_, []) => Err(not_applicable(&not_measured.join("; "))),
-        _ => summarise(index, &summarised, deadline).await,
+        _ => summarise(index, query_for(&summarised, None), deadline).await,
     };
     let demand = match &summary {
-        Ok(summary) => judge_demand(index, &judged, Some(summary), deadline).await,
-        Err(_) if summarised.is_empty() && !judged.is_empty() => {
-            judge_demand(index, &judged, None, deadline).await
+        Ok(summary) => {
+            judge_demand(index, query_for(&judged, Some(&summary.window)), deadline).await
         }
-        Err(none) => Err(NoSummary::new(none.status, &none.detail, &judged)),
+        Err(_) if summarised.is_empty() && !judged.is_empty() => {
+            judge_demand(index, query_for(&judged, None), deadline).await
+        }
+        Err(none) => DemandPart::Missing(NoSummary::new(none.status, &none.detail, &judged)),
     };
     let window = match (&summary, &demand) {
         (Ok(summary), _) => Some(&summary.window),
-        (_, Ok(DemandPart::Demand(demand))) => Some(&demand.window),
+        (_, DemandPart::Demand(demand)) => Some(&demand.window),
         _ => None,
     };
-    let each = match index.zip(window) {
-        Some((index, window)) => each::read(index, window, &judged, &summarised, deadline).await,
-        None => Vec::new(),
+    let alone = |address, why_no_summary| {
+        let query = query_for(&[address], window);
+        PayToPart::read(index, address, query, why_no_summary, deadline)
     };
+    let mut each = Vec::new();
+    if window.is_some() && judged.len() > 1 {
+        for &address in &judged {
+            each.push(alone(address, (!summarised.contains(&address)).then_some(PREPAID)).await);
+        }
+    }
+    // Customers on Base say nothing of sales elsewhere, so only a doubt about these is reported.
+    let mut in_doubt = Vec::new();
+    for address in others {
+        let part = alone(address, Some(OTHER_PAY_TO)).await;
+        // An address that is new for each request has no history left to read.
+        let is_unread = part.unread().is_some() && !rotation.has_replaced(&format!("{address:#x}"));
+        if is_unread || part.is_self_dealt() {
+            in_doubt.push(part);
+        }
+    }
     IndexParts {
         each,
+        others: in_doubt,
         payers: PayersPart {
             outcome: summary.map_or_else(PayersOutcome::Missing, PayersOutcome::Summary),
             not_measured,
             unread_pay_tos: left_out,
         },
-        demand: demand.unwrap_or_else(DemandPart::Missing),
+        demand,
+    }
+}
+
+/// It ends at the same block as the window of an `earlier` answer.
+fn query_for(subjects: &[Address], earlier: Option<&Window>) -> Query {
+    Query {
+        to_block: earlier.map(|window| window.to_block),
+        pins: Pins {
+            is_stale: earlier.is_some_and(|window| window.is_stale),
+            ..Pins::default()
+        },
+        ..Query::about(subjects.iter().copied())
     }
 }
 
@@ -190,40 +233,30 @@ fn subject(option: &PaymentOption, rotation: &Rotation) -> Result<Address, &'sta
 
 async fn summarise(
     index: Option<&Payers>,
-    subjects: &[Address],
+    query: Query,
     deadline: Instant,
 ) -> Result<Box<Summary>, NoSummary> {
-    let index = index.ok_or_else(|| unread(NO_INDEX, subjects))?;
-    let asking = index.summary(Query::about(subjects.iter().copied()), Lane::Checks);
-    let answer = in_time(asking, subjects, deadline).await?;
+    let asking = index.map(|index| index.summary(query.clone(), Lane::Checks));
+    let answer = in_time(asking, &query, deadline).await?;
     Ok(Box::new(answer.value.summary.clone()))
 }
 
-async fn judge_demand(
-    index: Option<&Payers>,
-    subjects: &[Address],
-    summary: Option<&Summary>,
-    deadline: Instant,
-) -> Result<DemandPart, NoSummary> {
-    let index = index.ok_or_else(|| unread(NO_INDEX, subjects))?;
-    let query = Query {
-        to_block: summary.map(|summary| summary.window.to_block),
-        pins: Pins {
-            is_stale: summary.is_some_and(|summary| summary.window.is_stale),
-            ..Pins::default()
-        },
-        ..Query::about(subjects.iter().copied())
-    };
-    let answer = in_time(index.demand(query, Lane::Checks), subjects, deadline).await?;
-    Ok(DemandPart::Demand(Box::new(answer.value.demand.clone())))
+async fn judge_demand(index: Option<&Payers>, query: Query, deadline: Instant) -> DemandPart {
+    let asking = index.map(|index| index.demand(query.clone(), Lane::Checks));
+    match in_time(asking, &query, deadline).await {
+        Ok(answer) => DemandPart::Demand(Box::new(answer.value.demand.clone())),
+        Err(none) => DemandPart::Missing(none),
+    }
 }
 
+/// `asking` is `None` if the index could not be opened.
 async fn in_time<T>(
-    asking: impl Future<Output = Result<T, QueryError>>,
-    subjects: &[Address],
+    asking: Option<impl Future<Output = Result<T, QueryError>>>,
+    query: &Query,
     deadline: Instant,
 ) -> Result<T, NoSummary> {
-    let cause = match timeout_at(deadline, asking).await {
+    let unread = |cause| NoSummary::new(NoSummaryStatus::Unread, cause, &query.subjects);
+    let cause = match timeout_at(deadline, asking.ok_or_else(|| unread(NO_INDEX))?).await {
         Ok(Ok(answer)) => return Ok(answer),
         Ok(Err(QueryError::NotReady(_))) => "the index is empty",
         Ok(Err(QueryError::Store(error))) => {
@@ -232,9 +265,5 @@ async fn in_time<T>(
         }
         Ok(Err(_)) | Err(_) => "the index gave no answer in time",
     };
-    Err(unread(cause, subjects))
-}
-
-fn unread(cause: &str, subjects: &[Address]) -> NoSummary {
-    NoSummary::new(NoSummaryStatus::Unread, cause, subjects)
+    Err(unread(cause))
 }

@@ -3,7 +3,7 @@
 use super::Severity::{Amber, Info};
 use super::{Signal, signal};
 use crate::payers::demand::Verdict;
-use crate::report::payers::DemandPart;
+use crate::report::payers::{DemandPart, PayToPart};
 use crate::util::words::counted;
 
 pub fn signals(part: &DemandPart) -> Vec<Signal> {
@@ -45,4 +45,20 @@ pub fn signals(part: &DemandPart) -> Vec<Signal> {
         None => demand.unread().map(|why| not_judged(Info, why)),
     });
     signals
+}
+
+/// Such a payTo is in the report only if it is a ring's, or if the index could not rule that out.
+pub fn of_other_pay_to(part: &PayToPart) -> Signal {
+    let (id, finding) = match (&part.demand, part.unread()) {
+        (DemandPart::Demand(demand), None) => ("P010", demand.verdict_meaning.to_string()),
+        (_, why) => (
+            "P015",
+            format!("It was not judged: {}.", why.unwrap_or_default()),
+        ),
+    };
+    let text = format!(
+        "{:#x} is the same party on every EVM chain, so its demand on Base counts here. {finding}",
+        part.address
+    );
+    signal(id, Amber, text)
 }

@@ -59,6 +59,7 @@ pub fn of(evidence: &Evidence, parts: &Parts) -> Vec<Signal> {
     together.extend(payers::unread_sales(&parts.payers.outcome, &parts.demand));
     together.extend(demand::signals(&parts.demand));
     signals.extend(each_pay_to::signals(&parts.pay_tos, together));
+    signals.extend(parts.other_pay_tos.iter().map(demand::of_other_pay_to));
     signals.extend(parts.history.iter().flat_map(history::signals));
     signals
 }

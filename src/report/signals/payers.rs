@@ -7,8 +7,8 @@ use crate::report::payers::{DemandPart, PayersOutcome, PayersPart};
 
 pub fn signals(part: &PayersPart, demand: &DemandPart) -> Vec<Signal> {
     let mut signals = match &part.outcome {
-        PayersOutcome::Summary(_) if part.unread_pay_tos > 0 => {
-            vec![unread("the terms name more payTos than one summary takes")]
+        _ if part.unread_pay_tos > 0 => {
+            vec![unread("the terms name more payTos than one report takes")]
         }
         outcome => Vec::from_iter(traffic(outcome, demand)),
     };

@@ -216,9 +216,10 @@ async fn payers_that_cannot_be_measured_are_no_fault_and_never_none() {
     reports.push(rig.check_terms(&dust).await);
     // A channel's demand can be judged, though not from this empty index.
     let unread = ("P005:info P004:amber P015:info", "attention");
-    let expected = [unread]
-        .into_iter()
-        .chain([("P005:info", "no_red_flags"); 4]);
+    // Nor can that index rule out a ring at an address that stays the same.
+    let unjudged = ("P005:info P015:amber", "attention");
+    let rotating = ("P005:info", "no_red_flags");
+    let expected = [unread, unjudged, unjudged, rotating, unjudged];
     for (report, (expected, overall)) in reports.into_iter().zip(expected) {
         assert_eq!(
             (signals(&report, 'P').as_str(), &report["overall"]),

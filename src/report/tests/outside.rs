@@ -248,7 +248,7 @@ async fn every_later_endpoint_case_gets_a_right_verdict() {
             serve_case(&rig.web, items(&input["responses"]));
             let report = rig.check(input["check"].clone()).await;
             // This rig has no index, which alone is amber.
-            let grave = |label: &str| !label.starts_with("P004");
+            let grave = |label: &str| !label.starts_with("P004") && !label.starts_with("P015");
             let grave = labels(&report["signals"], grave);
             let overall = match report["overall"].as_str().unwrap() {
                 "attention" if !grave.contains("amber") => "no_red_flags",

@@ -44,13 +44,13 @@ async fn the_cap_is_per_day_and_a_failed_write_leaves_nothing() {
     let (store, now) = (&rig.checker.store, Utc::now());
     assert_eq!(
         store
-            .save(&first.envelope, None, now, &usage(), None)
+            .save(&first.envelope, None, now, &usage(), &[])
             .unwrap(),
         Saved::Durably
     );
     assert_eq!(
         store
-            .save(&second.envelope, None, now, &usage(), None)
+            .save(&second.envelope, None, now, &usage(), &[])
             .unwrap(),
         Saved::OverDailyCap
     );
@@ -61,7 +61,7 @@ async fn the_cap_is_per_day_and_a_failed_write_leaves_nothing() {
                 None,
                 now + TimeDelta::days(1),
                 &usage(),
-                None
+                &[]
             )
             .unwrap(),
         Saved::Durably
@@ -89,9 +89,7 @@ async fn reports_expire_and_their_digests_stay() {
     };
 
     // One reading of the clock, or a few in a row, may be a jump.
-    store
-        .save(&new, None, in_days(100), &usage(), None)
-        .unwrap();
+    store.save(&new, None, in_days(100), &usage(), &[]).unwrap();
     for days in [101, 104] {
         assert!(matches!(
             store.get(link, Reader::Stranger, Utc::now()).unwrap(),
@@ -99,7 +97,7 @@ async fn reports_expire_and_their_digests_stay() {
         ));
         let later = Rig::new().await.checked().await.envelope;
         store
-            .save(&later, None, in_days(days), &usage(), None)
+            .save(&later, None, in_days(days), &usage(), &[])
             .unwrap();
     }
     assert_eq!(
@@ -124,7 +122,7 @@ async fn a_caller_is_stored_only_as_a_hash_that_changes_daily() {
             None,
             Utc::now() + TimeDelta::days(1),
             &usage(),
-            None,
+            &[],
         )
         .unwrap();
     assert_eq!(

@@ -3,7 +3,9 @@
 use maud::{Markup, html};
 
 use super::card::account;
-use crate::api::pages::widgets::{Tone, badge, counted, duration, fact, foreign, sentence, usdc};
+use crate::api::pages::widgets::{
+    Tone, badge, counted, dollars, duration, fact, foreign, sentence, usdc,
+};
 use crate::api::pages::wording;
 use crate::chain::Units;
 use crate::report::overview::{PayeeDemand, WayToPay};
@@ -104,7 +106,10 @@ fn demand(demand: PayeeDemand) -> Markup {
                 @let (tone, name) = wording::demand(verdict);
                 (badge(tone, name))
                 @if let Some(customers) = customers {
-                    " " small { (counted(customers.count, "customer")) " on Base in " (duration(customers.window_seconds)) }
+                    " " small {
+                        (counted(customers.count, "customer")) " on Base in " (duration(customers.window_seconds))
+                        @if let Some(backing) = customers.backing { ", with " (dollars(backing)) " of backing" }
+                    }
                 }
             },
             PayeeDemand::Unread => (badge(Tone::Warn, "Not read")),

@@ -6,16 +6,20 @@ use super::card::{account, card, sent};
 use super::{glance, payers, signals};
 use crate::api::pages::widgets::{self, Tone, fact, foreign, sentence};
 use crate::api::pages::wording::plain;
-use crate::report::stored::{Identity, IdentityStatus, Offers, Parts, StoredReport, Subject};
+use crate::report::stored::{
+    Identity, IdentityStatus, IndexStatus, Offers, Parts, StoredReport, Subject,
+};
 use crate::report::{Binding, Level, LintVerdict};
 use crate::x402::offers::OfferVerdict;
 
 pub fn render(report: &StoredReport) -> Markup {
     let parts = &report.parts;
+    let is_measured = parts.demand.status != Some(IndexStatus::NotApplicable);
     html! {
         div.columns {
             (terms(&report.subject, parts))
-            (payers::render(&parts.payers, &parts.demand))
+            @if is_measured || parts.other_pay_tos.is_empty() { (payers::render(&parts.payers, &parts.demand)) }
+            @for other in &parts.other_pay_tos { (payers::render(&other.payers, &other.demand)) }
             (offers(&parts.signed_offers))
             (identity(&parts.erc8004))
         }

@@ -3,7 +3,7 @@
 use maud::{Markup, html};
 
 use super::card::{account, card};
-use crate::api::pages::widgets::{Tone, count, duration, fact, known, sentence, usdc};
+use crate::api::pages::widgets::{Tone, count, dollars, duration, fact, known, sentence, usdc};
 use crate::api::pages::wording;
 use crate::payers::{Figure, can_show_a_return};
 use crate::report::stored::{Flow, IndexPart, IndexStatus};
@@ -17,7 +17,9 @@ fn state(summary: &IndexPart, demand: &IndexPart) -> (Tone, &'static str) {
         }
         (Some(IndexStatus::Ok), _) => (Tone::Plain, "Read"),
         (Some(IndexStatus::Partial), _) => (Tone::Warn, "Partly read"),
-        (Some(IndexStatus::NotApplicable), _) => (Tone::Unknown, "Cannot be measured"),
+        (Some(IndexStatus::NotApplicable), _) if demand.pay_to.is_empty() => {
+            (Tone::Unknown, "Cannot be measured")
+        }
         _ => (Tone::Warn, "Not read"),
     }
 }
@@ -50,6 +52,9 @@ pub fn render(summary: &IndexPart, demand: &IndexPart) -> Markup {
             @if let Some(window) = Window::of(demand) {
                 (fact("Payments", window.flow(&demand.payments)))
                 (fact("Customers", window.customers(demand)))
+                @if let Some(backing) = demand.backing_units.filter(|_| window.is_whole) {
+                    (fact("Backing", html! { (dollars(backing)) small { (wording::BACKING) } }))
+                }
             }
             @if let Some(window) = Window::of(summary) {
                 (fact("All inflows", window.flow(&summary.inbound)))
