@@ -29,10 +29,11 @@ const UNITS_PER_USDC: u128 = 1_000_000;
 pub struct Units(pub u128);
 
 impl Units {
-    /// Anyone can forge a smaller transfer in another's name, or send one for next to nothing.
+    /// The smallest transfer that says anything about its sender. Anyone can forge a smaller
+    /// transfer in another's name, or send one for next to nothing.
     pub const SMALLEST_REAL: Self = Self(100);
 
-    /// Far above USDC's supply, and low enough that billions of them sum exactly.
+    /// Far above USDC's supply, yet low enough that a sum of billions of transfers cannot overflow.
     pub const LARGEST_TRANSFER: Self = Self((1 << 88) - 1);
 
     pub fn saturating_from(units: U256) -> Self {
@@ -52,7 +53,8 @@ impl Units {
         self.0 / UNITS_PER_USDC
     }
 
-    /// The `usdc` number of the hosted format: for display, never for sums.
+    /// The amount in USDC as a float, which the hosted ColdRead format requires. Use it for display
+    /// only, never for sums.
     pub fn approximate_usdc(self) -> f64 {
         self.0 as f64 / UNITS_PER_USDC as f64
     }

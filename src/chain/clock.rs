@@ -9,14 +9,15 @@ pub struct Run {
     pub time: u64,
     pub step_blocks: u64,
     pub step_seconds: u64,
-    /// How many blocks of the first step lie before the run.
+    /// When several blocks share each timestamp, how many of those that share the run's first
+    /// timestamp come before the run.
     pub phase: u64,
 }
 
 /// The last block that Base made two seconds after its parent.
 const DENIM: u64 = 53_556_127;
 
-/// Base's published schedule. It is only ever trusted between headers that agree with it.
+/// Base's published block times. They are used only between two headers that agree with them.
 pub const BASE_SCHEDULE: [Run; 2] = [
     Run::steady(0, DENIM - 1, 1_686_789_347, 1, 2),
     Run::steady(DENIM, super::Quantity::LARGEST, 1_793_901_601, 5, 1),
@@ -39,7 +40,7 @@ impl Run {
         }
     }
 
-    /// Also extends past the run's end, but not before its start.
+    /// The block's timestamp. It extrapolates past the run's end, but not before its start.
     pub fn time_of(&self, block: u64) -> u64 {
         let steps = (block.saturating_sub(self.blocks.from) + self.phase) / self.step_blocks;
         self.time
@@ -66,7 +67,7 @@ impl Run {
         })
     }
 
-    /// One run for both, if `next` carries on where this one ends.
+    /// Merges this run with `next`, if `next` starts right after it and keeps the same pace.
     pub fn joined(&self, next: &Self) -> Option<Self> {
         let blocks = BlockRange {
             from: self.blocks.from,
@@ -78,7 +79,7 @@ impl Run {
     }
 }
 
-/// The time of `block` by ascending runs, if one holds it.
+/// The timestamp of `block`, if one of `runs` contains it. `runs` must be in ascending order.
 pub fn time_of(runs: &[Run], block: u64) -> Option<u64> {
     let run = runs.get(runs.partition_point(|run| run.blocks.to < block))?;
     run.blocks.contains(block).then(|| run.time_of(block))

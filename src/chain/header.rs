@@ -24,7 +24,8 @@ pub struct Header {
 }
 
 impl Header {
-    /// By the block's Bloom filter, whose "no" is certain and whose "yes" is not.
+    /// Whether the block's Bloom filter matches a USDC transfer, or `None` if the header has no
+    /// filter. `false` is certain, but `true` can be a false positive.
     pub fn may_hold_transfer(&self) -> Option<bool> {
         static TRANSFER: LazyLock<Bloom> = LazyLock::new(|| {
             let mut bloom = Bloom::from(BloomInput::Raw(BASE_USDC.as_slice()));
@@ -35,7 +36,7 @@ impl Header {
     }
 }
 
-/// One that cannot be read is as good as none.
+/// Treats a malformed Bloom filter as missing, so that the rest of the header is still usable.
 fn bloom<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Bloom>, D::Error> {
     let text = Option::<String>::deserialize(input)?;
     Ok(text.and_then(|text| text.parse().ok()))
@@ -50,7 +51,8 @@ fn quantity<'de, D: Deserializer<'de>>(input: D) -> Result<u64, D::Error> {
 pub struct Quantity(pub u64);
 
 impl Quantity {
-    /// No real one comes near this, and below it sums and products cannot overflow.
+    /// No real block number or timestamp comes near this, and below it our arithmetic cannot
+    /// overflow.
     pub const LARGEST: u64 = (1 << 40) - 1;
 
     #[inline]

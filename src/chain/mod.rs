@@ -1,4 +1,4 @@
-//! The chain's own terms: blocks, their times, amounts, and the endpoints that serve them.
+//! Basic types of the chain: blocks, their times, amounts, and the RPC endpoints that serve them.
 
 mod amount;
 pub mod clock;

@@ -1,4 +1,5 @@
-//! Reads of a chain's state at one block. What a contract did is kept apart from what a node did.
+//! Reads of a chain's state, all at one block. A contract's failure, such as a revert, is kept
+//! distinct from a node's failure, which says nothing about the contract.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -14,9 +15,10 @@ use crate::config::{ChainId, Config};
 use crate::net::OperatorClient;
 
 const DEADLINE: Duration = Duration::from_secs(30);
-/// The nodes behind one URL do not all have the newest block at once.
+/// The wait before a retry. The nodes behind one load balancer do not all get the newest block at
+/// the same moment.
 const CATCH_UP: Duration = Duration::from_millis(400);
-/// How nodes word an execution that ended without a `REVERT`.
+/// Phrases in nodes' error messages for an execution that failed without a `REVERT`.
 const HALTS: &[&str] = &[
     "out of gas",
     "outofgas",
@@ -40,7 +42,7 @@ impl From<AllFailed> for Outage {
     }
 }
 
-/// Gives up on reads that together take too long.
+/// Runs `reads`, and reports an outage if together they take longer than `DEADLINE`.
 pub async fn in_time<T, E: From<Outage>>(
     reads: impl Future<Output = Result<T, E>>,
 ) -> Result<T, E> {
@@ -55,8 +57,8 @@ pub async fn in_time<T, E: From<Outage>>(
         .map_err(too_slow)?
 }
 
-/// The endpoints of each chain in `[rpc]`. A process has one, so that all of its calls share
-/// what is known of an endpoint.
+/// The RPC endpoints of each chain in `[rpc]`. A process has one instance, so that all its calls
+/// share what has been learned about each endpoint.
 pub struct Chains(BTreeMap<u64, Arc<Rpc>>);
 
 impl Chains {
@@ -75,7 +77,7 @@ impl Chains {
         self.0.get(&chain_id)
     }
 
-    /// The chain at its newest block.
+    /// Fetches the chain's newest block, at which all later reads are then made.
     pub async fn pin(&self, chain_id: u64) -> Result<Pinned<'_>, Outage> {
         let unset = || {
             Outage(format!(
@@ -134,7 +136,7 @@ impl CallOutcome {
 }
 
 impl Pinned<'_> {
-    /// By hash, so that neither a reorg nor a failover can mix two states.
+    /// Names the block by hash, so that neither a reorg nor a failover can mix two states.
     fn at(&self) -> Value {
         json!({ "blockHash": self.block.hash })
     }
@@ -155,7 +157,7 @@ impl Pinned<'_> {
         Call::new("eth_call", json!([transaction, self.at(), overrides]))
     }
 
-    /// One outcome for each call. A call that every endpoint declines is an outage.
+    /// Returns one outcome for each call. If every endpoint declines a call, that is an outage.
     pub async fn read(&self, calls: &[Call]) -> Result<Vec<CallOutcome>, Outage> {
         let ran = |error: &RpcError| {
             matches!(
@@ -166,7 +168,7 @@ impl Pinned<'_> {
         self.batch(calls, ran).await
     }
 
-    /// As [`Self::read`], for a caller that reports a declined call itself.
+    /// Like [`Self::read`], but a declined call is returned as an outcome and is not an outage.
     pub async fn try_read(&self, calls: &[Call]) -> Result<Vec<CallOutcome>, Outage> {
         self.batch(calls, |error| CallOutcome::of_refusal(error).is_some())
             .await

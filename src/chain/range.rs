@@ -1,4 +1,5 @@
-//! Ranges of blocks, and sets of them. Work left is a subtraction of two sets.
+//! Ranges of blocks, and sets of them. The indexer finds its remaining work by subtracting the set
+//! that it has from the set that it wants.
 
 use std::fmt;
 
@@ -64,7 +65,7 @@ impl BlockRange {
         }
     }
 
-    /// What is left below and above `cut`.
+    /// The parts of this range that lie below and above `cut`.
     pub fn without(self, cut: Self) -> impl Iterator<Item = Self> {
         let last_below = cut.from.checked_sub(1);
         let below = last_below.and_then(|last| Self::new(self.from, last.min(self.to)));

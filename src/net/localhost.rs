@@ -5,7 +5,8 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use tokio::net::TcpStream;
 use url::{Host, Url};
 
-/// For a loopback `url`. A server on `localhost` often listens on only one of its two addresses.
+/// The address to connect to for a loopback `url`. A server on `localhost` often listens on only
+/// one of 127.0.0.1 and ::1, so IPv4 is tried first.
 pub async fn listening_address(url: &Url, port: u16) -> SocketAddr {
     let on_ipv4 = async || {
         TcpStream::connect((Ipv4Addr::LOCALHOST, port))

@@ -15,7 +15,8 @@ pub use operator::{Drain, HttpError, OperatorClient, Patience, Reply};
 
 const USER_AGENT: &str = concat!("coldread/", env!("CARGO_PKG_VERSION"));
 
-/// What every client shares: no proxy from the environment, and no redirect followed unseen.
+/// Settings that every client shares: ignore proxy variables, and never follow a redirect
+/// automatically.
 fn client_builder() -> reqwest::ClientBuilder {
     // Fails only when a provider is installed already.
     let _ = crypto_provider().install_default();

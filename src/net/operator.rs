@@ -10,7 +10,7 @@ use tokio::time::timeout;
 
 use crate::config::SecretUrl;
 
-/// A slow download may take this many silences in all.
+/// A whole download may take this many times `Patience::silence`, the idle timeout.
 const SILENCES_PER_REQUEST: u32 = 12;
 
 const MOST_UNDRAINED_BYTES: usize = 64 << 10;
@@ -18,7 +18,7 @@ const MOST_UNDRAINED_BYTES: usize = 64 << 10;
 #[derive(Clone)]
 pub struct OperatorClient(reqwest::Client);
 
-/// How much to wait for, and for how long.
+/// The timeout and the size limit for one response.
 #[derive(Clone, Copy)]
 pub struct Patience {
     /// The longest wait for the next byte.
@@ -52,7 +52,7 @@ impl Reply {
         self.status == 402
     }
 
-    /// The server read the request, and found it bad or one too many.
+    /// Whether the server rejected the request as invalid (400) or rate-limited it (429).
     pub fn is_refusal_of_request(&self) -> bool {
         matches!(self.status, 400 | 429)
     }
@@ -61,7 +61,8 @@ impl Reply {
         matches!(self.status, 401 | 403)
     }
 
-    /// Where a redirect that keeps the method and the body leads.
+    /// The target of a 307 or 308 redirect. Other redirects may change the method, so they give
+    /// `None`.
     pub fn moved_to(&self, from: &SecretUrl) -> Option<SecretUrl> {
         let location = self.headers.get(LOCATION)?.to_str().ok()?;
         let next = from.expose().join(location).ok()?.as_str().parse().ok();
@@ -72,13 +73,13 @@ impl Reply {
         self.status >= 500
     }
 
-    /// The same request may work in a moment.
+    /// Whether this is a temporary gateway error, so that a retry may succeed.
     pub fn is_passing_fault(&self) -> bool {
         matches!(self.status, 502..=504)
     }
 }
 
-/// None of these holds the URL.
+/// Why a request failed. No message includes the URL, which may hold an API key.
 #[derive(Debug, thiserror::Error)]
 pub enum HttpError {
     #[error("cannot connect: {0}")]
@@ -145,7 +146,7 @@ impl OperatorClient {
         .await
     }
 
-    /// For a receiver whose status is all that counts. The reply's body is left unread.
+    /// POSTs and returns only the status and headers, without reading the response body.
     pub async fn post_for_status(
         &self,
         url: &SecretUrl,
@@ -157,7 +158,8 @@ impl OperatorClient {
         Ok(Reply::of(within(limit, request.send()).await??, Vec::new()))
     }
 
-    /// As [`Self::post_json`]. `drain` sees the body as it grows, and may remove what it has read.
+    /// Like [`Self::post_json`], but passes the body to `drain` as it arrives. `drain` may remove
+    /// the part that it has parsed, so that a large response is never all in memory.
     pub async fn post_json_draining(
         &self,
         url: &SecretUrl,
@@ -204,7 +206,8 @@ async fn exchange(
             return Err(HttpError::TooLarge(patience.max_bytes));
         }
         body.extend_from_slice(&piece);
-        // What a drain could not use once, it would only read again and again.
+        // Stop calling `drain` once it has left a large backlog, because it would only rescan the
+        // same bytes for every new piece.
         if let Some(drain) = drain
             .as_mut()
             .filter(|_| body.len() < piece.len() + MOST_UNDRAINED_BYTES)

@@ -31,7 +31,7 @@ fn sources(folder: &Path) -> Vec<PathBuf> {
 #[test]
 fn no_other_module_opens_a_connection() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
-    // The simulated name server only listens.
+    // The simulated name server uses a socket, but only to listen.
     let allowed = [root.join("net"), root.join("sim/web/names.rs")];
     let mut files = sources(&root);
     files.retain(|file| !allowed.iter().any(|path| file.starts_with(path)));

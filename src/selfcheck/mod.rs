@@ -1,4 +1,5 @@
-//! Checks that sellers run on themselves. None pays, signs, stores a result or logs its subject.
+//! Checks that sellers run on their own service. None of them pays, signs, stores a result or logs
+//! what was checked.
 
 mod cache;
 pub mod ownership;

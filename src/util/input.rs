@@ -1,7 +1,8 @@
-//! Reads an operation's input by the JSON Schema of its type.
+//! Reads an operation's input according to the JSON Schema of its type.
 //!
-//! A query, a form, a tool call and a command line all become one JSON object, in which a
-//! number may be text. So each gets the same refusal, and describes itself from the same schema.
+//! A query string, a form, a tool call and a command line are each turned into one JSON object, in
+//! which a number may be a string. So they all share one validation, the same error messages, and
+//! documentation generated from the schema.
 
 use std::any::TypeId;
 use std::collections::BTreeMap;
@@ -20,12 +21,12 @@ use super::text::clean;
 pub trait Input: DeserializeOwned + JsonSchema + 'static {}
 impl<T: DeserializeOwned + JsonSchema + 'static> Input for T {}
 
-/// It starts with the name of the field.
+/// A message about invalid input, which starts with the name of the field.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct InputError(pub String);
 
-/// A field that was read, and cannot be used.
+/// A field that has the right type, but an unusable value.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{field}: {problem}")]
 pub struct BadInput {
@@ -41,7 +42,7 @@ pub struct Field<'a> {
     pub schema: &'a Value,
 }
 
-/// Self-contained, and worked out once for each type.
+/// The type's JSON Schema, with references inlined. It is generated once for each type.
 pub fn schema_of<T: JsonSchema + 'static>() -> &'static Value {
     static KNOWN: Mutex<BTreeMap<TypeId, &Value>> = Mutex::new(BTreeMap::new());
     let generate = || {
@@ -61,9 +62,11 @@ pub fn schema_of<T: JsonSchema + 'static>() -> &'static Value {
         .or_insert_with(generate)
 }
 
-/// Leaves out `null` as a way to omit a field, and Rust's number formats: some clients refuse both.
+/// Removes `null` from optional fields' types, and drops Rust's number formats, because some
+/// clients reject schemas that have either.
 fn simplify(schema: &mut Schema) {
-    // An enum whose variants are documented comes as a tree of constants.
+    // schemars describes an enum with documented variants as nested constants. Flatten those into a
+    // plain `enum`.
     for combination in ["anyOf", "oneOf"] {
         let choices = schema.get(combination).map(names_in).unwrap_or_default();
         if !choices.is_empty() {
@@ -151,7 +154,7 @@ impl Field<'_> {
         self.schema["type"].as_str().unwrap_or_default()
     }
 
-    /// Whether one piece of text can hold it, as in a query.
+    /// Whether the value can be written as one string, as in a query parameter.
     pub fn is_scalar(&self) -> bool {
         matches!(self.kind(), "string" | "integer" | "boolean")
     }

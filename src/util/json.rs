@@ -1,8 +1,8 @@
-//! Reading JSON that someone else wrote, and its canonical form (RFC 8785).
+//! Reading untrusted JSON, and writing its canonical form (RFC 8785).
 //!
-//! serde_json's own `Value` hides repeated keys, and reads an object with one
-//! reserved key as the JSON inside its string. Either would let two readers see
-//! different things in the same bytes, so foreign JSON is read only here.
+//! serde_json's own `Value` silently drops repeated keys, and parses an object with one reserved
+//! key as the JSON inside its string. Either could make two programs read the same bytes
+//! differently, so all untrusted JSON is parsed here.
 
 use std::borrow::Cow;
 use std::cell::{Cell, RefCell};
@@ -14,11 +14,12 @@ use serde_json::{Map, Value};
 use sha2::{Digest, Sha256};
 
 const BOM: &[u8] = b"\xef\xbb\xbf";
-/// A value of two bytes can take a hundred in memory, so a limit on bytes is not enough.
+/// A two-byte JSON value can take a hundred bytes in memory, so limiting the size of the text is
+/// not enough.
 const MOST_VALUES: usize = 150_000;
 const MOST_SMALL_VALUES: usize = 1000;
 
-/// A document as JavaScript reads it: of two equal keys the last wins.
+/// A document parsed as JavaScript would parse it: if a key is repeated, the last value wins.
 pub struct Document {
     pub value: Value,
     pub repeated_key: Option<String>,
@@ -45,18 +46,19 @@ pub fn read(bytes: &[u8]) -> serde_json::Result<Document> {
     })
 }
 
-/// For `deserialize_with`: a loose member of a typed document, with few values in it.
+/// For `deserialize_with`: reads an untyped member of a typed document, with a lower limit on its
+/// number of values.
 pub fn small<'de, D: serde::Deserializer<'de>>(input: D) -> Result<Value, D::Error> {
     Reader(&Notes::up_to(MOST_SMALL_VALUES)).deserialize(input)
 }
 
-/// As [`read`] after [`mend`], for a caller that only asks whether there is a value.
+/// Runs [`mend`] and then [`read`], for callers that need neither the error nor the repeated key.
 pub fn lenient(bytes: &[u8]) -> Option<Value> {
     read(&mend(bytes)).ok().map(|document| document.value)
 }
 
-/// Turns each escape of half a character into U+FFFD. JavaScript writes one when a
-/// string is cut inside an emoji, and reads it back, but no Rust string can hold it.
+/// Replaces each lone surrogate escape with U+FFFD. JavaScript writes one when a string is cut
+/// inside an emoji, and can read it back, but a Rust string cannot hold it.
 pub fn mend(bytes: &[u8]) -> Cow<'_, [u8]> {
     const ESCAPE: usize = 6;
     let unit_at = |place: usize| {
@@ -105,7 +107,7 @@ pub fn scalar_text(value: &Value) -> Option<String> {
     }
 }
 
-/// The name that JSON gives to a variant, so that every way out uses one word.
+/// The name of an enum variant in JSON, so that pages, tables and the API all use the same word.
 pub fn name_of(variant: impl Serialize) -> String {
     let value = serde_json::to_value(variant).unwrap_or_default();
     value.as_str().unwrap_or_default().to_owned()

@@ -1,4 +1,4 @@
-//! Rate limits, shared by every way in.
+//! Rate limits, shared by the API, MCP and the pages.
 
 use std::collections::{HashMap, VecDeque};
 use std::hash::Hash;
@@ -63,7 +63,7 @@ impl<K: Clone + Eq + Hash> RateLimit<K> {
     }
 }
 
-/// A hard cap on uses in any one period, for an allowance that is someone else's.
+/// A hard cap on uses within any sliding period, for staying inside another service's quota.
 ///
 /// A [`RateLimit`] would let up to twice its count through, as it refills during the period.
 pub struct Budget<K> {

@@ -1,4 +1,4 @@
-//! Plumbing that knows nothing of coldread.
+//! General helpers that do not depend on the rest of coldread.
 
 pub mod input;
 pub mod json;

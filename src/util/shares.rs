@@ -1,4 +1,4 @@
-//! Scarce things, of which each caller may hold only a share.
+//! Limited resources, such as workers and memory, of which each caller may hold only a share.
 
 use std::collections::HashMap;
 use std::net::IpAddr;
@@ -10,15 +10,15 @@ use tokio::time::{Instant, timeout_at};
 
 use super::sync::Lock;
 
-/// Whose share something is taken from.
+/// The caller whose share is being used.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Holder {
     Network(IpAddr),
-    /// The operator or a holder of a token, whom only the total limits.
+    /// The operator, or a caller with an API token. Only the total limit applies to them.
     Exempt,
 }
 
-/// Everything that is shared out.
+/// The resources that are divided among callers.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Resource {
     Connections,
@@ -39,9 +39,9 @@ pub enum Resource {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Full {
-    /// The caller holds all that one caller may.
+    /// The caller has used up its own share.
     Share,
-    /// Others hold the rest.
+    /// The caller is within its share, but the whole resource is in use.
     Total,
 }
 
@@ -53,7 +53,7 @@ impl Resource {
         Self::SelfChecks, Self::StoredReports, Self::Watchlist,
     ];
 
-    /// As metrics and refusals give it.
+    /// The name that metrics and error messages use.
     pub fn name(self) -> &'static str {
         match self {
             Self::Connections => "connections",
@@ -83,15 +83,15 @@ impl Resource {
     }
 }
 
-/// One caller's part of an allowance. It is never nothing, unless the allowance is.
+/// One caller's share of `total`. It is rounded up, so it is zero only if `total` or `percent` is.
 pub fn share_of(total: u64, percent: u8) -> u64 {
     total.saturating_mul(percent.into()).div_ceil(100)
 }
 
-/// Places or bytes that are taken and given back.
+/// A number of slots or bytes that callers take and give back.
 ///
-/// A caller queues first for its own share and only then for the total, so however much it
-/// asks for, no more than its share stands before anyone else.
+/// A caller queues first for its own share and only then for the total. So however many requests it
+/// sends, at most its share is ever queued ahead of other callers.
 pub struct Pool {
     resource: Resource,
     share: u32,
@@ -115,7 +115,8 @@ impl Pool {
         }
     }
 
-    /// Waits up to `patience`, and counts a refusal. More than a share is taken as one share.
+    /// Takes `units`, waiting up to `patience`, and counts a refusal in the metrics. A request for
+    /// more than one caller's share takes exactly that share.
     pub async fn take(
         &self,
         holder: Holder,
@@ -174,7 +175,7 @@ impl Pool {
         if let Some(own) = shares.get(&network).and_then(Weak::upgrade) {
             return Some(own);
         }
-        // Callers that hold nothing are forgotten before the map grows.
+        // Before the map has to grow, remove the callers that hold nothing.
         if shares.len() == shares.capacity() {
             shares.retain(|_, own| own.strong_count() > 0);
         }

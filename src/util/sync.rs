@@ -1,9 +1,10 @@
-//! Locking that outlives a panic in another holder.
+//! Locking a mutex that another thread's panic has poisoned.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub trait Lock<T> {
-    /// Our locks guard caches and counters, which stay usable after a panic.
+    /// Locks, ignoring poisoning. Our mutexes guard caches and counters, which stay usable after a
+    /// panic.
     fn locked(&self) -> MutexGuard<'_, T>;
 }
 

@@ -15,7 +15,8 @@ pub fn given(text: &Option<String>) -> Option<&str> {
     (!text.is_empty()).then_some(text)
 }
 
-/// Cuts foreign text to `max_chars` and drops what could steer a terminal or hide from a reader.
+/// Truncates untrusted text to `max_chars`, and removes control and invisible characters, which
+/// could command a terminal or hide text from a reader.
 pub fn clean(text: &str, max_chars: usize) -> String {
     let mut kept = text.chars().filter_map(|c| match c {
         '\n' | '\r' | '\t' | '\u{2028}' | '\u{2029}' => Some(' '),
@@ -76,7 +77,7 @@ pub fn decode(bytes: &[u8]) -> Option<String> {
     (!is_malformed).then(|| text.into_owned())
 }
 
-/// As [`decode`], but a stray byte spoils only its own place.
+/// Like [`decode`], but replaces invalid bytes with U+FFFD instead of failing.
 pub fn decode_lossily(bytes: &[u8]) -> String {
     UTF_8.decode(bytes).0.into_owned()
 }

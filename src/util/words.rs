@@ -1,4 +1,4 @@
-//! Numbers and spans of time as a sentence gives them.
+//! Formats numbers and durations for use in sentences.
 
 use std::fmt::Display;
 
@@ -22,7 +22,8 @@ pub fn counted(number: u64, noun: &str) -> String {
     format!("{} {noun}{ending}", count(number))
 }
 
-/// In the largest unit that still shows two or more, rounded.
+/// A rounded duration, in the largest unit of which there are at least two: 90 minutes, but 3
+/// hours.
 pub fn duration(seconds: u64) -> String {
     match seconds {
         ..120 => counted(seconds, "second"),

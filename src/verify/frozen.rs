@@ -1,5 +1,5 @@
-//! The fields that each released version of the payer rules signed. Today's answers may have more,
-//! and an honest old report must not differ for lacking them.
+//! The fields that reports contained under each released version of the payer rules. Today's
+//! results may have more fields, and an old report must not fail recomputation for lacking them.
 
 const WINDOW: &str = "window from_block to_block blocks seconds approx_hours coverage gaps \
     failed_chunks rpc lacks_others";
@@ -19,7 +19,7 @@ const ADDED_IN_DEMAND_2: &str = "own_units own_payments outside_units funding_se
     funding_unread own_buyers router by_scheme scheme not_visible gateway_units \
     older_deposit_units contracts scheme_gaps";
 
-/// Whether a part that pins `rules` has a field of this name, at any depth.
+/// Whether a report part made under `rules` has a field of this name, at any depth.
 pub fn has_field(rules: &str, name: &str) -> bool {
     let lists: &[&str] = match rules {
         "summary/1" => &[WINDOW, SUMMARY_1],

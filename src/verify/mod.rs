@@ -50,10 +50,10 @@ impl Verdict {
     }
 }
 
-/// A document that may hold an envelope.
+/// A JSON document that may contain an envelope: a report with its digest and signature.
 pub enum Received {
     Readable(Value),
-    /// JSON that parsers disagree on, and so no signature can cover.
+    /// JSON that different parsers would read differently, so no signature over it can be trusted.
     Ambiguous(&'static str),
 }
 
@@ -101,7 +101,8 @@ impl Received {
         parse_key(self.envelope()["signature"]["public_key"].as_str()?).ok()
     }
 
-    /// As [`Self::judge`]. A proof can outweigh a later revocation, and a wrong one spoils all.
+    /// Like [`Self::judge`], with a timestamp proof. A proof from before a key's revocation keeps
+    /// the report valid, and a wrong proof makes it invalid.
     pub fn judge_with(&self, mut trust: Trust, proof: Option<&ProofVerdict>) -> Verdict {
         if let Some(time) = proof.and_then(|proof| proof.time) {
             trust.ignore_revocations_after(time);
@@ -159,7 +160,8 @@ fn judge(envelope: &Value, key: Option<VerifyingKey>, trust: &Trust) -> Verdict 
     let standing = key.map_or(Standing::Unknown, |key| trust.standing(kid, &key));
     match standing {
         Standing::Trusted => {}
-        // Whoever stole a key can write any date, so `checked_at` proves nothing.
+        // Whoever stole a key can write any date, so `checked_at` cannot show that the report is
+        // older than the revocation.
         Standing::Revoked => {
             problems.push("the key is revoked, and nothing proves that the report is older")
         }

@@ -1,4 +1,4 @@
-//! By when an OpenTimestamps proof shows that a report existed.
+//! Checks an OpenTimestamps proof, which shows that a report existed by a certain time.
 
 use std::time::Duration;
 

@@ -1,4 +1,5 @@
-//! Which keys a verifier believes. The key inside an envelope is never one by itself.
+//! The public keys that a verifier trusts. A key is never trusted just because a report includes
+//! it.
 
 use anyhow::{Context, Result, ensure};
 use base64::Engine;
@@ -59,7 +60,8 @@ impl Trust {
         self.trusted.push((None, key));
     }
 
-    /// Honours the revocations in a keys file, and returns the keys that it lists. It adds none.
+    /// Applies the revocations in a keys file, and returns the keys that it lists. It does not
+    /// start trusting any of them.
     pub fn revoke_from(&mut self, keys_file: &[u8]) -> Result<Vec<VerifyingKey>> {
         let file = json::strict(keys_file)?;
         ensure!(file["keys"].is_array(), "it has no list of keys");
@@ -80,7 +82,8 @@ impl Trust {
         Ok(listed)
     }
 
-    /// For a report that is proven to have existed by `time`, in Unix seconds.
+    /// Ignores revocations after `time` (Unix seconds), for a report that is proven to have existed
+    /// by then.
     pub fn ignore_revocations_after(&mut self, time: u64) {
         let is_later = |revoked_at: DateTime<Utc>| revoked_at.timestamp() > time.cast_signed();
         self.revoked

@@ -29,7 +29,7 @@ impl Account {
         checked_evm_address(text).map(Self::Evm).or_else(solana)
     }
 
-    /// As [`Self::parse`], but a wrong checksum still names its address.
+    /// Like [`Self::parse`], but also accepts an EVM address with a wrong checksum.
     pub fn named_by(text: &str) -> Option<Self> {
         evm_address(text)
             .map(Self::Evm)
@@ -43,7 +43,7 @@ impl Account {
         }
     }
 
-    /// Hex compares without case, and base58 exactly.
+    /// Whether `text` is this address. Hex is compared ignoring case, and base58 exactly.
     pub fn is(&self, text: &str) -> bool {
         match self {
             Self::Evm(address) => evm_address(text) == Some(*address),

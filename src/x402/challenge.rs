@@ -1,4 +1,4 @@
-//! Gets the terms out of any 402 that holds them, and notes how they were sent.
+//! Extracts the payment terms from a 402, even a malformed one, and records how they were sent.
 
 use base64::Engine;
 use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
@@ -9,7 +9,7 @@ use super::{Entry, TERMS_HEADER, schema, tool_result};
 use crate::net::Response;
 use crate::util::json;
 
-/// The most that the reference client takes.
+/// The most entries of `accepts` that the official client allows.
 pub const MAX_ENTRIES: usize = 1024;
 
 const FORGIVING_BASE64: GeneralPurpose = GeneralPurpose::new(
@@ -58,18 +58,18 @@ pub enum Sent {
     Body,
 }
 
-/// All that one 402 says.
+/// The payment terms found in one response's header and body.
 #[derive(Clone, Debug, Default)]
 pub struct Reading {
-    /// The terms that count: the header's, unless only the body has any.
+    /// The terms to use: the header's, or the body's if the header has none.
     pub challenge: Option<Challenge>,
-    /// Terms that the body holds beside the header's.
+    /// The body's terms, when the header has terms too.
     pub body_copy: Option<Challenge>,
     pub header_form: Option<HeaderForm>,
 }
 
 impl Reading {
-    /// Reads a 402, or the result of a paid MCP tool. Any other answer says nothing.
+    /// Reads a 402, or the result of a paid MCP tool. Any other response gives an empty reading.
     pub fn of(response: &Response) -> Self {
         if response.status == 200 {
             let terms = tool_result::terms(response);
@@ -112,7 +112,8 @@ impl Reading {
 }
 
 impl Challenge {
-    /// The terms as a strict client finds them: a header that is there wins, even a broken one.
+    /// The terms as a strict client finds them. If the header is present, the body is ignored, even
+    /// when the header is broken.
     pub fn as_sent(response: &Response) -> (Sent, Option<Self>) {
         match read_header(response) {
             (Some(form), terms) => (Sent::Header(form), terms),
@@ -167,7 +168,7 @@ impl Challenge {
             && self.extension("sign-in-with-x").is_object()
     }
 
-    /// What the seller says is for sale. Version 1 says it in each entry.
+    /// The URL that the seller says is for sale. Version 1 gives it in each entry.
     pub fn resource_url(&self) -> Option<&str> {
         let in_entry = || self.entries.first()?.field("resource").as_str();
         self.raw["resource"]["url"].as_str().or_else(in_entry)

@@ -6,7 +6,8 @@ use crate::util::{json, text};
 const MAX_CHARS: usize = 1200;
 
 impl Challenge {
-    /// Empty if there is none. Each version, and each discovery list, has its own place for it.
+    /// The seller's description, or an empty string. Each x402 version and each discovery list
+    /// keeps it in a different field.
     pub fn description(&self) -> String {
         let own = [&self.raw, &self.raw["resource"], &self.raw["metadata"]].into_iter();
         let places = own.chain(json::items(&self.raw["accepts"]));

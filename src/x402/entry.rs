@@ -1,4 +1,4 @@
-//! An item of `accepts`, however it was written. `offer` says what it means.
+//! One entry of `accepts`, as the seller wrote it. The `offer` module interprets and validates it.
 
 use std::sync::Arc;
 
@@ -30,7 +30,7 @@ impl Entry {
         self.is_v1
     }
 
-    /// The name under which this version's clients look for the price.
+    /// The name of the price field in this entry's x402 version.
     pub fn amount_field(&self) -> &'static str {
         if self.is_v1 {
             "maxAmountRequired"
@@ -85,7 +85,8 @@ impl Entry {
         evm_address(self.pay_to())
     }
 
-    /// The payTo in a form that is equal whenever [`same_account`] says so.
+    /// The payTo, normalised for use as a map key: two keys are equal whenever [`same_account`] is
+    /// true.
     pub fn pay_to_key(&self) -> String {
         match self.evm_pay_to() {
             Some(_) => self.pay_to().to_ascii_lowercase(),
@@ -93,7 +94,7 @@ impl Entry {
         }
     }
 
-    /// The price as sent, under this version's name or else the other's.
+    /// The price as sent, from this version's price field or, failing that, the other version's.
     pub fn amount(&self) -> &Value {
         let fields =
             [self.amount_field(), "amount", "maxAmountRequired"].map(|name| self.field(name));
@@ -127,7 +128,7 @@ impl Entry {
         self.usdc().and(self.units()).map(Units::saturating_from)
     }
 
-    /// The least time for which its payments must stay valid, if it has one.
+    /// The minimum time for which a payment must stay valid, if this entry requires one.
     pub fn least_timeout_seconds(&self) -> Option<u64> {
         let stated = self.raw["extra"]["minValiditySeconds"].as_f64();
         let stated = stated.map(|seconds| seconds.ceil() as u64);
@@ -157,7 +158,8 @@ impl Entry {
     }
 }
 
-/// EVM hex compares without case; everything else, such as base58, exactly.
+/// Whether two addresses are the same. EVM hex is compared ignoring case, and anything else, such
+/// as base58, exactly.
 pub fn same_account(left: &str, right: &str) -> bool {
     left == right || (evm_address(left).is_some() && left.eq_ignore_ascii_case(right))
 }

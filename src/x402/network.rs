@@ -4,7 +4,7 @@ pub const BASE: &str = "eip155:8453";
 const SOLANA: &str = "solana:5eykt4UsFv8P8NJdTREpY1vzqKqZKvdp";
 const SOLANA_DEVNET: &str = "solana:EtWTRABZaYq6iMfeYKouRu166VU2xqa1";
 const SOLANA_TESTNET: &str = "solana:4uhcVJyU9pJkvQyS88uRDiswHXSCkY3z";
-/// JavaScript rounds larger numbers, so clients refuse them.
+/// The largest chain id that clients accept, because JavaScript rounds larger numbers.
 const MAX_CHAIN_ID: u64 = (1 << 53) - 1;
 
 const V1_NAMES: &[(&str, &str)] = &[
@@ -102,7 +102,7 @@ const TESTNETS: &[&str] = &[
     "xrpl:2",
 ];
 
-/// The networks that one package of the official client serves.
+/// A group of networks that one package of the official client supports.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Family {
     Evm,
@@ -112,7 +112,7 @@ pub enum Family {
     Stellar,
     Ton,
     Xrpl,
-    /// One whose client has no need that is checked here.
+    /// The official client supports it, but we check none of its scheme-specific fields.
     Other,
     /// The official client cannot pay there.
     Unknown,
@@ -202,7 +202,7 @@ pub fn name_of_id(id: &str) -> Option<&'static str> {
         .map(|(name, _)| *name)
 }
 
-/// Those that x402 version 1 has no name for.
+/// Display names for networks that have no name in x402 version 1.
 const MORE_NAMES: [(&str, &str); 4] = [
     ("eip155:10", "optimism"),
     ("eip155:42161", "arbitrum"),
@@ -210,7 +210,7 @@ const MORE_NAMES: [(&str, &str); 4] = [
     ("eip155:11155420", "optimism-sepolia"),
 ];
 
-/// For people: such as `Base Sepolia` for `eip155:84532`.
+/// A network's display name, such as `Base Sepolia` for `eip155:84532`.
 pub fn title(id: &str) -> Option<String> {
     let more = MORE_NAMES.iter().find(|(known, _)| *known == id);
     let name = name_of_id(id).or(more.map(|(_, name)| *name))?;
@@ -223,7 +223,7 @@ pub fn normalise(network: &str) -> &str {
     id_of_name(network).unwrap_or(network)
 }
 
-/// As [`normalise`], for what a person wrote: in any case, and under some further names.
+/// Like [`normalise`], for a name that a person typed: it ignores case, and accepts a few aliases.
 pub fn id_of_alias(text: &str) -> &str {
     match text.to_lowercase().as_str() {
         "base-mainnet" => BASE,
@@ -289,7 +289,7 @@ pub fn checked_evm_address(text: &str) -> Option<alloy::primitives::Address> {
     evm_address(text).filter(|address| !fails_checksum(text, *address))
 }
 
-/// Only mixed case carries a checksum.
+/// Whether the address fails its EIP-55 checksum. Only an address in mixed case has one.
 pub fn fails_checksum(text: &str, address: alloy::primitives::Address) -> bool {
     let digits = text.trim_start_matches("0x");
     let is_mixed = digits.contains(char::is_uppercase) && digits.contains(char::is_lowercase);

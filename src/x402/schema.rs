@@ -1,6 +1,7 @@
-//! The buyer schema: what `parsePaymentRequired` of @x402/core 2.29 takes.
+//! The schema that a buyer's client applies to a 402: that of `parsePaymentRequired` in @x402/core
+//! 2.29.
 //!
-//! Problems are in our words alone, and never quote a value.
+//! The messages never quote the seller's values.
 
 use serde_json::Value;
 
@@ -93,7 +94,7 @@ pub fn version(terms: &Value) -> Option<u8> {
     [1, 2].into_iter().find(|known| f64::from(*known) == number)
 }
 
-/// Each as `path: message`, in the schema's order.
+/// The ways in which the terms break the schema, each as `path: message`, in the schema's order.
 pub fn problems(terms: &Value) -> Vec<String> {
     let shape = match version(terms) {
         Some(1) => TERMS_V1,
@@ -132,7 +133,7 @@ impl Shape {
         }
     }
 
-    /// What was expected, if the value itself is something else.
+    /// A description of the expected value, if `value` does not match it.
     fn unmet_by(self, value: &Value) -> Option<String> {
         let is_text = |test: fn(&str) -> bool| value.as_str().is_some_and(test);
         let (holds, expected) = match self {

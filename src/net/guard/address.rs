@@ -5,10 +5,10 @@ use std::sync::LazyLock;
 
 use ipnet::IpNet;
 
-/// IANA's special-purpose ranges, each with the name that a refusal gives.
+/// IANA's special-purpose ranges, each with the name that the refusal message uses.
 ///
-/// IPv6 ranges that carry an IPv4 address are refused whatever they carry: no
-/// real seller publishes one, and a translator on the path decides where it leads.
+/// IPv6 ranges that embed an IPv4 address are refused whichever address they embed. No real seller
+/// publishes one, and a translator on the path decides where it leads.
 const SPECIAL: &[(&str, &str)] = &[
     ("0.0.0.0/8", "unspecified"),
     ("10.0.0.0/8", "private"),
@@ -38,7 +38,7 @@ const SPECIAL: &[(&str, &str)] = &[
     ("fc00::/7", "private"),
     ("fe80::/10", "link-local"),
     ("ff00::/8", "multicast"),
-    // All the rest outside 2000::/3, the only block given out for public use.
+    // Everything else outside 2000::/3, the only block allocated for public use.
     ("::/3", "reserved"),
     ("4000::/2", "reserved"),
     ("8000::/1", "reserved"),

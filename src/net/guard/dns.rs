@@ -1,4 +1,4 @@
-//! DNS for names that a stranger chose.
+//! DNS lookups for names that a caller or a seller chose.
 
 use std::net::{IpAddr, SocketAddr};
 use std::time::Duration;
@@ -10,8 +10,8 @@ use hickory_resolver::proto::rr::RData;
 
 use super::{FetchError, Refusal, address};
 
-/// Holds no resolver on a system that has no DNS settings: lookups then fail,
-/// and everything that needs none still works.
+/// The resolver is `None` on a system with no DNS settings. Lookups then fail, but features that
+/// need no DNS still work.
 pub struct Dns(Option<TokioResolver>);
 
 impl Dns {
@@ -29,7 +29,8 @@ impl Dns {
         };
         let resolver = builder.and_then(|mut builder| {
             let options = builder.options_mut();
-            // Both families are judged, so that neither can hide behind the other.
+            // Look up both IPv4 and IPv6, so that a public address of one kind cannot hide a
+            // private address of the other.
             options.ip_strategy = LookupIpStrategy::Ipv4AndIpv6;
             options.use_hosts_file = ResolveHosts::Never;
             options.timeout = Duration::from_secs(3);
@@ -81,7 +82,7 @@ impl Dns {
     }
 }
 
-/// The final dot keeps the system's search domains out of it.
+/// Adds a trailing dot, so that the resolver does not append the system's search domains.
 fn absolute(name: &str) -> String {
     format!("{name}.")
 }

@@ -1,4 +1,4 @@
-//! One request and its answer, over a connection to addresses already judged.
+//! One HTTP request and its response, sent to addresses that the guard has already approved.
 
 use std::error::Error as _;
 use std::net::SocketAddr;
@@ -19,18 +19,18 @@ const MAX_HEADER_BYTES: usize = 128 * 1024;
 const MAX_HEADER_LINES: usize = 256;
 const COMPRESSIONS: [&str; 6] = ["gzip", "x-gzip", "deflate", "br", "zstd", "compress"];
 
-/// What to fetch, and the caps on it.
+/// What to fetch, and the limits on the response.
 #[derive(Clone)]
 pub struct Request {
     pub method: Method,
     pub url: Url,
     pub headers: &'static [(&'static str, &'static str)],
-    /// Sent to `url` alone, never along a redirect.
+    /// Sent only to `url`, and never to the target of a redirect.
     pub authorization: Option<HeaderValue>,
     pub json_body: Option<String>,
     /// Counted after decompression.
     pub max_bytes: usize,
-    /// Keep the first `max_bytes` of a longer body, where it would be an error.
+    /// Truncate a body that is longer than `max_bytes`, instead of failing.
     pub cut_long_body: bool,
     pub max_redirects: usize,
     pub https_only: bool,
@@ -52,7 +52,8 @@ impl Request {
         }
     }
 
-    /// As [`Request::file`], for a file that vouches for something.
+    /// Like [`Request::file`], but https only. For files that are trusted as proof, such as a DID
+    /// document.
     pub fn secure_file(url: Url, max_bytes: usize) -> Self {
         Self {
             https_only: true,
@@ -61,7 +62,7 @@ impl Request {
     }
 }
 
-/// An answer. Its head is whole even where its body is not.
+/// An HTTP response. Its status and headers are complete even if reading its body failed.
 #[derive(Clone, Debug)]
 pub struct Response {
     /// The URL that answered, after any redirects.
@@ -74,7 +75,7 @@ pub struct Response {
 }
 
 impl Response {
-    /// A header as `fetch` shows it: repeated lines are joined with commas.
+    /// A header's value as JavaScript's `fetch` gives it: repeated lines are joined with commas.
     pub fn header(&self, name: &str) -> Option<String> {
         let lines = self.headers.get_all(name).iter();
         let lines: Vec<_> = lines
@@ -89,7 +90,8 @@ impl Response {
         kind.to_ascii_lowercase().contains(word)
     }
 
-    /// Many hosts answer every path with their home page.
+    /// Whether the body is HTML. Many hosts serve their home page for any path, so a 200 alone does
+    /// not show that a file exists.
     pub fn is_html(&self) -> bool {
         let body = self.body.as_deref().unwrap_or_default();
         self.is_marked("html") || body.trim_ascii_start().starts_with(b"<")
@@ -125,7 +127,7 @@ impl Response {
     }
 }
 
-/// Sends `request` to `url`, dialling only `addresses`.
+/// Sends `request` to `url`, connecting only to `addresses`.
 pub async fn send(
     tls: &rustls::ClientConfig,
     addresses: Vec<SocketAddr>,
@@ -174,7 +176,7 @@ pub async fn send(
     Ok(response)
 }
 
-/// A client for one hop, which can reach nothing but `addresses`.
+/// A client for a single request, which can connect only to `addresses`.
 fn client(
     tls: &rustls::ClientConfig,
     addresses: Vec<SocketAddr>,
@@ -187,7 +189,8 @@ fn client(
         .map_err(|_| FetchError::Tls)
 }
 
-/// reqwest takes the port from the URL, and the address too if the host is one.
+/// Puts the approved port into the URL, and the approved IP address too if the host is one, because
+/// reqwest takes those from the URL and not from our resolver.
 fn dialled_url(url: &Url, addresses: &[SocketAddr]) -> Option<Url> {
     let first = addresses.first()?;
     let mut dialled = url.clone();
@@ -202,7 +205,8 @@ async fn read_body(
     mut answer: reqwest::Response,
     request: &Request,
 ) -> Result<Vec<u8>, FetchError> {
-    // The client removes this header once it has undone gzip.
+    // reqwest removes `Content-Encoding` after decompressing gzip, so any compression that is still
+    // named is one that we cannot read.
     if is_encoded(answer.headers()) {
         return Err(FetchError::UnknownEncoding);
     }
@@ -221,7 +225,8 @@ async fn read_body(
     Ok(body)
 }
 
-/// Servers also put charsets and `none` in this header, so only real codings count.
+/// Whether `Content-Encoding` names a real compression. Some servers wrongly put a charset or
+/// `none` there.
 fn is_encoded(headers: &HeaderMap) -> bool {
     let mut lines = headers.get_all(CONTENT_ENCODING).iter();
     lines.any(|line| {
@@ -231,7 +236,8 @@ fn is_encoded(headers: &HeaderMap) -> bool {
     })
 }
 
-/// Library errors can quote the peer (a certificate's names, say), so only their kind is kept.
+/// Keeps only the kind of a library error, because its text can quote the remote server, such as
+/// the names in its certificate.
 fn classify(error: reqwest::Error) -> FetchError {
     let mut cause = error.source();
     while let Some(current) = cause {

@@ -1,7 +1,8 @@
-//! The client for URLs that a caller or a checked endpoint chose.
+//! The HTTP client for URLs that a caller or a checked endpoint chose. It prevents server-side
+//! request forgery.
 //!
-//! On every hop it vets the URL, resolves the name, refuses an answer with any
-//! address that is not public, and dials exactly the addresses that it judged.
+//! For each request and redirect it checks the URL, resolves the name, refuses it if any address is
+//! not public, and connects only to the addresses that it checked.
 
 mod address;
 mod dns;
@@ -24,7 +25,7 @@ pub use exchange::{Request, Response};
 pub use session::Session;
 pub use target::{Refusal, host_of, is_loopback, is_within, site_of};
 
-/// Why a fetch gave nothing. The wording is all ours, so it is safe to show anywhere.
+/// Why a fetch failed. No message quotes the remote server, so each is safe to show anywhere.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum FetchError {
     #[error("{0}")]
@@ -70,11 +71,11 @@ impl From<tokio::time::error::Elapsed> for FetchError {
 pub struct Guard {
     dns: dns::Dns,
     tls: rustls::ClientConfig,
-    /// The operator's exceptions, by `host:port`.
+    /// `outbound.connect_to`: the hosts that the operator has exempted, by `host:port`.
     connect_to: BTreeMap<String, SocketAddr>,
 }
 
-/// Where a vetted URL leads.
+/// Where to connect for a URL that passed the checks.
 enum Route<'a> {
     Exception(SocketAddr),
     Public { name: &'a str, port: u16 },
@@ -92,7 +93,7 @@ impl Guard {
         })
     }
 
-    /// Refuses a URL that its text alone rules out, without any lookup.
+    /// Refuses a URL that can be ruled out from its text alone, without a DNS lookup.
     pub fn vet(&self, url: &Url) -> Result<(), Refusal> {
         self.route(url).map(|_| ())
     }

@@ -1,4 +1,4 @@
-//! The fetches of one job, under one deadline and one budget of requests.
+//! The fetches of one job, such as a check. They share a deadline and a maximum number of requests.
 
 use std::collections::HashMap;
 use std::net::{IpAddr, SocketAddr};
@@ -24,7 +24,7 @@ pub struct Session<'a> {
     hop_timeout: Duration,
     max_requests: usize,
     requests: AtomicUsize,
-    /// Each name is resolved once, so a later answer cannot move it.
+    /// Each name is resolved only once, so that DNS rebinding cannot redirect a later request.
     resolved: Mutex<HashMap<String, Arc<OnceCell<Resolution>>>>,
 }
 
@@ -40,7 +40,7 @@ impl<'a> Session<'a> {
         }
     }
 
-    /// A session in which one hop may take all the time.
+    /// A session in which a single request may use all of `time`.
     pub fn patient(guard: &'a Guard, time: Duration) -> Self {
         Self {
             hop_timeout: time,
@@ -48,7 +48,7 @@ impl<'a> Session<'a> {
         }
     }
 
-    /// A session with its own budget of requests, each of which may take a third of the time.
+    /// A session of at most `max_requests`, each of which may take a third of `time`.
     pub fn limited(guard: &'a Guard, time: Duration, max_requests: usize) -> Self {
         Self {
             hop_timeout: time / 3,
@@ -65,7 +65,7 @@ impl<'a> Session<'a> {
         self.requests.load(Ordering::Relaxed).min(self.max_requests)
     }
 
-    /// Whether a request went unsent for want of budget.
+    /// Whether some request was not sent because the session had reached its maximum.
     pub fn overspent(&self) -> bool {
         self.requests.load(Ordering::Relaxed) > self.max_requests
     }
@@ -93,12 +93,13 @@ impl<'a> Session<'a> {
         Err(FetchError::TooManyRedirects)
     }
 
-    /// Sends one request. A redirect is an answer like any other.
+    /// Sends one request, and returns a redirect instead of following it.
     pub async fn fetch_once(&self, request: &Request) -> Result<Response, FetchError> {
         self.hop(&request.url, request).await
     }
 
-    /// Judges the addresses of a URL's host, whatever its port, and dials none.
+    /// Checks that the URL's host resolves only to public addresses. It ignores the port, and makes
+    /// no connection.
     pub async fn vet_addresses(&self, url: &Url) -> Result<(), FetchError> {
         if let Ok(Route::Exception(_)) = self.guard.route(url) {
             return Ok(());
@@ -150,7 +151,7 @@ mod tests {
     use crate::config::Outbound;
     use crate::sim::web::NameServer;
 
-    // These only resolve: nothing is dialled but the test's own name server.
+    // These tests only resolve names. They connect to nothing but their own name server.
     async fn guard() -> (NameServer, Guard) {
         let names = NameServer::start().await.unwrap();
         let settings = Outbound {

@@ -15,7 +15,7 @@ const PRIVATE_SUFFIXES: &[&str] = &[
     "arpa",
 ];
 
-/// Why the guard will not fetch a URL. No reason repeats any of the URL.
+/// Why the guard will not fetch a URL. No message quotes the URL.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Refusal {
     #[error("only http and https URLs are fetched")]
@@ -32,12 +32,12 @@ pub enum Refusal {
     Port,
     #[error("the host resolves to an address that is not public ({0})")]
     Address(&'static str),
-    /// A stricter rule of one kind of check.
+    /// An extra restriction that one kind of check imposes, such as https only.
     #[error("{0}")]
     Rule(&'static str),
 }
 
-/// The rules that hold even for the operator's exceptions.
+/// The rules that apply to every URL, even to hosts in `outbound.connect_to`.
 pub fn vet_form(url: &Url) -> Result<(), Refusal> {
     if !matches!(url.scheme(), "http" | "https") {
         return Err(Refusal::Scheme);
@@ -76,7 +76,7 @@ pub fn host_of(url: &Url) -> &str {
     url.host_str().unwrap_or_default().trim_end_matches('.')
 }
 
-/// A host and its `www` sibling are one site.
+/// The host without a leading `www.`, so that both forms count as one site.
 pub fn site_of(url: &Url) -> &str {
     let host = host_of(url);
     host.strip_prefix("www.").unwrap_or(host)

@@ -24,7 +24,7 @@ use crate::util::time::timestamp;
 pub use wire::{Challenge, ChallengeInput, Proof, ProofInput, ProofMethod};
 
 const TIMEOUT: Duration = Duration::from_secs(10);
-/// Long enough for a DNS record to spread.
+/// How long an issued token is remembered: long enough for a DNS record to propagate.
 const REMEMBERED_FOR: Duration = Duration::from_secs(48 * 3600);
 const MAX_FILE_BYTES: usize = 8 * 1024;
 const MAX_VALID_DAYS: u32 = 3650;
@@ -37,7 +37,8 @@ const INSTRUCTIONS: &str = "Publish the token at either location: as a TXT recor
 pub struct Prover {
     guard: Arc<Guard>,
     secret: String,
-    /// The last token issued for a claim, by its undated token. One that expires cannot be made again.
+    /// The last token issued for each endpoint and address, keyed by their non-expiring token. A
+    /// token with an expiry cannot be recomputed without knowing that expiry.
     issued: Cache<String>,
 }
 
@@ -51,7 +52,7 @@ impl Prover {
         })
     }
 
-    /// Makes no lookup.
+    /// Issues the token that the seller must publish. It makes no network request.
     pub fn challenge(&self, input: &ChallengeInput) -> Result<Challenge, CheckError> {
         let endpoint = self.endpoint(&input.endpoint)?;
         let expiry = match input.valid_days {
@@ -102,7 +103,8 @@ impl Prover {
         Ok(proof)
     }
 
-    /// The one that the caller holds, else the last that was issued here, else an expired one.
+    /// The token to show in the result: the one that the caller sent, else the last one issued
+    /// here, else a published one that has expired.
     fn issued_token(
         &self,
         claim: &TokenClaim,
@@ -121,7 +123,8 @@ impl Prover {
     fn endpoint(&self, text: &str) -> Result<Url, CheckError> {
         let url = parse_url("endpoint", text)?;
         match self.guard.vet(&url) {
-            // A proof by DNS dials no port. The guard still refuses it for the file.
+            // Allow any port, since a proof by DNS connects to none. The guard still refuses the
+            // port when the proof is a file.
             Ok(()) | Err(Refusal::Port) => Ok(url),
             Err(why) => Err(refused("endpoint")(why)),
         }
@@ -213,7 +216,7 @@ fn judge(
     }
 }
 
-/// The claim's unexpired tokens, or why there is none.
+/// The published tokens for this claim that have not expired, or the reason that there are none.
 fn current_tokens(
     claim: &TokenClaim,
     lines: Result<Vec<String>, FetchError>,

@@ -1,4 +1,4 @@
-//! The secret behind the tokens. Every published proof depends on it, so it is never replaced.
+//! The HMAC key for ownership tokens. Every published token depends on it, so it is never replaced.
 
 use std::path::Path;
 

@@ -6,7 +6,7 @@ use hmac::{Hmac, KeyInit, Mac};
 use sha2::Sha256;
 use url::{Position, Url};
 
-/// That an address belongs with an endpoint, under this installation's secret.
+/// The claim that `owner` owns `endpoint`, with the secret from which its token is computed.
 pub struct TokenClaim<'a> {
     pub secret: &'a [u8],
     pub endpoint: &'a Url,
@@ -21,7 +21,8 @@ pub struct Found {
 }
 
 impl TokenClaim<'_> {
-    /// An expiry is covered by the MAC and follows it in clear, so a verifier need not be told it.
+    /// Computes the token. An expiry is both covered by the MAC and appended as plain text, so a
+    /// verifier can read it from the token.
     pub fn token(&self, expiry: Option<DateTime<Utc>>) -> String {
         let mut message = format!("{}\n{:#x}", normalised(self.endpoint), self.owner);
         let mut suffix = String::new();

@@ -1,4 +1,4 @@
-//! The answer on a repository, with what it must say about its own limits.
+//! The result of a repository check, including the notices about what it does not measure.
 
 use std::time::Duration;
 

@@ -27,7 +27,7 @@ pub struct Evidence {
     /// The names of the assets of the newest releases.
     pub assets: Seen<Vec<String>>,
     pub advisories: Option<usize>,
-    /// Whole and `None` if there is no commit.
+    /// The time of the newest commit. A complete read with `None` means that there are no commits.
     pub last_commit: Seen<Option<DateTime<Utc>>>,
     /// Which policy names a contact, and of what kind.
     pub contact: Seen<Option<String>>,
@@ -89,7 +89,8 @@ impl Evidence {
     }
 }
 
-/// An empty repository is known to hold nothing. After any other miss, nothing is known.
+/// Turns a failed read into empty content. That counts as complete only if the repository is empty;
+/// after any other failure, the content is unknown.
 fn or_nothing<T: Default>(result: Result<Seen<T>, Miss>) -> Seen<T> {
     result.unwrap_or_else(|miss| Seen {
         content: T::default(),
@@ -101,7 +102,8 @@ fn date(value: &Value) -> Option<DateTime<Utc>> {
     value.as_str()?.parse().ok()
 }
 
-/// A token with too many rights could see a private repository. That one reads as `None`.
+/// Treats a private repository as missing, since an over-privileged token could otherwise expose it
+/// to callers.
 fn read_about(repo: &Value) -> Option<Seen<Option<About>>> {
     let license = &repo["license"];
     let spdx_id = license["spdx_id"]
@@ -147,7 +149,7 @@ async fn tree(github: &GitHub<'_>, repo: &RepoName) -> Result<Seen<Vec<File>>, M
     github.api(repo, call, MAX_TREE_BYTES, read).await
 }
 
-/// Examines the first `most` files. It is whole only if that left nothing unread.
+/// Examines up to `most` of the files. The result is complete only if every file was read in full.
 async fn read_files<'a, T: Default>(
     github: &GitHub<'_>,
     repo: &RepoName,
@@ -155,7 +157,7 @@ async fn read_files<'a, T: Default>(
     (most, max_bytes): (usize, usize),
     examine: fn(&str) -> Seen<T>,
 ) -> Seen<Vec<(&'a File, T)>> {
-    // The content of a link is only the path that it leads to.
+    // Skip symbolic links, whose content is only the path of their target.
     let chosen: Vec<_> = files
         .iter()
         .filter(|file| !file.is_link)
@@ -174,7 +176,8 @@ async fn read_files<'a, T: Default>(
     }
 }
 
-/// A repository's own policy counts; without one, its owner's.
+/// Looks for a contact in the repository's own security policy or, if it has none, in its owner's
+/// default policy.
 async fn contact(
     github: &GitHub<'_>,
     repo: &RepoName,
@@ -239,7 +242,7 @@ async fn workflows(
 
 async fn renovate_key(github: &GitHub<'_>, repo: &RepoName, tree: &Seen<Vec<File>>) -> Seen<bool> {
     if tree.content.iter().any(files::is_update_config) {
-        // The signal is settled without it.
+        // The file list already decides this signal, so package.json need not be fetched.
         return Seen::whole(false);
     }
     let examine = |text: &str| match json::lenient(text.as_bytes()) {

@@ -1,4 +1,4 @@
-//! What a file's name says. Case counts only for lockfiles and manifests.
+//! Classifies a repository's files by name. Letter case matters only for lockfiles and manifests.
 
 use serde_json::Value;
 
@@ -64,7 +64,7 @@ pub struct File {
 }
 
 impl File {
-    /// From an entry of a Git tree. Folders and submodules are no files.
+    /// Reads an entry of a Git tree. Returns `None` for a folder or a submodule.
     pub fn new(entry: &Value) -> Option<Self> {
         let path = entry["path"].as_str().filter(|_| entry["type"] == "blob")?;
         Some(Self {
@@ -100,7 +100,7 @@ pub fn is_workflow(file: &File) -> bool {
     folder == ".github/workflows" && ends_with_any(name, &[".yml", ".yaml"])
 }
 
-/// Whether a workflow is among those to read first.
+/// Whether the workflow's name suggests a release or a scan, so that it is read first.
 pub fn is_promising_workflow(file: &File) -> bool {
     let (_, name) = file.place();
     PROMISING_WORDS.iter().any(|word| name.contains(word))

@@ -1,4 +1,4 @@
-//! Requests to GitHub's two hosts, and a record of what came of each.
+//! Requests to GitHub's API and raw-file hosts, and a record of the outcome of each.
 
 use std::sync::Mutex;
 use std::time::Duration;
@@ -55,7 +55,8 @@ pub enum Miss {
     Failed(#[from] FetchError),
 }
 
-/// Something read, and whether that was all of it.
+/// Content that was read, and whether it is complete. Only complete content can show that something
+/// is absent.
 #[derive(Default)]
 pub struct Seen<T> {
     pub content: T,
@@ -88,7 +89,8 @@ impl<'a> GitHub<'a> {
         }
     }
 
-    /// Calls the API at `rest`, which is ours, under the repository.
+    /// Calls the API path `rest` under the repository. `rest` is not escaped, so it must never come
+    /// from a caller.
     pub async fn api<T>(
         &self,
         repo: &RepoName,
@@ -104,14 +106,16 @@ impl<'a> GitHub<'a> {
         };
         let parse = |body: &[u8]| match json::read(body) {
             Ok(document) => read(&document.value).ok_or(Miss::Malformed),
-            // Any value is taken, so only the limit on their number is an error of data.
+            // The parser accepts any JSON value, so a data error can only mean that there were too
+            // many values.
             Err(error) if error.is_data() => Err(Miss::TooManyValues),
             Err(_) => Err(Miss::Malformed),
         };
         self.fetch(&request, parse).await
     }
 
-    /// Reads the start of a file at HEAD. `examine` says whether it took in all that it was given.
+    /// Reads up to `max_bytes` of a file at HEAD. `examine` reports whether it could process all of
+    /// that text.
     pub async fn file<T>(
         &self,
         repo: &RepoName,
@@ -132,7 +136,7 @@ impl<'a> GitHub<'a> {
         self.fetch(&request, read).await
     }
 
-    /// How long GitHub has asked us to stay away, if it has.
+    /// How long GitHub has asked us to wait before the next request, if it has.
     pub fn slow_down(&self) -> Option<RetryAfter> {
         *self.slow_down.locked()
     }
@@ -188,8 +192,9 @@ fn raw_url(repo: &RepoName, path: &str) -> Option<Url> {
     (url.as_str().len() <= MAX_URL_CHARS).then_some(url)
 }
 
-/// GitHub's rule: obey `retry-after`; else, with no allowance left, wait for its reset; else a
-/// minute. A secondary limit may be a 403 that only its message tells from a refusal.
+/// How long to wait after a rate limit, by GitHub's documented rule: `retry-after` if present, else
+/// until the quota resets if it is used up, else a minute. A secondary rate limit can be a 403 that
+/// only its message distinguishes from other refusals.
 fn asked_wait(response: &Response) -> Option<RetryAfter> {
     let number = |name| response.header(name)?.trim().parse::<i64>().ok();
     let is_spent = number("x-ratelimit-remaining") == Some(0);

@@ -1,4 +1,5 @@
-//! Eight signs of care in a public GitHub repository. It is no compliance check.
+//! Looks for eight signs of good security practice in a public GitHub repository. It is not a
+//! compliance check.
 
 mod answer;
 mod evidence;
@@ -35,9 +36,10 @@ pub use signals::Visibility;
 
 const TOKEN_VARIABLE: &str = "CRA_CHECK_GITHUB_TOKEN";
 const ANONYMOUS_VARIABLE: &str = "CRA_CHECK_ALLOW_ANONYMOUS";
-/// Six to the API, twelve workflows, three policies and package.json.
+/// Six API calls, twelve workflows, three security policies and package.json.
 const MAX_REQUESTS: usize = 22;
-/// Both budgets together stay within the 5,000 or 60 calls that GitHub allows.
+/// Checks allowed in an hour. Together with those for missing repositories, they stay within
+/// GitHub's hourly limit of 5,000 calls, or 60 without a token.
 const PER_HOUR_WITH_TOKEN: u32 = 250;
 const PER_HOUR_WITHOUT_TOKEN: u32 = 5;
 const ABSENT_PER_FOUND: u32 = 4;
@@ -51,7 +53,7 @@ pub struct RepoCheckInput {
     pub repo: String,
 }
 
-/// Leave to call GitHub, with the `Authorization` header if there is a token.
+/// Permission to call GitHub, with the `Authorization` header if there is a token.
 pub struct Access(Option<HeaderValue>);
 
 impl Access {
@@ -73,7 +75,8 @@ pub struct Checker {
     guard: Arc<Guard>,
     access: Access,
     deadline: Duration,
-    /// A name that does not exist costs one API call, not six, so it has a budget of its own.
+    /// The hourly limits for repositories that exist and for those that do not. They are separate
+    /// because a missing repository costs one API call, not six.
     found: Budget<()>,
     absent: Budget<()>,
     quiet_until: Mutex<Instant>,
@@ -137,7 +140,8 @@ impl Checker {
         answer
     }
 
-    /// Takes a slot of each budget, since it is not yet known which one applies.
+    /// Takes a slot from both hourly limits, since it is not yet known whether the repository
+    /// exists.
     fn reserve(&self) -> Result<Slots<'_>, CheckError> {
         let quiet = self.quiet_until.locked().duration_since(Instant::now());
         if !quiet.is_zero() {
@@ -163,7 +167,8 @@ impl Drop for Slots<'_> {
     }
 }
 
-/// How the repository is absent; an error if GitHub did not say that it is.
+/// The message for a repository that GitHub says is missing or moved. Any other failure is an
+/// error, since it does not show that the repository is missing.
 fn absence(miss: Miss) -> Result<&'static str, CheckError> {
     match miss {
         Miss::NotFound => Ok("there is no public repository of that name"),

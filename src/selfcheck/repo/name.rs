@@ -1,4 +1,4 @@
-//! A repository's name. The caller chooses this, and never a host.
+//! A repository's `owner/name`. The caller chooses only this, and never the host that is contacted.
 
 use std::fmt;
 
@@ -33,7 +33,7 @@ impl RepoName {
         })
     }
 
-    /// Where the owner keeps files that stand in for all of their repositories.
+    /// The owner's `.github` repository, whose files are the defaults for all of its repositories.
     pub fn owner_defaults(&self) -> Self {
         Self {
             owner: self.owner.clone(),

@@ -18,7 +18,8 @@ pub fn commands(script: &str) -> Vec<Vec<String>> {
     commands
 }
 
-/// The lines of a here-document are text, not commands.
+/// The marker that ends a here-document, if this line starts one. The lines in between are text,
+/// not commands.
 fn here_document_end(line: &str) -> Option<String> {
     let (before, rest) = line.split_once("<<")?;
     let is_quoted = before.matches(['"', '\'']).count() % 2 == 1;

@@ -13,7 +13,7 @@ use crate::util::text;
 const MAX_EVIDENCE_CHARS: usize = 120;
 const MAX_IDLE_DAYS: i64 = 90;
 
-// As `Call::is` reads them. One that starts with a space is an argument of any program.
+// Patterns for `Call::is`. One that starts with a space matches an argument of any program.
 const SBOM_TOOLS: &[&str] = &[
     "anchore/sbom-action",
     "cyclonedx",
@@ -88,11 +88,11 @@ pub struct Control {
     pub fix: Option<&'static str>,
 }
 
-/// What one place shows of a signal.
+/// The result of looking for a signal in one place.
 enum Look {
     Found(String),
     Nothing,
-    /// With the reason.
+    /// The place could not be read, for this reason.
     Unknown(&'static str),
 }
 

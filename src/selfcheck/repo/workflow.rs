@@ -1,10 +1,12 @@
-//! What a workflow uses and runs. Names, comments and printed text count for nothing.
+//! The actions and commands that a GitHub workflow runs. Step names, comments and printed text are
+//! ignored.
 
 use super::github::Seen;
 use super::shell;
 use super::yaml::{Document, Node};
 
-/// Aliases can repeat a step without end, so the walk has a budget of nodes and bytes.
+/// YAML aliases can repeat a step almost endlessly, so the walk visits at most this many nodes and
+/// bytes.
 const MAX_WORK: usize = 512 * 1024;
 
 const SHELL_KEYWORDS: &[&str] = &["if", "then", "elif", "else", "do", "while", "!", "{"];
@@ -29,7 +31,8 @@ pub struct Call {
 }
 
 impl Call {
-    /// `tool` is part of a program's name; after a space, the start of one of its arguments.
+    /// Whether this call matches `tool`: part of a program's name, optionally followed by a space
+    /// and the start of one of its arguments.
     pub fn is(&self, tool: &str) -> bool {
         let (program, argument) = tool.split_once(' ').unwrap_or((tool, ""));
         let has_argument = || self.arguments.iter().any(|word| word.starts_with(argument));
@@ -107,7 +110,7 @@ pub fn calls(text: &str) -> Seen<Vec<Call>> {
     }
 }
 
-/// Each method gives `None` once the budget is spent.
+/// Collects a workflow's calls. Each method returns `None` once `MAX_WORK` is used up.
 struct Walk {
     calls: Vec<Call>,
     work_left: usize,
@@ -152,7 +155,8 @@ impl Walk {
         }
     }
 
-    /// Pays for a job or step, down to the values of its `with` and `env`.
+    /// Subtracts the size of a job or step from `work_left`, including the values of its `with` and
+    /// `env`.
     fn charge(&mut self, node: Node) -> Option<()> {
         let members = node.items().flat_map(|child| child.items().chain([child]));
         for part in members.chain([node]) {

@@ -1,7 +1,7 @@
 //! Just enough of a YAML tree to walk a workflow.
 //!
-//! Nodes lie side by side and an alias is one more index, so neither nesting nor aliases can
-//! exhaust the stack or the memory. Text that breaks off keeps what came before.
+//! Nodes are stored in a flat list and an alias is just an index into it, so neither nesting nor
+//! aliases can exhaust the stack or the memory. Truncated text yields the nodes before the cut.
 
 use std::collections::HashMap;
 

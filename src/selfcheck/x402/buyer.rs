@@ -25,7 +25,7 @@ pub struct BuyerCheck {
     pub notes: Vec<&'static str>,
 }
 
-/// Why an answer has no terms to judge.
+/// Why a response has no payment terms to check.
 pub struct NoTerms {
     pub status: Status,
     pub reason: String,

@@ -1,4 +1,5 @@
-//! The receipt ladder: how much of a sale could later be proven. Levels 0 to 2 need no payment.
+//! The receipt ladder: six levels of how much of a sale could later be proven. Levels 0 to 2 can be
+//! checked without paying.
 
 use serde::Serialize;
 use serde_json::json;
@@ -62,7 +63,8 @@ pub struct Level {
 
 type Outcome = (Status, String);
 
-/// The ladder also takes older names for `accepts` and for the extension.
+/// Renames the older spellings of `accepts` and of the offer extension, which the ladder also
+/// accepts.
 pub fn with_standard_names(terms: &Challenge) -> Challenge {
     let mut raw = terms.raw.clone();
     if raw["accepts"].is_null() {
@@ -114,7 +116,7 @@ impl Ladder {
     }
 }
 
-/// One for each level that was reached.
+/// The outcome of each level, up to the first one that does not pass.
 fn outcomes(terms: &Challenge, offers: &SignedOffers) -> Vec<Outcome> {
     let mut reached = vec![judge_terms(terms)];
     if reached[0].0 != Status::Pass {

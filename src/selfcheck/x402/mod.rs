@@ -1,4 +1,5 @@
-//! One unpaid measurement of a seller's endpoint. No byte of its answer is passed on.
+//! The x402 self-check: an unpaid test of a seller's endpoint. The result never quotes the
+//! endpoint's response.
 
 mod buyer;
 mod ladder;
@@ -102,7 +103,7 @@ pub struct Measurement {
     pub indexed_payees: BTreeSet<Address>,
 }
 
-/// The lint, the buyer check and the signed offers, taken together.
+/// The overall result of the lint, the buyer check and the signed offers.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Standing {
     NotMeasured,
@@ -131,7 +132,7 @@ impl Measurement {
             (_, LintVerdict::Fail) => Standing::Unpayable,
             _ if has_finding("X211") => Standing::SellsNothing,
             _ if has_finding("X200") => Standing::NeedsInput,
-            // Without terms there is nothing for the schema to refuse.
+            // A schema failure counts only if there were terms to check.
             (Status::Fail, _) if self.buyer_check.source.is_some() => Standing::RefusedBySchema,
             _ if offers == Some(Severity::Red) => Standing::BadSignedOffer,
             (Status::Pass, LintVerdict::Ok) if offers.is_some() => Standing::UnprovenSignedOffer,
@@ -194,7 +195,8 @@ impl Checker {
         }
         self.spend(site_of(&request.url).to_owned())?;
         let measurement = self.measure(&request).await?;
-        // Once a POST gets terms, naming that method and naming none are the same question.
+        // If the first POST got terms, the result is the same for `method: POST` and for no method,
+        // so cache it under both.
         let same_questions = match measurement.passed_on_first_post() {
             true => vec![None, Some(Method::POST)],
             false => vec![request.method.clone()],
@@ -269,12 +271,12 @@ impl Checker {
     }
 }
 
-/// Hashed, so that the cache holds no caller's body.
+/// The key is a hash, so that the cache does not keep a caller's request body.
 fn cache_key(request: &CheckRequest, method: &Option<Method>) -> String {
     sha256_hex(format!("{method:?} {} {:?}", request.url, request.body))
 }
 
-/// Gives the offers, and the warning that they raise.
+/// Verifies the signed offers, and returns them with the warning that a report would raise.
 async fn verify_offers(
     session: &Session<'_>,
     checked_url: &Url,
@@ -292,7 +294,7 @@ async fn verify_offers(
         now: Utc::now(),
     });
     let mut warning = offers_signal(&offers).filter(|signal| signal.severity >= Severity::Amber);
-    // A report has wider limits, and so may read a key that was out of reach here.
+    // A full report has higher limits, so it may be able to read a key that we could not.
     let is_disproven = |offer: &OfferResult| {
         let is_bad = matches!(
             offer.verdict,

@@ -1,4 +1,5 @@
-//! The requests of one measurement. Their limits keep a stranger from using us as a probe.
+//! The requests of one x402 self-check. Their limits stop a caller from using this server to scan
+//! other hosts.
 
 use std::time::Instant;
 
@@ -36,7 +37,8 @@ pub struct MethodRetried {
 }
 
 impl Probe {
-    /// Of two responses, it measures the one that a report would describe.
+    /// Requests the endpoint. If both methods are tried, it chooses the response that a report
+    /// would describe.
     pub async fn send(session: &Session<'_>, request: &CheckRequest) -> Self {
         let first = ask(session, request, first_method(request)).await;
         let Some(method) = method_to_retry(&first, request) else {
@@ -66,7 +68,8 @@ impl Probe {
         }
     }
 
-    /// Without the values that were found, since no byte of the answer is passed on.
+    /// Lints the response, and removes the quoted seller text, since a self-check never repeats
+    /// what the endpoint sent.
     pub fn lint(&self, url: &Url, contracts: &Contracts) -> AnswerLint {
         let offer = Offer::read(self.chosen.reading.entries(), contracts);
         let mut lint = AnswerLint::of(url, &self.chosen, self.other.as_ref(), &offer);
@@ -98,7 +101,8 @@ pub fn first_method(request: &CheckRequest) -> Method {
     request.method.clone().unwrap_or(Method::POST)
 }
 
-/// A method that the caller named is given up only if the endpoint refuses it.
+/// The method to try next, if any. If the caller named a method, the other is tried only when the
+/// endpoint refuses that one.
 fn method_to_retry(first: &report::Probe, request: &CheckRequest) -> Option<Method> {
     let status = first.status()?;
     if !first.reading.entries().is_empty() || status == 429 {
@@ -171,7 +175,8 @@ fn vet_redirect(next: &Url, pasted: &Url) -> Result<(), Refusal> {
     }
 }
 
-/// The measured party chooses the DID, so another host is asked for one fixed file only.
+/// The request for a DID document. The seller chooses the DID and could point it anywhere, so from
+/// any other host only `/.well-known/did.json` is fetched.
 pub fn did_request(document: Url, pasted: &Url) -> Result<Request, Refusal> {
     vet_https(&document)?;
     if host_of(&document) != host_of(pasted) && document.path() != "/.well-known/did.json" {

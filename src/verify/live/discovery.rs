@@ -1,4 +1,4 @@
-//! The discovery file that a report recorded, against the file now. Pure.
+//! Compares the discovery file that a report recorded with the current one. It does no I/O.
 
 use serde::Serialize;
 

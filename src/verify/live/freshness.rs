@@ -1,4 +1,5 @@
-//! A report's terms, signers and age, against the endpoint now. Pure.
+//! Compares a report's terms and signers with the endpoint's current ones, and checks its age. It
+//! does no I/O.
 
 use chrono::{DateTime, TimeDelta, Utc};
 use serde::Serialize;
@@ -8,9 +9,9 @@ use crate::report::stored::{Freshness, StoredReport};
 use crate::report::terms::{Drift, TOLERANCE_BPS, Terms};
 use crate::report::{MAX_AGE_HOURS, evm_pay_tos};
 
-/// Two clocks are never quite the same.
+/// How far in the future a report's time may be, since the signer's clock may differ from ours.
 const CLOCK_SKEW: TimeDelta = TimeDelta::seconds(60);
-/// What the hosted service writes in place of a signer's id.
+/// The hosted ColdRead service writes this placeholder where a signer's id should be.
 const LOST_SIGNER: &str = "[object object]";
 
 #[derive(Debug, Serialize)]

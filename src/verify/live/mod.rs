@@ -84,7 +84,8 @@ async fn read(session: &Session<'_>, url: &Url, subject: &Subject) -> Now {
         let request = unpaid_request(url, method, subject.body.as_deref());
         let answer = Probe::send(session, request).await;
         let published = Published::gather(session, url, answer.challenge()).await;
-        // Only the signers' ids are compared, so their authority needs no chain.
+        // Only the signers' ids are compared, so the ERC-8004 agent need not be read from the
+        // chain.
         let offers = answer.challenge().map(|challenge| {
             offers::judge(&offers::Context {
                 challenge,

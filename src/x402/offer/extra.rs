@@ -1,7 +1,7 @@
-//! What a client needs in `extra` to sign, for each scheme and network family.
+//! The fields that a client needs in `extra` to sign, for each scheme and network family.
 //!
-//! EVM and Solana follow `@x402/evm` 2.29 and `@x402/svm` 2.27, and an outside check holds
-//! them to it. The other families follow the source of their official clients.
+//! EVM and Solana follow `@x402/evm` 2.29 and `@x402/svm` 2.27, and a test compares them with those
+//! packages. The other families follow the source of their official clients.
 
 use std::fmt;
 
@@ -27,7 +27,7 @@ pub enum Shape {
     /// A whole number in this range.
     Number(u64, u64),
     EvmAddress,
-    /// An address that the client does not tidy before it encodes it.
+    /// An address that the client encodes without first normalising its letter case.
     StrictEvmAddress,
     SolanaAddress,
     Escrow,
@@ -48,7 +48,8 @@ const UINT32: Shape = Shape::Number(0, (1 << 32) - 1);
 const UINT40: Shape = Shape::Number(0, (1 << 40) - 1);
 const UINT48: Shape = Shape::Number(0, (1 << 48) - 1);
 
-/// `None` if the stock client lacks this scheme here.
+/// The fields that this entry needs, or `None` if the official client does not support its scheme
+/// on its network.
 pub fn needs(entry: &Entry) -> Option<&'static [Need]> {
     if entry.is_v1() && entry.scheme() != "exact" {
         return None;

@@ -14,7 +14,8 @@ pub enum Field {
     PayTo,
 }
 
-/// Each surface gives these its own codes, in a `match` that names them all.
+/// One fault of an entry. The lint, the gate and pay decisions each map these to their own codes in
+/// an exhaustive `match`, so a new fault cannot be overlooked.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Fault {
     Missing(Field),
@@ -25,19 +26,20 @@ pub enum Fault {
     UnknownVersion1Network,
     NetworkNotCaip2,
     BadChainId,
-    /// No stock client pays on it.
+    /// No official client can pay on this network.
     UnsupportedNetwork,
     /// An EVM chain that coldread knows nothing about.
     UnknownChain,
     Testnet,
 
-    /// With the form that the network's addresses have.
+    /// Holds a description of the network's address format.
     PayeeMalformed(&'static str),
     PayeeChecksum,
     PayeeBurn,
     PayeeIsToken,
 
-    /// With the name under which this version's clients look for the price.
+    /// This and the other `Amount` faults with a string hold the name of the price field in the
+    /// entry's x402 version.
     AmountMissing(&'static str),
     AmountNotWhole(&'static str),
     AmountIsNumber(&'static str),

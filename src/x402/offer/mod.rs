@@ -39,14 +39,15 @@ pub struct PaymentOption {
     pub deposit: Option<U256>,
     pub timeout_seconds: Option<u64>,
     pub settlement: Settlement,
-    /// Which client has the code to pay it.
+    /// Which client, if any, supports this entry.
     pub client: Client,
-    /// Whether a stock client may pick it. Clients pick by scheme and network, and see no faults.
+    /// Whether an official client might choose this entry. Clients choose by scheme and network
+    /// alone, so they can choose one that has faults.
     pub is_pickable: bool,
     pub faults: Vec<Fault>,
 }
 
-/// Why the index cannot show who buys by some payment option.
+/// Why the index cannot show the buyers who use a payment option.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Unseen {
     NotBaseUsdc,
@@ -63,7 +64,8 @@ impl Offer {
         }
     }
 
-    /// Every EVM address that an entry names, once each. It is the same party on every EVM chain.
+    /// The distinct EVM payTos of all entries. An address counts as the same party on every EVM
+    /// chain.
     pub fn evm_payees(&self) -> Vec<Address> {
         let mut payees = Vec::new();
         for payee in self.options.iter().filter_map(PaymentOption::evm_payee) {
@@ -106,7 +108,8 @@ impl PaymentOption {
         self.entry.network()
     }
 
-    /// The network's id in coldread's own words, if its USDC is known.
+    /// The network's id, if its USDC is known. The string comes from our own table and not from the
+    /// seller, so it is safe to show.
     pub fn known_network(&self) -> Option<&'static str> {
         network::usdc_on(self.network()).map(|usdc| usdc.network)
     }
@@ -139,7 +142,7 @@ impl PaymentOption {
 
     /// The address under which the index shows this option's sales.
     pub fn indexed_payee(&self) -> Result<Address, Unseen> {
-        // A channel's claims add up many calls, so a tiny price does not make them dust.
+        // A channel's claim adds up many calls, so it shows in the index even if the price is tiny.
         let is_dust = self.usdc_price().is_some_and(|price| !price.is_real())
             && self.settlement != Settlement::Channel;
         match self.settlement {

@@ -12,11 +12,11 @@ use crate::x402::network::{self, Family, Usdc, evm_address};
 
 /// Without `extra.minDeposit`, the stock client deposits this many times the price.
 const DEFAULT_DEPOSIT_MULTIPLE: u64 = 5;
-/// The official seller asks for this many times the price.
+/// The official seller package asks for a deposit of this many times the price.
 const USUAL_DEPOSIT_MULTIPLE: u64 = 10;
 const SMALL_DEPOSIT: Units = Units(1_000_000);
 
-/// Who has the code to pay an entry.
+/// The client that can pay an entry.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Client {
     /// The official `@x402` packages.
@@ -54,10 +54,11 @@ impl Settlement {
     }
 }
 
-/// The stock client ignores a `minDeposit` that is no string of digits, or is under the price.
+/// The deposit that the official client would sign for a channel. It ignores a `minDeposit` that is
+/// not a string of digits, or is under the price.
 pub fn deposit(entry: &Entry, price: Option<U256>) -> Option<U256> {
     let price = price.filter(|_| entry.scheme() == "batch-settlement")?;
-    // Digits that overflow are still a demand for everything.
+    // Treat a number that overflows as the maximum, so that it is flagged and not ignored.
     let digits = entry.extra("minDeposit").filter(|text| is_digits(text));
     let asked = digits.map(|digits| U256::from_str_radix(digits, 10).unwrap_or(U256::MAX));
     let usual = price.saturating_mul(U256::from(DEFAULT_DEPOSIT_MULTIPLE));
@@ -68,7 +69,7 @@ fn is_digits(text: &str) -> bool {
     text.bytes().all(|byte| byte.is_ascii_digit())
 }
 
-/// For amounts of USDC.
+/// Flags a deposit that is unusually large for its price. Both amounts must be in USDC.
 pub fn deposit_fault(price: U256, deposit: U256) -> Option<Fault> {
     let units = Units::saturating_from(deposit);
     let usual = price.saturating_mul(U256::from(USUAL_DEPOSIT_MULTIPLE));
@@ -101,7 +102,7 @@ pub fn inspect(
     };
     found.extend(unknown);
 
-    // The stock client takes an unknown transfer method for EIP-3009, and so needs the domain.
+    // The official client treats an unknown transfer method as EIP-3009, so it needs the domain.
     let is_tried = needs.is_some() && matches!(unknown, None | Some(Fault::UnknownTransferMethod));
     match domain {
         Some(fault) if is_tried && signs_with_domain(entry) => found.push(fault),
@@ -125,7 +126,7 @@ pub fn inspect(
     }
 }
 
-/// What the stock client lacks, although it has the entry's scheme.
+/// A feature of the entry that the official client lacks, although it supports the scheme.
 fn unknown_feature(entry: &Entry, domain: Option<Fault>) -> Option<Fault> {
     let extra = entry.field("extra");
     let is_known =
@@ -147,7 +148,8 @@ fn unknown_feature(entry: &Entry, domain: Option<Fault>) -> Option<Fault> {
 
 fn gateway_fault(entry: &Entry, contracts: &Contracts) -> Fault {
     let wallet = entry.extra("verifyingContract").and_then(evm_address);
-    // `[contracts]` has the mainnet wallet, and a signature for a testnet moves nothing of value.
+    // `[contracts]` lists only the mainnet wallet. Any wallet is accepted on a testnet, where a
+    // signature moves nothing of value.
     let is_known =
         |wallet| contracts.gateway_wallet.contains(&wallet) || network::is_testnet(entry.network());
     match wallet {

@@ -1,4 +1,4 @@
-//! Whether an offer's signer speaks for the host: the four ways to show it.
+//! Whether an offer's signer is authorized to sign for the host. There are four ways to show that.
 
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -92,7 +92,7 @@ impl Authorization {
         evidence: Vec::new(),
     };
 
-    /// Why a place that could have vouched for the signer was not read, if one was not.
+    /// If a source that could have authorized the signer was not read, the reason why.
     pub fn unread(&self) -> Option<&str> {
         let failed = |item: &&SignerEvidence| matches!(item.result, EvidenceResult::Error);
         self.evidence.iter().find(failed).map(|item| &*item.detail)

@@ -1,4 +1,4 @@
-//! Whether a well-signed offer binds the seller to these terms, at this URL, now.
+//! Whether an offer with a valid signature commits the seller to these terms, at this URL, now.
 
 use alloy::primitives::U256;
 use serde_json::Value;
@@ -8,7 +8,7 @@ use super::Context;
 use crate::util::json;
 use crate::x402::{Entry, network, same_account};
 
-/// Why it does not.
+/// Why the offer does not apply, or `None` if it does.
 pub fn rejection(payload: &Value, context: &Context) -> Option<&'static str> {
     let entries = &context.challenge.entries;
     if payload["version"] != 1 {
@@ -31,8 +31,9 @@ fn is_current(valid_until: &Value, context: &Context) -> bool {
         || Entry::whole_number(valid_until).is_some_and(|until| until.is_zero() || until >= now)
 }
 
-/// The challenge's own `resource.url` is no anchor: a copied offer comes with a
-/// copied `resource`. It only shows whether this seller leaves queries out.
+/// Compares the signed URL with the one that we requested. The 402's own `resource.url` cannot be
+/// trusted for this, since whoever copies an offer can copy that too. It is used only to learn
+/// whether this seller omits query strings.
 fn is_for_this_url(payload: &Value, context: &Context) -> bool {
     let Some(signed) = payload["resourceUrl"]
         .as_str()

@@ -26,13 +26,13 @@ pub enum DidError {
 }
 
 impl DidError {
-    /// Whether the document may list the key all the same.
+    /// Whether the document was not read, so that it might still list the key.
     pub fn is_unread(self) -> bool {
         matches!(self, Self::Unread(_) | Self::TooManyKeys)
     }
 }
 
-/// How to ask for the document at a URL, or why not to.
+/// Builds the request for the DID document at a URL, or refuses to fetch it.
 pub type DidRequest<'a> = dyn Fn(Url) -> Result<Request, Refusal> + Sync + 'a;
 
 pub fn usual_request(url: Url) -> Result<Request, Refusal> {
@@ -42,7 +42,8 @@ pub fn usual_request(url: Url) -> Result<Request, Refusal> {
 pub struct ListedKey {
     id: String,
     pub key: PublicKey,
-    /// Unix seconds; the earliest time there is if the date cannot be read.
+    /// When the key was revoked, in Unix seconds. An unreadable date counts as the earliest
+    /// possible time.
     pub revoked_at: Option<i64>,
 }
 
@@ -69,7 +70,7 @@ impl DidDocument {
             .filter(|document| document["id"] == did)
             .ok_or(DidError::Foreign)?;
         let methods = json::items(&document["verificationMethod"]);
-        // Reading only some could miss the entry that revokes one of them.
+        // Refuse the whole document, since reading only some keys could miss a revocation.
         if methods.len() > MAX_KEYS {
             return Err(DidError::TooManyKeys);
         }

@@ -29,7 +29,7 @@ pub enum KeyType {
 }
 
 impl PublicKey {
-    /// The key that a did:key, did:jwk or did:pkh spells out.
+    /// The key that is encoded in a did:key, did:jwk or did:pkh.
     pub fn from_did(did_url: &str) -> Option<Self> {
         let did = did_url.split('#').next()?;
         match did.strip_prefix("did:")?.split_once(':')? {
@@ -96,12 +96,12 @@ impl PublicKey {
     }
 
     fn from_multibase(text: &str) -> Option<Self> {
-        // Decoding base58 takes quadratic time.
+        // Limit the length first, because decoding base58 takes quadratic time.
         let digits = text
             .strip_prefix('z')
             .filter(|digits| digits.len() <= 128)?;
         match bs58::decode(digits).into_vec().ok()?.as_slice() {
-            // Older documents leave the codec off an Ed25519 key.
+            // Older documents omit the multicodec prefix of an Ed25519 key.
             bare if bare.len() == 32 => Self::ed25519(bare),
             [0xed, 0x01, key @ ..] => Self::ed25519(key),
             [0xe7, 0x01, key @ ..] => Self::secp256k1(key),

@@ -34,7 +34,7 @@ pub struct Context<'a> {
     /// The URL that answered, after any redirects.
     pub final_url: &'a Url,
     pub published: &'a Published,
-    /// Owner and wallet of the ERC-8004 agent bound to the host; `None` if unread.
+    /// The owner and wallet of the host's ERC-8004 agent, or `None` if they were not read.
     pub agent_accounts: Option<&'a [Address]>,
     pub now: DateTime<Utc>,
 }

@@ -1,4 +1,4 @@
-//! What was found of a challenge's offers, as a report shows it.
+//! The results of verifying a 402's signed offers, as a report shows them.
 
 use std::collections::BTreeSet;
 

@@ -10,7 +10,7 @@ use super::{offers_to_check, signature};
 use crate::net::{FetchError, Session, host_of};
 use crate::x402::Challenge;
 
-/// The DID documents and DNS records that bear on a challenge's offers.
+/// The DID documents and DNS records that are needed to verify a 402's offers.
 pub struct Published {
     documents: BTreeMap<String, Result<DidDocument, DidError>>,
     pub(super) controllers: Result<Vec<String>, FetchError>,
@@ -26,7 +26,7 @@ impl Published {
         Self::gather_by(session, checked_url, challenge, &did_web::usual_request).await
     }
 
-    /// As [`Self::gather`], under the caller's own rules for DID documents.
+    /// Like [`Self::gather`], but `ask` decides how, and whether, each DID document is fetched.
     pub async fn gather_by(
         session: &Session<'_>,
         checked_url: &Url,
@@ -70,7 +70,8 @@ impl Published {
         }
     }
 
-    /// Whether some DID document was left unread by our own limits, and not by its host's fault.
+    /// Whether some DID document went unread because of our own limits, and not through a fault of
+    /// its host.
     pub fn met_a_limit(&self) -> bool {
         use FetchError::{BodyTooLarge, BudgetSpent, Refused, TooManyRedirects};
         self.documents.values().any(|document| {

@@ -1,4 +1,4 @@
-//! Opens an offer: what was signed, and by whom.
+//! Verifies an offer's signature, and extracts what was signed and by whom.
 
 use alloy::primitives::{B256, Signature, U256};
 use alloy::sol_types::{SolStruct, eip712_domain};
@@ -25,7 +25,7 @@ alloy::sol! {
     }
 }
 
-/// An offer whose signature holds.
+/// An offer whose signature is valid.
 pub struct Opened {
     pub payload: Value,
     pub key: PublicKey,
@@ -58,13 +58,14 @@ pub fn open(offer: &Value, published: &Published) -> Result<Opened, SignatureFau
     }
 }
 
-/// The did:web whose document is needed to open an offer.
+/// The did:web whose document is needed to verify an offer.
 pub fn did_needed(offer: &Value) -> Option<String> {
     let jws = Jws::parse(offer)?;
     did_web::did_of(jws.header["kid"].as_str()?).map(str::to_owned)
 }
 
-/// Whether a JWS is signed in a way that may be sound, but that we cannot check.
+/// Whether a JWS uses an algorithm or a DID method that we cannot verify, so that it may still be
+/// valid.
 pub fn is_unsupported(offer: &Value) -> bool {
     let Some(Jws { header, .. }) = Jws::parse(offer) else {
         return false;
@@ -109,7 +110,7 @@ fn open_eip712(offer: &Value) -> Option<Opened> {
     let signer = signature
         .recover_address_from_prehash(&eip712_hash(&offer["payload"])?)
         .ok()?;
-    // A field outside the signed type must not pass for signed.
+    // The EIP-712 type does not include `issuedAt`, so remove it or it would appear to be signed.
     let mut payload = offer["payload"].clone();
     payload.as_object_mut()?.remove("issuedAt");
     Some(Opened {
