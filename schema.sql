@@ -8,7 +8,7 @@
 
 -- 'listings' counts that table's rows; 'last_report' is the last report that was read;
 -- 'is_outdated' is 1 after a migration, until every listing has been indexed again;
--- 'index_version' rises with each change to the words table.
+-- 'index_version' rises with each change to the cards table.
 CREATE TABLE counters (
     name  TEXT PRIMARY KEY,
     value INTEGER NOT NULL
@@ -17,20 +17,18 @@ INSERT INTO counters VALUES ('listings', 0), ('last_report', 0), ('is_outdated',
 
 -- One for each method of a URL, and for each MCP tool. ways (to pay), look (the last) and
 -- watch (what is remembered between probes) are JSON. pay_to is the weakest payee, and payee
--- the same if the index's figures apply to it. price is that of the way that is shown, and
--- other_prices holds, as JSON, each network's price that differs from it. due is the next
--- probe, or NULL if it is never probed. place is its rank.
+-- the same if the index's figures apply to it. due is the next probe, or NULL if it is never
+-- probed. slot is that of its card. url_hash is indexed in place of url, which can be long.
 CREATE TABLE listings (
     id                   INTEGER PRIMARY KEY,
     url                  TEXT NOT NULL,
+    url_hash             INTEGER NOT NULL DEFAULT 0,
     tool                 TEXT NOT NULL DEFAULT '',
     host                 TEXT NOT NULL,
-    place                INTEGER UNIQUE,
+    slot                 INTEGER,
     is_misfiled          INTEGER NOT NULL DEFAULT 0,
     pay_to               TEXT,
     payee                TEXT,
-    price                INTEGER,
-    other_prices         TEXT,
     declared_method      TEXT,
     method               TEXT,
     seen_at              INTEGER,
@@ -47,7 +45,7 @@ CREATE TABLE listings (
     ways                 TEXT NOT NULL DEFAULT '[]',
     watch                TEXT NOT NULL DEFAULT '{}'
 );
-CREATE INDEX listings_by_url ON listings (url, tool);
+CREATE INDEX listings_by_url ON listings (url_hash, tool);
 CREATE INDEX listings_by_host ON listings (host, due);
 CREATE INDEX listings_misfiled ON listings (id) WHERE is_misfiled;
 CREATE TRIGGER listing_added AFTER INSERT ON listings BEGIN
@@ -66,12 +64,29 @@ CREATE TABLE listing_payees (
 ) WITHOUT ROWID;
 CREATE INDEX listing_payees_by_listing ON listing_payees (listing);
 
--- Each listing's words and filters, as src/directory/words.rs splits them. The rowid is its place.
-CREATE VIRTUAL TABLE words USING fts5(
-    terms, content = '', contentless_delete = 1, detail = none,
-    tokenize = 'ascii tokenchars ''_'''
+-- What each listing is found and ranked by. place is its rank, terms are its words and filters
+-- with spaces between them, and version is the 'index_version' of its last change. listing is
+-- NULL while the slot is vacant.
+CREATE TABLE cards (
+    slot        INTEGER PRIMARY KEY,
+    listing     INTEGER,
+    version     INTEGER NOT NULL,
+    place       INTEGER NOT NULL,
+    host_hash   INTEGER NOT NULL,
+    pay_to_hash INTEGER NOT NULL,
+    terms       TEXT NOT NULL
 );
-CREATE VIRTUAL TABLE vocabulary USING fts5vocab(words, instance);
+CREATE INDEX cards_by_version ON cards (version, place, host_hash, pay_to_hash);
+CREATE INDEX cards_vacant ON cards (slot) WHERE listing IS NULL;
+
+-- The slots that have each term, among the 2,048 of one shard: a bitmap of 256 bytes or, if that
+-- is shorter, each slot's offset in two bytes.
+CREATE TABLE postings (
+    shard INTEGER NOT NULL,
+    term  TEXT NOT NULL,
+    slots BLOB NOT NULL,
+    PRIMARY KEY (shard, term)
+) WITHOUT ROWID;
 
 -- Who names a listing: 'monitor', 'report', or the hash of a list's URL. misses counts
 -- the whole walks in a row that lacked it.

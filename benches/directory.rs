@@ -25,12 +25,13 @@ use coldread::sim::web::{Page, Web};
 use coldread::sim::{Busy, Node};
 use rig::{Daemon, block_now, meanwhile, median};
 
+const OWN_BINARY: &str = env!("CARGO_BIN_EXE_coldread");
 const SEARCH_TARGET: f64 = 3.0;
 const MEMORY_TARGET_MIB: f64 = 256.0;
 /// Base's blocks in one poll of the indexer: the lag moves by this much on its own.
 const LAG_NOISE_BLOCKS: f64 = 10.0;
 const UNPROBED: &str = "directory.probes_per_minute = 0";
-/// More than the daemon keeps the counts of.
+/// Enough other searches to push any earlier one out of a cache.
 const SEARCHES_TO_FORGET: usize = 600;
 const FIRST_TIME_ROUNDS: usize = 11;
 const ROUNDS: usize = 101;
@@ -117,7 +118,23 @@ impl Market {
     }
 
     fn serve(&self, probes: &str) -> Daemon {
-        self.serve_by(env!("CARGO_BIN_EXE_coldread").as_ref(), probes)
+        self.serve_by(OWN_BINARY.as_ref(), probes)
+    }
+
+    /// Starts a daemon for the first time, and prints what reading the list cost it.
+    fn import_by(&self, binary: &OsStr) -> Daemon {
+        let (daemon, seconds) = rig::timed(|| self.serve_by(binary, UNPROBED));
+        let (listings, cpu, peak) = (
+            self.listings,
+            daemon.cpu_seconds_so_far(),
+            daemon.peak_mib(),
+        );
+        assert_eq!(daemon.get("/v1/directory").0["listings"], listings);
+        println!(
+            "{}: {listings} listings read in {seconds:.1} s, with {cpu:.1} s of CPU and a peak RSS of {peak:.0} MiB",
+            binary.display()
+        );
+        daemon
     }
 
     fn serve_by(&self, binary: &OsStr, probes: &str) -> Daemon {
@@ -137,13 +154,9 @@ impl Market {
 
 /// Prints each ratio, and gives the worst.
 fn compare_searches(markets: &[Market; 2]) -> f64 {
-    let daemons = markets.each_ref().map(|market| {
-        let (daemon, seconds) = rig::timed(|| market.serve(UNPROBED));
-        let (listings, peak) = (market.listings, daemon.peak_mib());
-        assert_eq!(daemon.get("/v1/directory").0["listings"], listings);
-        println!("{listings} listings: read in {seconds:.1} s, peak RSS {peak:.0} MiB");
-        daemon
-    });
+    let daemons = markets
+        .each_ref()
+        .map(|market| market.import_by(OWN_BINARY.as_ref()));
     let ratios = QUERIES.map(|(name, query)| {
         let path = format!("/v1/directory?{query}");
         let rounds =
@@ -155,9 +168,9 @@ fn compare_searches(markets: &[Market; 2]) -> f64 {
     ratios.into_iter().fold(0.0, f64::max)
 }
 
-/// Times each search as it is repeated, and as it is when its matches have yet to be counted.
+/// Times each search as it is repeated, and as it is after many others.
 fn compare_with_release([old, new]: &[Market; 2], release: &OsStr) {
-    let daemons = [old.serve_by(release, UNPROBED), new.serve(UNPROBED)];
+    let daemons = [old.import_by(release), new.import_by(OWN_BINARY.as_ref())];
     for daemon in &daemons {
         // Listings move until every payee has its verdict.
         let has_none = |answer: &serde_json::Value| answer["results"][0].is_null();
@@ -193,12 +206,9 @@ fn compare_with_release([old, new]: &[Market; 2], release: &OsStr) {
         println!(
             "{name}: release {released:.2} ms; now {again:.2} ms, and {first:.2} ms the first time"
         );
-        worst = worst.max(again / released);
+        worst = worst.max(again.max(first) / released);
     }
-    assert!(
-        worst <= 1.0,
-        "a repeated search is {worst:.2}x the release's"
-    );
+    assert!(worst <= 1.0, "a search is {worst:.2}x the release's");
 }
 
 /// Gives the peak memory, and how many blocks the probes add to the lag.

@@ -144,7 +144,13 @@ impl Daemon {
 
     /// The processor time that it uses during `work`.
     pub fn cpu_seconds(&self, work: impl FnOnce()) -> f64 {
-        cpu_seconds(&self.server.child.id().to_string(), OWN_TICKS, work)
+        let before = self.cpu_seconds_so_far();
+        work();
+        self.cpu_seconds_so_far() - before
+    }
+
+    pub fn cpu_seconds_so_far(&self) -> f64 {
+        cpu_seconds_so_far(&self.server.child.id().to_string(), OWN_TICKS)
     }
 }
 
@@ -152,23 +158,19 @@ impl Daemon {
 const OWN_TICKS: usize = 13;
 const ENDED_CHILDREN_TICKS: usize = 15;
 
-fn cpu_seconds(process: &str, field: usize, work: impl FnOnce()) -> f64 {
+fn cpu_seconds_so_far(process: &str, field: usize) -> f64 {
     const TICKS_A_SECOND: f64 = 100.0;
-    let ticks = || -> f64 {
-        let stat = std::fs::read_to_string(format!("/proc/{process}/stat")).unwrap();
-        let user_and_system = stat.split(' ').skip(field).take(2);
-        user_and_system
-            .map(|ticks| ticks.parse::<f64>().unwrap())
-            .sum()
-    };
-    let before = ticks();
-    work();
-    (ticks() - before) / TICKS_A_SECOND
+    let stat = std::fs::read_to_string(format!("/proc/{process}/stat")).unwrap();
+    let user_and_system = stat.split(' ').skip(field).take(2);
+    let ticks = user_and_system.map(|ticks| ticks.parse::<f64>().unwrap());
+    ticks.sum::<f64>() / TICKS_A_SECOND
 }
 
 /// The processor time of the commands that `work` runs.
 pub fn cpu_seconds_of_commands(work: impl FnOnce()) -> f64 {
-    cpu_seconds("self", ENDED_CHILDREN_TICKS, work)
+    let before = cpu_seconds_so_far("self", ENDED_CHILDREN_TICKS);
+    work();
+    cpu_seconds_so_far("self", ENDED_CHILDREN_TICKS) - before
 }
 
 /// Runs `work` while `step` is repeated on another thread.

@@ -249,14 +249,13 @@ const A_LISTING_FOR_EACH_OPERATION: &str = "
     CREATE TABLE listings (
         id                   INTEGER PRIMARY KEY,
         url                  TEXT NOT NULL,
+        url_hash             INTEGER NOT NULL DEFAULT 0,
         tool                 TEXT NOT NULL DEFAULT '',
         host                 TEXT NOT NULL,
-        place                INTEGER UNIQUE,
+        slot                 INTEGER,
         is_misfiled          INTEGER NOT NULL DEFAULT 0,
         pay_to               TEXT,
         payee                TEXT,
-        price                INTEGER,
-        other_prices         TEXT,
         declared_method      TEXT,
         method               TEXT,
         seen_at              INTEGER,
@@ -294,7 +293,7 @@ const A_LISTING_FOR_EACH_OPERATION: &str = "
         END)) FROM json_each(ways))
     FROM old_listings;
     DROP TABLE old_listings;
-    CREATE INDEX listings_by_url ON listings (url, tool);
+    CREATE INDEX listings_by_url ON listings (url_hash, tool);
     CREATE INDEX listings_by_host ON listings (host, due);
     CREATE INDEX listings_misfiled ON listings (id) WHERE is_misfiled;
     CREATE TRIGGER listing_added AFTER INSERT ON listings BEGIN
@@ -310,11 +309,23 @@ const A_LISTING_FOR_EACH_OPERATION: &str = "
         PRIMARY KEY (pay_to, proof, listing)
     ) WITHOUT ROWID;
     CREATE INDEX listing_payees_by_listing ON listing_payees (listing);
-    CREATE VIRTUAL TABLE words USING fts5(
-        terms, content = '', contentless_delete = 1, detail = none,
-        tokenize = 'ascii tokenchars ''_'''
+    CREATE TABLE cards (
+        slot        INTEGER PRIMARY KEY,
+        listing     INTEGER,
+        version     INTEGER NOT NULL,
+        place       INTEGER NOT NULL,
+        host_hash   INTEGER NOT NULL,
+        pay_to_hash INTEGER NOT NULL,
+        terms       TEXT NOT NULL
     );
-    CREATE VIRTUAL TABLE vocabulary USING fts5vocab(words, instance);
+    CREATE INDEX cards_by_version ON cards (version, place, host_hash, pay_to_hash);
+    CREATE INDEX cards_vacant ON cards (slot) WHERE listing IS NULL;
+    CREATE TABLE postings (
+        shard INTEGER NOT NULL,
+        term  TEXT NOT NULL,
+        slots BLOB NOT NULL,
+        PRIMARY KEY (shard, term)
+    ) WITHOUT ROWID;
     ALTER TABLE payees ADD COLUMN window_seconds INTEGER;
     REPLACE INTO counters VALUES ('is_outdated', 1), ('index_version', 0);
 ";

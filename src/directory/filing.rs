@@ -1,134 +1,163 @@
-//! Files each listing's words under a number that is also its rank: its place. Lower is better.
+//! Works out what each listing is found and ranked by, and stores that as its card.
 //!
-//! FTS5 gives matches in the order of that number. So a search reads only as far as its page
-//! goes, however many listings match, and can jump over the rest of a host or of a payTo.
-
-use std::collections::BTreeMap;
-use std::ops::RangeInclusive;
+//! A card has a slot, which stands for the listing in the search index, and a place, which is
+//! its rank. A lower place is better. The card of a removed listing stays, vacant, for the next.
 
 use anyhow::Result;
-use rusqlite::{Connection, Row, params};
-use sha2::{Digest, Sha256};
+use rusqlite::{Connection, OptionalExtension, Row, params};
 
+use super::matching::Tag;
 use super::observation::Look;
+use super::postings::{Changes, Slot};
 use super::privacy::Audience;
 use super::proof::Proof;
 use super::shown::{SELECT_ONE, shown_text};
 use super::watch::{State, Watch};
 use super::way::{Way, Ways};
 use super::weakest::{Figures, Payee};
-use super::{rank, stored_price, words};
+use super::{hash, rank, words};
 use crate::db::json_in;
-use crate::payers::demand::Verdict;
-use crate::util::json::name_of;
 
-// From the lowest bits up: a slot, the host, its proof, the payTo, its rank, and a failure.
-const SLOT_BITS: u32 = 17;
+// A place, from the lowest bits up: the text, the host, its proof, the payTo, its rank, and a
+// failure. Hashes break the ties, so that the order does not depend on which was listed first.
+const TEXT_BITS: u32 = 17;
 const HOST_BITS: u32 = 7;
 const PROOF_BITS: u32 = 2;
 const PAY_TO_BITS: u32 = 11;
-const BELOW_PAY_TO: u32 = SLOT_BITS + HOST_BITS + PROOF_BITS;
-const BELOW_FAILURE: u32 = BELOW_PAY_TO + PAY_TO_BITS + rank::BITS;
-/// Prices and customers are tagged with their number of digits. More than this share one tag.
-const MOST_DIGITS: u32 = 10;
+pub const FIRST_FAILING_PLACE: i64 =
+    1 << (TEXT_BITS + HOST_BITS + PROOF_BITS + PAY_TO_BITS + rank::BITS);
 /// A search is no longer than this, so it could not find more of a URL.
 const INDEXED_URL_CHARS: usize = 500;
 
-pub const MOST_LISTINGS: u64 = 100_000;
-// So one host with every listing still has a slot for each.
-const _: () = assert!(MOST_LISTINGS < 1 << SLOT_BITS);
-
-pub type Places = RangeInclusive<i64>;
-pub const WORKING: Places = 0..=mask(BELOW_FAILURE);
-pub const FAILING: Places = 1 << BELOW_FAILURE..=i64::MAX;
-
-pub fn last_place_of_host(place: i64) -> i64 {
-    place | mask(SLOT_BITS)
-}
-
-pub fn last_place_of_pay_to(place: i64) -> i64 {
-    place | mask(BELOW_PAY_TO)
-}
-
-/// A filter, as a term of the index.
-pub enum Tag<'a> {
-    Network(&'a str),
-    Verdict(Verdict),
-    /// The digits of the USDC price, if it is known: on one network, or of the way that is shown.
-    Price(Option<&'a str>, Option<u32>),
-    /// The digits of their number.
-    Customers(u32),
-}
-
-impl<'a> Tag<'a> {
-    /// The last of them also covers some higher prices.
-    pub fn prices_up_to(network: Option<&'a str>, most: i64) -> Vec<Self> {
-        let bands = 1..=digits(most.cast_unsigned());
-        bands.map(|band| Self::Price(network, Some(band))).collect()
-    }
-
-    /// The first of them also covers some lower numbers.
-    pub fn customers_from(least: u64) -> impl Iterator<Item = Self> {
-        (digits(least)..=MOST_DIGITS).map(Self::Customers)
-    }
-
-    /// No word of a seller's has an underscore in it, so none can pass for a tag.
-    pub fn term(&self) -> String {
-        match self {
-            Self::Network(id) => format!("_n{:x}", hash(id)),
-            Self::Verdict(verdict) => format!("_v{}", name_of(verdict)),
-            Self::Price(network, band) => {
-                format!("_p{:x}_{}", network.map_or(0, hash), band.unwrap_or(0))
-            }
-            Self::Customers(band) => format!("_c{band}"),
-        }
-    }
-}
-
-/// Works out these listings' weakest payees, places and words. Any change to one ends with this.
+/// Works out these listings' weakest payees, places and terms. Any change to one ends with this.
 pub fn refile(db: &Connection, ids: &[i64]) -> Result<()> {
-    let mut filed = Vec::new();
-    for &id in ids {
-        unfile(db, id)?;
-        let card = db
-            .prepare_cached(SELECT_ONE)?
-            .query_row([id], Card::of_row)?;
-        filed.push(card.file(db, id)?);
-    }
-    // FTS5 starts a new segment whenever the number goes down.
-    filed.sort_unstable();
-    let mut insert = db.prepare_cached("INSERT INTO words (rowid, terms) VALUES (?, ?)")?;
-    for place_and_terms in filed {
-        insert.execute(place_and_terms)?;
-    }
-    if !ids.is_empty() {
-        note_index_change(db)?;
-    }
-    Ok(())
+    change_each(db, ids, |filing, id| filing.file(id))
 }
 
-pub fn unfile(db: &Connection, id: i64) -> Result<()> {
-    let mut select = db.prepare_cached("SELECT place FROM listings WHERE id = ?")?;
-    if let Some(place) = select.query_row([id], |row| row.get::<_, Option<i64>>(0))? {
-        db.prepare_cached("DELETE FROM words WHERE rowid = ?")?
-            .execute([place])?;
+/// Takes these listings out of the index, before they are removed.
+pub fn unfile(db: &Connection, ids: &[i64]) -> Result<()> {
+    change_each(db, ids, |filing, id| filing.vacate(id))
+}
+
+pub fn listing_in(db: &Connection, slot: Slot) -> Result<i64> {
+    let mut select = db.prepare_cached("SELECT listing FROM cards WHERE slot = ?")?;
+    Ok(select.query_row([slot], |row| row.get(0))?)
+}
+
+fn change_each(
+    db: &Connection,
+    ids: &[i64],
+    change: impl Fn(&mut Filing, i64) -> Result<()>,
+) -> Result<()> {
+    if ids.is_empty() {
+        return Ok(());
+    }
+    let sql = "UPDATE counters SET value = value + 1 WHERE name = 'index_version' RETURNING value";
+    let mut filing = Filing {
+        db,
+        version: db.prepare_cached(sql)?.query_row([], |row| row.get(0))?,
+        postings: Changes::default(),
+    };
+    for &id in ids {
         db.prepare_cached("DELETE FROM listing_payees WHERE listing = ?")?
             .execute([id])?;
-        db.prepare_cached("UPDATE listings SET place = NULL WHERE id = ?")?
-            .execute([id])?;
-        note_index_change(db)?;
+        change(&mut filing, id)?;
     }
-    Ok(())
+    filing.postings.write(db)
 }
 
-fn note_index_change(db: &Connection) -> Result<()> {
-    let sql = "UPDATE counters SET value = value + 1 WHERE name = 'index_version'";
-    db.prepare_cached(sql)?.execute([])?;
-    Ok(())
+/// One batch of changes to the cards.
+struct Filing<'a> {
+    db: &'a Connection,
+    /// Marks the cards that it writes, so that the order kept in memory can find them.
+    version: u64,
+    postings: Changes,
 }
 
-/// What a listing is found and ranked by.
-struct Card {
+impl Filing<'_> {
+    fn file(&mut self, id: i64) -> Result<()> {
+        let db = self.db;
+        let listing = db
+            .prepare_cached(SELECT_ONE)?
+            .query_row([id], Searchable::of_row)?;
+        let mut named = listing.ways.payees();
+        named.retain(|way| !listing.rotates && !way.rotates());
+        for way in &named {
+            name_payee(db, id, way)?;
+        }
+        let weakest = Payee::weakest(db, &listing.ways)?.filter(|_| !listing.rotates);
+        let figures = weakest.as_ref().and_then(|payee| payee.figures);
+        let weakest = weakest.map(|payee| payee.way).filter(|way| !way.rotates());
+        let pay_to = weakest.map(|way| way.pay_to.as_str());
+
+        let mut terms = words::index_terms(&listing.text);
+        terms.extend(named.iter().flat_map(|way| words::index_terms(&way.pay_to)));
+        terms.extend(listing.tags(pay_to, figures).iter().map(Tag::term));
+        terms.sort_unstable();
+        terms.dedup();
+        let terms = Vec::from_iter(terms.iter().map(String::as_str));
+
+        let slot = listing.slot.map_or_else(|| vacant_slot(db), Ok)?;
+        self.replace_terms(slot, &terms)?;
+        let (host_hash, pay_to_hash) = (hash(&listing.host), hash(pay_to.unwrap_or(&listing.host)));
+        let proof = weakest.map_or(Proof::None, |way| way.proof);
+        let parts = [
+            (figures.unwrap_or_default().rank().into(), rank::BITS),
+            (pay_to_hash, PAY_TO_BITS),
+            (Proof::SignedOffer as i64 - proof as i64, PROOF_BITS),
+            (host_hash, HOST_BITS),
+            (hash(&listing.text), TEXT_BITS),
+        ];
+        let append = |place: i64, (part, bits)| (place << bits) | (part & ((1_i64 << bits) - 1));
+        let place = parts.into_iter().fold(listing.is_failing.into(), append);
+        db.prepare_cached("REPLACE INTO cards VALUES (?, ?, ?, ?, ?, ?, ?)")?
+            .execute(params![
+                slot,
+                id,
+                self.version,
+                place,
+                host_hash,
+                pay_to_hash,
+                terms.join(" "),
+            ])?;
+        let sql =
+            "UPDATE listings SET slot = ?, is_misfiled = 0, pay_to = ?, payee = ? WHERE id = ?";
+        db.prepare_cached(sql)?
+            .execute(params![slot, pay_to, figures.and(pay_to), id])?;
+        Ok(())
+    }
+
+    fn vacate(&mut self, id: i64) -> Result<()> {
+        let db = self.db;
+        let mut select = db.prepare_cached("SELECT slot FROM listings WHERE id = ?")?;
+        if let Some(slot) = select.query_row([id], |row| row.get(0))? {
+            self.replace_terms(slot, &[])?;
+            db.prepare_cached("UPDATE cards SET listing = NULL, terms = '' WHERE slot = ?")?
+                .execute([slot])?;
+        }
+        Ok(())
+    }
+
+    /// `terms` must be sorted.
+    fn replace_terms(&mut self, slot: Slot, terms: &[&str]) -> Result<()> {
+        let mut select = (self.db).prepare_cached("SELECT terms FROM cards WHERE slot = ?")?;
+        let old: Option<String> = select.query_row([slot], |row| row.get(0)).optional()?;
+        let old = Vec::from_iter(old.iter().flat_map(|old| old.split_ascii_whitespace()));
+        self.postings.replace(slot, &old, terms);
+        Ok(())
+    }
+}
+
+/// The lowest that no listing has.
+fn vacant_slot(db: &Connection) -> Result<Slot> {
+    let sql = "SELECT coalesce((SELECT min(slot) FROM cards WHERE listing IS NULL),
+                               (SELECT max(slot) FROM cards) + 1, 0)";
+    Ok(db.prepare_cached(sql)?.query_row([], |row| row.get(0))?)
+}
+
+/// The parts of a listing that its card is made from.
+struct Searchable {
+    slot: Option<Slot>,
     host: String,
     text: String,
     ways: Ways,
@@ -136,7 +165,7 @@ struct Card {
     is_failing: bool,
 }
 
-impl Card {
+impl Searchable {
     fn of_row(row: &Row) -> rusqlite::Result<Self> {
         // Whatever is indexed can be found out by searching for it.
         let (url, description) = shown_text(row, Audience::Public)?;
@@ -145,6 +174,7 @@ impl Card {
         let address = String::from_iter(address.chars().take(INDEXED_URL_CHARS));
         let (watch, look): (Watch, Option<Look>) = (json_in(row, "watch")?, json_in(row, "look")?);
         Ok(Self {
+            slot: row.get("slot")?,
             host: row.get("host")?,
             text: [address, row.get("tool")?, description, row.get("keywords")?].join(" "),
             ways: json_in(row, "ways")?,
@@ -154,74 +184,21 @@ impl Card {
         })
     }
 
-    /// Gives the listing's place, and the terms to index under it.
-    fn file(&self, db: &Connection, id: i64) -> Result<(i64, String)> {
-        let mut named = self.ways.payees();
-        named.retain(|way| !self.rotates && !way.rotates());
-        for way in &named {
-            name_payee(db, id, way)?;
-        }
-        let weakest = Payee::weakest(db, &self.ways)?.filter(|_| !self.rotates);
-        let figures = weakest.as_ref().and_then(|payee| payee.figures);
-        let weakest = weakest.map(|payee| payee.way).filter(|way| !way.rotates());
-        let pay_to = weakest.map(|way| way.pay_to.as_str());
-        let place = free_place(db, self.first_place(weakest, figures))?;
-
-        let price_on = |network| self.ways.to_show(pay_to, network)?.usdc().map(stored_price);
-        let price = price_on(None);
-        let mut tags = vec![Tag::Price(None, band(price))];
-        let mut other_prices = BTreeMap::new();
+    /// `pay_to` and `figures` are those of its weakest payee.
+    fn tags(&self, pay_to: Option<&str>, figures: Option<Figures>) -> Vec<Tag<'_>> {
+        let price_on = |network| {
+            let shown = self.ways.to_show(pay_to, network);
+            Tag::Price(network, shown.and_then(Way::usdc))
+        };
+        let mut tags = vec![Tag::Listed, price_on(None)];
         for network in self.ways.networks() {
-            let own = price_on(Some(network));
-            tags.extend([Tag::Network(network), Tag::Price(Some(network), band(own))]);
-            other_prices.extend(own.filter(|_| own != price).map(|own| (network, own)));
+            tags.extend([Tag::Network(network), price_on(Some(network))]);
         }
         if let Some(figures) = figures {
             tags.extend(figures.verdict.map(Tag::Verdict));
-            tags.extend(
-                figures
-                    .customers
-                    .map(|number| Tag::Customers(digits(number))),
-            );
+            tags.extend(figures.customers.map(Tag::Customers));
         }
-        let other_prices = Some(other_prices).filter(|prices| !prices.is_empty());
-        db.prepare_cached(
-            "UPDATE listings SET place = ?, is_misfiled = 0, pay_to = ?, payee = ?, price = ?,
-             other_prices = ? WHERE id = ?",
-        )?
-        .execute(params![
-            place,
-            pay_to,
-            figures.and(pay_to),
-            price,
-            other_prices
-                .as_ref()
-                .map(serde_json::to_string)
-                .transpose()?,
-            id,
-        ])?;
-
-        let mut terms = words::index_terms(&self.text);
-        terms.extend(named.iter().flat_map(|way| words::index_terms(&way.pay_to)));
-        terms.extend(tags.iter().map(Tag::term));
-        Ok((place, terms.join(" ")))
-    }
-
-    /// The place that it takes if that is free.
-    fn first_place(&self, weakest: Option<&Way>, figures: Option<Figures>) -> i64 {
-        let proof = weakest.map_or(Proof::None, |way| way.proof);
-        let parts = [
-            (figures.unwrap_or_default().rank().into(), rank::BITS),
-            (
-                hash(weakest.map_or(&self.host, |way| &way.pay_to)),
-                PAY_TO_BITS,
-            ),
-            (Proof::SignedOffer as i64 - proof as i64, PROOF_BITS),
-            (hash(&self.host), HOST_BITS),
-            (hash(&self.text), SLOT_BITS),
-        ];
-        let append = |place: i64, (part, bits)| (place << bits) | (part & mask(bits));
-        parts.into_iter().fold(self.is_failing.into(), append)
+        tags
     }
 }
 
@@ -234,29 +211,4 @@ fn name_payee(db: &Connection, id: i64, way: &Way) -> Result<()> {
             .execute([&way.pay_to])?;
     }
     Ok(())
-}
-
-fn band(price: Option<i64>) -> Option<u32> {
-    price.map(|price| digits(price.cast_unsigned()))
-}
-
-fn digits(number: u64) -> u32 {
-    (number.checked_ilog10().unwrap_or(0) + 1).min(MOST_DIGITS)
-}
-
-fn free_place(db: &Connection, mut place: i64) -> Result<i64> {
-    let mut taken = db.prepare_cached("SELECT 1 FROM listings WHERE place = ?")?;
-    while taken.exists([place])? {
-        place = (place & !mask(SLOT_BITS)) | (place.wrapping_add(1) & mask(SLOT_BITS));
-    }
-    Ok(place)
-}
-
-fn hash(text: &str) -> i64 {
-    let digest = Sha256::digest(text);
-    u32::from_be_bytes([digest[0], digest[1], digest[2], digest[3]]).into()
-}
-
-const fn mask(bits: u32) -> i64 {
-    (1 << bits) - 1
 }

@@ -88,9 +88,9 @@ impl Wanted {
     fn find(&self, db: &Connection, whole_url: Option<&str>) -> Result<Option<(i64, Url)>> {
         let mut select = db.prepare_cached(
             "SELECT id, url FROM listings
-             WHERE url IN (
-                 SELECT :url UNION
-                 SELECT url FROM origins CROSS JOIN listings ON id = listing
+             WHERE url_hash IN (
+                 SELECT :url_hash UNION
+                 SELECT url_hash FROM origins CROSS JOIN listings ON id = listing
                  WHERE origin = :monitor AND host = :host
              )
              AND (:id IS NULL OR id = :id) AND (:tool IS NULL OR tool = :tool)
@@ -99,7 +99,7 @@ impl Wanted {
         )?;
         let wanted = whole_url.unwrap_or(self.url.as_str());
         let mut rows = select.query(named_params! {
-            ":url": wanted,
+            ":url_hash": super::hash(wanted),
             ":monitor": FROM_MONITOR,
             ":host": host_of(&self.url),
             ":id": self.id,

@@ -4,12 +4,12 @@ use anyhow::Result;
 use rusqlite::{Connection, OptionalExtension, Row, params};
 use url::Url;
 
-use super::filing::{self, MOST_LISTINGS};
 use super::observation::{LiveTerms, Look, Observation, Outcome, is_probed};
 use super::schedule::schedule_host;
 use super::tables::counter;
 use super::watch::{Change, State, Watch};
 use super::way::Ways;
+use super::{filing, hash};
 use crate::db::json_in;
 use crate::net::host_of;
 use crate::util::text::clean;
@@ -17,6 +17,7 @@ use crate::util::text::clean;
 /// The origins that are no discovery list.
 pub const FROM_MONITOR: &str = "monitor";
 pub const FROM_REPORT: &str = "report";
+const MOST_LISTINGS: u64 = 100_000;
 const CHANGES_KEPT: u32 = 50;
 const CHANGE_BYTES_KEPT: u32 = 12_000;
 const LONGEST_CHANGE_TEXT: usize = 500;
@@ -120,7 +121,7 @@ impl Record {
             look: json_in(row, "look")?,
             looked_at: row.get("looked_at")?,
             watch: json_in(row, "watch")?,
-            is_filed: row.get::<_, Option<i64>>("place")?.is_some(),
+            is_filed: row.get::<_, Option<i64>>("slot")?.is_some(),
         })
     }
 
@@ -131,9 +132,9 @@ impl Record {
 
     /// One for each method.
     pub fn all_at(db: &Connection, url: &str, tool: &str) -> Result<Vec<Self>> {
-        let sql = "SELECT * FROM listings WHERE url = ? AND tool = ? ORDER BY id";
+        let sql = "SELECT * FROM listings WHERE url_hash = ? AND url = ? AND tool = ? ORDER BY id";
         let mut select = db.prepare_cached(sql)?;
-        let rows = select.query_map([url, tool], Self::of_row)?;
+        let rows = select.query_map(params![hash(url), url, tool], Self::of_row)?;
         Ok(rows.collect::<Result<_, _>>()?)
     }
 
@@ -149,9 +150,16 @@ impl Record {
     pub fn add(db: &Connection, operation: &Operation, due: i64) -> Result<Self> {
         let (url, method, tool) = (&operation.url, operation.method_name(), &operation.tool);
         let due = is_probed(method.map(String::as_str), tool).then_some(due);
-        let sql = "INSERT INTO listings (url, host, method, tool, due) VALUES (?, ?, ?, ?, ?)
-                   RETURNING *";
-        let values = params![url.as_str(), host_of(url), method, tool, due];
+        let sql = "INSERT INTO listings (url, url_hash, host, method, tool, due)
+                   VALUES (?, ?, ?, ?, ?, ?) RETURNING *";
+        let values = params![
+            url.as_str(),
+            hash(url.as_str()),
+            host_of(url),
+            method,
+            tool,
+            due
+        ];
         let record = db.prepare_cached(sql)?.query_row(values, Self::of_row)?;
         schedule_host(db, host_of(url), 0)?;
         Ok(record)
@@ -344,19 +352,28 @@ impl Room {
 
 /// Takes `origin` from these listings, and removes those that then have none.
 pub fn withdraw(db: &Connection, origin: &str, ids: &[i64]) -> Result<()> {
+    let mut unnamed = Vec::new();
     for &id in ids {
         db.prepare_cached("DELETE FROM origins WHERE origin = ? AND listing = ?")?
             .execute(params![origin, id])?;
         let mut others = db.prepare_cached("SELECT 1 FROM origins WHERE listing = ?")?;
-        if others.exists([id])? {
-            continue;
+        if !others.exists([id])? {
+            unnamed.push(id);
         }
-        filing::unfile(db, id)?;
+    }
+    filing::unfile(db, &unnamed)?;
+    for id in unnamed {
         let mut delete = db.prepare_cached("DELETE FROM listings WHERE id = ? RETURNING host")?;
         let host: String = delete.query_row([id], |row| row.get(0))?;
         schedule_host(db, &host, 0)?;
     }
     Ok(())
+}
+
+/// Every listing of this URL.
+pub fn ids_at(db: &Connection, url: &str) -> Result<Vec<i64>> {
+    let sql = "SELECT id FROM listings WHERE url_hash = ? AND url = ?";
+    ids(db, sql, params![hash(url), url])
 }
 
 /// The first column of every row.

@@ -12,6 +12,8 @@ mod lists;
 mod matching;
 mod monitor;
 mod observation;
+mod order;
+mod postings;
 mod privacy;
 mod prober;
 mod proof;
@@ -28,13 +30,12 @@ mod way;
 mod weakest;
 mod words;
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::Result;
 use chrono::{DateTime, Utc};
-use moka::policy::EvictionPolicy;
-use moka::sync::Cache;
+use sha2::{Digest, Sha256};
 use tokio::sync::Notify;
 use url::Url;
 
@@ -45,15 +46,16 @@ pub use lists::page::Page;
 pub use lists::{ListState, PUBLIC_LISTS};
 pub use matching::Filter;
 pub use observation::Outcome;
+pub use order::{LEADING_PER_HOST, LEADING_PER_PAY_TO};
 pub use privacy::{Audience, is_masked};
 pub use proof::Proof;
-pub use search::{Found, LEADING_PER_HOST, LEADING_PER_PAY_TO};
+pub use search::Found;
 pub use shown::{Group, Listing};
 pub use watch::{Change, State};
 pub use way::network_name;
 pub use words::{Word, query_words};
 
-use self::matching::{Counts, Matcher};
+use self::order::Order;
 use self::tables::Tables;
 use crate::chain::Units;
 use crate::config::Config;
@@ -62,16 +64,13 @@ use crate::db::{self, DatabaseFile};
 /// How long a loop that failed waits before it goes on.
 const REST_AFTER_FAILURE: Duration = Duration::from_secs(10);
 
-const COUNTS_KEPT: u64 = 256;
-
 /// Costs nothing to build, and touches no file until it is used.
 pub struct Directory {
     config: Arc<Config>,
     listings: Arc<Tables>,
     records: Arc<Tables>,
     new_event: Notify,
-    /// How many listings each recent search matched.
-    counts: Cache<Matcher, Counts>,
+    order: Mutex<Order>,
 }
 
 impl Directory {
@@ -80,10 +79,7 @@ impl Directory {
             listings: Tables::new(DatabaseFile::new(db::DIRECTORY, &config.data_dir)),
             records: Tables::new(reports_file),
             new_event: Notify::new(),
-            counts: Cache::builder()
-                .max_capacity(COUNTS_KEPT)
-                .eviction_policy(EvictionPolicy::lru())
-                .build(),
+            order: Mutex::default(),
             config,
         })
     }
@@ -118,6 +114,12 @@ fn now() -> i64 {
 
 fn millis(span: Duration) -> i64 {
     span.as_millis() as i64
+}
+
+/// Stands for a text in an index. It is stored, so it must never change.
+fn hash(text: &str) -> i64 {
+    let digest = Sha256::digest(text);
+    i64::from_le_bytes(digest.first_chunk().copied().unwrap_or_default())
 }
 
 /// SQLite's integers end here, far above any real price.

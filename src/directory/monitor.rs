@@ -88,8 +88,7 @@ fn list(db: &Connection, urls: &BTreeSet<Url>, refresh: Duration) -> Result<()> 
         record.name_by(db, FROM_MONITOR, now())?;
         skip_probe(db, record.id, refresh)?;
         // Each listing of this URL must now be indexed without its query values.
-        let at_url = listings::ids(db, "SELECT id FROM listings WHERE url = ?", [url.as_str()])?;
-        filing::refile(db, &at_url)?;
+        filing::refile(db, &listings::ids_at(db, url.as_str())?)?;
         dropped.retain(|id| *id != record.id);
     }
     listings::withdraw(db, FROM_MONITOR, &dropped)

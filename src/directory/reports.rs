@@ -82,7 +82,7 @@ impl Directory {
             let stale = listings::ids(db, sql, params![FROM_REPORT, oldest])?;
             listings::withdraw(db, FROM_REPORT, &stale)
         };
-        self.listings.write(store).await?;
+        self.write_listings(store).await?;
         Ok(match is_caught_up {
             true => WHEN_CAUGHT_UP,
             false => BETWEEN_BATCHES,
@@ -259,9 +259,14 @@ fn forget(db: &Connection, answer: &StoredAnswer) -> Result<()> {
     let sql = "DELETE FROM listed_reports WHERE digest = ?";
     db.execute(sql, [&answer.digest.hex])?;
     let url = &answer.report.subject.url;
-    let sql = "SELECT id FROM listings WHERE url = ?
-               AND NOT EXISTS (SELECT 1 FROM listed_reports WHERE listing = id)";
-    let unreported = listings::ids(db, sql, [url.split('?').next()])?;
+    let without_query = url.split('?').next().unwrap_or_default();
+    let mut reports = db.prepare("SELECT 1 FROM listed_reports WHERE listing = ?")?;
+    let mut unreported = Vec::new();
+    for id in listings::ids_at(db, without_query)? {
+        if !reports.exists([id])? {
+            unreported.push(id);
+        }
+    }
     listings::withdraw(db, FROM_REPORT, &unreported)
 }
 

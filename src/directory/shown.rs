@@ -21,7 +21,7 @@ use crate::x402::SellerText;
 pub const SELECT_ONE: &str = "
     SELECT *, instr(url, '?') AND EXISTS (
         SELECT 1 FROM listings AS twin CROSS JOIN origins ON listing = twin.id
-        WHERE twin.url = listings.url AND origin = 'monitor'
+        WHERE twin.url_hash = listings.url_hash AND origin = 'monitor'
     ) AS has_private_query
     FROM listings LEFT JOIN payees USING (payee) WHERE id = ?";
 

@@ -1,4 +1,4 @@
-//! The part of a migration that SQL cannot do: working out each listing's rank and words again.
+//! The part of a migration that SQL cannot do: working out each listing's hash, rank and words.
 
 use anyhow::Result;
 use rusqlite::Connection;
@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::listings::{self, Record};
 use super::tables::counter;
-use super::{Directory, filing};
+use super::{Directory, filing, hash};
 use crate::config::Contracts;
 use crate::x402::Entry;
 use crate::x402::offer::PaymentOption;
@@ -52,7 +52,15 @@ fn finish_migration(db: &Connection, contracts: &Contracts) -> Result<()> {
     if !is_outdated(db)? {
         return Ok(());
     }
-    for ids in listings::ids(db, "SELECT id FROM listings", [])?.chunks(FILED_AT_ONCE) {
+    let all = listings::ids(db, "SELECT id FROM listings", [])?;
+    // These come first, since filing a listing looks up the others of its URL.
+    let mut select_url = db.prepare("SELECT url FROM listings WHERE id = ?")?;
+    let mut set_hash = db.prepare("UPDATE listings SET url_hash = ? WHERE id = ?")?;
+    for &id in &all {
+        let url: String = select_url.query_row([id], |row| row.get(0))?;
+        set_hash.execute([hash(&url), id])?;
+    }
+    for ids in all.chunks(FILED_AT_ONCE) {
         for &id in ids {
             if let Some(old) = Record::by_id(db, id)? {
                 with_skipped_ways_marked(&old, contracts).save_over(db, &old)?;

@@ -6,6 +6,8 @@ use rust_stemmers::{Algorithm, Stemmer};
 
 /// A shorter word would be the start of too many others.
 const SHORTEST_PREFIX_CHARS: usize = 3;
+/// Longer words are cut, in listings and in queries alike, so that the index's rows stay small.
+const LONGEST_WORD_CHARS: usize = 80;
 /// Words with which people and agents phrase a request, and which do not say what they want.
 const FILLER: &str = "a about am an and any anything are at be by can could d do does find for \
     from get give has have help how i in is it like ll look looking m me my need needs of on or \
@@ -43,8 +45,6 @@ pub fn index_terms(text: &str) -> Vec<String> {
             }
         }
     }
-    terms.sort_unstable();
-    terms.dedup();
     terms
 }
 
@@ -98,6 +98,9 @@ fn pairs(letters: &[char]) -> impl Iterator<Item = String> {
 
 /// Lower case, without accents, and with full-width and half-width forms made ordinary.
 fn fold(text: &str) -> String {
+    if text.is_ascii() {
+        return text.to_ascii_lowercase();
+    }
     let is_accent = |letter: &char| ('\u{300}'..='\u{36f}').contains(letter);
     let (decomposer, composer) = (
         DecomposingNormalizerBorrowed::new_nfkd(),
@@ -115,7 +118,9 @@ fn runs(text: &str) -> Vec<Run> {
     let stretches = letters.chunk_by(|left, right| kind(left) == kind(right));
     let runs = stretches.filter_map(|stretch| match kind(&stretch[0])? {
         true => Some(Run::Unspaced(stretch.to_vec())),
-        false => Some(Run::Spaced(String::from_iter(stretch))),
+        false => Some(Run::Spaced(
+            stretch.iter().take(LONGEST_WORD_CHARS).collect(),
+        )),
     });
     runs.collect()
 }

@@ -98,3 +98,35 @@ fn matches_are_counted_past_the_page_and_follow_the_list() {
     town.list((0..44).map(item).collect());
     server.wait_for("/v1/directory?q=tea", |answer| answer["matches"] == 44);
 }
+
+#[test]
+fn the_words_of_a_removed_or_reworded_listing_find_nothing() {
+    let town = Town::new(&[]);
+    let list_of = |items: &[(&str, &str)]| {
+        let item = |(host, text): &(&str, &str)| {
+            listed(&format!("https://{host}.example/"), text, wallet(host))
+        };
+        town.list(items.iter().map(item).collect())
+    };
+    let list = list_of(&[("one", "Tea"), ("two", "Coffee"), ("three", "Water")]);
+    let server = town.serve(&[&list, UNPROBED, "directory.refresh = '1s'"]);
+    once_walked(&server);
+    let hosts_found = |words: &str| {
+        let answer = server.get(&format!("/v1/directory?q={words}")).json;
+        let hosts = column(&answer["results"], "host");
+        assert_eq!(answer["matches"], hosts.len(), "{words}");
+        hosts.join(" ").replace(".example", "")
+    };
+    assert_eq!(["tea", "coffee"].map(hosts_found), ["one", "two"]);
+
+    let kept = [("two", "Cocoa"), ("three", "Water")];
+    list_of(&kept);
+    server.wait_for("/v1/directory", |answer| answer["matches"] == 2);
+    // The new listing takes the place in the index that the removed one left.
+    list_of(&[kept[0], kept[1], ("four", "Juice")]);
+    server.wait_for("/v1/directory", |answer| answer["matches"] == 3);
+    assert_eq!(
+        ["tea", "coffee", "cocoa", "juice"].map(hosts_found),
+        ["", "", "two", "four"]
+    );
+}
