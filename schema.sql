@@ -562,7 +562,7 @@ CREATE TABLE payments (
     block         INTEGER,
     tx            TEXT
 );
-CREATE INDEX payments_by_host ON payments (agent, host);
+CREATE INDEX unpaid_by_host ON payments (agent, host) WHERE held_at IS NULL;
 CREATE INDEX paid_by_host ON payments (agent, host) WHERE held_at IS NOT NULL;
 CREATE INDEX paid_by_url ON payments (agent, url) WHERE held_at IS NOT NULL;
 CREATE INDEX paid_by_price ON payments (agent, url, usdc_units, held_at DESC) WHERE held_at IS NOT NULL;

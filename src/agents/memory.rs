@@ -1,11 +1,12 @@
 //! What one agent's own payments say about a host: its payees, its prices and whether it delivers.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
-use rusqlite::{Connection, OptionalExtension, Params, Row, params};
+use rusqlite::{Connection, OptionalExtension, Row, params};
 
-use super::record::{Named, Outcome, Place, fingerprint, outcome_in, units_in};
+use super::record::{Named, Outcome, Place, fingerprint, units_in};
 use super::roster::Agent;
 use crate::chain::Units;
 use crate::decision::decide::{Facts, Question, warn_of_change, warn_of_lookalike};
@@ -41,7 +42,9 @@ struct AtPlace {
     now: i64,
 }
 
+#[derive(Clone)]
 struct Past {
+    id: i64,
     at: i64,
     url: String,
     pay_to: String,
@@ -106,28 +109,44 @@ impl Memory {
 impl AtPlace {
     fn recall(db: &Connection, agent: &Agent, place: &Place, now: i64) -> Result<Self> {
         let (name, host, url) = (&agent.name, &place.host, &place.url);
-        let newest = |filter: &str, at: &str| {
+        let newest = |filter: &str, place: &str, before: i64, most: usize| {
             let sql = format!(
-                "SELECT at, url, pay_to, usdc_units, outcome FROM payments
-                 WHERE agent = ? AND {filter} ORDER BY id DESC LIMIT {RECALLED}"
+                "SELECT id, at, url, pay_to, usdc_units, outcome FROM payments
+                 WHERE agent = ? AND {filter} AND id < ? ORDER BY id DESC"
             );
-            let mut found = rows(db, &sql, params![name, at], Past::read)?;
-            found.retain(|past| now - past.at <= MONTH && !past.pay_to.is_empty());
-            anyhow::Ok(found)
+            let mut select = db.prepare_cached(&sql)?;
+            let found = select.query_map(params![name, place, before], Past::read)?;
+            found.take(most).collect::<rusqlite::Result<Vec<_>>>()
         };
-        let allowances = "SELECT * FROM allowances WHERE agent = ? AND host = ? AND at >= ?";
+        let paid_at_host = newest("host = ? AND held_at IS NOT NULL", host, i64::MAX, RECALLED)?;
+
+        // The other two lists start from those rows, so that no row is read twice.
+        let at_url = paid_at_host.iter().filter(|past| past.url == *url);
+        let mut paid_at_url = Vec::from_iter(at_url.cloned());
+        if let Some(oldest) = paid_at_host.get(RECALLED - 1) {
+            let missing = RECALLED - paid_at_url.len();
+            let filter = "url = ? AND held_at IS NOT NULL";
+            paid_at_url.extend(newest(filter, url, oldest.id, missing)?);
+        }
+        let mut offered_at_host = newest("host = ? AND held_at IS NULL", host, i64::MAX, RECALLED)?;
+        offered_at_host.extend_from_slice(&paid_at_host);
+        offered_at_host.sort_by_key(|past| Reverse(past.id));
+        offered_at_host.truncate(RECALLED);
+
+        let recent = |mut list: Vec<Past>| {
+            list.retain(|past| now - past.at <= MONTH && !past.pay_to.is_empty());
+            list
+        };
+        let sql = "SELECT * FROM allowances WHERE agent = ? AND host = ? AND at >= ?";
+        let mut select = db.prepare_cached(sql)?;
+        let allowances = select.query_map(params![name, host, now - MONTH], Allowance::read)?;
         Ok(Self {
             url: url.clone(),
-            paid_at_host: newest("host = ? AND held_at IS NOT NULL", host)?,
-            paid_at_url: newest("url = ? AND held_at IS NOT NULL", url)?,
-            offered_at_host: newest("host = ?", host)?,
+            paid_at_host: recent(paid_at_host),
+            paid_at_url: recent(paid_at_url),
+            offered_at_host: recent(offered_at_host),
             lowest_price_at_url: lowest_price(db, agent, url, now - WEEK)?,
-            allowances: rows(
-                db,
-                allowances,
-                params![name, host, now - MONTH],
-                Allowance::read,
-            )?,
+            allowances: allowances.collect::<Result<_, _>>()?,
             now,
         })
     }
@@ -265,14 +284,18 @@ fn most_to_one_payee(paid: &[Past]) -> usize {
 }
 
 impl Past {
+    /// By position, since finding columns by name would take longer than the query.
     fn read(row: &Row) -> rusqlite::Result<Self> {
-        let pay_to: Option<String> = row.get("pay_to")?;
+        let (id, at, url) = (row.get(0)?, row.get(1)?, row.get(2)?);
+        let (pay_to, price): (Option<String>, Option<u64>) = (row.get(3)?, row.get(4)?);
+        let outcome: Option<Named<Outcome>> = row.get(5)?;
         Ok(Self {
-            at: row.get("at")?,
-            url: row.get("url")?,
+            id,
+            at,
+            url,
             pay_to: pay_to.unwrap_or_default(),
-            price: units_in(row, "usdc_units")?,
-            outcome: outcome_in(row)?,
+            price: price.map(|units| Units(units.into())),
+            outcome: outcome.map(|named| named.0),
         })
     }
 }
@@ -286,15 +309,6 @@ impl Allowance {
             counted: units_in(row, "counted_units")?,
         })
     }
-}
-
-fn rows<T>(
-    db: &Connection,
-    sql: &str,
-    values: impl Params,
-    read: fn(&Row) -> rusqlite::Result<T>,
-) -> rusqlite::Result<Vec<T>> {
-    db.prepare_cached(sql)?.query_map(values, read)?.collect()
 }
 
 /// Notes that a person allowed the decision with this id, in spite of each of its reasons.

@@ -6,6 +6,7 @@ use rusqlite::types::{FromSql, FromSqlError, FromSqlResult, ValueRef};
 use rusqlite::{Connection, OptionalExtension, Row, named_params, params};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
+use serde::de::value::StrDeserializer;
 use serde::{Deserialize, Serialize};
 use url::Url;
 use utoipa::ToSchema;
@@ -316,7 +317,7 @@ pub struct Named<T>(pub T);
 
 impl<T: DeserializeOwned> FromSql for Named<T> {
     fn column_result(value: ValueRef) -> FromSqlResult<Self> {
-        let named = serde_json::from_value(value.as_str()?.into());
+        let named = T::deserialize(StrDeserializer::<serde_json::Error>::new(value.as_str()?));
         named.map(Self).map_err(FromSqlError::other)
     }
 }

@@ -3,13 +3,14 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use tokio::task::block_in_place;
 use utoipa::ToSchema;
 
+use super::App;
 use super::caller::{Caller, Transport};
 use super::error::{Error, ErrorKind, Result};
 use super::queries::window_seconds;
 use super::trade::limit_size;
-use super::{App, blocking};
 use crate::db::{Disk, Writing};
 use crate::decision::decide::{self, DecideError, Decided, Facts, Question};
 use crate::decision::gate::MAX_REQUEST_BYTES;
@@ -43,7 +44,7 @@ impl App {
             limit_size("the arguments", &request, MAX_REQUEST_BYTES)?;
         }
         let mut question = Question::read(request, &self.config.contracts)?;
-        let (agent, ledger) = (self.agent_of(caller)?, self.parts.ledger.clone());
+        let (agent, ledger) = (self.agent_of(caller)?, &self.parts.ledger);
         // The operator's own agents are not held to a stranger's rate or share.
         let mut limited_as = caller;
         if let Some(agent) = &agent {
@@ -51,13 +52,12 @@ impl App {
             question.for_agent(agent.policy.clone(), ledger.block_before_holds(agent));
             limited_as = Caller::OPERATOR;
         }
-        let ticket = self.admission.queries.admit(limited_as).await?;
+        let _ticket = self.admission.queries.admit(limited_as).await?;
         let index = self.index_if_sound(limited_as);
         let facts = Facts::gather(&question, index.as_ref(), &self.parts.reports).await?;
         let decided = match agent {
-            Some(agent) => {
-                blocking(ticket, move || ledger.decide(&agent, &question, facts)).await?
-            }
+            // On this thread: waking another, and then this task again, takes longer than the queries.
+            Some(agent) => block_in_place(|| ledger.decide(&agent, &question, facts))?,
             None => decide::judge(&question, &facts, |_, _| {}),
         };
         let worst = decided.reasons.first().map(|why| json::name_of(why.code));
