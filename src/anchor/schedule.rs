@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use chrono::Utc;
+use chrono::{DateTime, Utc};
 use tokio::sync::Notify;
 use tokio::time::Instant;
 use tokio_cron_scheduler::{Job, JobScheduler};
@@ -37,6 +37,7 @@ impl Anchorer {
     /// So a new one takes over whenever the clock goes back.
     async fn ring_on_schedule(&self, bell: &Arc<Notify>) -> Result<()> {
         loop {
+            let started_at = Utc::now();
             let ringer = bell.clone();
             let job = Job::new(&self.settings.schedule.six_fields, move |_, _| {
                 ringer.notify_one();
@@ -44,7 +45,7 @@ impl Anchorer {
             let mut scheduler = JobScheduler::new().await?;
             scheduler.add(job.context("anchor.schedule")?).await?;
             scheduler.start().await?;
-            until_the_clock_goes_back().await;
+            until_the_clock_goes_back(started_at).await;
             scheduler.shutdown().await?;
         }
     }
@@ -85,12 +86,13 @@ impl Anchorer {
     }
 }
 
-async fn until_the_clock_goes_back() {
+async fn until_the_clock_goes_back(mut last_reading: DateTime<Utc>) {
     loop {
-        let earlier = Utc::now();
         tokio::time::sleep(READ_THE_CLOCK_EVERY).await;
-        if Utc::now() < earlier {
+        let now = Utc::now();
+        if now < last_reading {
             return;
         }
+        last_reading = now;
     }
 }

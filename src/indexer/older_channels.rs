@@ -35,8 +35,8 @@ struct Transaction {
 pub async fn look_up(rpc: Arc<Rpc>, index: Arc<Index>) -> Result<Vec<ChannelLookup>, StoreError> {
     let now = chrono::Utc::now().timestamp().unsigned_abs();
     let due = index.read_async(move |index| {
-        let channels =
-            index.unknown_channels(now.saturating_sub(RETRY_SECONDS), CHANNELS_A_ROUND)?;
+        let recently = now.saturating_sub(RETRY_SECONDS)..=now;
+        let channels = index.unknown_channels(recently, CHANNELS_A_ROUND)?;
         let contracts = index
             .contracts()
             .those(|kind| kind == Contract::BatchSettlement);

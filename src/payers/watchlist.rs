@@ -16,7 +16,7 @@ use crate::chain;
 use crate::config::{self, Config, Scope};
 use crate::indexer::{self, ListQuestions};
 use crate::store::transfer::Side;
-use crate::store::{Index, Need, Snapshot, StoreError};
+use crate::store::{Index, Need, Snapshot, StoreError, live_expiries};
 use crate::util::limits::RetryAfter;
 use crate::util::shares::{Full, Holder, Resource, share_of};
 use crate::util::sync::Lock;
@@ -151,7 +151,7 @@ impl Watchlist {
             return Ok(LISTED);
         }
         let text = serde_json::to_string(&question).unwrap_or_default();
-        let listed = context.index.questions(context.now)?;
+        let listed = context.index.questions(context.now, self.keep_seconds)?;
         let renew_by = context.now + self.keep_seconds - self.keep_seconds / RENEWAL_PARTS;
         let expires = context.now + self.keep_seconds;
         match listed.iter().find(|(known, _)| *known == text) {
@@ -182,7 +182,8 @@ impl Watchlist {
             return Ok(());
         };
         let mut askers = self.askers.locked();
-        askers.retain(|known, (_, expires)| *expires > now && known != question);
+        let live = live_expiries(now, self.keep_seconds);
+        askers.retain(|known, (_, expires)| live.contains(expires) && known != question);
         let own = askers.values().filter(|(asker, _)| *asker == network);
         let expiries: Vec<u64> = own.map(|(_, expires)| *expires).collect();
         if expiries.len() as u64 >= self.questions_per_caller {
@@ -212,9 +213,10 @@ pub fn list_questions(config: &Config) -> ListQuestions {
         .map(|&address| Query::about([address]));
     let watched = list_own_questions(config, watched.collect());
     let settings = config.payers.clone();
+    let keep_seconds = config.indexer.watch_questions_for.seconds();
     Arc::new(move |index| {
         let mut questions = Vec::new();
-        for (text, _) in index.questions(chain::now())? {
+        for (text, _) in index.questions(chain::now(), keep_seconds)? {
             if let Ok(question) = serde_json::from_str::<Question>(&text) {
                 questions.push(within_limits(index, &settings, &question.into_query())?);
             }

@@ -50,6 +50,7 @@ pub use sales::{Edition, Role, Sale, SaleTotals, SalesReader};
 pub use scheme::Scheme;
 pub use snapshot::Snapshot;
 pub use spans::Coverage;
+pub use watched::live_expiries;
 pub use writer::Writer;
 
 pub use crate::db::INDEX as DATABASE;

@@ -136,8 +136,8 @@ impl<'a> Snapshot<'a> {
     }
 
     /// What callers have asked about, the latest first, with when each expires.
-    pub fn questions(&self, now: u64) -> Result<Vec<(String, u64)>> {
-        watched::questions(self.db, now)
+    pub fn questions(&self, now: u64, keep_seconds: u64) -> Result<Vec<(String, u64)>> {
+        watched::questions(self.db, now, keep_seconds)
     }
 
     pub fn transfers(&self) -> u64 {

@@ -1,5 +1,7 @@
 //! The `watched` and `questions` tables of watchlist scope.
 
+use std::ops::RangeInclusive;
+
 use alloy::primitives::Address;
 use rusqlite::{Connection, Row};
 
@@ -59,10 +61,19 @@ pub fn remove(db: &Connection, cut: BlockRange) -> Result<()> {
     Ok(())
 }
 
-pub fn questions(db: &Connection, now: u64) -> Result<Vec<(String, u64)>> {
-    let sql = "SELECT question, expires FROM questions WHERE expires > ? ORDER BY expires DESC";
+/// The expiry times of questions that are still kept up. Any later one was set while the clock was
+/// ahead, and counts as past. The margin allows for small corrections of the clock.
+pub fn live_expiries(now: u64, keep_seconds: u64) -> RangeInclusive<u64> {
+    const MARGIN_SECONDS: u64 = 3600;
+    now + 1..=now + keep_seconds + MARGIN_SECONDS
+}
+
+pub fn questions(db: &Connection, now: u64, keep_seconds: u64) -> Result<Vec<(String, u64)>> {
+    let sql = "SELECT question, expires FROM questions WHERE expires BETWEEN ? AND ?
+               ORDER BY expires DESC";
     let mut select = db.prepare_cached(sql)?;
-    let questions = select.query_map([now], |row| row.try_into())?;
+    let live = live_expiries(now, keep_seconds).into_inner();
+    let questions = select.query_map(live, |row| row.try_into())?;
     Ok(questions.collect::<rusqlite::Result<_>>()?)
 }
 
@@ -74,11 +85,10 @@ pub fn note_question(
     keep_seconds: u64,
     most: u64,
 ) -> Result<()> {
-    db.execute("DELETE FROM questions WHERE expires <= ?", [now])?;
-    // A clock that was ahead must not keep the list full for that much longer.
+    let live = live_expiries(now, keep_seconds).into_inner();
     db.execute(
-        "UPDATE questions SET expires = ?1 WHERE expires > ?1",
-        [now + keep_seconds],
+        "DELETE FROM questions WHERE expires NOT BETWEEN ? AND ?",
+        live,
     )?;
     let sql = "REPLACE INTO questions SELECT ?1, ?2
                WHERE (SELECT count(*) FROM questions WHERE question != ?1) < ?3";

@@ -192,3 +192,29 @@ fn a_question_expires_and_a_very_busy_payer_is_read_only_until_it_is_broad() {
     server.wait_for("/v1/status", |status| status["watchlist"]["addresses"] == 0);
     assert_eq!(server.get("/ready").status, 200);
 }
+
+#[test]
+fn a_question_asked_while_the_clock_was_ahead_does_not_keep_the_list_full() {
+    let (chain, node) = base_chain();
+    let [first, second] = ["first", "second"].map(wallet);
+    let settings = format!(
+        "indexer.backfill = '10m'\npayers.window = '5m'\n{WATCHLIST}\nindexer.watch_questions = 1"
+    );
+    chain.mine(&[&[first, second].map(|to| Transfer::authorized(wallet("buyer"), to, 500))]);
+    let install = Install::on(&node, &settings);
+    install.sync();
+    let ask_about = |seller: alloy::primitives::Address| {
+        install.run(&["payers", &seller.to_string(), "--json"])
+    };
+    ask_about(first);
+    let db = rusqlite::Connection::open(install.path().join("data/index.sqlite")).unwrap();
+    let a_month_on = "UPDATE questions SET expires = expires + 30 * 86400";
+    assert_eq!(db.execute(a_month_on, []), Ok(1));
+
+    ask_about(second);
+    install.sync();
+    assert_has(
+        &ask_about(second).json()["summary"],
+        json!({"status": "ok", "inbound": {"transfers": 1}}),
+    );
+}

@@ -138,13 +138,15 @@ impl Ledger {
                    WHERE source = ? AND date BETWEEN ? AND ?";
         let mut select = self.db.prepare_cached(sql)?;
         let mut rows = select.query([key_of(source), first.to_string(), today.to_string()])?;
+        // A time in the future was written while the clock was wrong.
+        let past_time = |seconds| {
+            DateTime::from_timestamp_secs(seconds).filter(|at| *at <= now + TimeDelta::minutes(1))
+        };
         while let Some(row) = rows.next()? {
             let (date, tried_at, read_at, problem): (String, _, Option<i64>, _) = row.try_into()?;
-            let read_at = read_at.and_then(DateTime::from_timestamp_secs);
             let day = SourceDay {
-                tried_at: DateTime::from_timestamp_secs(tried_at),
-                // A time in the future was written while the clock was wrong.
-                read_at: read_at.filter(|read_at| *read_at <= now + TimeDelta::minutes(1)),
+                tried_at: past_time(tried_at),
+                read_at: read_at.and_then(past_time),
                 problem,
             };
             days.insert(date.parse()?, day);

@@ -2,6 +2,8 @@
 //!
 //! Their logs name no party. The indexer reads the parties from a transaction that used them.
 
+use std::ops::RangeInclusive;
+
 use alloy::primitives::{Address, B256, keccak256};
 use rusqlite::{Connection, OptionalExtension};
 use serde::{Deserialize, Serialize};
@@ -68,14 +70,19 @@ pub(super) fn save(db: &Connection, lookup: &ChannelLookup) -> Result<()> {
 }
 
 impl Snapshot<'_> {
-    /// Up to `most` channels that are used in the stored blocks, have unknown parties, and have not
-    /// been asked about since `asked_by`.
-    pub fn unknown_channels(&self, asked_by: u64, most: usize) -> Result<Vec<UnknownChannel>> {
+    /// Up to `most` channels that are used in the stored blocks, have unknown parties, and were not
+    /// asked about within `recently`. A later time than that was stored while the clock was ahead.
+    pub fn unknown_channels(
+        &self,
+        recently: RangeInclusive<u64>,
+        most: usize,
+    ) -> Result<Vec<UnknownChannel>> {
         let mut select = self.db.prepare_cached(
-            "SELECT account FROM older_channels WHERE identity IS NULL AND asked_at <= ?",
+            "SELECT account FROM older_channels
+             WHERE identity IS NULL AND asked_at NOT BETWEEN ? AND ?",
         )?;
         let (oldest, mut found) = (self.schemes_read().oldest(), Vec::new());
-        for account in select.query_map([asked_by], |row| row.get(0).map(B256::new))? {
+        for account in select.query_map(recently.into_inner(), |row| row.get(0).map(B256::new))? {
             let account = account?;
             let ends = steps::last_of(self.db, account)?.zip(steps::first_of(self.db, account)?);
             if let Some((last, first)) = ends

@@ -18,10 +18,40 @@ pub struct Ledger {
     pub daily_cap: Units,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 struct Day {
     date: NaiveDate,
     units: Units,
+}
+
+/// The file's contents.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+struct Spending {
+    #[serde(flatten)]
+    current: Day,
+    /// The day that it replaced, which a clock that was wrong returns to.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    previous: Option<Day>,
+}
+
+impl Spending {
+    fn on(self, today: NaiveDate) -> Self {
+        let carried = match (self.current.date - today).num_days() {
+            // A clock that went back over midnight does not open a new day.
+            0 | 1 => return self,
+            ..0 => Units(0),
+            // The clock was far ahead. What was spent then counts today, and not until that date.
+            2.. => self.current.units,
+        };
+        let earlier_today = self.previous.filter(|day| day.date == today);
+        Self {
+            current: Day {
+                date: today,
+                units: carried + earlier_today.map_or(Units(0), |day| day.units),
+            },
+            previous: Some(self.current),
+        }
+    }
 }
 
 impl Ledger {
@@ -34,27 +64,31 @@ impl Ledger {
             .context("SPEND_LEDGER_PATH names no file")?;
         let turn = db::lock_file(folder, &name.to_string_lossy())?;
         turn.lock()?;
-        // A clock that went back does not open a new day.
-        let day = self.read()?.filter(|day| day.date >= today);
-        let mut day = day.unwrap_or(Day {
-            date: today,
-            units: Units(0),
+        let stored = self.read()?.unwrap_or(Spending {
+            current: Day {
+                date: today,
+                units: Units(0),
+            },
+            previous: None,
         });
-        if (day.date - today).num_days() > 1 {
-            // The clock was far ahead. What was spent then counts today, and not until that date.
-            day.date = today;
-            db::write_private(&self.path, &serde_json::to_string(&day)?)?;
+        let mut spending = stored.on(today);
+        let (spent, cap) = (spending.current.units, self.daily_cap);
+        let fits = spent + amount <= cap;
+        if fits {
+            spending.current.units += amount;
         }
-        let (spent, cap) = (day.units, self.daily_cap);
+        // A corrected date is stored even if the payment is refused, so that tomorrow is a new day.
+        if spending != stored {
+            db::write_private(&self.path, &serde_json::to_string(&spending)?)?;
+        }
         ensure!(
-            spent + amount <= cap,
+            fits,
             "${amount} more would pass MAX_DAILY_USD: ${spent} of ${cap} is spent today"
         );
-        day.units += amount;
-        db::write_private(&self.path, &serde_json::to_string(&day)?)
+        Ok(())
     }
 
-    fn read(&self) -> Result<Option<Day>> {
+    fn read(&self) -> Result<Option<Spending>> {
         let damaged = || {
             format!(
                 "{} cannot be read, so today's spending is unknown",
@@ -63,7 +97,7 @@ impl Ledger {
         };
         match text::read_file(&self.path, 4096) {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-            text => serde_json::from_str::<Day>(&text.with_context(damaged)?)
+            text => serde_json::from_str(&text.with_context(damaged)?)
                 .map(Some)
                 .with_context(damaged),
         }
@@ -98,6 +132,9 @@ mod tests {
             [31, 31, 31, 3, 4].map(spend),
             [true, true, true, false, true]
         );
+        // What was spent before such a jump still counts after it, whichever way it went.
+        assert_eq!([4, 31, 4, 5].map(spend), [true, true, false, true]);
+        assert_eq!([5, 5, 1, 5, 6].map(spend), [true, true, false, false, true]);
 
         std::fs::write(&ledger.path, "{\"date\":").unwrap();
         assert!(!spend(4));

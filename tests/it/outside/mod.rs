@@ -1,6 +1,7 @@
 //! Checks against real programs and the data in `../shared`. `.ci/run` installs what they need.
 
 pub mod anvil;
+mod clock;
 mod demand;
 mod edge_reports;
 mod identity;

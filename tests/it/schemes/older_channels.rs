@@ -136,3 +136,23 @@ fn a_claim_on_a_balance_from_before_the_index_is_unseen_once_even_after_its_payo
     }
     assert_has(&market.wallet(wallet("unused")), json!({"status": "ok"}));
 }
+
+#[test]
+fn a_failed_lookup_waits_an_hour_unless_it_was_dated_by_a_clock_that_was_ahead() {
+    let market = Market::new("");
+    trade(&market, |_| Vec::new());
+    let fetched_by_a_sync = || {
+        let before = market.node.traffic().transactions;
+        market.install.sync();
+        market.node.traffic().transactions - before
+    };
+    assert_eq!([fetched_by_a_sync(), fetched_by_a_sync()], [60, 0]);
+
+    let db = rusqlite::Connection::open(market.install.path().join("data/index.sqlite")).unwrap();
+    db.execute(
+        "UPDATE older_channels SET asked_at = asked_at + ?",
+        [30 * DAY],
+    )
+    .unwrap();
+    assert_eq!([fetched_by_a_sync(), fetched_by_a_sync()], [60, 0]);
+}

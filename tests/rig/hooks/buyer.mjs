@@ -81,7 +81,14 @@ class Buyer {
 
   options({ address }) {
     const { box, token, policy, consent, fail_open: failOpen, timeout = 60 } = this.order;
-    const onAsk = consent === undefined ? undefined : async () => consent;
+    const askPerson = async () => {
+      if (this.order.meanwhile) {
+        const [headers, body] = [{ authorization: `Bearer ${token}` }, JSON.stringify(this.order.meanwhile)];
+        await fetch(`${box}/v1/decide`, { method: "POST", headers, body });
+      }
+      return consent;
+    };
+    const onAsk = consent === undefined ? undefined : askPerson;
     return { box, token, from: address, policy, onAsk, failOpen, timeoutMs: timeout * 1000 };
   }
 

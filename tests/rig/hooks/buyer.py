@@ -50,6 +50,10 @@ def guarded_client(order: Order, signer: CountingSigner) -> Any:
         return str(deposits.pop(0) if len(deposits) > 1 else deposits[0])
 
     def on_ask(*_: object) -> Any:
+        if "meanwhile" in order:
+            headers = {"authorization": f"Bearer {order['token']}"}
+            url = f"{order['box']}/v1/decide"
+            requests.post(url, json=order["meanwhile"], headers=headers, timeout=60)
         return order["consent"] if is_sync else asyncio.sleep(0, order["consent"])
 
     client: Any = x402ClientSync() if is_sync else x402Client()

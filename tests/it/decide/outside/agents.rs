@@ -134,3 +134,30 @@ fn the_box_holds_what_was_signed_or_allowed_and_nothing_else() {
     }
     assert_records(cases);
 }
+
+#[test]
+#[ignore = "outside check: needs both x402 SDKs, mppx and the built hooks"]
+fn an_allowed_ask_is_not_signed_if_the_budget_was_spent_while_the_person_decided() {
+    let seller = Seller::start();
+    let priced = |payee, units: &str| terms_with(wallet(payee), &[json!({ "amount": units })]);
+    let ring = seller.sell("/ring", priced("ring", "30000"));
+    let honest = seller.sell("/honest", priced("honest", "20000"));
+    let elsewhere =
+        json!({"url": "https://other.example/api", "payment_required": priced("honest", "30000")});
+    let mut cases = Vec::new();
+    for style in MAIN_STYLES.into_iter().chain(["mppx"]) {
+        // The box's 409 is an answer and no outage, so `fail_open` must not let the payment through.
+        for fail_open in [false, true] {
+            // The second purchase takes exactly what is left, so the first must hold nothing.
+            let fields = json!({
+                "rounds": [[ring], [honest]],
+                "consent": true,
+                "meanwhile": elsewhere,
+                "fail_open": fail_open,
+            });
+            let told = "maxDailyUsd no longer has room";
+            cases.push((case(style, fields, 1, told), "- held delivered"));
+        }
+    }
+    assert_records(cases);
+}

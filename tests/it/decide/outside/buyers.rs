@@ -9,6 +9,7 @@
 //! | `rounds` | Lists of URLs. Those of one list are requested at once |
 //! | `box`, `token`, `policy`, `fail_open`, `timeout` | The hook's options |
 //! | `consent` | What a person answers to an `ask` |
+//! | `meanwhile` | A request to decide that another process of the agent makes while the person is asked |
 //! | `deposits` | What the client's own deposit strategy returns, call by call. The last repeats |
 //! | `any_asset` | Turns off the client's own limits |
 //! | `waits_for_box` | Repeats a request for as long as the box gives no decision |
