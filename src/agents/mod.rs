@@ -28,7 +28,7 @@ use crate::payers::DailySpend;
 use crate::util::sync::Lock;
 
 /// The decisions and payments of all agents, in the durable database. Every method blocks.
-pub struct Ledger {
+pub struct PaymentStore {
     file: Arc<DatabaseFile>,
     retain: Retain,
     /// One decision at a time, so that each sees every hold before it.
@@ -43,7 +43,7 @@ struct Open {
     holds: HashMap<String, Holds>,
 }
 
-impl Ledger {
+impl PaymentStore {
     /// Touches nothing yet.
     pub fn new(file: Arc<DatabaseFile>, retain: Retain) -> Self {
         Self {

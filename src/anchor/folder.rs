@@ -1,4 +1,4 @@
-//! `data_dir/anchors`: a folder for each report date, brought into line with the ledger.
+//! `data_dir/anchors`: a folder for each report date, brought into line with the store.
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read, Write};
@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::ledger::{Ledger, List};
 use super::ots::{Limits, Proof};
+use super::store::{AnchorStore, List};
 use super::tree::sha256;
 
 /// Runs take turns, so one name will do, and the next write clears away what a crash left.
@@ -26,23 +26,23 @@ impl Folder {
     }
 
     /// Writes whichever of a date's files are missing, damaged or out of date.
-    pub fn write_day(&self, ledger: &Ledger, date: &str) -> Result<()> {
+    pub fn write_day(&self, anchors: &AnchorStore, date: &str) -> Result<()> {
         let day = self.day(date);
         let write_all = || {
             fs::create_dir_all(&day)?;
-            let lists = ledger.lists(date)?;
+            let lists = anchors.lists(date)?;
             lists
                 .iter()
-                .try_for_each(|list| write_list(ledger, list, &day))
+                .try_for_each(|list| write_list(anchors, list, &day))
         };
         write_all().with_context(|| format!("cannot write the anchor files of {date}"))
     }
 }
 
-fn write_list(ledger: &Ledger, list: &List, day: &Path) -> Result<()> {
+fn write_list(anchors: &AnchorStore, list: &List, day: &Path) -> Result<()> {
     let (path, proof_path) = (day.join(&list.name), day.join(format!("{}.ots", list.name)));
     if !fs::read(&path).is_ok_and(|text| sha256(&text) == list.digest) {
-        let text = ledger.list_text(list)?;
+        let text = anchors.list_text(list)?;
         // A list never stands beside the proof of another.
         if read_proof(&proof_path).is_none_or(|proof| proof.digest() != list.digest) {
             remove(&proof_path)?;
@@ -50,7 +50,7 @@ fn write_list(ledger: &Ledger, list: &List, day: &Path) -> Result<()> {
         replace(day, &path, &text)?;
     }
     // A proof that someone upgraded by hand has more than ours, and stays.
-    if let Some(proof) = ledger.list_proof(list)?
+    if let Some(proof) = anchors.list_proof(list)?
         && !read_proof(&proof_path).is_some_and(|on_disk| on_disk.includes(&proof))
     {
         replace(day, &proof_path, &proof.into_file())?;

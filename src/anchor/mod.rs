@@ -5,13 +5,13 @@ pub mod bitcoin;
 mod calendar;
 mod digest_list;
 mod folder;
-mod ledger;
 mod ots;
 mod publish;
 mod pull;
 mod run;
 mod schedule;
 mod stamp;
+mod store;
 #[cfg(test)]
 mod tests;
 mod tree;
@@ -28,10 +28,10 @@ pub use calendar::Calendars;
 pub use digest_list::JsonList;
 pub use digest_list::{DigestList, MAX_LIST_FILE_BYTES, parse_digest};
 pub use folder::{Folder, MAX_PROOF_BYTES, read_proof_file};
-pub use ledger::{AnchorPage, Anchoring, Ledger, SourceState};
 pub use ots::{BadProof, Proof};
 pub use pull::Sources;
 pub use run::{Outcome, Plan};
+pub use store::{AnchorPage, AnchorStore, Anchoring, SourceState};
 
 /// Makes anchoring runs.
 pub struct Anchorer {

@@ -115,7 +115,7 @@ impl Anchorer {
 
     async fn pull(&self, turn: &Turn, source: &DigestSource) -> Result<Pulled> {
         let (started, own) = (Instant::now(), source.clone());
-        let days = turn.with(move |ledger| ledger.days_to_pull(&own, Utc::now()));
+        let days = turn.with(move |anchors| anchors.days_to_pull(&own, Utc::now()));
         let mut pulled = Pulled::default();
         for dates in days.await?.chunks(DAYS_AT_ONCE) {
             if started.elapsed() > LONGEST_PULL {
@@ -135,9 +135,9 @@ impl Anchorer {
                     .map(|problem| format!("{date}: {problem}"));
                 pulled.first_problem = pulled.first_problem.or(problem);
                 let own = source.clone();
-                let storing = turn.with(move |ledger| {
-                    let added = ledger.add(date, &answer.digests, Utc::now())?;
-                    ledger.note_pull(&own, date, asked_at, answer.problem.as_deref())?;
+                let storing = turn.with(move |anchors| {
+                    let added = anchors.add(date, &answer.digests, Utc::now())?;
+                    anchors.note_pull(&own, date, asked_at, answer.problem.as_deref())?;
                     Ok(added)
                 });
                 let digests = storing.await?;

@@ -8,7 +8,7 @@ use anyhow::Result;
 use chrono::Utc;
 use serde::Serialize;
 
-use super::ledger::{Chore, Ledger};
+use super::store::{AnchorStore, Chore};
 use super::{Anchorer, publish};
 use crate::db::{self, DatabaseFile};
 use crate::util::sync::Lock;
@@ -21,7 +21,7 @@ pub struct Plan {
     /// Without this it seals only if the schedule has passed a report by.
     pub seal: bool,
     pub upgrade: bool,
-    /// Compares every file with the ledger, and not only those known to be out of date.
+    /// Compares every file with the store, and not only those known to be out of date.
     pub check_files: bool,
 }
 
@@ -63,9 +63,9 @@ impl Outcome {
     }
 }
 
-/// The ledger, under the lock that keeps runs apart.
+/// The store, under the lock that keeps runs apart.
 #[derive(Clone)]
-pub(super) struct Turn(Arc<(Mutex<Ledger>, File)>);
+pub(super) struct Turn(Arc<(Mutex<AnchorStore>, File)>);
 
 impl Turn {
     async fn wait(file: Arc<DatabaseFile>) -> Result<Self> {
@@ -81,15 +81,15 @@ impl Turn {
             }
             tokio::time::sleep(LOCK_POLL).await;
         }
-        let open = move || Ledger::for_writing(&file);
-        let ledger = tokio::task::spawn_blocking(open).await??;
-        Ok(Self(Arc::new((Mutex::new(ledger), lock))))
+        let open = move || AnchorStore::for_writing(&file);
+        let anchors = tokio::task::spawn_blocking(open).await??;
+        Ok(Self(Arc::new((Mutex::new(anchors), lock))))
     }
 
     /// The blocking thread shares the lock, so a cancelled run keeps it until its last write.
     pub async fn with<T: Send + 'static>(
         &self,
-        work: impl FnOnce(&mut Ledger) -> Result<T> + Send + 'static,
+        work: impl FnOnce(&mut AnchorStore) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let Self(shared) = self.clone();
         tokio::task::spawn_blocking(move || work(&mut shared.0.locked())).await?
@@ -111,7 +111,7 @@ impl Anchorer {
             self.do_chores(&turn, false, &mut outcome).await?;
         }
         let problems = outcome.problems.clone();
-        turn.with(move |ledger| ledger.set_problems(&problems))
+        turn.with(move |anchors| anchors.set_problems(&problems))
             .await?;
         Ok(outcome)
     }
@@ -119,11 +119,11 @@ impl Anchorer {
     async fn seal(&self, turn: &Turn, plan: Plan) -> Result<u64> {
         let (now, folder) = (Utc::now(), self.folder.clone());
         let last_due = self.settings.schedule.last_due(now).unwrap_or_default();
-        let sealing = turn.with(move |ledger| {
-            if !plan.seal && !ledger.has_unsealed_before(last_due)? {
+        let sealing = turn.with(move |anchors| {
+            if !plan.seal && !anchors.has_unsealed_before(last_due)? {
                 return Ok(0);
             }
-            ledger.seal(now, |date, name| folder.day(date).join(name).exists())
+            anchors.seal(now, |date, name| folder.day(date).join(name).exists())
         });
         let digests = sealing.await?;
         if digests > 0 {
@@ -133,17 +133,17 @@ impl Anchorer {
     }
 
     async fn do_chores(&self, turn: &Turn, check_files: bool, outcome: &mut Outcome) -> Result<()> {
-        let listing = turn.with(move |ledger| match check_files {
-            true => ledger.dates(),
-            false => ledger.dates_owed(Chore::Write),
+        let listing = turn.with(move |anchors| match check_files {
+            true => anchors.dates(),
+            false => anchors.dates_owed(Chore::Write),
         });
         // One date that cannot be written must not hold back the dates after it.
         let mut unwritten = Vec::new();
         for date in listing.await? {
             let (folder, day) = (self.folder.clone(), date.clone());
-            let writing = turn.with(move |ledger| {
-                folder.write_day(ledger, &day)?;
-                ledger.finish(Chore::Write, &day)
+            let writing = turn.with(move |anchors| {
+                folder.write_day(anchors, &day)?;
+                anchors.finish(Chore::Write, &day)
             });
             if let Err(error) = writing.await {
                 outcome.chores_left = true;
@@ -170,7 +170,7 @@ impl Anchorer {
             return Ok(());
         };
         let mut owed = turn
-            .with(|ledger| ledger.dates_owed(Chore::Publish))
+            .with(|anchors| anchors.dates_owed(Chore::Publish))
             .await?;
         owed.retain(|date| !unwritten.contains(date));
         for date in owed {
@@ -180,7 +180,7 @@ impl Anchorer {
                 break;
             }
             tracing::info!(date, "published");
-            turn.with(move |ledger| ledger.finish(Chore::Publish, &date))
+            turn.with(move |anchors| anchors.finish(Chore::Publish, &date))
                 .await?;
         }
         Ok(())

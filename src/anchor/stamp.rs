@@ -14,10 +14,11 @@ impl Anchorer {
         // A calendar that fails once is not waited for again in this run.
         let mut working: Vec<&SecretUrl> = self.settings.calendars.iter().collect();
         let needed = self.settings.min_calendars;
-        for batch in turn.with(|ledger| ledger.unstamped()).await? {
+        for batch in turn.with(|anchors| anchors.unstamped()).await? {
             let calendars = self.stamp(turn, batch, &mut working, outcome).await?;
             if calendars >= needed {
-                turn.with(move |ledger| ledger.mark_stamped(batch)).await?;
+                turn.with(move |anchors| anchors.mark_stamped(batch))
+                    .await?;
                 tracing::info!(batch, calendars, "stamped");
                 outcome.stamped_batches += 1;
             } else {
@@ -41,7 +42,7 @@ impl Anchorer {
         working: &mut Vec<&SecretUrl>,
         outcome: &mut Outcome,
     ) -> Result<usize> {
-        let reading = turn.with(move |ledger| Ok((ledger.batch(id)?, ledger.calendars_of(id)?)));
+        let reading = turn.with(move |anchors| Ok((anchors.batch(id)?, anchors.calendars_of(id)?)));
         let (mut batch, mut answered) = reading.await?;
         let root = batch.root;
         let mut asking = FuturesUnordered::new();
@@ -60,7 +61,7 @@ impl Anchorer {
                     let name = name_of(url);
                     answered.push(name.clone());
                     batch.proof = Some(proof.clone());
-                    turn.with(move |ledger| ledger.add_stamp(id, &name, &proof))
+                    turn.with(move |anchors| anchors.add_stamp(id, &name, &proof))
                         .await?;
                     tracing::debug!(batch = id, calendar = %url, "a calendar answered");
                 }

@@ -13,8 +13,8 @@ impl Anchorer {
     /// Says whether any proof changed.
     pub(super) async fn upgrade_all(&self, turn: &Turn, outcome: &mut Outcome) -> Result<bool> {
         let mut any_changed = false;
-        for id in turn.with(|ledger| ledger.awaiting_a_block()).await? {
-            let Some(before) = turn.with(move |ledger| ledger.batch(id)).await?.proof else {
+        for id in turn.with(|anchors| anchors.awaiting_a_block()).await? {
+            let Some(before) = turn.with(move |anchors| anchors.batch(id)).await?.proof else {
                 continue;
             };
             let proof = self.upgraded(before.clone(), outcome).await;
@@ -27,7 +27,7 @@ impl Anchorer {
                 }
             };
             if block.is_some() || proof != before {
-                turn.with(move |ledger| ledger.upgrade(id, &proof, block))
+                turn.with(move |anchors| anchors.upgrade(id, &proof, block))
                     .await?;
                 any_changed = true;
             }

@@ -11,7 +11,7 @@ use super::error::{Error, ErrorKind, Result};
 use super::reports::parse_day;
 use super::stored_reports::{NEVER_STORED, ReportInput};
 use super::{App, blocking};
-use crate::anchor::{AnchorPage, Anchorer, DigestList, Ledger, Outcome, Plan, parse_digest};
+use crate::anchor::{AnchorPage, AnchorStore, Anchorer, DigestList, Outcome, Plan, parse_digest};
 use crate::util::json;
 
 const DEFAULT_LIMIT: u16 = 100;
@@ -86,7 +86,7 @@ impl App {
         }
         let (file, given) = (self.parts.reports_file.clone(), list.digests.len() as u64);
         let ticket = self.admission.lookups.admit(caller).await?;
-        let add = move || Ledger::for_writing(&file)?.add(date, &list.digests, now);
+        let add = move || AnchorStore::for_writing(&file)?.add(date, &list.digests, now);
         let added = blocking(ticket, add).await?;
         Ok(AddedDigests {
             date: date.to_string(),
@@ -102,15 +102,15 @@ impl App {
             input.limit.unwrap_or(DEFAULT_LIMIT),
         );
         let base_url = self.config.api.base_url();
-        self.look_up(caller, move |ledger| {
-            ledger.page(input.date.as_deref(), before, limit, &base_url)
+        self.look_up(caller, move |anchors| {
+            anchors.page(input.date.as_deref(), before, limit, &base_url)
         })
         .await
     }
 
     /// A list of digests, or its proof.
     pub async fn anchor_file(&self, caller: Caller, date: String, name: String) -> Result<Vec<u8>> {
-        let file = self.look_up(caller, move |ledger| ledger.file(&date, &name));
+        let file = self.look_up(caller, move |anchors| anchors.file(&date, &name));
         file.await?
             .ok_or_else(|| Error::not_found("there is no such file; /v1/anchors lists them"))
     }
@@ -118,8 +118,8 @@ impl App {
     /// One report's `.ots` proof. It reveals only the digest, so a private report's needs no secret.
     pub async fn proof(&self, caller: Caller, input: ReportInput) -> Result<Vec<u8>> {
         let digest = input.link()?.digest;
-        let reading = self.look_up(caller, move |ledger| {
-            Ok((ledger.report_proof(digest)?, ledger.knows(digest)?))
+        let reading = self.look_up(caller, move |anchors| {
+            Ok((anchors.report_proof(digest)?, anchors.knows(digest)?))
         });
         match reading.await? {
             (Some(proof), _) => Ok(proof),

@@ -44,12 +44,12 @@ impl App {
             limit_size("the arguments", &request, MAX_REQUEST_BYTES)?;
         }
         let mut question = Question::read(request, &self.config.contracts)?;
-        let (agent, ledger) = (self.agent_of(caller)?, &self.parts.ledger);
+        let (agent, payments) = (self.agent_of(caller)?, &self.parts.payments);
         // The operator's own agents are not held to a stranger's rate or share.
         let mut limited_as = caller;
         if let Some(agent) = &agent {
             Disk::of(&self.config).has_room_for(Writing::AgentDecisions)?;
-            question.for_agent(agent.policy.clone(), ledger.block_before_holds(agent));
+            question.for_agent(agent.policy.clone(), payments.block_before_holds(agent));
             limited_as = Caller::OPERATOR;
         }
         let _ticket = self.admission.queries.admit(limited_as).await?;
@@ -57,7 +57,7 @@ impl App {
         let facts = Facts::gather(&question, index.as_ref(), &self.parts.reports).await?;
         let decided = match agent {
             // On this thread: waking another, and then this task again, takes longer than the queries.
-            Some(agent) => block_in_place(|| ledger.decide(&agent, &question, facts))?,
+            Some(agent) => block_in_place(|| payments.decide(&agent, &question, facts))?,
             None => decide::judge(&question, &facts, |_, _| {}),
         };
         let worst = decided.reasons.first().map(|why| json::name_of(why.code));

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
 
-use crate::agents::{Ledger, Roster};
+use crate::agents::{PaymentStore, Roster};
 use crate::chain::BASE;
 use crate::chain::pinned::Chains;
 use crate::config::Config;
@@ -31,7 +31,7 @@ pub struct Parts {
     pub payers: Payers,
     pub reports: Arc<Store>,
     pub directory: Arc<Directory>,
-    pub ledger: Arc<Ledger>,
+    pub payments: Arc<PaymentStore>,
     roster: Lazy<Arc<Roster>>,
     client: Lazy<OperatorClient>,
     guard: Lazy<Arc<Guard>>,
@@ -71,7 +71,7 @@ impl Parts {
             payers: Payers::new(index.clone(), &config),
             reports: Store::new(reports_file.clone(), &config).into(),
             directory: Directory::new(config.clone(), reports_file.clone()),
-            ledger: Ledger::new(reports_file.clone(), config.payments.retain).into(),
+            payments: PaymentStore::new(reports_file.clone(), config.payments.retain).into(),
             roster: Lazy::new(),
             index,
             index_file,

@@ -60,23 +60,23 @@ impl App {
         let agent = self.agent_of(caller)?;
         let agent = agent.ok_or_else(|| Error::new(ErrorKind::Unauthorized, needs_token))?;
         let id = id.parse().map_err(|_| Refusal::Unknown)?;
-        let ledger = self.parts.ledger.clone();
-        let work = move || ledger.report(&agent, id, &report, Utc::now().timestamp());
+        let payments = self.parts.payments.clone();
+        let work = move || payments.report(&agent, id, &report, Utc::now().timestamp());
         Ok(blocking(Ticket::default(), work).await??)
     }
 
     pub async fn payments(&self, caller: Caller, input: PaymentsInput) -> Result<Payments> {
-        let (filter, ledger) = (self.filter_for(caller, input)?, self.parts.ledger.clone());
+        let (filter, payments) = (self.filter_for(caller, input)?, self.parts.payments.clone());
         let ticket = self.admission.lookups.admit(caller).await?;
-        blocking(ticket, move || ledger.list(&filter)).await
+        blocking(ticket, move || payments.list(&filter)).await
     }
 
     pub async fn payments_csv(&self, caller: Caller, input: PaymentsInput) -> Result<Vec<u8>> {
-        let (mut filter, ledger) = (self.filter_for(caller, input)?, self.parts.ledger.clone());
+        let (mut filter, payments) = (self.filter_for(caller, input)?, self.parts.payments.clone());
         filter.limit = MOST_IN_A_FILE;
         let ticket = self.admission.files.admit(caller).await?;
         let file = blocking(ticket, move || {
-            let found = ledger.list(&filter)?;
+            let found = payments.list(&filter)?;
             let whole = (!found.truncated).then(|| agents::csv(&found.payments, true));
             whole.transpose()
         });
@@ -93,10 +93,10 @@ impl App {
         caller: Caller,
         input: PaymentsInput,
     ) -> Result<agents::Overview> {
-        let (filter, ledger) = (self.filter_for(caller, input)?, self.parts.ledger.clone());
+        let (filter, payments) = (self.filter_for(caller, input)?, self.parts.payments.clone());
         let ticket = self.admission.lookups.admit(caller).await?;
         blocking(ticket, move || {
-            ledger.overview(&filter, Utc::now().timestamp())
+            payments.overview(&filter, Utc::now().timestamp())
         })
         .await
     }
@@ -104,8 +104,8 @@ impl App {
     /// Runs until it is dropped. A failure is logged, and tried again in an hour.
     pub async fn delete_expired_payments(self: Arc<Self>) {
         loop {
-            let ledger = self.parts.ledger.clone();
-            let work = move || ledger.delete_expired(Utc::now().timestamp());
+            let payments = self.parts.payments.clone();
+            let work = move || payments.delete_expired(Utc::now().timestamp());
             if let Err(error) = blocking(Ticket::default(), work).await {
                 tracing::warn!("expired payments were not deleted: {error}");
             }

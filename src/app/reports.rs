@@ -9,7 +9,7 @@ use serde::Deserialize;
 use super::caller::{Caller, Transport};
 use super::error::{Error, ErrorKind, Result};
 use super::{App, blocking};
-use crate::anchor::Ledger;
+use crate::anchor::AnchorStore;
 use crate::net::host_of;
 use crate::report::keys::KeyRecord;
 use crate::report::{CheckError, CheckInput, CheckRequest, Checked, DayDigests, Report, Stats};
@@ -83,10 +83,10 @@ impl App {
         proof: Option<ProofVerdict>,
     ) -> Result<Verdict> {
         let keys = self.parts.keys();
-        let judging = self.look_up(caller, move |ledger| {
+        let judging = self.look_up(caller, move |anchors| {
             let mut trust = Trust::local(&keys)?;
             if let Some(digest) = envelope.digest()
-                && let Some(time) = ledger.existed_by(digest.parse()?)?
+                && let Some(time) = anchors.existed_by(digest.parse()?)?
             {
                 trust.ignore_revocations_after(time);
             }
@@ -121,11 +121,11 @@ impl App {
     pub(super) async fn look_up<T: Send + 'static>(
         &self,
         caller: Caller,
-        read: impl FnOnce(&Ledger) -> anyhow::Result<T> + Send + 'static,
+        read: impl FnOnce(&AnchorStore) -> anyhow::Result<T> + Send + 'static,
     ) -> Result<T> {
         let file = self.parts.reports_file.clone();
         let ticket = self.admission.lookups.admit(caller).await?;
-        blocking(ticket, move || read(&Ledger::of(&file)?)).await
+        blocking(ticket, move || read(&AnchorStore::of(&file)?)).await
     }
 }
 

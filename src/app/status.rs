@@ -10,7 +10,7 @@ use utoipa::ToSchema;
 use super::caller::Caller;
 use super::error::Result;
 use super::{App, blocking};
-use crate::anchor::{Anchoring, Ledger};
+use crate::anchor::{AnchorStore, Anchoring};
 use crate::chain::{self, BASE};
 use crate::config::{Config, ConfigError, Scope, Span, VERDICT_HISTORY};
 use crate::indexer::{Goal, Indexer, ListQuestions, Status};
@@ -41,7 +41,7 @@ impl App {
     pub async fn status(&self, caller: Caller) -> Result<Overview> {
         let index = self.index_status(caller).await?;
         let (file, config) = (self.parts.reports_file.clone(), self.config.clone());
-        let read = move || Ledger::of(&file)?.anchoring(&config.anchor, Utc::now());
+        let read = move || AnchorStore::of(&file)?.anchoring(&config.anchor, Utc::now());
         let anchor = blocking(self.admission.status.admit(caller).await?, read).await?;
         Ok(Overview { index, anchor })
     }

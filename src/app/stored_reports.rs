@@ -65,9 +65,9 @@ impl App {
     pub async fn report(&self, caller: Caller, input: ReportInput) -> Result<AnchoredReport> {
         let link = input.link()?;
         let (store, base_url) = (self.parts.reports.clone(), self.config.api.base_url());
-        let reading = self.look_up(caller, move |ledger| {
+        let reading = self.look_up(caller, move |anchors| {
             let lookup = store.get(link, caller.reader(), Utc::now())?;
-            Ok((lookup, ledger.anchor_of(link.digest, &base_url)?))
+            Ok((lookup, anchors.anchor_of(link.digest, &base_url)?))
         });
         let (lookup, anchor) = reading.await?;
         let report = found(lookup)?;

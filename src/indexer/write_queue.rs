@@ -47,31 +47,14 @@ pub struct WriteQueue {
     thread: JoinHandle<()>,
 }
 
-/// The free space below which only changes that free or keep space are made.
-#[derive(Clone)]
-pub struct MinFreeDisk(pub Disk);
-
-impl MinFreeDisk {
-    /// Whether this many more bytes fit above it.
-    pub fn allows(&self, bytes: u64) -> bool {
-        (self.0.has_room_for_bytes(Writing::Refetchable, bytes)).is_ok()
-    }
-
-    /// Says why indexing must pause, if it must.
-    pub fn reached(&self) -> Option<String> {
-        let low = self.0.has_room_for(Writing::Refetchable).err()?;
-        Some(format!("indexing is paused: {low}"))
-    }
-}
-
 impl WriteQueue {
-    pub fn start(writer: Writer, min_free: MinFreeDisk) -> std::io::Result<Self> {
+    pub fn start(writer: Writer, disk: Disk) -> std::io::Result<Self> {
         let (tasks, inbox) = mpsc::channel();
         let (outbox, reports) = unbounded_channel();
         let interrupt = Interrupt::default();
         let mut worker = Worker {
             writer,
-            min_free,
+            disk,
             outbox,
             interrupt: interrupt.clone(),
         };
@@ -106,7 +89,7 @@ impl WriteQueue {
 
 struct Worker {
     writer: Writer,
-    min_free: MinFreeDisk,
+    disk: Disk,
     outbox: UnboundedSender<Report>,
     interrupt: Interrupt,
 }
@@ -201,7 +184,7 @@ impl Worker {
     }
 
     fn tidy(&mut self) -> Result<(), StoreError> {
-        while self.min_free.reached().is_none() {
+        while self.disk.has_room_for(Writing::Refetchable).is_ok() {
             match self.writer.tidy(&self.interrupt) {
                 Ok(true) => {}
                 Ok(false) | Err(StoreError::Interrupted) => break,

@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use crate::anchor::{Folder, Ledger};
+use crate::anchor::{AnchorStore, Folder};
 use crate::report::{self, keys::KeyFolder};
 use crate::util::words::counted;
 use crate::{db, store};
@@ -111,11 +111,11 @@ fn copy_keys(data_dir: &Path, folder: &Path) -> Result<()> {
 
 /// Made from the copied database, so they match it whatever a run was doing.
 fn write_anchors(folder: &Path) -> Result<()> {
-    let (ledger, anchors) = (Ledger::open(folder)?, Folder::of(folder));
-    let dates = ledger.dates()?;
+    let (anchors, files) = (AnchorStore::open(folder)?, Folder::of(folder));
+    let dates = anchors.dates()?;
     dates
         .iter()
-        .try_for_each(|date| anchors.write_day(&ledger, date))
+        .try_for_each(|date| files.write_day(&anchors, date))
 }
 
 /// Gives a secret its mode afresh, since backups travel through places that lose it.

@@ -7,7 +7,7 @@ use futures_util::future::join_all;
 
 use super::{Check, Status};
 use crate::anchor::bitcoin::HeaderSource;
-use crate::anchor::{Calendars, Ledger, SourceState, Sources};
+use crate::anchor::{AnchorStore, Calendars, SourceState, Sources};
 use crate::config::{self, Config, DigestSource, SecretUrl};
 use crate::db::{self, DatabaseFile};
 use crate::net::OperatorClient;
@@ -47,8 +47,8 @@ pub async fn check_sources(config: &Config, client: &OperatorClient) -> Vec<Chec
         return Vec::new();
     }
     // A database that cannot be read is the storage check's finding.
-    let ledger = Ledger::of(&DatabaseFile::new(db::REPORTS, &config.data_dir));
-    let anchoring = ledger.and_then(|ledger| ledger.anchoring(settings, now));
+    let anchors = AnchorStore::of(&DatabaseFile::new(db::REPORTS, &config.data_dir));
+    let anchoring = anchors.and_then(|anchors| anchors.anchoring(settings, now));
     let states = anchoring
         .map(|anchoring| anchoring.sources)
         .unwrap_or_default();

@@ -26,11 +26,11 @@ use super::cost;
 use super::endpoint_pool::EndpointPool;
 use super::prove::Memory;
 use super::watch::{ListQuestions, Watchlist};
-use super::write_queue::{MinFreeDisk, Report, Task, WriteQueue};
+use super::write_queue::{Report, Task, WriteQueue};
 use crate::chain::rpc::{Period, Rpc};
 use crate::chain::{BlockRange, RangeSet};
 use crate::config::{self, Scope};
-use crate::db::Disk;
+use crate::db::{Disk, Writing};
 use crate::store::contracts::Contracts;
 use crate::store::{Coverage, Index, Interrupt, Writer};
 
@@ -52,7 +52,7 @@ pub struct Indexer {
     goal: Goal,
     rpc: Arc<Rpc>,
     index: Arc<Index>,
-    min_free: MinFreeDisk,
+    disk: Disk,
     follower: Follower,
     pool: EndpointPool,
     memory: Arc<Memory>,
@@ -81,7 +81,7 @@ impl Indexer {
         let mut writer = Writer::open(index.clone())?;
         writer.set_contracts(&contracts)?;
         let coverage = writer.coverage()?;
-        let min_free = MinFreeDisk(Disk::of(config));
+        let disk = Disk::of(config);
         let earlier = index.read(&Interrupt::default(), Activity::saved_in)?;
         earlier.resume_calls(&rpc);
         Ok(Self {
@@ -98,10 +98,10 @@ impl Indexer {
             coverage,
             watchlist: Watchlist::new(list_questions, settings.poll.0, &earlier.questions),
             jobs: Jobs::new(),
-            writes: Writes::new(WriteQueue::start(writer, min_free.clone())?),
+            writes: Writes::new(WriteQueue::start(writer, disk.clone())?),
             progress: progress::Progress::new(),
             settings,
-            min_free,
+            disk,
             rpc,
             index,
         })
@@ -131,9 +131,9 @@ impl Indexer {
             self.look_if_due();
             self.plan_if_due();
             self.audit_if_due();
-            let paused = self
-                .min_free
-                .reached()
+            let disk_low = self.disk.has_room_for(Writing::Refetchable).err();
+            let paused = disk_low
+                .map(|low| format!("indexing is paused: {low}"))
                 .or(self.progress.write_error.clone());
             if paused.is_none() {
                 self.start_jobs();

@@ -5,6 +5,7 @@ use std::time::Duration;
 use super::Indexer;
 use super::jobs::Openings;
 use crate::chain::{BlockRange, RangeSet};
+use crate::db::Writing;
 use crate::indexer::cost;
 use crate::indexer::endpoint_pool::{Assignment, Lane};
 
@@ -85,7 +86,8 @@ impl Indexer {
         let unread = wanted.map_or(0, |wanted| self.coverage.whole.gaps_in(wanted).blocks());
         let blocks = [claim.range].into_iter().collect();
         let whole = self.openings().whole(blocks, claim.lane);
-        let has_room = self.min_free.allows(cost::disk_bytes(unread));
+        let bytes = cost::disk_bytes(unread);
+        let has_room = (self.disk.has_room_for_bytes(Writing::Refetchable, bytes)).is_ok();
         whole.filter(|_| has_room).unwrap_or(claim)
     }
 

@@ -12,7 +12,7 @@ use crate::db;
 use crate::util::text;
 
 #[derive(Clone)]
-pub struct Ledger {
+pub struct SpendLedger {
     /// Absolute.
     pub path: PathBuf,
     pub daily_cap: Units,
@@ -54,7 +54,7 @@ impl Spending {
     }
 }
 
-impl Ledger {
+impl SpendLedger {
     /// Counts a payment before it is signed. Once signed it can be settled, so it is never taken back.
     pub fn spend(&self, amount: Units, today: NaiveDate) -> Result<()> {
         let (folder, name) = self
@@ -111,7 +111,7 @@ mod tests {
     #[test]
     fn the_cap_holds_among_racers_and_renews_each_day() {
         let folder = tempfile::tempdir().unwrap();
-        let ledger = Ledger {
+        let ledger = SpendLedger {
             path: folder.path().join("ledger.json"),
             daily_cap: Units(30),
         };

@@ -9,7 +9,7 @@ use k256::ecdsa::SigningKey;
 use serde_json::{Value, json};
 use url::Url;
 
-use super::ledger::Ledger;
+use super::ledger::SpendLedger;
 use crate::chain::{self, Units};
 use crate::config::SecretUrl;
 use crate::config::trade::Price;
@@ -40,7 +40,7 @@ pub struct Wallet {
     /// The URL that each tool's own is under.
     resources: SecretUrl,
     pub payment_cap: Units,
-    ledger: Ledger,
+    ledger: SpendLedger,
 }
 
 /// An entry of `accepts` that is within the limits.
@@ -81,7 +81,7 @@ impl Wallet {
                 str::parse,
             )?,
             payment_cap: setting("MAX_PAYMENT_USD", "0.25", cap)?,
-            ledger: Ledger {
+            ledger: SpendLedger {
                 path: setting("SPEND_LEDGER_PATH", ".spend-ledger.json", |path| {
                     std::path::absolute(path)
                 })?,

@@ -4,7 +4,7 @@ use alloy::primitives::B256;
 use anyhow::{Result, ensure};
 use rusqlite::params;
 
-use super::{DAMAGED, Ledger};
+use super::{AnchorStore, DAMAGED};
 use crate::anchor::ots::Proof;
 use crate::anchor::tree::sha256;
 
@@ -19,7 +19,7 @@ pub struct List {
     batch: u64,
 }
 
-impl Ledger {
+impl AnchorStore {
     /// Every date that has a list, oldest first.
     pub fn dates(&self) -> Result<Vec<String>> {
         self.column("SELECT DISTINCT date FROM batch_days ORDER BY date", [])

@@ -7,7 +7,7 @@ use rusqlite::params;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::{Batch, Ledger, SourceState, UNION};
+use super::{AnchorStore, Batch, SourceState, UNION};
 use crate::config;
 use crate::report::{Anchor, AnchorState, AnchorStatus};
 use crate::util::time::iso_time;
@@ -77,7 +77,7 @@ impl Batch {
     }
 }
 
-impl Ledger {
+impl AnchorStore {
     /// `None` until the digest is in a stamped batch.
     pub fn anchor_of(&self, digest: B256, base_url: &str) -> Result<Option<Anchor>> {
         let place = self.place_of(digest)?;

@@ -6,7 +6,7 @@ use chrono::{DateTime, Utc};
 use rusqlite::params;
 
 use super::progress::{Chore, add_chore};
-use super::{Ledger, UNION};
+use super::{AnchorStore, UNION};
 use crate::anchor::tree::{self, GROUP_SIZE, Seed, sha256};
 
 /// One report date's share of a batch.
@@ -17,7 +17,7 @@ struct Day {
     union_digest: B256,
 }
 
-impl Ledger {
+impl AnchorStore {
     /// The sequence number of the last sealed digest, or 0.
     pub(super) fn last_sealed(&self) -> Result<u64> {
         let sql = "SELECT coalesce(max(last_sequence), 0) FROM batches";

@@ -9,7 +9,7 @@ use rusqlite::params;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::Ledger;
+use super::AnchorStore;
 use crate::config::DigestSource;
 use crate::util::json::sha256_hex;
 use crate::util::time::timestamp;
@@ -47,7 +47,7 @@ impl SourceDay {
     }
 }
 
-impl Ledger {
+impl AnchorStore {
     /// Gives how many were new. A known digest keeps its date and its place, and so its proof.
     pub fn add(&mut self, date: NaiveDate, digests: &[B256], now: DateTime<Utc>) -> Result<u64> {
         // INSERT OR IGNORE would use up a sequence number for each known digest.

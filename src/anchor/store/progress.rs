@@ -4,7 +4,7 @@ use anyhow::Result;
 use chrono::Utc;
 use rusqlite::{Connection, Transaction, TransactionBehavior, params};
 
-use super::Ledger;
+use super::AnchorStore;
 use crate::anchor::bitcoin::Block;
 use crate::anchor::ots::Proof;
 
@@ -24,7 +24,7 @@ impl Chore {
     }
 }
 
-impl Ledger {
+impl AnchorStore {
     pub fn unstamped(&self) -> Result<Vec<u64>> {
         self.column("SELECT id FROM batches WHERE stamped_at IS NULL", [])
     }

@@ -25,7 +25,7 @@ pub use views::{AnchorPage, Anchoring};
 
 const DAMAGED: &str = "a batch in reports.sqlite is damaged; restore it from a backup";
 
-pub struct Ledger {
+pub struct AnchorStore {
     db: Connection,
 }
 
@@ -43,7 +43,7 @@ pub struct Batch {
     block: Option<Block>,
 }
 
-impl Ledger {
+impl AnchorStore {
     pub fn open(data_dir: &Path) -> Result<Self> {
         DATABASE.open(data_dir).map(|db| Self { db })
     }
