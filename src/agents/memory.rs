@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
 
 use anyhow::Result;
 use rusqlite::{Connection, OptionalExtension, Row, params};
@@ -32,17 +33,16 @@ pub struct Memory(Vec<AtPlace>);
 /// Each list has the newest first.
 struct AtPlace {
     url: String,
-    paid_at_host: Vec<Past>,
-    paid_at_url: Vec<Past>,
+    paid_at_host: Vec<Rc<Past>>,
+    paid_at_url: Vec<Rc<Past>>,
     /// Every decision, paid or not.
-    offered_at_host: Vec<Past>,
+    offered_at_host: Vec<Rc<Past>>,
     /// Within seven days.
     lowest_price_at_url: Option<Units>,
     allowances: Vec<Allowance>,
     now: i64,
 }
 
-#[derive(Clone)]
 struct Past {
     id: i64,
     at: i64,
@@ -115,7 +115,9 @@ impl AtPlace {
                  WHERE agent = ? AND {filter} AND id < ? ORDER BY id DESC"
             );
             let mut select = db.prepare_cached(&sql)?;
-            let found = select.query_map(params![name, place, before], Past::read)?;
+            let found = select.query_map(params![name, place, before], |row| {
+                Past::read(row).map(Rc::new)
+            })?;
             found.take(most).collect::<rusqlite::Result<Vec<_>>>()
         };
         let paid_at_host = newest("host = ? AND held_at IS NOT NULL", host, i64::MAX, RECALLED)?;
@@ -133,7 +135,7 @@ impl AtPlace {
         offered_at_host.sort_by_key(|past| Reverse(past.id));
         offered_at_host.truncate(RECALLED);
 
-        let recent = |mut list: Vec<Past>| {
+        let recent = |mut list: Vec<Rc<Past>>| {
             list.retain(|past| now - past.at <= MONTH && !past.pay_to.is_empty());
             list
         };
@@ -156,7 +158,7 @@ impl AtPlace {
             return;
         };
         let pay_to = payee.to_string();
-        let was_paid = |paid: &[Past]| paid.iter().any(|past| past.pay_to == pay_to);
+        let was_paid = |paid: &[Rc<Past>]| paid.iter().any(|past| past.pay_to == pay_to);
         let is_steady_here = most_to_one_payee(&self.paid_at_url) >= STEADY_AT_A_URL;
         let (earlier, is_expected) = match self.paid_at_url.is_empty() {
             true => (
@@ -270,12 +272,12 @@ fn lowest_price(db: &Connection, agent: &Agent, url: &str, since: i64) -> Result
     }
 }
 
-fn payees_in(paid: &[Past]) -> Vec<Account> {
+fn payees_in(paid: &[Rc<Past>]) -> Vec<Account> {
     let each = paid.iter().filter_map(|past| Account::parse(&past.pay_to));
     each.collect()
 }
 
-fn most_to_one_payee(paid: &[Past]) -> usize {
+fn most_to_one_payee(paid: &[Rc<Past>]) -> usize {
     let mut counts = BTreeMap::new();
     for past in paid {
         *counts.entry(&past.pay_to).or_default() += 1;

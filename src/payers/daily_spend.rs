@@ -1,17 +1,27 @@
 //! What a buyer has spent in the last day, counting what it has signed and the chain does not show yet.
 
+use std::sync::Arc;
+use std::time::Instant;
+
 use alloy::primitives::Address;
 use foldhash::HashMap;
+use moka::policy::EvictionPolicy;
+use moka::sync::Cache;
 
+use super::runner::LONGEST_KEPT;
 use super::wallet::window_of;
 use super::window;
-use super::{Context, Query, QueryError};
+use super::workers::Workers;
+use super::{Context, Lane, Query, QueryError};
 use crate::chain::{BlockRange, Units};
 use crate::store::{Direction, Scheme};
+use crate::util::shares::Holder;
 use crate::util::time::DAY;
 
+const MOST_RECIPIENTS_CACHED: u64 = 50_000;
+
 /// Payments that a buyer says it has signed.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Signed {
     pub units: Units,
     /// None of them is in this block or an earlier one. Without it, none is taken to be indexed.
@@ -39,7 +49,60 @@ pub struct DailySpend {
     pub landed: Vec<(PaidTo, Units)>,
 }
 
-pub fn daily_spend(
+/// Each buyer's last answer, reused while the index stays the same, since an agent pays in bursts.
+pub struct SpendCache {
+    workers: Arc<Workers>,
+    cached: Cache<Address, Arc<Cached>>,
+}
+
+struct Cached {
+    signed: Signed,
+    spend: DailySpend,
+    generation: u64,
+    read_at: Instant,
+}
+
+impl SpendCache {
+    pub fn new(workers: Arc<Workers>) -> Arc<Self> {
+        let cached = Cache::builder()
+            .max_capacity(MOST_RECIPIENTS_CACHED)
+            .weigher(|_, cached: &Arc<Cached>| cached.spend.landed.len() as u32 + 10)
+            .eviction_policy(EvictionPolicy::lru());
+        Arc::new(Self {
+            workers,
+            cached: cached.build(),
+        })
+    }
+
+    pub async fn get(
+        &self,
+        buyer: Address,
+        signed: Signed,
+        holder: Holder,
+    ) -> Result<DailySpend, QueryError> {
+        let (generation, read_at) = (self.workers.generation(), Instant::now());
+        if let Some(cached) = self.cached.get(&buyer)
+            && (cached.signed, Some(cached.generation)) == (signed, generation)
+            && cached.read_at.elapsed() < LONGEST_KEPT
+        {
+            return Ok(cached.spend.clone());
+        }
+        let count = move |context: &Context| daily_spend(context, buyer, signed);
+        let spend = self.workers.run(Lane::Checks, holder, count).await?;
+        if let Some(generation) = generation {
+            let cached = Cached {
+                signed,
+                spend: spend.clone(),
+                generation,
+                read_at,
+            };
+            self.cached.insert(buyer, Arc::new(cached));
+        }
+        Ok(spend)
+    }
+}
+
+fn daily_spend(
     context: &Context,
     buyer: Address,
     signed: Signed,

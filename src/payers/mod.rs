@@ -187,6 +187,7 @@ pub struct Payers {
     volumes: Arc<ScanCache<volume::Table>>,
     seller_verdicts: Arc<verdicts::VerdictCache>,
     payee_lists: Arc<payee_lists::PayeeLists>,
+    spending: Arc<daily_spend::SpendCache>,
 }
 
 impl Payers {
@@ -230,6 +231,7 @@ impl Payers {
             volumes: ScanCache::new(workers.clone()),
             seller_verdicts: verdicts::VerdictCache::new(workers.clone()),
             payee_lists: payee_lists::PayeeLists::new(workers.clone()),
+            spending: daily_spend::SpendCache::new(workers.clone()),
             workers,
         }
     }
@@ -341,8 +343,7 @@ impl Payers {
         buyer: Address,
         signed: Signed,
     ) -> Result<DailySpend, QueryError> {
-        let count = move |context: &Context| daily_spend::daily_spend(context, buyer, signed);
-        self.workers.run(Lane::Checks, self.holder, count).await
+        self.spending.get(buyer, signed, self.holder).await
     }
 
     /// Why default answers are not whole, if they are not. In watchlist scope: those about watched addresses.
