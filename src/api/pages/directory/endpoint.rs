@@ -36,10 +36,26 @@ fn formerly_monitored(url: &str, past: &[DatedChange]) -> Page {
             p.eyebrow { "No longer monitored" }
             h1 { (foreign(url)) }
         }
-        p.lead { "This server has stopped watching this endpoint. This is what it saw until then." }
-        (changes(past, Some(url)))
+        p.lead {
+            "This server no longer monitors this endpoint. These are the changes that it saw while "
+            "it did, so they do not say whether it works now."
+        }
+        (check_button(url))
+        (changes(past, None))
     };
     Page::new(PATH, url, body)
+}
+
+fn check_button(url: &str) -> Markup {
+    html! {
+        @if is_masked(url) {
+            small { "Only this server's operator can see the query's values." }
+        } @else {
+            form method="post" action="/" {
+                button name="q" value=(url) { "Check it now" }
+            }
+        }
+    }
 }
 
 fn listed(history: &ListingHistory, base_url: &str) -> Page {
@@ -53,13 +69,7 @@ fn listed(history: &ListingHistory, base_url: &str) -> Page {
         (quote(listing.description.as_str()))
         div.spread {
             span.row { (badges(listing)) }
-            @if is_masked(&listing.url) {
-                small { "Only this server's operator can see the query's values." }
-            } @else {
-                form method="post" action="/" {
-                    button name="q" value=(listing.url) { "Check it now" }
-                }
-            }
+            (check_button(&listing.url))
         }
         (last_look(listing))
         (tiles(history))

@@ -10,7 +10,10 @@ pub fn readme_badge(address: Address, base_url: &str) -> Markup {
     );
     html! {
         p { a href=(page) { img src=(image) height="20" alt="The badge, with this address's verdict"; } }
-        p { "It shows the current verdict and its date, and links to the evidence. In Markdown:" }
+        p {
+            "It shows the current verdict on the buyers of " code { (format!("{address:#x}")) }
+            ", and links to the evidence. Paste this into a Markdown file, as one line:"
+        }
         pre { "[![coldread](" (base_url) (image) ")](" (base_url) (page) ")" }
     }
 }
