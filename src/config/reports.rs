@@ -7,8 +7,6 @@ use super::require;
 use super::values::{Deadline, Retain, SecretUrl, urls};
 
 const MOST_GATEWAYS: usize = 4;
-/// Since September 2026 these refuse programs. The first is in settings files of version 0.1.0.
-const RETIRED_GATEWAYS: [&str; 3] = ["ipfs.io", "dweb.link", "w3s.link"];
 
 #[derive(Clone, Debug, Deserialize, PartialEq)]
 #[serde(deny_unknown_fields)]
@@ -21,36 +19,24 @@ pub struct Reports {
     pub own_domains: Vec<Domain>,
     #[serde(deserialize_with = "urls")]
     ipfs_gateways: Vec<SecretUrl>,
-    /// The older setting.
-    #[serde(default, deserialize_with = "urls")]
-    ipfs_gateway: Vec<SecretUrl>,
 }
 
 impl Reports {
-    /// In the order to try. The older setting stands in for the list, unless it is retired.
+    /// In the order to try.
     pub fn gateways(&self) -> Vec<Url> {
-        let is_retired = |url: &SecretUrl| RETIRED_GATEWAYS.contains(&url.to_string().as_str());
-        let mut gateways = self.ipfs_gateway.clone();
-        if gateways.iter().all(is_retired) {
-            gateways.extend(self.ipfs_gateways.clone());
-        }
-        gateways.iter().map(|url| url.expose().clone()).collect()
+        let gateways = self.ipfs_gateways.iter();
+        gateways.map(|url| url.expose().clone()).collect()
     }
 
     pub(super) fn check(&self) -> Result<(), String> {
-        for (key, urls) in [
-            ("ipfs_gateways", &self.ipfs_gateways),
-            ("ipfs_gateway", &self.ipfs_gateway),
-        ] {
-            require(
-                urls.iter().all(|url| url.expose().scheme() == "https"),
-                &format!("reports.{key} must start with https://"),
-            )?;
-            require(
-                urls.len() <= MOST_GATEWAYS,
-                &format!("reports.{key} can list {MOST_GATEWAYS} at most"),
-            )?;
-        }
+        require(
+            self.gateways().iter().all(|url| url.scheme() == "https"),
+            "reports.ipfs_gateways must start with https://",
+        )?;
+        require(
+            self.ipfs_gateways.len() <= MOST_GATEWAYS,
+            &format!("reports.ipfs_gateways can list {MOST_GATEWAYS} at most"),
+        )?;
         require(!self.repo.trim().is_empty(), "reports.repo cannot be blank")
     }
 }

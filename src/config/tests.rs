@@ -123,21 +123,3 @@ fn localhost_stands_for_its_address_wherever_one_is_set() {
     let rpc = |url| with_env(&format!("rpc.8453 = '{url}'"), &[]).unwrap();
     assert_eq!(rpc("localhost:8545/key"), rpc("http://localhost:8545/key"));
 }
-
-#[test]
-fn the_older_gateway_setting_stands_in_for_the_list_unless_it_is_retired() {
-    for (older, expected) in [
-        ("[]", "https://list.example/"),
-        ("'https://own.example'", "https://own.example/"),
-        (
-            "'https://ipfs.io'",
-            "https://ipfs.io/ https://list.example/",
-        ),
-    ] {
-        let source =
-            format!("[reports]\nipfs_gateways = ['https://list.example']\nipfs_gateway = {older}");
-        let gateways = with_env(&source, &[]).unwrap().reports.gateways();
-        let gateways: Vec<_> = gateways.iter().map(|url| url.as_str()).collect();
-        assert_eq!(gateways.join(" "), expected);
-    }
-}

@@ -64,6 +64,6 @@ async fn try_gateway(session: &Session<'_>, gateway: &Url) -> Check {
         Ok(()) => Status::Ok.of("ipfs", format!("{host}: serves files")),
         Err(cause) => Status::Warn
             .of("ipfs", format!("{host}: {cause}"))
-            .fix("if this lasts, list another in reports.ipfs_gateways, and remove any reports.ipfs_gateway"),
+            .fix("if this lasts, list another in reports.ipfs_gateways"),
     }
 }

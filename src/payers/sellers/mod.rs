@@ -21,7 +21,6 @@ pub enum SellerOrder {
     #[default]
     Backing,
     Customers,
-    #[serde(alias = "returning")]
     ReturningCustomers,
     Payments,
     Value,

@@ -37,7 +37,7 @@ async fn an_agent_is_judged_harder_when_the_caller_named_it() {
 async fn an_unread_registration_is_not_two_way() {
     let rig = Rig::with(
         &[HOST, "other.example"],
-        "[reports]\nipfs_gateway = 'https://other.example'",
+        "[reports]\nipfs_gateways = ['https://other.example']",
     )
     .await;
     rig.web.set_agents(vec![Agent {

@@ -78,7 +78,19 @@ fn settings() {
             install.run(&["keys", "show"])
         };
         for file in ["interface/config.toml", "interface/optional-settings.toml"] {
-            let ran = show_keys(release.read(file));
+            // The changelog's one step for a settings file is to delete this line.
+            let released = String::from_utf8(release.read(file)).unwrap();
+            let removed = released
+                .lines()
+                .find(|line| line.starts_with("ipfs_gateway ="));
+            if removed.is_some() {
+                show_keys(released.clone().into()).assert_fails(2, "reports.ipfs_gateway:");
+            }
+            let ran = show_keys(
+                removed
+                    .map_or(released.clone(), |line| released.replace(line, ""))
+                    .into(),
+            );
             assert!(ran.code == 0 && ran.stdout.contains("retired"), "{ran:?}");
         }
         show_keys("[indexer]\nback_fill = '1h'".into()).assert_fails(2, "back_fill");
