@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use coldread::sim::{ByHash, Canned, Chain, Faults, LogTimes, Node, Scripted, Transfer, wallet};
+use coldread::sim::{Canned, Chain, Faults, LogTimes, Node, Scripted, Transfer, wallet};
 
 use crate::harness::{Install, base_chain, now, with_node};
 use crate::model::{assert_has, summary};
@@ -85,6 +85,11 @@ fn a_cap_is_found_whatever_the_refusal_says() {
 }
 
 #[test]
+fn a_cap_on_results_narrows_the_range() {
+    survives(|faults| faults.result_cap = Some(40));
+}
+
+#[test]
 fn a_hang_on_wide_ranges_narrows_them() {
     survives(|faults| faults.hangs_over = Some(600));
 }
@@ -145,6 +150,7 @@ fn retry_after_is_honoured() {
         &format!("{SETTINGS}\nindexer.requests_in_flight = 1"),
     )
     .sync();
+    assert_fired(&node, "next_log_answers");
     let requests = node.traffic().log_requests;
     assert!(requests[1].0 - requests[0].0 >= Duration::from_secs(2));
 }
@@ -153,8 +159,10 @@ fn retry_after_is_honoured() {
 fn base_needs_gzip_but_no_header_per_block_even_without_log_times() {
     let plain = synced_with(|_| {}).traffic();
     for log_times in [LogTimes::Absent, LogTimes::Zero] {
-        let traffic =
-            synced_with(|faults| (faults.log_times, faults.gzip) = (log_times, true)).traffic();
+        let node = synced_with(|faults| (faults.log_times, faults.gzip) = (log_times, true));
+        assert_fired(&node, "log_times");
+        assert_fired(&node, "gzip");
+        let traffic = node.traffic();
         // Polls go by the clock, not by the blocks.
         let headers = traffic.headers - traffic.polls;
         assert!(headers < 300, "{headers} headers for 6,000 blocks");
@@ -174,6 +182,7 @@ fn times_stay_exact_when_the_pace_changes_again() {
     let install = Install::on(&node, SETTINGS);
     install.sync();
     assert_complete(&install, &chain);
+    assert_fired(&node, "log_times");
 }
 
 #[test]
@@ -202,22 +211,28 @@ fn a_first_start_succeeds_on_endpoints_like_the_defaults() {
 
 #[test]
 fn logs_from_a_backend_that_is_behind_are_never_lost() {
-    for (step, by_hash) in [
-        (1, ByHash::Fails),
-        (7, ByHash::AnswersEmpty),
-        (90, ByHash::Unsupported),
-    ] {
+    // With neither blooms nor balances, only a request by hash shows that the backend lacks a block.
+    for (step, has_evidence) in [(1, true), (7, true), (90, true), (90, false)] {
         let (chain, node) = filled(step);
         let stop = chain.head() - 400;
-        node.set(|faults| (faults.logs_stop_at, faults.by_hash) = (Some(stop), by_hash));
+        node.set(|faults| {
+            faults.logs_stop_at = Some(stop);
+            if !has_evidence {
+                (faults.lacks_blooms, faults.state_from) = (true, u64::MAX);
+            }
+        });
         let install = Install::on(&node, SETTINGS);
         let server = install.serve();
         let status = server.wait_for("/v1/status", |status| {
             status["transfers"].as_u64() >= Some(5500 / step as u64)
         });
-        if by_hash == ByHash::Fails {
+        // Where transfers are sparse, a later block may rightly be stored as empty.
+        if step == 1 {
             assert!(status["indexed_block"].as_u64() <= Some(stop), "{status}");
         }
+        server.wait_for("/v1/status", |_| {
+            has_evidence || node.traffic().faults_fired.contains("by_hash")
+        });
         assert_fired(&node, "logs_lag");
         node.set(|faults| faults.logs_stop_at = None);
         let stored = |from: u64| {
@@ -276,6 +291,8 @@ fn an_endpoint_on_the_wrong_chain_is_refused_by_name_and_keys_stay_hidden() {
         shown.contains("bad key ***") && !shown.contains("SECRETKEY"),
         "{shown}"
     );
+    assert_fired(&wrong, "chain_id");
+    assert_fired(&good, "next_log_answers");
     assert_eq!(wrong.traffic().log_requests.len(), 0);
 }
 
@@ -293,5 +310,6 @@ fn sync_gives_up_with_the_cause_and_keeps_what_it_got() {
         install.json(&["status"])["coverage"][0]["from_block"],
         oldest
     );
+    assert_fired(&node, "refuses");
     assert!(node.traffic().log_requests.len() < 400);
 }

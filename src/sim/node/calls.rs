@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::Shared;
 use crate::chain::{BASE, BASE_USDC, Quantity};
-use crate::sim::faults::{ByHash, Canned, Transactions};
+use crate::sim::faults::{ByHash, Canned, LogTimes, Transactions};
 use crate::sim::render::{self, Filter, Logs};
 use crate::sim::senders::sender_of;
 use crate::sim::{Logged, LoggedEvent};
@@ -67,10 +67,11 @@ fn one(node: &Shared, call: &Value) -> Pieces {
     let opening = format!(r#"{{"jsonrpc":"2.0","id":{},"result":"#, call["id"]);
     let first_param = &call["params"][0];
     let result = match call["method"].as_str().unwrap_or_default() {
-        "eth_chainId" => json!(format!(
-            "{:#x}",
-            node.faults.locked().chain_id.unwrap_or(BASE)
-        )),
+        "eth_chainId" => {
+            let other = node.faults.locked().chain_id;
+            let other = other.inspect(|_| node.note_fired("chain_id"));
+            json!(format!("{:#x}", other.unwrap_or(BASE)))
+        }
         "eth_blockNumber" => json!(format!("{:#x}", node.chain.head())),
         "eth_getBlockByNumber" => node.header(first_param)?,
         "eth_call" => node.state(&call["params"])?,
@@ -125,7 +126,7 @@ impl Shared {
         Err(CallOutcome::Canned(trouble(&mut self.random.locked())))
     }
 
-    fn note_fired(&self, fault: &'static str) {
+    pub(super) fn note_fired(&self, fault: &'static str) {
         self.traffic.locked().faults_fired.insert(fault);
     }
 
@@ -271,6 +272,7 @@ impl Shared {
             }
         }
         if logs.count() > cap {
+            self.note_fired("result_cap");
             let hint = format!("retry with the range {from}-{fits_to}");
             return refuse(-32602, &format!("more than {cap} results, {hint}"));
         }
@@ -280,7 +282,10 @@ impl Shared {
                 lost.answers = lost.answers.saturating_sub(1);
             }
         }
-        if scrambles {
+        if times != LogTimes::Present && logs.count() > 0 {
+            self.note_fired("log_times");
+        }
+        if scrambles && logs.count() > 1 {
             self.note_fired("scrambles");
             logs.scramble(&mut self.random.locked());
         }
@@ -298,7 +303,11 @@ impl Shared {
     fn by_hash(&self, hash: B256, newest: u64) -> Result<(u64, u64), CallOutcome> {
         let block = u64::from_be_bytes(hash.0.last_chunk().copied().unwrap_or_default());
         let is_known = block <= newest && self.chain.hash(block) == hash;
-        match self.faults.locked().by_hash {
+        let by_hash = self.faults.locked().by_hash;
+        if !is_known || by_hash == ByHash::Unsupported {
+            self.note_fired("by_hash");
+        }
+        match by_hash {
             ByHash::Unsupported => refuse(-32602, "invalid params"),
             _ if is_known => Ok((block, block)),
             ByHash::Fails => refuse(-32000, "unknown block"),

@@ -124,6 +124,7 @@ async fn answer(State(shared): State<Arc<Shared>>, headers: HeaderMap, request: 
         .get(header::ACCEPT_ENCODING)
         .and_then(|v| v.to_str().ok());
     if gzip && accepted.is_some_and(|encodings| encodings.contains("gzip")) {
+        shared.note_fired("gzip");
         response = response.header(header::CONTENT_ENCODING, "gzip");
         pieces = vec![compress(&pieces).unwrap_or_default()];
     }
