@@ -59,6 +59,10 @@ impl Daemon {
         self.listener.address()
     }
 
+    pub fn app(&self) -> Arc<App> {
+        self.app.clone()
+    }
+
     /// Ends when `stop` fires, or with an error if a task keeps failing.
     pub async fn run(self, stop: CancellationToken) -> Result<()> {
         tracing::info!("listening on http://{}", self.address());

@@ -60,15 +60,36 @@ pub const SELLERS: [Seller; 6] = [
     },
 ];
 
+/// The demo lists the first of these in `payers.reference_sellers`.
+pub const DEMO_SELLERS: [Seller; 3] = [
+    Seller {
+        name: "reference",
+        about: "Established, so it gives others backing",
+        trade: Market::reference,
+    },
+    Seller {
+        name: "generous",
+        about: "Real customers, and many free trials",
+        trade: Market::generous,
+    },
+    Seller {
+        name: "metered",
+        about: "Paid by meter, channel and escrow",
+        trade: Market::metered,
+    },
+];
+
 /// The same market every time, ending at `now`.
 pub fn chain(now: u64) -> Scripted {
     Market::ending_at(now).chain
 }
 
-/// The same, and one more seller that is paid under the other schemes.
-pub fn chain_with_schemes(now: u64) -> Scripted {
+/// The same, with what only the demo shows: the other schemes, backing and a `mixed` verdict.
+pub fn demo_chain(now: u64) -> Scripted {
     let market = Market::ending_at(now);
-    market.metered(wallet("metered"));
+    for seller in &DEMO_SELLERS {
+        (seller.trade)(&market, seller.address());
+    }
     market.chain
 }
 
@@ -229,6 +250,38 @@ impl Market {
                     Transfer::plain(router, wallet("fee collector"), CENT),
                 ];
                 self.transact(visit * 15 * HOUR + (number + 1) * 700, &transfers);
+            }
+        }
+    }
+
+    /// The honest seller's customers also buy here, which backs what they paid that seller.
+    fn reference(&self, seller: Address) {
+        for number in 0..12 {
+            for visit in 0..3 {
+                let ago = visit * 14 * HOUR + (number + 1) * 800;
+                self.pay(ago, numbered("customer", number), seller, 5 * CENT);
+            }
+        }
+    }
+
+    /// Its free trials are worth more than its sales to customers, so its verdict is `mixed`.
+    fn generous(&self, seller: Address) {
+        for number in 0..20 {
+            let buyer = match number < 6 {
+                true => self.outsider("paying user", number),
+                false => {
+                    let on_trial = numbered("trial user", number);
+                    self.send(3 * DAY, seller, on_trial, 10 * CENT);
+                    on_trial
+                }
+            };
+            for visit in 0..5 {
+                self.pay(
+                    visit * 12 * HOUR + (number + 1) * 400,
+                    buyer,
+                    seller,
+                    2 * CENT,
+                );
             }
         }
     }

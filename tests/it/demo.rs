@@ -6,7 +6,9 @@ use std::process::Stdio;
 
 use coldread::sim::wallet;
 
-use crate::harness::{Install, Server};
+use crate::harness::{Install, Server, eventually};
+
+pub const AGENT_TOKEN: &str = "demo-agent-token";
 
 #[test]
 fn the_demo_shows_each_pattern_and_label_and_cleans_up() {
@@ -48,6 +50,7 @@ fn the_demo_shows_each_pattern_and_label_and_cleans_up() {
     for (seller, verdict) in [
         ("honest", "outside_demand"),
         ("ring", "self_dealt"),
+        ("generous", "mixed"),
         ("fleet", "concentrated"),
         ("routed", "outside_demand"),
         ("scanned", "no_outside_buyers"),
@@ -56,6 +59,21 @@ fn the_demo_shows_each_pattern_and_label_and_cleans_up() {
             answer["demand"]["verdict"] == verdict
         });
     }
+
+    let honest = server.get(&format!("/v1/demand/{}", wallet("honest"))).json;
+    assert_eq!(honest["demand"]["backing_units"], "660000");
+
+    let token = format!("Bearer {AGENT_TOKEN}");
+    let expected = "ask null, pay delivered, pay delivered, pay failed, refuse null";
+    eventually(|| {
+        let record = server.request("GET", "/v1/payments", &[("authorization", &token)], &[]);
+        let rows = record.json["payments"].as_array().unwrap().iter();
+        let ended = rows.map(|row| format!("{} {}", row["decision"], row["outcome"]));
+        let mut ended = Vec::from_iter(ended);
+        ended.sort();
+        let ended = ended.join(", ").replace('"', "");
+        (ended == expected).then_some(()).ok_or(ended)
+    });
 
     server.wait_for("/v1/directory?q=weather", |answer| {
         let rows = &answer["results"];
@@ -70,6 +88,7 @@ fn the_demo_shows_each_pattern_and_label_and_cleans_up() {
     let mut tour = String::new();
     stdout.read_to_string(&mut tour).unwrap();
     assert!(tour.contains("simulated") && tour.contains(&format!("{:#x}", wallet("mixed"))));
+    assert!(tour.contains("/payments") && tour.contains(AGENT_TOKEN));
     assert_eq!(std::fs::read_dir(scratch.path()).unwrap().count(), 0);
     assert!(!install.path().join("data").exists());
 }

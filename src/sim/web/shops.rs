@@ -35,6 +35,7 @@ pub fn url(host: &str) -> String {
 pub async fn open() -> anyhow::Result<Web> {
     let sellers = market::SELLERS
         .iter()
+        .chain(&market::DEMO_SELLERS)
         .map(|seller| (format!("{}.example", seller.name), seller.address()));
     let sellers: Vec<_> = sellers.collect();
     let mut hosts: Vec<&str> = sellers.iter().map(|(host, _)| host.as_str()).collect();
