@@ -52,10 +52,14 @@ pub(super) fn compute(context: &Context, query: &Query) -> Result<Profile, Query
     };
     let (demand, series, trend) = demand::compute_over_time(context, &leading_buyers)?;
     let (paid, aside) = (demand.figures.payments, context.aside());
-    let compares_again = query.window_seconds.is_none()
+    let compares_again = query.chosen_window().is_none()
         && trend.as_ref().is_some_and(|trend| trend.previous.is_none())
         && paid.is_some_and(|paid| (1..=MOST_BUYERS_COMPARED_AGAIN).contains(&paid.buyers));
-    let shorter_trend = compares_again.then(|| trend::compute(&aside, query));
+    let by_default = Query {
+        window_seconds: None,
+        ..query.clone()
+    };
+    let shorter_trend = compares_again.then(|| trend::compute(&aside, &by_default));
     let shorter_trend = shorter_trend.transpose()?;
     let same_window = Query {
         window_seconds: Some(demand.window.seconds),

@@ -41,6 +41,8 @@ pub struct Pins {
     pub is_stale: bool,
     /// Older blocks of the window count as unread, as they were for a list's first page.
     pub read_from: u64,
+    /// The window's length is the one that the default had on a list's first page.
+    pub is_default_window: bool,
     /// Where the history starts, and whether that is said to be all seven days.
     pub history: Option<(u64, bool)>,
     /// In place of those in the settings.
@@ -49,6 +51,11 @@ pub struct Pins {
 }
 
 impl Query {
+    /// The window's length, unless that is the default's.
+    pub fn chosen_window(&self) -> Option<u64> {
+        self.window_seconds.filter(|_| !self.pins.is_default_window)
+    }
+
     /// The default question about `subjects`.
     pub fn about(addresses: impl IntoIterator<Item = Address>) -> Self {
         let mut subjects = Vec::new();

@@ -2,6 +2,7 @@
 
 use maud::{Markup, html};
 
+use super::table::Table;
 use super::widgets::{count, usdc, utc};
 use crate::chain::Units;
 use crate::payers::Completeness;
@@ -264,32 +265,20 @@ impl Bars {
     }
 
     fn table(&self, layers: &[(usize, &Layer)]) -> Markup {
-        html! {
-            table.wide {
-                thead { tr {
-                    th scope="col" { "From (UTC)" }
-                    @for (_, layer) in layers { th.number scope="col" { (layer.name) } }
-                } }
-                tbody {
-                    @for bar in &self.bars {
-                        tr {
-                            th scope="row" {
-                                (self.start_of(bar))
-                                @if !bar.is_read { span.muted { " · not fully read" } }
-                            }
-                            @for (place, layer) in layers {
-                                td.number data-name=(layer.name) {
-                                    @match bar.values[*place] {
-                                        0 if !bar.is_read => "?",
-                                        value => (self.scale.show(value)),
-                                    }
-                                }
-                            }
-                        }
-                    }
-                }
+        let start = |bar: &Bar| {
+            html! {
+                (self.start_of(bar))
+                @if !bar.is_read { span.muted { " · not fully read" } }
             }
+        };
+        let mut table = Table::of(&self.bars, "From (UTC)", start);
+        for (place, layer) in layers {
+            table = table.number(&layer.name, |bar| match bar.values[*place] {
+                0 if !bar.is_read => "?".to_owned(),
+                value => self.scale.show(value),
+            });
         }
+        html! { (table) }
     }
 }
 

@@ -5,6 +5,7 @@ use maud::{Markup, html};
 use serde::Deserialize;
 use serde_json::json;
 
+use super::paging::Paging;
 use super::widgets::{count, duration, sentence};
 use crate::api::error::ApiError;
 use crate::app::DemandInput;
@@ -14,7 +15,6 @@ use crate::util::input::{self, Input};
 
 const WINDOW_DAYS: [u64; 3] = [1, 7, 30];
 const PAGE_ROWS: u64 = 25;
-const LAST_PAGE: u64 = 10_000;
 const SHOWN_GAPS: usize = 5;
 
 /// A page's query. Unknown keys pass, since shared links pick them up.
@@ -28,6 +28,10 @@ pub struct Options {
     pub standing: String,
     pub verdict: String,
     pub page: String,
+    /// Which list `page` is of, on a page that has several.
+    pub list: String,
+    /// How long the default window was on a list's first page. It grows during a backfill.
+    pub seconds: String,
     /// A [`FirstPage`].
     pub first: String,
 }
@@ -62,34 +66,64 @@ impl FirstPage {
 }
 
 impl Options {
-    fn page_number(&self) -> Option<u64> {
-        match self.page.as_str() {
-            "" => Some(1),
-            text => text.parse().ok().filter(|n| (1..=LAST_PAGE).contains(n)),
+    /// A bad `page` is refused by [`Self::input`], before anything is shown.
+    fn paging(&self) -> Paging {
+        Paging::read(&self.page, PAGE_ROWS).unwrap_or(Paging::first(PAGE_ROWS))
+    }
+
+    fn has_pinned_default(&self) -> bool {
+        self.window.is_empty() && !self.seconds.is_empty()
+    }
+
+    /// The options of each list on a page that has several. Only the one that `list` names, or
+    /// else the first, moves on from its first page.
+    pub fn for_lists<const N: usize>(&self, names: [&str; N]) -> [Self; N] {
+        let paged = names.into_iter().find(|name| *name == self.list);
+        names.map(|name| Self {
+            list: name.to_owned(),
+            page: match name == paged.unwrap_or(names[0]) {
+                true => self.page.clone(),
+                false => String::new(),
+            },
+            ..self.clone()
+        })
+    }
+
+    /// The options that ask for the first page of every list, in the same blocks as `window`.
+    pub fn first_pages(&self, window: &Window) -> Self {
+        Self {
+            page: String::new(),
+            ..self.pinned_to(window)
         }
     }
 
     /// This page's rows as an operation's input, which takes of them what it has fields for.
     pub fn input<T: Input>(&self, address: Option<Address>) -> Result<T, ApiError> {
-        let no_page = || ApiError::bad_request(format!("page: expected 1 to {LAST_PAGE}"));
-        let page = self.page_number().ok_or_else(no_page)?;
+        let paging = Paging::read(&self.page, PAGE_ROWS)?;
+        let window = match self.has_pinned_default() {
+            true => format!("{}s", self.seconds),
+            false => self.window.clone(),
+        };
         Ok(input::read(json!({
             "address": address,
-            "window": self.window,
+            "window": window,
             "to_block": self.to_block,
             "sort": self.sort,
             "rules": self.rules,
             "standing": self.standing,
             "verdict": self.verdict,
-            "limit": PAGE_ROWS,
-            "offset": (page - 1) * PAGE_ROWS,
+            "limit": paging.rows,
+            "offset": paging.rows_before(),
         }))?)
     }
 
     /// The question about one address.
     pub fn about(&self, address: Address) -> Result<DemandInput, ApiError> {
         let mut input: DemandInput = self.input(Some(address))?;
-        input.about.pins = self.pins();
+        input.about.pins = Pins {
+            is_default_window: self.has_pinned_default(),
+            ..self.pins()
+        };
         Ok(input)
     }
 
@@ -106,7 +140,10 @@ impl Options {
     /// The same options, held to the very blocks of `window`.
     pub fn pinned_to(&self, window: &Window) -> Self {
         Self {
-            window: format!("{}s", window.seconds),
+            seconds: match self.window.is_empty() {
+                true => window.seconds.to_string(),
+                false => String::new(),
+            },
             to_block: window.to_block.to_string(),
             first: FirstPage::write(window),
             ..self.clone()
@@ -118,22 +155,25 @@ impl Options {
     }
 
     pub fn rows_before(&self) -> u64 {
-        (self.page_number().unwrap_or(1) - 1) * PAGE_ROWS
+        self.paging().rows_before()
     }
 
     /// A link to the first page at `path`, with these options as `change` leaves them.
     pub fn link(&self, path: &str, change: impl FnOnce(&mut Self)) -> String {
         let mut options = self.clone();
         options.page.clear();
+        options.list.clear();
         change(&mut options);
         let pairs = [
             ("window", options.window),
+            ("seconds", options.seconds),
             ("to_block", options.to_block),
             ("sort", options.sort),
             ("rules", options.rules),
             ("standing", options.standing),
             ("first", options.first),
             ("verdict", options.verdict),
+            ("list", options.list),
             ("page", options.page),
         ];
         let query = url::form_urlencoded::Serializer::new(String::new())
@@ -143,16 +183,22 @@ impl Options {
     }
 
     pub fn window_choice(&self, path: &str) -> Markup {
-        let fixed = WINDOW_DAYS.map(|days| (format!("{days}d"), duration(days * 86_400)));
+        let mut choices = vec![(String::new(), "Default".to_owned())];
+        choices.extend(WINDOW_DAYS.map(|days| (format!("{days}d"), duration(days * 86_400))));
+        // A link may bring a window of its own.
+        if choices.iter().all(|(window, _)| *window != self.window) {
+            choices.push((self.window.clone(), self.window.clone()));
+        }
         let choose = |window: &str| {
             self.link(path, |options| {
                 options.window = window.into();
+                options.seconds.clear();
                 options.first.clear();
             })
         };
         html! {
             nav.choices aria-label="Window" {
-                @for (window, name) in [(String::new(), "Default".into())].into_iter().chain(fixed) {
+                @for (window, name) in choices {
                     a href=(choose(&window))
                         aria-current=[(self.window == window).then_some("true")] { (name) }
                 }
@@ -160,10 +206,20 @@ impl Options {
         }
     }
 
+    /// What opens a page below an address's own: the window, and what was not read of it.
+    pub fn window_header(&self, path: &str, window: &Window) -> Markup {
+        html! {
+            div.spread { (self.window_choice(path)) small { (extent(window)) } }
+            (self.pin_notice(path, window))
+            (shortfall(window))
+        }
+    }
+
     /// Says so if the view is held to an earlier block, with a way back.
     pub fn pin_notice(&self, path: &str, window: &Window) -> Markup {
         let newest = self.link(path, |options| {
             options.to_block.clear();
+            options.seconds.clear();
             options.first.clear();
         });
         let first = FirstPage::read(&self.first);
@@ -182,22 +238,13 @@ impl Options {
 
     /// `shown` rows are on this page, and `after` follow it. Links lead to the element `anchor`.
     pub fn pager(&self, path: &str, anchor: &str, shown: usize, after: u64) -> Markup {
-        let (page, before) = (self.page_number().unwrap_or(1), self.rows_before());
-        let last = before + shown as u64;
-        let to = |page: u64| self.link(path, |options| options.page = page.to_string()) + anchor;
-        html! {
-            @if shown == 0 && page > 1 {
-                p { "The list ends before this page. " a href=(to(1)) { "Go to its first page." } }
-            } @else if page > 1 || after > 0 {
-                nav.spread aria-label="Pages" {
-                    span.muted { (count(before + 1)) " to " (count(last)) " of " (count(last + after)) }
-                    span.row {
-                        @if page > 1 { a.button.quiet rel="prev" href=(to(page - 1)) { "← Previous" } }
-                        @if after > 0 { a.button.quiet rel="next" href=(to(page + 1)) { "Next →" } }
-                    }
-                }
-            }
-        }
+        self.paging().links(shown, after, |page| {
+            let link = self.link(path, |options| {
+                options.page = page.to_string();
+                options.list.clone_from(&self.list);
+            });
+            link + anchor
+        })
     }
 }
 

@@ -8,7 +8,8 @@ use maud::{Markup, html};
 use url::form_urlencoded::Serializer;
 
 use super::layout::{Page, PageError};
-use super::widgets::{Tone, badge, count, counted, foreign, meter, tile, usdc, utc};
+use super::table::Table;
+use super::widgets::{Tone, badge, count, counted, foreign, meter, sentence, tile, usdc, utc};
 use crate::agents::{Agent, OVERVIEW_DAYS, Outcome, Overview, PaymentRecord, Tally};
 use crate::api::body::attachment;
 use crate::api::extract::{Params, Visit};
@@ -119,29 +120,12 @@ fn budgets(agents: &[Agent], all: &Overview) -> Markup {
 }
 
 fn totals(title: &str, heading: &str, rows: impl Iterator<Item = (Markup, Tally)>) -> Markup {
-    html! {
-        section.card {
-            h2 { (title) }
-            table {
-                thead { tr {
-                    th scope="col" { (heading) }
-                    th.number scope="col" { "USDC" }
-                    th.number scope="col" { "Paid" }
-                    th.number scope="col" { "Stopped" }
-                } }
-                tbody {
-                    @for (name, tally) in rows {
-                        tr {
-                            th scope="row" { (name) }
-                            td.number { (usdc(tally.units)) }
-                            td.number { (count(tally.payments)) }
-                            td.number { (count(tally.stopped)) }
-                        }
-                    }
-                }
-            }
-        }
-    }
+    let rows = Vec::from_iter(rows);
+    let table = Table::of(&rows, heading, |(name, _)| name.clone())
+        .number("USDC", |(_, tally)| usdc(tally.units))
+        .number("Paid", |(_, tally)| count(tally.payments))
+        .number("Stopped", |(_, tally)| count(tally.stopped));
+    html! { section.card { h2 { (title) } (table) } }
 }
 
 fn decisions(title: &str, newest: &[PaymentRecord], in_all: u64) -> Markup {
@@ -179,6 +163,6 @@ fn decision(record: &PaymentRecord) -> Markup {
             (foreign(&record.url))
             @if let Some(pay_to) = &record.pay_to { small { "To " span.hex { (pay_to) } } }
         }
-        @for why in &record.reasons { p.quote { (why.text) } }
+        @for why in &record.reasons { p.quote { (sentence(&why.text)) } }
     }
 }

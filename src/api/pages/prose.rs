@@ -5,9 +5,12 @@ use indicatif::HumanBytes;
 use crate::util::words::{count, duration};
 
 /// In the order in which they are applied.
-const PHRASES: [(&str, &str); 14] = [
+const PHRASES: [(&str, &str); 17] = [
     ("checked_at", "the time of the check"),
     ("cannot_check", "what was not checked, below"),
+    ("maxAmountUsd", "the limit for one payment"),
+    ("maxDailyUsd", "the daily limit"),
+    ("maxDepositUsd", "the limit for a deposit"),
     ("to_block", "block"),
     ("pay_to:", "the address that you expect:"),
     ("url:", "the URL:"),

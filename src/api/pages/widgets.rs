@@ -119,6 +119,11 @@ pub fn utc(seconds: u64, format: &str) -> String {
     time.format(format).to_string()
 }
 
+/// A time in a table, where the heading says that it is UTC.
+pub fn day_and_time(seconds: u64) -> String {
+    utc(seconds, "%-d %b %H:%M")
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -47,12 +47,13 @@ impl Period {
             .iter()
             .rfind(|range| range.to < unbroken_from);
         let gap = older.and_then(|older| BlockRange::new(older.to + 1, unbroken_from - 1));
-        let is_shortened = query.window_seconds.is_none() && seconds < LONGEST_DEFAULT_WINDOW;
+        let chosen = query.chosen_window();
+        let is_shortened = chosen.is_none() && seconds < LONGEST_DEFAULT_WINDOW;
         Ok(Self {
             window: Window::read(context, &query.subjects, end, seconds)?,
             history_from: sought_from.max(oldest),
             history_complete,
-            settled_window_seconds: match query.window_seconds {
+            settled_window_seconds: match chosen {
                 None => seconds.max(HISTORY_SECONDS),
                 Some(seconds) => seconds,
             },

@@ -60,7 +60,7 @@ fn lint_discovery(evidence: &Evidence, out: &mut Findings) {
     let finding = match file.listing(entries) {
         None if file.status == DiscoveryStatus::Absent => out
             .info("X010", "There is no discovery file.")
-            .fix("List your payTos there, for buyers to compare. Directories read /openapi.json."),
+            .fix("List your payees there, for buyers to compare. Directories read /openapi.json."),
         None => out
             .info("X010", "The discovery file could not be read.")
             .fix("Serve it as JSON of at most 256 KiB, with status 200."),

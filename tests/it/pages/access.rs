@@ -82,7 +82,7 @@ fn an_empty_index_and_bad_input_are_explained_under_a_strict_policy() {
         ("/sellers?sort=luck", 400, "expected customers"),
         (&address, 503, "The index is not ready"),
         (&format!("{address}?window=soon"), 400, "window:"),
-        (&format!("{address}?page=0"), 400, "page:"),
+        (&format!("{address}?page=0"), 400, "no page “0”"),
         ("/address/%3Cb%3E", 400, "&lt;b&gt;"),
         ("/address/%ff", 400, "could not be used"),
         (&format!("/report/{}", "0".repeat(64)), 404, "No report"),

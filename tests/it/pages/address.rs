@@ -104,7 +104,7 @@ fn payers_are_paged_and_downloaded_and_a_gap_is_never_zero() {
     assert!(name.ends_with("-partial.csv\"") && !partial.bytes.ends_with(b",0\n"));
 }
 
-fn next_page(page: &Html) -> String {
+pub fn next_page(page: &Html) -> String {
     let (_, link) = page.text.split_once("rel=\"next\" href=\"").unwrap();
     link.split('#').next().unwrap().replace("&amp;", "&")
 }

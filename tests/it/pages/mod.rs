@@ -6,6 +6,7 @@ mod export;
 pub mod first_screen;
 mod leads;
 mod outside;
+mod paging;
 mod reports;
 
 use std::sync::Arc;

@@ -27,6 +27,7 @@ fn a_person_checks_follows_and_verifies_in_a_browser() {
     let mut tour = Command::new("node");
     tour.arg(rig("pages/tour.mjs")).arg(&server.url);
     tour.args(["ring", "mixed", "honest", "customer 4"].map(|name| format!("{:#x}", wallet(name))));
+    tour.arg(crate::demo::AGENT_TOKEN);
     tour.arg(std::env::var_os("SCREENSHOTS").unwrap_or(install.path().into()));
     let ran = Ran::from(tour.output().unwrap());
     assert_eq!(ran.code, 0, "{}", ran.stderr);

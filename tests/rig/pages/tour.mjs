@@ -1,12 +1,12 @@
 // Uses the demo's pages as a person would, in Chromium, then audits and photographs each one.
-// Usage: node tour.mjs BASE_URL RING_ADDRESS MIXED_ADDRESS HONEST_ADDRESS BUYER_ADDRESS SCREENSHOT_DIR
+// Usage: node tour.mjs BASE_URL RING_ADDRESS MIXED_ADDRESS HONEST_ADDRESS BUYER_ADDRESS AGENT_TOKEN SCREENSHOT_DIR
 import assert from "node:assert/strict";
 import { readFile } from "node:fs/promises";
 import { setTimeout } from "node:timers/promises";
 import axe from "axe-core";
 import { chromium } from "playwright-core";
 
-const [baseURL, ring, mixed, seller, buyer, shots] = process.argv.slice(2);
+const [baseURL, ring, mixed, seller, buyer, token, shots] = process.argv.slice(2);
 const DESKTOP = { width: 1200, height: 800 };
 const PHONE = { width: 360, height: 740 };
 
@@ -105,6 +105,44 @@ await verify(page, paste(report), "The report holds");
 await verify(page, upload(Buffer.from(`\ufeff${report}`, "utf16le")), "The report holds");
 await verify(page, paste(report.replace('"attention"', '"no_red_flags"')), "The report does not hold");
 
+/** Runs in the page. Makes every amount a long one, and gives the numbers that then wrap or leave their tile. */
+function brokenNumbers() {
+  const texts = [];
+  const walker = document.createTreeWalker(document.querySelector("main"), NodeFilter.SHOW_TEXT);
+  while (walker.nextNode()) texts.push(walker.currentNode);
+  // Addresses, hashes and a seller's own text are too long for one line.
+  const own = texts.filter((text) => !text.parentElement.closest(".hex, .foreign, code, pre, textarea, svg"));
+  for (const text of own) text.data = text.data.replace(/\d[\d,]*\.\d\d+/g, "1,234,567.123456");
+
+  const broken = [];
+  for (const text of own) {
+    for (const { 0: number, index } of text.data.matchAll(/(?<!\w)\d[\d,.]*\d(?!\w)/g)) {
+      const range = new Range();
+      range.setStart(text, index);
+      range.setEnd(text, index + number.length);
+      const lines = new Set([...range.getClientRects()].map((line) => line.top));
+      const frame = text.parentElement.closest(".tiles > div, .card, main").getBoundingClientRect();
+      if (lines.size > 1 || range.getBoundingClientRect().right > frame.right) broken.push(number);
+    }
+  }
+  return broken;
+}
+
+/** Runs in the page. Gives the words that look like the name of a field, outside code, settings and a seller's text. */
+function rawNames() {
+  const copy = document.querySelector("main").cloneNode(true);
+  for (const quoted of copy.querySelectorAll(".hex, .foreign, code, pre, textarea")) quoted.remove();
+  for (const element of copy.querySelectorAll("*")) element.replaceChildren(" ", ...element.childNodes, " ");
+  return copy.textContent.match(/(?<!\.)\b[a-z]+(?:_[a-z]+|[A-Z][a-z]+)+\b|(?<![\d.,])\b1 (?:sender|payment|buyer|customer|transfer)s\b/g) ?? [];
+}
+
+/** Runs in the page. Gives the links that stand alone, outside any sentence, and are too small for a finger. */
+function smallLinks() {
+  const isInText = (link) => [...link.parentNode.childNodes].some((node) => node.nodeType === Node.TEXT_NODE && /\w/.test(node.data));
+  const alone = [...document.querySelectorAll("a:not(.skip)")].filter((link) => link.checkVisibility() && !isInText(link));
+  return alone.filter((link) => link.getBoundingClientRect().height < 43.5).map((link) => link.outerHTML);
+}
+
 const visit = (path) => (on) => on.goto(path);
 const views = {
   home: visit("/"),
@@ -116,6 +154,8 @@ const views = {
   "address-trend": visit(`/address/${seller}?window=2d`),
   "address-buyer": visit(`/address/${buyer}`),
   wallet: visit(`/address/${ring}/wallet`),
+  buyer: visit(`/address/${seller}/buyers/${buyer}`),
+  payments: visit("/payments"),
   sellers: visit("/sellers"),
   volume: visit("/volume"),
   directory: visit("/directory?max_price=1"),
@@ -129,7 +169,7 @@ for (const [device, viewport, colorScheme] of [
   ["desktop", DESKTOP, "light"],
   ["phone", PHONE, "dark"],
 ]) {
-  const screen = await open({ viewport, colorScheme });
+  const screen = await open({ viewport, colorScheme, httpCredentials: { username: "", password: token } });
   await screen.goto(long);
   const glance = await screen.getByRole("region", { name: "At a glance" }).boundingBox();
   if (glance.y + glance.height > viewport.height) complaints.push(`on a ${device}, the price is below the first screen`);
@@ -150,9 +190,14 @@ for (const [device, viewport, colorScheme] of [
         complaints.push(`${name} on a ${device}: "${await target.innerText()}" is under 44 px`);
       }
     }
+    for (const word of await screen.evaluate(rawNames)) complaints.push(`${name} says "${word}"`);
+    if (viewport === PHONE) {
+      for (const link of await screen.evaluate(smallLinks)) complaints.push(`${name} on a phone: ${link} is under 44 px`);
+    }
     const { violations } = await screen.evaluate(`${axe.source}; axe.run({ preload: false })`);
     for (const { id, nodes } of violations) complaints.push(`${name} on a ${device}: ${id}: ${nodes[0].html}`);
+    for (const number of await screen.evaluate(brokenNumbers)) complaints.push(`${name} on a ${device}: ${number} does not fit`);
   }
 }
 await browser.close();
-assert.deepEqual(complaints, []);
+assert.deepEqual([...new Set(complaints)], []);

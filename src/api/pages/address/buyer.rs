@@ -8,7 +8,8 @@ use crate::api::error::ApiError;
 use crate::api::extract::{InPath, InQuery, Visit};
 use crate::api::pages::layout::{Page, PageError};
 use crate::api::pages::listing::{self, Options};
-use crate::api::pages::widgets::{self, count, counted, fact, usdc, utc};
+use crate::api::pages::table::Table;
+use crate::api::pages::widgets::{self, count, counted, day_and_time, fact, usdc};
 use crate::app::{BuyerInput, DemandInput};
 use crate::payers::demand::statement::{Entry, Statement};
 use crate::util::text::parse_address;
@@ -20,46 +21,52 @@ pub async fn buyer(
 ) -> Result<Page, PageError> {
     let ((seller, buyer), options) = (addresses?.0, options?.0);
     let seller = parse_address(&seller).map_err(ApiError::bad_request)?;
-    let DemandInput { about, rules, .. } = options.about(seller)?;
-    let input = BuyerInput {
-        about,
-        rules,
-        buyer,
+    let read = async |options: &Options| {
+        let DemandInput { about, rules, .. } = options.about(seller)?;
+        let input = BuyerInput {
+            about,
+            rules,
+            buyer: buyer.clone(),
+        };
+        Ok::<_, PageError>(app.buyer(caller, input).await?)
     };
-    let answer = app.buyer(caller, input).await?;
-    let statement = &answer.value.buyer;
-    let (window, buyer) = (&statement.window, statement.address);
-    let path = format!("/address/{seller:#x}/buyers/{buyer:#x}");
-    let shown = statement.payments.len().max(statement.fundings.len());
-    let after = statement
-        .payments_truncated
-        .max(statement.fundings_truncated);
-    let no_funding = format!(
-        "None was found since block {}, where the search ends.",
-        count(statement.history_from_block)
-    );
+    let asked = read(&options).await?;
+    let statement = &asked.value.buyer;
+    let (window, address) = (&statement.window, statement.address);
+    let first = match options.is_first_page() {
+        true => asked.clone(),
+        false => read(&options.first_pages(window)).await?,
+    };
+    let lists = options
+        .pinned_to(window)
+        .for_lists(["payments", "fundings"]);
+    let [paid, funded] = lists.each_ref().map(|list| match list.is_first_page() {
+        true => &first.value.buyer,
+        false => statement,
+    });
+    let [payment_list, funding_list] = &lists;
+    let path = format!("/address/{seller:#x}/buyers/{address:#x}");
     let body = html! {
         (super::heading(seller, "A buyer of", &options))
-        div.spread { (options.window_choice(&path)) small { (listing::extent(window)) } }
-        (options.pin_notice(&path, window))
-        (listing::shortfall(window))
+        (options.window_header(&path, window))
         (listing::other_shortfall(statement.reason.as_deref(), window))
-        (summary(statement))
+        (summary(&first.value.buyer))
         section.card #payments {
             h2 { "Its payments" }
-            @if statement.payments.is_empty() && options.is_first_page() {
-                p { "None was found in the blocks that were read." }
-            }
-            (transfers(&statement.payments, "To", |entry| entry.to))
+            @if first.value.buyer.payments.is_empty() { p { "None was found in the blocks that were read." } }
+            (transfers(&paid.payments, "To", |entry| entry.to))
+            (payment_list.pager(&path, "#payments", paid.payments.len(), paid.payments_truncated))
         }
         section.card #fundings {
             h2 { "Its fundings" }
-            @if statement.fundings.is_empty() && options.is_first_page() { p { (no_funding) } }
-            (transfers(&statement.fundings, "From", |entry| entry.from))
+            @if first.value.buyer.fundings.is_empty() {
+                p { "None was found since block " (count(statement.history_from_block)) ", where the search ends." }
+            }
+            (transfers(&funded.fundings, "From", |entry| entry.from))
+            (funding_list.pager(&path, "#fundings", funded.fundings.len(), funded.fundings_truncated))
         }
-        (options.pinned_to(window).pager(&path, "#payments", shown, after))
     };
-    Ok(Page::new("/sellers", format!("Buyer {buyer:#x}"), body))
+    Ok(Page::new("/sellers", format!("Buyer {address:#x}"), body))
 }
 
 fn summary(statement: &Statement) -> Markup {
@@ -86,28 +93,21 @@ fn summary(statement: &Statement) -> Markup {
     }
 }
 
-fn transfers(entries: &[Entry], role: &str, party: fn(&Entry) -> Address) -> Markup {
-    html! {
-        @if !entries.is_empty() {
-            table.wide {
-                thead { tr {
-                    @for name in [role, "Transaction"] { th scope="col" { (name) } }
-                    @for name in ["USDC", "Time (UTC)"] { th.number scope="col" { (name) } }
-                } }
-                tbody {
-                    @for entry in entries {
-                        tr {
-                            th scope="row" {
-                                (widgets::address(party(entry)))
-                                @if entry.router.is_some() { small { "through a router" } }
-                            }
-                            td.whole.hex { (transaction(entry.tx, &entry.tx.to_string())) }
-                            td.number data-name="USDC" { (usdc(entry.units)) }
-                            td.number data-name="Time (UTC)" { (utc(entry.time, "%-d %b %H:%M")) }
-                        }
-                    }
-                }
-            }
+fn transfers<'a>(
+    entries: &'a [Entry],
+    role: &str,
+    party: fn(&Entry) -> Address,
+) -> Table<'a, Entry> {
+    let other_party = |entry: &Entry| {
+        html! {
+            (widgets::address(party(entry)))
+            @if entry.router.is_some() { small { "through a router" } }
         }
-    }
+    };
+    Table::of(entries, role, other_party)
+        .text("Transaction", |entry| {
+            html! { span.hex { (transaction(entry.tx, &entry.tx.to_string())) } }
+        })
+        .number("USDC", |entry| usdc(entry.units))
+        .number("Time (UTC)", |entry| day_and_time(entry.time))
 }

@@ -5,14 +5,13 @@ use axum::response::Response;
 use maud::{Markup, html};
 
 use super::chart::swatch;
-use crate::api::body::attachment;
 use crate::api::extract::{InPath, InQuery, Visit};
 use crate::api::pages::layout::{Page, PageError};
 use crate::api::pages::listing::{self, Options};
-use crate::api::pages::widgets::{count, known, usdc, utc};
+use crate::api::pages::table::Table;
+use crate::api::pages::widgets::{count, day_and_time, known, usdc};
 use crate::api::pages::wording;
 use crate::app::DemandInput;
-use crate::payers::Completeness;
 use crate::payers::demand::{BuyerRow, Demand, Standing};
 use crate::util::json::name_of;
 
@@ -30,7 +29,7 @@ pub fn leading(demand: &Demand, path: &str, options: &Options) -> Markup {
             (head(demand, &path, options))
             (table(&buyers[..buyers.len().min(LEADING)], demand, &path, options))
             @if all > LEADING as u64 {
-                p { a href=(options.link(&path, |_| ())) { "All " (count(all)) " buyers →" } }
+                p { a.onward href=(options.link(&path, |_| ())) { "All " (count(all)) " buyers →" } }
             }
         }
     }
@@ -60,9 +59,7 @@ pub async fn buyers(
     });
     let body = html! {
         (super::heading(address, "Buyers of", &options))
-        div.spread { (options.window_choice(&path)) small { (listing::extent(window)) } }
-        (options.pin_notice(&path, window))
-        (listing::shortfall(window))
+        (options.window_header(&path, window))
         (listing::other_shortfall(demand.reason.as_deref(), window))
         section.card #buyers {
             (head(demand, &path, &options))
@@ -121,34 +118,27 @@ fn head(demand: &Demand, path: &str, options: &Options) -> Markup {
 fn table(buyers: &[BuyerRow], demand: &Demand, path: &str, options: &Options) -> Markup {
     let page_of =
         |buyer: Address| options.link(&format!("{path}/{buyer:#x}"), |o| o.standing.clear());
-    let has_own_money = demand.money.is_some();
+    let link = |buyer: &BuyerRow| {
+        html! { a.hex href=(page_of(buyer.address)) { (format!("{:#x}", buyer.address)) } }
+    };
+    let standing_of = |buyer: &BuyerRow| {
+        let settled = demand.standing_of(buyer);
+        html! { span {
+            (standing(settled))
+            @if settled.is_some() && buyer.funding_seen == Some(false) { small { "Its funding was not seen" } }
+        } }
+    };
+    let mut table = Table::of(buyers, "Buyer", link)
+        .text("Standing", standing_of)
+        .number("Payments", |buyer| count(buyer.payments))
+        .number("USDC", |buyer| usdc(buyer.units));
+    if demand.money.is_some() {
+        table = table.number("Own money", |buyer| {
+            known(demand.standing_of(buyer).and(buyer.own_units).map(usdc))
+        });
+    }
     html! {
-        table.wide {
-            thead { tr {
-                @for name in ["Buyer", "Standing"] { th scope="col" { (name) } }
-                @for name in ["Payments", "USDC"] { th.number scope="col" { (name) } }
-                @if has_own_money { th.number scope="col" { "Own money" } }
-                th.number scope="col" { "Last paid (UTC)" }
-            } }
-            tbody {
-                @for buyer in buyers {
-                    @let settled = demand.standing_of(buyer);
-                    tr {
-                        th scope="row" { a.hex href=(page_of(buyer.address)) { (format!("{:#x}", buyer.address)) } }
-                        td data-name="Standing" { span {
-                            (standing(settled))
-                            @if settled.is_some() && buyer.funding_seen == Some(false) { small { "Its funding was not seen" } }
-                        } }
-                        td.number data-name="Payments" { (count(buyer.payments)) }
-                        td.number data-name="USDC" { (usdc(buyer.units)) }
-                        @if has_own_money {
-                            td.number data-name="Own money" { (known(settled.and(buyer.own_units).map(usdc))) }
-                        }
-                        td.number data-name="Last paid (UTC)" { (utc(buyer.last_seen, "%-d %b %H:%M")) }
-                    }
-                }
-            }
-        }
+        (table.number("Last paid (UTC)", |buyer| day_and_time(buyer.last_seen)))
         small { "A buyer that paid through a router is listed, and not the router. Open one for its payments and fundings." }
     }
 }
@@ -170,9 +160,5 @@ pub async fn buyers_csv(
 ) -> Result<Response, PageError> {
     let address = super::subject(address)?;
     let file = app.buyers_file(caller, options?.about(address)?).await?;
-    let name = match file.status {
-        Completeness::Ok => format!("buyers-{address:#x}.csv"),
-        Completeness::Partial => format!("buyers-{address:#x}-partial.csv"),
-    };
-    Ok(attachment(&name, "text/csv; charset=utf-8", file.csv))
+    Ok(super::csv_file("buyers", address, file.status, file.csv))
 }

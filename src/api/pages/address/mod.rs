@@ -12,6 +12,7 @@ mod trend;
 mod wallet;
 
 use alloy::primitives::{Address, B256};
+use axum::response::Response;
 use maud::{Markup, html};
 
 use self::lead::Lead;
@@ -19,11 +20,12 @@ use super::directory::Hosts;
 use super::layout::{Page, PageError};
 use super::listing::{self, Options};
 use super::widgets::{counted, limits};
+use crate::api::body::attachment;
 use crate::api::error::ApiError;
 use crate::api::extract::{InPath, InQuery, Visit};
 use crate::config::Config;
-use crate::payers::Profile;
 use crate::payers::demand::Demand;
+use crate::payers::{Completeness, Profile};
 use crate::util::text::parse_address;
 
 pub use buyer::buyer;
@@ -60,6 +62,14 @@ fn heading(address: Address, title: &str, options: &Options) -> Markup {
 
 fn transaction(tx: B256, text: &str) -> Markup {
     html! { a href=(format!("{EXPLORER}/tx/{tx}")) rel="noreferrer" { (text) " ↗" } }
+}
+
+fn csv_file(list: &str, address: Address, status: Completeness, csv: Vec<u8>) -> Response {
+    let name = match status {
+        Completeness::Ok => format!("{list}-{address:#x}.csv"),
+        Completeness::Partial => format!("{list}-{address:#x}-partial.csv"),
+    };
+    attachment(&name, "text/csv; charset=utf-8", csv)
 }
 
 fn subject(path: InPath<String>) -> Result<Address, ApiError> {

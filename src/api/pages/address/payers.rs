@@ -3,14 +3,14 @@
 use axum::response::Response;
 use maud::{Markup, html};
 
-use crate::api::body::attachment;
 use crate::api::extract::{InPath, InQuery, Visit};
 use crate::api::pages::layout::PageError;
 use crate::api::pages::listing::Options;
-use crate::api::pages::widgets::{self, count, counted, usdc, utc};
+use crate::api::pages::table::Table;
+use crate::api::pages::widgets::{self, count, counted, day_and_time, usdc};
 use crate::api::pages::wording;
 use crate::app::{MOST_FILE_ROWS, too_many_for_a_file};
-use crate::payers::{Completeness, Summary};
+use crate::payers::Summary;
 
 pub fn render(summary: &Summary, path: &str, options: &Options) -> Markup {
     let (window, repeats) = (&summary.window, &summary.repeats);
@@ -56,29 +56,24 @@ pub fn render(summary: &Summary, path: &str, options: &Options) -> Markup {
 }
 
 fn table(summary: &Summary) -> Markup {
-    html! {
-        table.wide {
-            thead { tr {
-                @for name in ["Payer", "Pattern", "Label"] { th scope="col" { (name) } }
-                @for name in ["Transfers", "USDC", "Last seen (UTC)"] { th.number scope="col" { (name) } }
-            } }
-            tbody {
-                @for payer in &summary.payers {
-                    @let dust = payer.amount.transfers - payer.real_transfers;
-                    tr {
-                        th scope="row" { (widgets::address(payer.address)) }
-                        td data-name="Pattern" { (wording::pattern(payer.pattern)) }
-                        td data-name="Label" title=(payer.evidence) { (wording::label(payer.label)) }
-                        td.number data-name="Transfers" {
-                            (count(payer.real_transfers))
-                            @if dust > 0 { span.muted { " + " (count(dust)) " dust" } }
-                        }
-                        td.number data-name="USDC" { (usdc(payer.amount.units)) }
-                        td.number data-name="Last seen (UTC)" { (utc(payer.last_seen, "%-d %b %H:%M")) }
-                    }
-                }
-            }
+    let table = Table::of(&summary.payers, "Payer", |payer| {
+        widgets::address(payer.address)
+    })
+    .text("Pattern", |payer| wording::pattern(payer.pattern))
+    .text("Label", |payer| {
+        html! { span title=(payer.evidence) { (wording::label(payer.label)) } }
+    })
+    .number("Transfers", |payer| {
+        let dust = payer.amount.transfers - payer.real_transfers;
+        html! {
+            (count(payer.real_transfers))
+            @if dust > 0 { span.muted { " + " (count(dust)) " dust" } }
         }
+    })
+    .number("USDC", |payer| usdc(payer.amount.units))
+    .number("Last seen (UTC)", |payer| day_and_time(payer.last_seen));
+    html! {
+        (table)
         small {
             "“Pays many” paid 20 or more addresses in the window, as crawlers and routers do. "
             "Dust is under 0.0001 USDC, which anyone can forge or afford."
@@ -95,9 +90,5 @@ pub async fn payers_csv(
     let file = app
         .payers_file(caller, options?.about(address)?.about)
         .await?;
-    let name = match file.status {
-        Completeness::Ok => format!("payers-{address:#x}.csv"),
-        Completeness::Partial => format!("payers-{address:#x}-partial.csv"),
-    };
-    Ok(attachment(&name, "text/csv; charset=utf-8", file.csv))
+    Ok(super::csv_file("payers", address, file.status, file.csv))
 }

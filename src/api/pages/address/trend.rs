@@ -3,6 +3,7 @@
 use maud::{Markup, html};
 
 use crate::api::pages::bars::{Bars, Scale};
+use crate::api::pages::table::Table;
 use crate::api::pages::widgets::{count, duration, known, meter, sentence, usdc};
 use crate::payers::demand::Demand;
 use crate::payers::demand::trend::{Takings, Trend};
@@ -89,19 +90,9 @@ fn periods(current: &Takings, previous: &Takings) -> Markup {
         ]
     };
     let names = ["Customers", "Payments", "USDC"].into_iter();
-    let rows = names.zip(figures(previous).into_iter().zip(figures(current)));
-    html! {
-        table {
-            thead { tr {
-                th scope="col" { "Total" }
-                th.number scope="col" { "Before" }
-                th.number scope="col" { "Now" }
-            } }
-            tbody {
-                @for (name, (before, now)) in rows {
-                    tr { th scope="row" { (name) } td.number { (known(before)) } td.number { (known(now)) } }
-                }
-            }
-        }
-    }
+    let rows = Vec::from_iter(names.zip(figures(previous).into_iter().zip(figures(current))));
+    let table = Table::of(&rows, "Total", |(name, _)| *name)
+        .number("Before", |(_, (before, _))| known(before.clone()))
+        .number("Now", |(_, (_, now))| known(now.clone()));
+    html! { (table) }
 }

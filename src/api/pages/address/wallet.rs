@@ -7,8 +7,9 @@ use crate::api::extract::{InPath, InQuery, Visit};
 use crate::api::pages::bars::{Bars, Scale};
 use crate::api::pages::directory::Hosts;
 use crate::api::pages::layout::{Page, PageError};
-use crate::api::pages::listing::{self, Options};
-use crate::api::pages::widgets::{self, count, counted, usdc, utc};
+use crate::api::pages::listing::Options;
+use crate::api::pages::table::Table;
+use crate::api::pages::widgets::{self, count, counted, day_and_time, usdc};
 use crate::api::pages::wording;
 use crate::payers::Figure;
 use crate::payers::wallet::{Funded, Funding, SellerRow, Wallet};
@@ -19,27 +20,36 @@ pub async fn wallet(
     options: InQuery<Options>,
 ) -> Result<Page, PageError> {
     let (address, options) = (super::subject(address)?, options?.0);
-    let answer = app.wallet(caller, options.input(Some(address))?).await?;
-    let (wallet, path) = (
-        &answer.value.wallet,
-        format!("/address/{address:#x}/wallet"),
-    );
-    let hosts = Hosts::of(&app, caller, wallet.sellers.iter().map(|row| row.address)).await;
-    let shown = wallet
-        .sellers
-        .len()
-        .max(wallet.funders.len())
-        .max(wallet.funded.len());
+    let asked = app.wallet(caller, options.input(Some(address))?).await?;
+    let window = &asked.value.wallet.window;
+    let first = match options.is_first_page() {
+        true => asked.clone(),
+        false => {
+            let input = options.first_pages(window).input(Some(address))?;
+            app.wallet(caller, input).await?
+        }
+    };
+    let lists = options
+        .pinned_to(window)
+        .for_lists(["spending", "funders", "funded"]);
+    let [spent, received, sent] = lists.each_ref().map(|list| match list.is_first_page() {
+        true => &first.value.wallet,
+        false => &asked.value.wallet,
+    });
+    let path = format!("/address/{address:#x}/wallet");
+    let pager = |place: usize, shown, after| {
+        let list = &lists[place];
+        list.pager(&path, &format!("#{}", list.list), shown, after)
+    };
+    let hosts = Hosts::of(&app, caller, spent.sellers.iter().map(|row| row.address)).await;
+    let whole = &first.value.wallet;
     let body = html! {
         (super::heading(address, "Spending and funding of", &options))
-        div.spread { (options.window_choice(&path)) small { (listing::extent(&wallet.window)) } }
-        (options.pin_notice(&path, &wallet.window))
-        (listing::shortfall(&wallet.window))
-        (spending(wallet, &hosts, html! {}))
-        (funders(wallet, options.is_first_page()))
-        (funded(wallet))
-        (options.pinned_to(&wallet.window).pager(&path, "#spending", shown, rows_after(wallet)))
-        (widgets::limits(&wallet.limits))
+        (options.window_header(&path, window))
+        (spending(spent, &hosts, html! {}, pager(0, spent.sellers.len(), spent.sellers_truncated)))
+        (funders(whole, &received.funders, pager(1, received.funders.len(), received.funders_truncated)))
+        (funded(whole, &sent.funded, pager(2, sent.funded.len(), sent.funded_truncated)))
+        (widgets::limits(&whole.limits))
     };
     Ok(Page::new("/sellers", format!("Wallet {address:#x}"), body))
 }
@@ -52,23 +62,21 @@ pub fn part(wallet: &Wallet, hosts: &Hosts, path: &str, options: &Options) -> Ma
     let link = html! { a href=(all) { "All spending and funding →" } };
     html! {
         @if wallet.spent.count > 0 || !wallet.funded.is_empty() || !wallet.funders.is_empty() {
-            (spending(wallet, hosts, link))
-            (funders(wallet, wallet.spent.count > 0))
-            (funded(wallet))
+            (spending(wallet, hosts, link, more(wallet.sellers_truncated, "seller")))
+            @if wallet.spent.count > 0 || !wallet.funders.is_empty() {
+                (funders(wallet, &wallet.funders, more(wallet.funders_truncated, "funder")))
+            }
+            (funded(wallet, &wallet.funded, more(wallet.funded_truncated, "wallet")))
         }
     }
-}
-
-fn rows_after(wallet: &Wallet) -> u64 {
-    let fundings = wallet.funders_truncated.max(wallet.funded_truncated);
-    wallet.sellers_truncated.max(fundings)
 }
 
 fn more(rows: u64, noun: &str) -> Markup {
     html! { @if rows > 0 { small { "And " (counted(rows, &format!("more {noun}"))) "." } } }
 }
 
-fn spending(wallet: &Wallet, hosts: &Hosts, link: Markup) -> Markup {
+/// In this card and the next two, `rest` stands under the rows and says what follows them.
+fn spending(wallet: &Wallet, hosts: &Hosts, link: Markup, rest: Markup) -> Markup {
     let spent = wallet.spent;
     let paid = format!(
         "{} USDC in {}",
@@ -87,61 +95,43 @@ fn spending(wallet: &Wallet, hosts: &Hosts, link: Markup) -> Markup {
                 Figure::AtLeast(_) => p { strong { "At least " (paid) } ", in the part that was read." },
             }
             @if spent.count > 0 { (Bars::daily("USDC spent", Scale::Usdc, days).render()) }
-            @if !wallet.sellers.is_empty() { (sellers(&wallet.sellers, hosts)) }
-            (more(wallet.sellers_truncated, "seller"))
+            (sellers(&wallet.sellers, hosts))
+            (rest)
         }
     }
 }
 
-fn sellers(rows: &[SellerRow], hosts: &Hosts) -> Markup {
-    let schemes = |row: &SellerRow| {
-        let names = row.schemes.iter().map(|&scheme| wording::scheme(scheme).0);
-        Vec::from_iter(names).join(", ")
-    };
-    html! {
-        table.wide {
-            thead { tr {
-                @for name in ["Seller", "How it paid"] { th scope="col" { (name) } }
-                @for name in ["Payments", "USDC", "Last paid (UTC)"] { th.number scope="col" { (name) } }
-            } }
-            tbody {
-                @for row in rows {
-                    tr {
-                        th scope="row" { (widgets::address(row.address)) (hosts.under(row.address)) }
-                        td data-name="How it paid" { (schemes(row)) }
-                        td.number data-name="Payments" { (count(row.payments)) }
-                        td.number data-name="USDC" { (usdc(row.units)) }
-                        td.number data-name="Last paid (UTC)" { (utc(row.last_seen, "%-d %b %H:%M")) }
-                    }
-                }
-            }
-        }
-    }
+fn sellers<'a>(rows: &'a [SellerRow], hosts: &Hosts) -> Table<'a, SellerRow> {
+    let seller =
+        |row: &SellerRow| html! { (widgets::address(row.address)) (hosts.under(row.address)) };
+    Table::of(rows, "Seller", seller)
+        .text("How it paid", |row| {
+            let names = row.schemes.iter().map(|&scheme| wording::scheme(scheme).0);
+            Vec::from_iter(names).join(", ")
+        })
+        .number("Payments", |row| count(row.payments))
+        .number("USDC", |row| usdc(row.units))
+        .number("Last paid (UTC)", |row| day_and_time(row.last_seen))
 }
 
-fn funders(wallet: &Wallet, is_shown_empty: bool) -> Markup {
+/// `wallet` holds the list's first page, and `rows` are those to show.
+fn funders(wallet: &Wallet, rows: &[Funding], rest: Markup) -> Markup {
     let from = count(wallet.history_from_block);
     html! {
-        @if is_shown_empty || !wallet.funders.is_empty() {
-            section.card #funders {
-                h2 { "Who funded it" }
-                @if wallet.funders.is_empty() {
-                    p { "No funding was found in what was read since block " (from) "." }
-                } @else {
-                    p.muted { "USDC that reached it since block " (from) ", other than as a payment." }
-                    (fundings("Funder", wallet.funders.iter().map(|funding| (funding, html! {}))))
-                    (more(wallet.funders_truncated, "funder"))
-                }
+        section.card #funders {
+            h2 { "Who funded it" }
+            @if wallet.funders.is_empty() {
+                p { "No funding was found in what was read since block " (from) "." }
+            } @else {
+                p.muted { "USDC that reached it since block " (from) ", other than as a payment." }
             }
+            (fundings("Funder", rows.iter().map(|funding| (funding, html! {}))))
+            (rest)
         }
     }
 }
 
-fn funded(wallet: &Wallet) -> Markup {
-    let rows = wallet
-        .funded
-        .iter()
-        .map(|row| (&row.funding, purchases(row)));
+fn funded(wallet: &Wallet, rows: &[Funded], rest: Markup) -> Markup {
     html! {
         @if !wallet.funded.is_empty() {
             section.card #funded {
@@ -150,8 +140,8 @@ fn funded(wallet: &Wallet) -> Markup {
                     "USDC that it sent since block " (count(wallet.history_from_block))
                     ", other than as a payment. A wallet may also buy with money from elsewhere."
                 }
-                (fundings("Wallet", rows))
-                (more(wallet.funded_truncated, "wallet"))
+                (fundings("Wallet", rows.iter().map(|row| (&row.funding, purchases(row)))))
+                (rest)
             }
         }
     }
@@ -173,24 +163,15 @@ fn purchases(row: &Funded) -> Markup {
 
 /// Each row comes with what goes under its address.
 fn fundings<'a>(role: &str, rows: impl Iterator<Item = (&'a Funding, Markup)>) -> Markup {
-    html! {
-        table.wide {
-            thead { tr {
-                th scope="col" { (role) }
-                @for name in ["Transfers", "USDC", "Last one (UTC)"] { th.number scope="col" { (name) } }
-            } }
-            tbody {
-                @for (funding, note) in rows {
-                    tr {
-                        th scope="row" { (widgets::address(funding.address)) (note) }
-                        td.number data-name="Transfers" { (count(funding.transfers)) }
-                        td.number data-name="USDC" { (usdc(funding.units)) }
-                        td.number data-name="Last one (UTC)" {
-                            (transaction(funding.tx, &utc(funding.last_seen, "%-d %b %H:%M")))
-                        }
-                    }
-                }
-            }
-        }
-    }
+    let rows = Vec::from_iter(rows);
+    let table = Table::of(&rows, role, |(funding, note)| {
+        html! { (widgets::address(funding.address)) (note) }
+    });
+    let table = table
+        .number("Transfers", |(funding, _)| count(funding.transfers))
+        .number("USDC", |(funding, _)| usdc(funding.units))
+        .number("Last one (UTC)", |(funding, _)| {
+            transaction(funding.tx, &day_and_time(funding.last_seen))
+        });
+    html! { (table) }
 }

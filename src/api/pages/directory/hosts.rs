@@ -57,7 +57,7 @@ impl Hosts {
                     Some([]) => p.muted { "No endpoint in this server's directory names this address." },
                     Some(_) => {
                         (self.under(address))
-                        p { a href={ (PATH) "?q=" (hex) } { "All endpoints that name it →" } }
+                        p { a.onward href={ (PATH) "?q=" (hex) } { "All endpoints that name it →" } }
                     },
                 }
                 details {

@@ -9,7 +9,7 @@ pub fn readme_badge(address: Address, base_url: &str) -> Markup {
         format!("/address/{address:#x}"),
     );
     html! {
-        p { a href=(page) { img src=(image) height="20" alt="The badge, with this address's verdict"; } }
+        p { a.onward href=(page) { img src=(image) height="20" alt="The badge, with this address's verdict"; } }
         p {
             "It shows the current verdict on the buyers of " code { (format!("{address:#x}")) }
             ", and links to the evidence. Paste this into a Markdown file, as one line:"

@@ -9,6 +9,7 @@ use super::{PATH, badges, feed_path, listing_path, minute, name, payee_note, pri
 use crate::api::error::ApiError;
 use crate::api::extract::{InQuery, Visit};
 use crate::api::pages::layout::{Page, PageError};
+use crate::api::pages::paging::Paging;
 use crate::api::pages::widgets::{count, counted, dollars, sentence};
 use crate::api::pages::wording;
 use crate::app::{App, Caller};
@@ -18,7 +19,7 @@ use crate::util::json::name_of;
 use crate::util::text::clean;
 
 const TITLE: &str = "Find a seller with real customers";
-const PAGE_ROWS: usize = 20;
+const PAGE_ROWS: u64 = 20;
 const DESCRIPTION_CHARS: usize = 240;
 const NETWORKS: [(&str, &str); 4] = [
     ("base", "Base"),
@@ -27,7 +28,8 @@ const NETWORKS: [(&str, &str); 4] = [
     ("base-sepolia", "Base test network"),
 ];
 /// The form's names for the fields that an error may start with.
-const LABELS: [(&str, &str); 3] = [
+const LABELS: [(&str, &str); 4] = [
+    ("offset", "Results before this page"),
     ("q", "Words"),
     ("max_price", "Top price"),
     ("min_customers", "Fewest customers"),
@@ -36,19 +38,19 @@ const LABELS: [(&str, &str); 3] = [
 /// Unknown keys pass, since shared links pick them up.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub struct Search {
+pub struct SearchForm {
     q: String,
     max_price: String,
     network: String,
     min_customers: String,
     verdict: String,
-    page: Option<u16>,
+    page: String,
 }
 
 /// A refusal keeps what was typed.
 pub async fn search(
     Visit { app, caller }: Visit,
-    search: InQuery<Search>,
+    search: InQuery<SearchForm>,
 ) -> Result<Response, PageError> {
     let search = search?.0;
     let page = |answer: Markup| {
@@ -64,9 +66,9 @@ pub async fn search(
         Page::new(PATH, "Find a seller", body)
     };
     Ok(match search.run(&app, caller).await {
-        Ok(found) => {
+        Ok((found, paging)) => {
             let has_feed = !app.config.monitor.urls.is_empty();
-            page(results(&found, &search, has_feed)).into_response()
+            page(results(&found, &search, paging, has_feed)).into_response()
         }
         Err(error) => {
             let error = PageError(in_form_words(error));
@@ -84,7 +86,7 @@ fn in_form_words(mut error: ApiError) -> ApiError {
     error
 }
 
-impl Search {
+impl SearchForm {
     fn fields(&self) -> [(&'static str, &str); 5] {
         [
             ("q", &self.q),
@@ -95,20 +97,16 @@ impl Search {
         ]
     }
 
-    fn page_number(&self) -> usize {
-        self.page.unwrap_or(1).max(1).into()
-    }
-
-    async fn run(&self, app: &App, caller: Caller) -> Result<Found, ApiError> {
-        let mut input =
-            json!({ "limit": PAGE_ROWS, "offset": (self.page_number() - 1) * PAGE_ROWS });
+    async fn run(&self, app: &App, caller: Caller) -> Result<(Found, Paging), ApiError> {
+        let paging = Paging::read(&self.page, PAGE_ROWS)?;
+        let mut input = json!({ "limit": paging.rows, "offset": paging.rows_before() });
         for (name, value) in self.fields() {
             input[name] = value.into();
         }
-        Ok(app.find(caller, input::read(input)?).await?)
+        Ok((app.find(caller, input::read(input)?).await?, paging))
     }
 
-    fn link(&self, page: usize) -> String {
+    fn link(&self, page: u64) -> String {
         let query = url::form_urlencoded::Serializer::new(String::new())
             .extend_pairs(self.fields().iter().filter(|(_, value)| !value.is_empty()))
             .append_pair("page", &page.to_string())
@@ -163,8 +161,11 @@ fn choice(field: &str, chosen: &str, options: &[(String, &str)]) -> Markup {
     }
 }
 
-fn results(found: &Found, search: &Search, has_feed: bool) -> Markup {
-    let page = search.page_number();
+fn results(found: &Found, search: &SearchForm, paging: Paging, has_feed: bool) -> Markup {
+    let shown = found.results.len();
+    let after = found
+        .matches
+        .saturating_sub(paging.rows_before() + shown as u64);
     html! {
         @for list in &found.sources { (shortfall(list)) }
         section.card aria-label="Results" {
@@ -188,15 +189,7 @@ fn results(found: &Found, search: &Search, has_feed: bool) -> Markup {
                 (group_heading(group[0].group))
                 ol.results { @for listing in group { (result(listing)) } }
             }
-            @if page > 1 || found.more {
-                nav.spread aria-label="Pages" {
-                    span.muted { "Page " (page) }
-                    span.row {
-                        @if page > 1 { a.button.quiet rel="prev" href=(search.link(page - 1)) { "← Previous" } }
-                        @if found.more { a.button.quiet rel="next" href=(search.link(page + 1)) { "Next →" } }
-                    }
-                }
-            }
+            (paging.links(shown, after, |page| search.link(page)))
         }
         small {
             (counted(found.listings, "endpoint")) " in all. A rank is no endorsement, and each "

@@ -62,7 +62,7 @@ pub fn render(summary: &IndexPart, demand: &IndexPart) -> Markup {
             }
         }
         @if let Some(address) = only_address {
-            p { a href=(format!("/address/{address:#x}")) { "See who pays it now →" } }
+            p { a.onward href=(format!("/address/{address:#x}")) { "See who pays it now →" } }
         }
     };
     card("Payers and demand", state(summary, demand), body)
