@@ -6,6 +6,7 @@
 mod budget;
 pub mod decide;
 mod evidence;
+mod faults;
 pub mod gate;
 mod limits;
 mod payees;

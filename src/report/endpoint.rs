@@ -21,10 +21,17 @@ pub struct Probe {
 
 impl Probe {
     pub async fn send(session: &Session<'_>, request: Request) -> Self {
+        Self::timed(request.method.clone(), session.fetch(&request)).await
+    }
+
+    pub async fn timed(
+        method: Method,
+        fetching: impl Future<Output = Result<Response, FetchError>>,
+    ) -> Self {
         let started = Instant::now();
-        let outcome = session.fetch(&request).await;
+        let outcome = fetching.await;
         Self {
-            method: request.method,
+            method,
             reading: outcome.as_ref().map(Reading::of).unwrap_or_default(),
             outcome,
             millis: started.elapsed().as_millis() as u64,

@@ -16,7 +16,7 @@ pub const SIGNED_MESSAGE: &str = "coldread-report-v1:<digest.hex>";
 pub struct Envelope {
     /// The only signed member. It is kept as text, so that no later release can change it.
     #[schema(value_type = Report)]
-    report: Box<RawValue>,
+    pub(super) report: Box<RawValue>,
     pub digest: ReportDigest,
     pub signature: ReportSignature,
 }

@@ -13,10 +13,9 @@ use utoipa::ToSchema;
 use super::access::has_caller_input;
 use crate::chain;
 use crate::util::json;
-use crate::util::text;
+use crate::util::text::{self, MAX_URL_CHARS};
 use crate::x402::network::is_solana_address;
 
-const MAX_URL_CHARS: usize = 2048;
 const MAX_BODY_BYTES: usize = 16 * 1024;
 const MAX_AGENT_DIGITS: usize = 30;
 
@@ -103,7 +102,7 @@ impl CheckRequest {
             .agent_id
             .map(|agent_id| AgentInput { agent_id, chain_id });
         let request = Self {
-            url: url(&input.url)?,
+            url: text::parse_url(&input.url).map_err(|cause| format!("url: {cause}"))?,
             method: method(text::given(&input.method))?,
             pay_to: text::given(&input.pay_to).map(pay_to).transpose()?,
             agent: input.agent.or(at_the_top).map(agent).transpose()?,
@@ -122,16 +121,6 @@ impl CheckRequest {
     pub fn is_private(&self) -> bool {
         !self.publish && has_caller_input(self.url.as_str(), self.body.as_deref())
     }
-}
-
-fn url(text: &str) -> Result<Url, String> {
-    if text.chars().count() > MAX_URL_CHARS {
-        return Err(format!("url: the limit is {MAX_URL_CHARS} characters"));
-    }
-    let mut url = Url::parse(text)
-        .map_err(|cause| format!("url: {cause}; expected one like https://shop.example/path"))?;
-    url.set_fragment(None);
-    Ok(url)
 }
 
 fn method(text: Option<&str>) -> Result<Option<Method>, String> {

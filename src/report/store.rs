@@ -14,7 +14,7 @@ use super::access::{LinkSecret, Reader, ReportLink, has_caller_input};
 use super::history::{self, History};
 use super::packing;
 use super::seen_terms::{Operation, SeenAtUrl};
-use super::stored::StoredAnswer;
+use super::stored::Subject;
 use super::usage::{self, Asker, Stats, Usage};
 use super::{Envelope, Sighting};
 use crate::config::{Config, Retain};
@@ -84,7 +84,7 @@ impl KeptReport {
         let envelope = packing::unpack_envelope(packed).ok_or_else(damaged)?;
         // Reports of earlier releases all have a secret, whatever their request was.
         let secret = secret.filter(|_| {
-            let subject = StoredAnswer::of(&envelope).report.subject;
+            let subject = Subject::of(&envelope);
             has_caller_input(&subject.url, subject.body.as_deref())
         });
         let link = ReportLink {

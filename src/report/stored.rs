@@ -252,6 +252,19 @@ impl StoredAnswer {
     }
 }
 
+impl Subject {
+    /// Reads the subject from the report's text, and skips the rest.
+    pub(super) fn of(envelope: &Envelope) -> Self {
+        #[derive(Deserialize)]
+        struct Head {
+            subject: Value,
+        }
+        let head = serde_json::from_str::<Head>(envelope.report.get());
+        head.and_then(|head| Self::deserialize(head.subject))
+            .unwrap_or_default()
+    }
+}
+
 impl StoredReport {
     /// The method that the caller asked for. `None` if the check tried both.
     pub fn named_method(&self) -> Option<&str> {

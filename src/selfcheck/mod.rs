@@ -12,10 +12,9 @@ use url::Url;
 
 use crate::net::Refusal;
 use crate::util::limits::RetryAfter;
-use crate::util::text::decode_lossily as decode;
+use crate::util::text::{self, decode_lossily as decode};
 
 const HOUR: Duration = Duration::from_secs(3600);
-const MAX_URL_CHARS: usize = 2048;
 
 /// Why a self-check gave no answer.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -40,17 +39,8 @@ impl CheckError {
     }
 }
 
-fn parse_url(field: &str, text: &str) -> Result<Url, CheckError> {
-    if text.chars().count() > MAX_URL_CHARS {
-        let cause = format!("the limit is {MAX_URL_CHARS} characters");
-        return Err(CheckError::field(field, cause));
-    }
-    let mut url = Url::parse(text).map_err(|cause| {
-        let cause = format!("{cause}; expected one like https://shop.example/path");
-        CheckError::field(field, cause)
-    })?;
-    url.set_fragment(None);
-    Ok(url)
+fn parse_url(field: &str, typed: &str) -> Result<Url, CheckError> {
+    text::parse_url(typed).map_err(|cause| CheckError::field(field, cause))
 }
 
 fn refused(field: &str) -> impl Fn(Refusal) -> CheckError {

@@ -7,7 +7,6 @@ mod environment;
 pub mod field;
 pub mod findings;
 mod hosts;
-mod input_schemas;
 pub mod market;
 pub mod order;
 pub mod paywall;

@@ -82,6 +82,19 @@ pub fn decode_lossily(bytes: &[u8]) -> String {
     UTF_8.decode(bytes).0.into_owned()
 }
 
+pub const MAX_URL_CHARS: usize = 2048;
+
+/// A URL that a caller wants fetched, without its fragment.
+pub fn parse_url(text: &str) -> Result<url::Url, String> {
+    if text.chars().count() > MAX_URL_CHARS {
+        return Err(format!("the limit is {MAX_URL_CHARS} characters"));
+    }
+    let mut url = url::Url::parse(text)
+        .map_err(|cause| format!("{cause}; expected one like https://shop.example/path"))?;
+    url.set_fragment(None);
+    Ok(url)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -2,9 +2,10 @@
 
 use super::{Facts, Question, seller};
 use crate::chain::Units;
+use crate::decision::faults::{Stage, reason_for};
 use crate::decision::{limits, payees};
 use crate::report::PayToHistory;
-use crate::trade::findings::{Code, Findings, Severity};
+use crate::trade::findings::{Code, Findings};
 use crate::x402::network::Family;
 use crate::x402::offer::{Fault, Field, PaymentOption};
 
@@ -74,53 +75,10 @@ fn judge_faults(option: &PaymentOption, out: &mut Findings) {
         return out.block(Code::UnsupportedNetwork, text);
     }
     for fault in &option.faults {
-        if let Some((severity, code)) = reason_for(fault) {
+        if let Some((severity, code)) = reason_for(fault, Stage::Offer) {
             out.add(severity, code, fault.to_string());
         }
     }
-}
-
-/// `None` for what is normal in x402, which nobody should be woken for.
-fn reason_for(fault: &Fault) -> Option<(Severity, Code)> {
-    use Fault::*;
-    use Severity::{Block, Caution};
-    Some(match fault {
-        Missing(Field::Network) => (Block, Code::MissingNetwork),
-        Missing(Field::Asset) => (Block, Code::MissingAsset),
-        Missing(Field::PayTo) => (Block, Code::MissingPayee),
-        NotText(Field::Network) | BadChainId | UnsupportedNetwork | UnknownChain => {
-            (Block, Code::UnsupportedNetwork)
-        }
-        NotText(Field::Asset) | AssetMalformed | AssetChecksum => (Block, Code::InvalidAsset),
-        NotText(Field::PayTo) | PayeeMalformed(_) | PayeeChecksum => (Block, Code::InvalidPayee),
-        PayeeBurn | PayeeIsToken => (Block, Code::BurnAddress),
-        AmountMissing(_) | AmountNotWhole(_) | AmountDecimal(_) | ZeroPrice => {
-            (Block, Code::InvalidAmount)
-        }
-        TimeoutInvalid => (Block, Code::InvalidTimeout),
-        Missing(Field::Scheme) | NotText(Field::Scheme) | NetworkNotCaip2 | TimeoutMissing => {
-            (Block, Code::Unpayable)
-        }
-        AmountIsNumber(_) | AmountTooLarge(_) | AmountsDiffer => (Block, Code::Unpayable),
-        DomainMissing | DomainWrong | LetterCase(_) | ExtraMissing(..) | ExtraMalformed(..) => {
-            (Block, Code::Unpayable)
-        }
-
-        UsdcOfAnotherNetwork | UnknownAsset => (Caution, Code::NonCanonicalAsset),
-        SignsForOtherContract | NamesOtherContract | UnusedDomainWrong | UnknownGatewayWallet => {
-            (Caution, Code::DomainMismatch)
-        }
-        UnknownScheme | UnknownPaymentFlow | UnknownTransferMethod | UnknownVersion1Network => {
-            (Caution, Code::NeedsOwnClient)
-        }
-        GatewayIncomplete => (Caution, Code::NeedsOwnClient),
-
-        // The policy's limits judge amounts and timeouts, and a testnet gets a note.
-        HighPrice(_) | DustPrice | LargeDeposit(_) | TimeoutTooShort | TimeoutUnusual => {
-            return None;
-        }
-        Testnet | Gateway | NullInVersion1(_) => return None,
-    })
 }
 
 fn judge_price(question: &Question, facts: &Facts, option: &PaymentOption, out: &mut Findings) {

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::GateError;
-use super::payment::Payment;
+use super::payment::PaymentIntent;
 use crate::trade::policy::{self, Policy};
 use crate::trade::sent::{Kind, Sent};
 use crate::trade::transaction::Transaction;
@@ -16,7 +16,7 @@ const TRANSACTION_FIELDS: [&str; 3] = ["to", "data", "value"];
 #[derive(Serialize)]
 #[serde(tag = "kind", rename_all = "lowercase")]
 pub enum Intent {
-    Payment(Box<Payment>),
+    Payment(Box<PaymentIntent>),
     Transaction(Box<Transaction>),
 }
 
@@ -27,7 +27,7 @@ impl Intent {
         let policy = Policy::parse(&request["policy"]).map_err(GateError::InvalidPolicy)?;
         let under = |name| Sent::under(request, name);
         Ok(match kind {
-            Kind::Payment => Self::Payment(Payment::read(under("payment"), policy).into()),
+            Kind::Payment => Self::Payment(PaymentIntent::read(under("payment"), policy).into()),
             Kind::Transaction => {
                 Self::Transaction(Transaction::read(under("transaction"), policy).into())
             }

@@ -41,7 +41,7 @@ const DESCRIPTIVE: [&str; 4] = ["description", "mimeType", "outputSchema", "x402
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Payment {
+pub struct PaymentIntent {
     pub from: Field<Account>,
     pub policy: Policy,
     #[serde(rename = "payment")]
@@ -112,7 +112,7 @@ impl Balance {
     }
 }
 
-impl Payment {
+impl PaymentIntent {
     pub fn read(sent: Sent, policy: Policy) -> Self {
         let network = Field::text(sent.get("network"), Network::parse);
         let on = network.good();

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use chrono::{DateTime, Utc};
 
-use super::payment::Payment;
+use super::payment::PaymentIntent;
 use crate::report::stored::{LiveEntry, StoredAnswer, StoredReport};
 use crate::report::{Lookup, MAX_AGE_HOURS, Overall, Reader, Store};
 use crate::trade::field::Link;
@@ -13,7 +13,7 @@ use crate::trade::findings::{Code, Findings};
 use crate::trade::market::Decimal;
 use crate::x402::Entry;
 
-impl Payment {
+impl PaymentIntent {
     /// `None` if it names none, or one that is not kept or is closed to this reader.
     pub async fn named_report(
         &self,
@@ -47,7 +47,12 @@ impl Payment {
     }
 }
 
-fn judge_report(report: &StoredReport, payment: &Payment, now: DateTime<Utc>, out: &mut Findings) {
+fn judge_report(
+    report: &StoredReport,
+    payment: &PaymentIntent,
+    now: DateTime<Utc>,
+    out: &mut Findings,
+) {
     let challenge = &report.parts.live_challenge;
     let is_covered = |entry| covers(entry, payment) == Some(true);
     let was_checked = |resource: &Link| {
@@ -82,7 +87,7 @@ fn without_query(url: &str) -> &str {
 }
 
 /// `None` if a term cannot be read.
-fn covers(entry: &LiveEntry, payment: &Payment) -> Option<bool> {
+fn covers(entry: &LiveEntry, payment: &PaymentIntent) -> Option<bool> {
     let terms = &payment.terms;
     let (asked, checked) = (
         terms.amount.good()?.0,

@@ -1,17 +1,18 @@
 //! The gate's rules for a payment: pure functions of its terms, its policy and the evidence.
 
-use super::payment::{Balance, Payment};
+use super::payment::{Balance, PaymentIntent};
 use crate::chain::Units;
 use crate::decision::budget::Spending;
 use crate::decision::evidence::Evidence;
+use crate::decision::faults::{Stage, reason_for};
 use crate::decision::{limits, payees};
 use crate::trade::field::Field::{Bad, Good, Missing};
 use crate::trade::findings::{Code, Findings, Severity};
-use crate::x402::offer::{Fault, Field, PaymentOption};
+use crate::x402::offer::PaymentOption;
 
 const LONG_TIMEOUT_SECONDS: u64 = 900;
 
-impl Payment {
+impl PaymentIntent {
     /// `option` is this payment's own.
     pub fn judge(&self, option: &PaymentOption, balance: Balance, now: u64, out: &mut Findings) {
         if self.from.is_bad() {
@@ -72,7 +73,7 @@ impl Payment {
     fn judge_faults(&self, option: &PaymentOption, out: &mut Findings) {
         let has_network = self.terms.network.good().is_some();
         for fault in &option.faults {
-            let Some((severity, code)) = reason_for(fault) else {
+            let Some((severity, code)) = reason_for(fault, Stage::BuiltPayment) else {
                 continue;
             };
             let needs_network = matches!(code, Code::NonCanonicalAsset | Code::DomainMismatch);
@@ -136,45 +137,6 @@ impl Payment {
             Good(_) | Missing => {}
         }
     }
-}
-
-/// `None` for what only matters to a client that has yet to build the payment. The gate's caller
-/// has built it, and need not send `extra`.
-fn reason_for(fault: &Fault) -> Option<(Severity, Code)> {
-    use Fault::{Missing as Lacks, *};
-    use Severity::{Block, Caution};
-    Some(match fault {
-        Lacks(Field::Scheme) => (Caution, Code::MissingScheme),
-        Lacks(Field::Network) => (Block, Code::MissingNetwork),
-        Lacks(Field::Asset) => (Block, Code::MissingAsset),
-        Lacks(Field::PayTo) => (Block, Code::MissingPayee),
-        NotText(Field::Asset) | AssetMalformed | AssetChecksum => (Block, Code::InvalidAsset),
-        UsdcOfAnotherNetwork | UnknownAsset => (Caution, Code::NonCanonicalAsset),
-        NotText(Field::PayTo) | PayeeMalformed(_) | PayeeChecksum => (Block, Code::InvalidPayee),
-        PayeeBurn | PayeeIsToken => (Block, Code::BurnAddress),
-        AmountMissing(_) | AmountNotWhole(_) | AmountDecimal(_) | AmountTooLarge(_) => {
-            (Block, Code::InvalidAmount)
-        }
-        AmountsDiffer | ZeroPrice => (Block, Code::InvalidAmount),
-        TimeoutInvalid => (Block, Code::InvalidTimeout),
-        DomainWrong | UnusedDomainWrong | SignsForOtherContract | NamesOtherContract => {
-            (Caution, Code::DomainMismatch)
-        }
-        UnknownGatewayWallet => (Caution, Code::DomainMismatch),
-
-        // The gate has its own, shorter lists of schemes and networks.
-        NotText(Field::Scheme | Field::Network) | UnknownScheme | UnknownVersion1Network => {
-            return None;
-        }
-        NetworkNotCaip2 | BadChainId | UnsupportedNetwork | UnknownChain | Testnet => return None,
-        // The policy's limits judge these.
-        HighPrice(_) | DustPrice | LargeDeposit(_) | TimeoutTooShort | TimeoutUnusual => {
-            return None;
-        }
-        NullInVersion1(_) | AmountIsNumber(_) | TimeoutMissing | LetterCase(_) => return None,
-        UnknownPaymentFlow | UnknownTransferMethod | DomainMissing => return None,
-        ExtraMissing(..) | ExtraMalformed(..) | Gateway | GatewayIncomplete => return None,
-    })
 }
 
 fn judge_balance(option: &PaymentOption, balance: Balance, out: &mut Findings) {

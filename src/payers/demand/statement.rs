@@ -121,7 +121,7 @@ pub fn compute(context: &Context, query: &Query) -> Result<Statement, QueryError
     })
 }
 
-struct Found {
+struct KeptTransfer {
     from: AddressId,
     to: AddressId,
     units: Units,
@@ -130,7 +130,7 @@ struct Found {
 
 /// Keeps the newest transfers of those that stream by.
 struct Newest {
-    kept: BTreeMap<Reverse<Position>, Found>,
+    kept: BTreeMap<Reverse<Position>, KeptTransfer>,
     capacity: usize,
     seen: u64,
 }
@@ -159,7 +159,7 @@ impl Newest {
             let router = is_routed.then_some(flow.peer);
             flows.each_event(|event| {
                 let units = event.units;
-                let found = Found {
+                let found = KeptTransfer {
                     from,
                     to,
                     units,

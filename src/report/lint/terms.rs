@@ -159,7 +159,7 @@ fn lint_accepts(challenge: &Challenge, offer: &Offer, out: &mut Findings) {
     if pay_tos.len() > 1 {
         out.info(
             "X120",
-            format!("The entries name {} different payTos.", pay_tos.len()),
+            format!("The entries name {} different payees.", pay_tos.len()),
         )
         .fix("Buyers: check the payTo of the entry that you will use.");
     }
@@ -187,14 +187,14 @@ fn lint_entries(offer: &Offer, out: &mut Findings) {
 }
 
 /// An entry, read once: each of up to 1,024 is compared with each of as many more.
-struct Payment<'a> {
+struct ComparedEntry<'a> {
     network: &'a str,
     asset: &'a str,
     pay_to: &'a str,
     units: Option<U256>,
 }
 
-impl<'a> Payment<'a> {
+impl<'a> ComparedEntry<'a> {
     fn of(entry: &'a Entry) -> Self {
         Self {
             network: entry.network(),
@@ -218,7 +218,7 @@ impl<'a> Payment<'a> {
 
 /// A body may hold fewer entries or fewer fields than the header, but nothing else.
 fn contradicts(body: &Challenge, header: &Challenge) -> bool {
-    let header: Vec<Payment> = header.entries.iter().map(Payment::of).collect();
-    let mut copies = body.entries.iter().map(Payment::of);
+    let header: Vec<ComparedEntry> = header.entries.iter().map(ComparedEntry::of).collect();
+    let mut copies = body.entries.iter().map(ComparedEntry::of);
     copies.any(|copy| !copy.is_among(&header))
 }

@@ -17,7 +17,7 @@ use super::{CheckError, decode, parse_url, refused};
 
 use crate::net::{FetchError, Guard, Refusal, Request, Session, host_of};
 use crate::util::text::{self, given};
-use token::{Found, TokenClaim};
+use token::{IssuedToken, TokenClaim};
 use wire::Placement;
 
 use crate::util::time::timestamp;
@@ -97,7 +97,7 @@ impl Prover {
         }
         let issued = self.issued_token(&claim, given(&input.token), &lines);
         let mut proof = judge(&claim, input.method, lines, signature, Utc::now());
-        if let Some(Found { token, expiry }) = issued.filter(|_| !proof.ok) {
+        if let Some(IssuedToken { token, expiry }) = issued.filter(|_| !proof.ok) {
             (proof.token, proof.expires_at) = (token, expiry.map(timestamp));
         }
         Ok(proof)
@@ -110,7 +110,7 @@ impl Prover {
         claim: &TokenClaim,
         held: Option<&str>,
         lines: &Result<Vec<String>, FetchError>,
-    ) -> Option<Found> {
+    ) -> Option<IssuedToken> {
         let (held, last) = (held.map(str::to_owned), self.issued.get(&claim.token(None)));
         let published = lines.as_deref().unwrap_or_default();
         let places = [held.as_slice(), last.as_slice(), published];
@@ -186,7 +186,7 @@ fn judge(
     signature: Option<Signature>,
     now: DateTime<Utc>,
 ) -> Proof {
-    let is_signed = |found: &Found| {
+    let is_signed = |found: &IssuedToken| {
         signature.is_some_and(|signature| is_by(&signature, &found.token, claim.owner))
     };
     let outcome = current_tokens(claim, lines, now);
@@ -221,7 +221,7 @@ fn current_tokens(
     claim: &TokenClaim,
     lines: Result<Vec<String>, FetchError>,
     now: DateTime<Utc>,
-) -> Result<Vec<Found>, String> {
+) -> Result<Vec<IssuedToken>, String> {
     let lines = lines.map_err(|error| match error {
         FetchError::Status(300..400) => "the file is redirected; serve it in place".to_owned(),
         other => format!("the location could not be read: {other}"),

@@ -15,7 +15,7 @@ pub struct TokenClaim<'a> {
 
 /// A published token that was made for the claim.
 #[derive(Debug, PartialEq)]
-pub struct Found {
+pub struct IssuedToken {
     pub token: String,
     pub expiry: Option<DateTime<Utc>>,
 }
@@ -36,20 +36,20 @@ impl TokenClaim<'_> {
     }
 
     /// This claim's tokens among published lines, the longest-lived first.
-    pub fn find(&self, lines: &[String]) -> Vec<Found> {
+    pub fn find(&self, lines: &[String]) -> Vec<IssuedToken> {
         let mut found: Vec<_> = lines.iter().filter_map(|line| self.read(line)).collect();
         found.sort_by_key(|found| (found.expiry.is_some(), std::cmp::Reverse(found.expiry)));
         found
     }
 
-    fn read(&self, line: &str) -> Option<Found> {
+    fn read(&self, line: &str) -> Option<IssuedToken> {
         let line = line.trim();
         let expiry = match line.split_once('.') {
             Some((_, seconds)) => Some(DateTime::from_timestamp(seconds.parse().ok()?, 0)?),
             None => None,
         };
         let token = self.token(expiry);
-        (token == line).then_some(Found { token, expiry })
+        (token == line).then_some(IssuedToken { token, expiry })
     }
 }
 
@@ -89,7 +89,7 @@ mod tests {
         assert_eq!(claim.find(&edited), []);
         assert_eq!(
             claim.find(std::slice::from_ref(&token)),
-            [Found { token, expiry }]
+            [IssuedToken { token, expiry }]
         );
     }
 }

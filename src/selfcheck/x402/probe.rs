@@ -1,8 +1,6 @@
 //! The requests of one x402 self-check. Their limits stop a caller from using this server to scan
 //! other hosts.
 
-use std::time::Instant;
-
 use hyper::Method;
 use serde::Serialize;
 use url::Url;
@@ -12,7 +10,7 @@ use crate::config::Contracts;
 use crate::net::{FetchError, Refusal, Request, Response, Session, host_of, site_of};
 use crate::report::{self, AnswerLint, CheckRequest};
 use crate::x402::offer::Offer;
-use crate::x402::{Reading, unpaid_request};
+use crate::x402::unpaid_request;
 
 pub const MAX_REQUESTS: usize = 6;
 const MAX_REDIRECTS: usize = 2;
@@ -81,20 +79,9 @@ impl Probe {
 }
 
 async fn ask(session: &Session<'_>, request: &CheckRequest, method: Method) -> report::Probe {
-    let started = Instant::now();
-    let outcome = follow(
-        session,
-        &request.url,
-        method.clone(),
-        request.body.as_deref(),
-    )
-    .await;
-    report::Probe {
-        method,
-        reading: outcome.as_ref().map(Reading::of).unwrap_or_default(),
-        outcome,
-        millis: started.elapsed().as_millis() as u64,
-    }
+    let body = request.body.as_deref();
+    let following = follow(session, &request.url, method.clone(), body);
+    report::Probe::timed(method, following).await
 }
 
 pub fn first_method(request: &CheckRequest) -> Method {
@@ -105,7 +92,7 @@ pub fn first_method(request: &CheckRequest) -> Method {
 /// endpoint refuses that one.
 fn method_to_retry(first: &report::Probe, request: &CheckRequest) -> Option<Method> {
     let status = first.status()?;
-    if !first.reading.entries().is_empty() || status == 429 {
+    if first.has_terms() || status == 429 {
         return None;
     }
     match request.method {

@@ -24,7 +24,7 @@ const CAVEATS: [&str; 3] = [
     "A transfer tax would not show in a quote.",
 ];
 
-pub struct Question<'a> {
+pub struct ArbitrageRequest<'a> {
     base: &'a Token,
     target: &'a Token,
     size: U256,
@@ -129,7 +129,7 @@ struct QuotingMethod {
     assumption: &'static str,
 }
 
-impl<'a> Question<'a> {
+impl<'a> ArbitrageRequest<'a> {
     pub fn parse(input: &Input<'a>) -> Result<Self, BadInput> {
         let (base, target) = (input.listed_or_usdc("base")?, input.listed("target")?);
         input.token_besides("target", base.address)?;

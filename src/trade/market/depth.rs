@@ -20,7 +20,7 @@ const NOTES: [&str; 2] = [
     "Quotes do not show a transfer tax or a blocked sale; /safety does.",
 ];
 
-pub struct Question<'a> {
+pub struct DepthRequest<'a> {
     token: Address,
     base: &'a Token,
     sizes_usd: Vec<Decimal>,
@@ -73,7 +73,7 @@ struct RoundTrip<'a> {
     sales: &'a Book,
 }
 
-impl<'a> Question<'a> {
+impl<'a> DepthRequest<'a> {
     pub fn parse(input: &Input<'a>) -> Result<Self, BadInput> {
         let base = input.listed_or_usdc("baseSymbol")?;
         Ok(Self {

@@ -19,8 +19,8 @@ const SHOWN_QUOTES: usize = 8;
 const FAIR_FROM_PCT: u64 = 98;
 const TOO_GOOD_FROM_PCT: u64 = 115;
 
-pub struct Question {
-    swap: route::Question,
+pub struct FairnessRequest {
+    swap: route::RouteRequest,
     /// `None` if the offer is not a whole number. One below zero counts as zero.
     amount_out: Option<U256>,
     offered: Offered,
@@ -67,9 +67,9 @@ struct Offered {
     claimed_chain: Option<String>,
 }
 
-impl Question {
+impl FairnessRequest {
     pub fn parse(input: &Input) -> Result<Self, BadInput> {
-        let swap = route::Question::parse(input)?;
+        let swap = route::RouteRequest::parse(input)?;
         let text =
             |field: &str| json::scalar_text(&input.body[field]).map(|text| clean(text.trim(), 100));
         let quoted_out =

@@ -109,12 +109,12 @@ pub struct Measured {
     pub is_repeat: bool,
 }
 
-enum Question<'a> {
-    Verify(arbitrage::Question<'a>),
-    Safety(safety::Question<'a>),
-    Route(route::Question),
-    Quotecheck(fairness::Question),
-    Depth(depth::Question<'a>),
+enum MarketRequest<'a> {
+    Verify(arbitrage::ArbitrageRequest<'a>),
+    Safety(safety::SafetyRequest<'a>),
+    Route(route::RouteRequest),
+    Quotecheck(fairness::FairnessRequest),
+    Depth(depth::DepthRequest<'a>),
 }
 
 pub struct Market {
@@ -147,7 +147,7 @@ impl Market {
 
     pub async fn measure(&self, check: Check, body: &Value) -> Result<Measured, MarketError> {
         let input = Input::new(body, &self.listings)?;
-        let question = Question::parse(check, &input)?;
+        let request = MarketRequest::parse(check, &input)?;
         in_time(async {
             let chain = self.chains.pin(input.listing.chain_id).await?;
             let block = chain.block;
@@ -157,7 +157,7 @@ impl Market {
                 None => {
                     let listing = input.listing;
                     let quoter = Quoter { listing, chain };
-                    let finding = question.answer(&quoter, &self.data).await?;
+                    let finding = request.answer(&quoter, &self.data).await?;
                     self.recent.insert(key, finding.clone());
                     (finding, false)
                 }
@@ -172,26 +172,51 @@ impl Market {
     }
 }
 
-impl<'a> Question<'a> {
+impl<'a> MarketRequest<'a> {
     fn parse(check: Check, input: &Input<'a>) -> Result<Self, BadInput> {
         match check {
-            Check::Verify => arbitrage::Question::parse(input).map(Self::Verify),
-            Check::Safety => safety::Question::parse(input).map(Self::Safety),
-            Check::Route => route::Question::parse(input).map(Self::Route),
-            Check::Quotecheck => fairness::Question::parse(input).map(Self::Quotecheck),
-            Check::Depth => depth::Question::parse(input).map(Self::Depth),
+            Check::Verify => arbitrage::ArbitrageRequest::parse(input).map(Self::Verify),
+            Check::Safety => safety::SafetyRequest::parse(input).map(Self::Safety),
+            Check::Route => route::RouteRequest::parse(input).map(Self::Route),
+            Check::Quotecheck => fairness::FairnessRequest::parse(input).map(Self::Quotecheck),
+            Check::Depth => depth::DepthRequest::parse(input).map(Self::Depth),
         }
     }
 
     async fn answer(&self, quoter: &Quoter<'_>, data: &MarketData) -> Result<Finding, MarketError> {
         Ok(match self {
-            Self::Verify(question) => Finding::Verify(question.answer(quoter).await?.into()),
-            Self::Safety(question) => Finding::Safety(question.answer(quoter, data).await?.into()),
-            Self::Route(question) => Finding::Route(question.answer(quoter).await?.into()),
-            Self::Quotecheck(question) => {
-                Finding::Quotecheck(question.answer(quoter).await?.into())
-            }
-            Self::Depth(question) => Finding::Depth(question.answer(quoter).await?.into()),
+            Self::Verify(request) => Finding::Verify(request.answer(quoter).await?.into()),
+            Self::Safety(request) => Finding::Safety(request.answer(quoter, data).await?.into()),
+            Self::Route(request) => Finding::Route(request.answer(quoter).await?.into()),
+            Self::Quotecheck(request) => Finding::Quotecheck(request.answer(quoter).await?.into()),
+            Self::Depth(request) => Finding::Depth(request.answer(quoter).await?.into()),
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::trade::catalogue;
+    use crate::util::input::fields;
+
+    #[test]
+    fn each_field_that_a_schema_describes_is_read() {
+        let listings = Listing::all(&config::Config::default().market);
+        for check in Check::ALL {
+            let offering = catalogue::market(check);
+            let refused_field = |body: &Value| {
+                let request = Input::new(body, &listings)
+                    .and_then(|input| MarketRequest::parse(check, &input).map(drop));
+                request.err().map(|error| error.field)
+            };
+            assert_eq!(refused_field(&offering.example), None);
+            // The venue is only repeated in the answer, so no value of it is refused.
+            for field in fields(&offering.input).filter(|field| field.name != "venueClaimed") {
+                let mut body = offering.example.clone();
+                body[field.name] = json!({});
+                assert_eq!(refused_field(&body), Some(field.name));
+            }
+        }
     }
 }

@@ -10,7 +10,7 @@ use super::input::Input;
 use crate::chain::pinned::Outage;
 use crate::util::input::BadInput;
 
-pub struct Question {
+pub struct RouteRequest {
     token_in: Address,
     token_out: Address,
     pub amount_in: U256,
@@ -31,7 +31,7 @@ pub struct RouteAnswer {
     note: &'static str,
 }
 
-impl Question {
+impl RouteRequest {
     pub fn parse(input: &Input) -> Result<Self, BadInput> {
         let token_in = input.token("tokenIn")?;
         Ok(Self {

@@ -35,7 +35,7 @@ pub struct Facilitator {
 
 /// A payment, with our own terms for it.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Payment {
+pub struct OfferedPayment {
     pub signed: Signed,
     /// The `PaymentPayload` as the buyer sent it.
     pub payload: Value,
@@ -90,7 +90,10 @@ impl Facilitator {
     }
 
     /// Gives the reason if the payment is not good.
-    pub(super) async fn objection(&self, payment: &Payment) -> Result<Option<String>, SaleError> {
+    pub(super) async fn objection(
+        &self,
+        payment: &OfferedPayment,
+    ) -> Result<Option<String>, SaleError> {
         let (reply, verified): (_, Verified) = self
             .ask("verify", payment, VERIFY_WAIT)
             .await
@@ -103,7 +106,7 @@ impl Facilitator {
     }
 
     /// Safe to repeat: the token takes each authorization once.
-    pub(super) async fn settle(&self, payment: &Payment) -> Settling {
+    pub(super) async fn settle(&self, payment: &OfferedPayment) -> Settling {
         let Some((reply, settled)) = self.ask::<Settled>("settle", payment, SETTLE_WAIT).await
         else {
             return Settling::Unknown;
@@ -121,7 +124,7 @@ impl Facilitator {
     async fn ask<T: DeserializeOwned>(
         &self,
         step: &str,
-        payment: &Payment,
+        payment: &OfferedPayment,
         silence: Duration,
     ) -> Option<(Reply, T)> {
         let request = json!({

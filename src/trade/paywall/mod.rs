@@ -19,10 +19,10 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 pub use self::facilitator::Facilitator;
-use self::facilitator::{Payment, Settling};
+use self::facilitator::{OfferedPayment, Settling};
 use self::keyed_lock::KeyedLock;
 use self::onchain::Fate;
-use self::recovery::Search;
+use self::recovery::ReplayLookup;
 use self::store::{By, Sale, Store};
 use super::answer::{Answer, Sold};
 use super::order::Order;
@@ -116,7 +116,7 @@ impl Paywall {
         measure: impl Future<Output = Result<Answer, E>>,
     ) -> Result<Sold, E> {
         let payment = self.read_payment(order)?;
-        let mut search = Search::new(self, order, payment.as_ref());
+        let mut search = ReplayLookup::new(self, order, payment.as_ref());
         // Locks are always taken in this order, and held to the end: key, nonce, question.
         let mut held = Vec::new();
         if let Some(hash) = &order.key_hash {
@@ -162,7 +162,7 @@ impl Paywall {
     async fn charge(
         &self,
         order: &Order,
-        payment: Payment,
+        payment: OfferedPayment,
         mut answer: Answer,
     ) -> Result<Sale, SaleError> {
         answer.mark_paid(network::is_testnet(self.coin.network));

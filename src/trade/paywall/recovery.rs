@@ -2,7 +2,7 @@
 
 use chrono::DateTime;
 
-use super::facilitator::{Payment, Settling};
+use super::facilitator::{OfferedPayment, Settling};
 use super::onchain::Fate;
 use super::store::{By, Sale};
 use super::{Conflict, SaleError};
@@ -12,17 +12,21 @@ use crate::trade::order::Order;
 use crate::util::time::timestamp;
 
 /// One request's search.
-pub struct Search<'a> {
+pub struct ReplayLookup<'a> {
     paywall: &'a Paywall,
     order: &'a Order,
-    payment: Option<&'a Payment>,
+    payment: Option<&'a OfferedPayment>,
     arrived_at: i64,
     /// The hash of an earlier answer that can no longer be replayed, and when that ended.
     lapsed: Option<(String, i64)>,
 }
 
-impl<'a> Search<'a> {
-    pub fn new(paywall: &'a Paywall, order: &'a Order, payment: Option<&'a Payment>) -> Self {
+impl<'a> ReplayLookup<'a> {
+    pub fn new(
+        paywall: &'a Paywall,
+        order: &'a Order,
+        payment: Option<&'a OfferedPayment>,
+    ) -> Self {
         Self {
             paywall,
             order,
@@ -70,7 +74,7 @@ impl<'a> Search<'a> {
     }
 
     fn conflict_with(&self, operation: &Sale) -> Option<Conflict> {
-        let payer = |payment: &Payment| payment.signed.authorization.from;
+        let payer = |payment: &OfferedPayment| payment.signed.authorization.from;
         if operation.request_hash != self.order.request_hash() {
             return Some(Conflict::RequestMismatch);
         }

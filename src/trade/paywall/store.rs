@@ -8,7 +8,7 @@ use rusqlite::types::Value as Sql;
 use rusqlite::{Connection, OptionalExtension, Row, params, params_from_iter};
 use serde_json::{Value, json};
 
-use super::facilitator::Payment;
+use super::facilitator::OfferedPayment;
 use crate::db::DatabaseFile;
 use crate::db::json_in;
 use crate::trade::answer::Answer;
@@ -24,7 +24,7 @@ const KEPT_IN_DOUBT_MS: i64 = 30 * 24 * HOUR_MS;
 pub struct Sale {
     pub id: String,
     pub request_hash: String,
-    pub payment: Payment,
+    pub payment: OfferedPayment,
     pub from_block: u64,
     pub answer: Answer,
     /// The x402 `SettlementResponse` and its time; `None` while that is in doubt.

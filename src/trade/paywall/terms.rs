@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::Paywall;
 use super::SaleError;
-use super::facilitator::Payment;
+use super::facilitator::OfferedPayment;
 use crate::chain::Units;
 use crate::trade::catalogue;
 use crate::trade::market::Check;
@@ -78,7 +78,7 @@ impl Paywall {
     }
 
     /// Reads the order's payment. Neither its terms nor its signature are checked yet.
-    pub(super) fn read_payment(&self, order: &Order) -> Result<Option<Payment>, SaleError> {
+    pub(super) fn read_payment(&self, order: &Order) -> Result<Option<OfferedPayment>, SaleError> {
         let Some(payload) = &order.payment else {
             return Ok(None);
         };
@@ -86,14 +86,14 @@ impl Paywall {
             .ok()
             .filter(|_| payload["x402Version"] == 2);
         let signed = signed.ok_or(SaleError::BadPayment)?;
-        Ok(Some(Payment {
+        Ok(Some(OfferedPayment {
             signed,
             payload: payload.clone(),
             requirements: self.requirements(order.check),
         }))
     }
 
-    pub(super) fn is_for_our_terms(&self, payment: &Payment, check: Check) -> bool {
+    pub(super) fn is_for_our_terms(&self, payment: &OfferedPayment, check: Check) -> bool {
         let accepted = Entry::new(payment.payload["accepted"].clone(), false);
         let authorization = &payment.signed.authorization;
         // A facilitator might settle a second authorization beside the one that is recorded.

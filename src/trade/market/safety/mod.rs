@@ -25,7 +25,7 @@ const DEFAULT_INTENDED_USD: u64 = 500;
 const LARGEST_USD: u64 = 1_000_000_000;
 const PROBE_USD: u64 = 25;
 
-pub struct Question<'a> {
+pub struct SafetyRequest<'a> {
     as_sent: &'a str,
     token: Address,
     base: &'a Token,
@@ -166,7 +166,7 @@ struct PriceComparison {
     chain_consensus_per_token: Option<Decimal>,
 }
 
-impl<'a> Question<'a> {
+impl<'a> SafetyRequest<'a> {
     pub fn parse(input: &Input<'a>) -> Result<Self, BadInput> {
         let base = input.listed_or_usdc("baseSymbol")?;
         Ok(Self {

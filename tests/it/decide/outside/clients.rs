@@ -51,6 +51,16 @@ fn every_http_client_is_judged_by_all_entries_and_by_the_url_that_it_asked_for()
     ];
     let dear_choice = seller.sell("/dear-choice", terms_with(wallet("honest"), &prices));
 
+    // The clients send GET, so a price that the box saw for POST does not excuse a rise.
+    let by_method = seller.sell("/by-method", terms("honest"));
+    market
+        .install()
+        .json(&["check", &by_method, "--method", "GET"]);
+    let dearer = terms_with(wallet("honest"), &[json!({"amount": "200000"})]);
+    seller.sell("/by-method", dearer);
+    let by_post = ["check", &by_method, "--method", "POST"];
+    market.install().json(&by_post);
+
     let server = market.install().serve();
     let mut cases = Vec::new();
     for style in HTTP_STYLES {
@@ -64,6 +74,7 @@ fn every_http_client_is_judged_by_all_entries_and_by_the_url_that_it_asked_for()
                 0,
                 "amount_over_policy",
             ),
+            case(json!({"rounds": [[by_method]]}), 0, "price_rose"),
             case(json!({"rounds": [[swapped]]}), 0, "pay_to_changed"),
             case(
                 json!({"rounds": [[hijacked, moved, hijacked_v1]]}),
