@@ -10,7 +10,7 @@ use rusqlite::{Connection, OptionalExtension, Row, params};
 use super::record::{Named, Outcome, Place, fingerprint, units_in};
 use super::roster::Agent;
 use crate::chain::Units;
-use crate::decision::decide::{Facts, Question, warn_of_change, warn_of_lookalike};
+use crate::decision::decide::{Facts, PayQuestion, warn_of_change, warn_of_lookalike};
 use crate::report::is_steep_rise;
 use crate::trade::findings::{Code, Findings, Severity};
 use crate::util::time::DAY;
@@ -71,7 +71,7 @@ impl Memory {
     /// Adds the reasons that the memory gives, and takes out those that a person has overruled. Pure.
     pub fn review(
         &self,
-        question: &Question,
+        question: &PayQuestion,
         facts: &Facts,
         option: &PaymentOption,
         out: &mut Findings,

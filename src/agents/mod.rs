@@ -23,7 +23,7 @@ pub use self::record::{Outcome, OutcomeReport, Refusal};
 pub use self::roster::{Agent, Roster};
 use crate::config::Retain;
 use crate::db::DatabaseFile;
-use crate::decision::decide::{self, Decided, Decision, Facts, Question};
+use crate::decision::decide::{self, Decided, Decision, Facts, PayQuestion};
 use crate::payers::DailySpend;
 use crate::util::sync::Lock;
 
@@ -61,7 +61,12 @@ impl PaymentStore {
     }
 
     /// Decides, and records the decision. The hold of a `pay` is on disk before this returns.
-    pub fn decide(&self, agent: &Agent, question: &Question, mut facts: Facts) -> Result<Decided> {
+    pub fn decide(
+        &self,
+        agent: &Agent,
+        question: &PayQuestion,
+        mut facts: Facts,
+    ) -> Result<Decided> {
         let now = facts.now;
         self.write(agent, now, |db, holds| {
             if let Some(id) = question.replaces

@@ -14,7 +14,7 @@ use utoipa::ToSchema;
 use super::roster::Agent;
 use crate::chain::Units;
 use crate::config::Retain;
-use crate::decision::decide::{Decided, Decision, Facts, Question};
+use crate::decision::decide::{Decided, Decision, Facts, PayQuestion};
 use crate::net::host_of;
 use crate::payers::PaidTo;
 use crate::util::json::{name_of, sha256_hex};
@@ -140,7 +140,12 @@ pub struct Draft<'a> {
 }
 
 impl<'a> Draft<'a> {
-    pub fn new(question: &'a Question, facts: &Facts, decided: &'a Decided, held: Units) -> Self {
+    pub fn new(
+        question: &'a PayQuestion,
+        facts: &Facts,
+        decided: &'a Decided,
+        held: Units,
+    ) -> Self {
         let option = (decided.judged_index).and_then(|index| question.offer.options.get(index));
         let units = option.and_then(|option| question.counted_units(option));
         let paid_to = |option: &PaymentOption| match option.settlement {

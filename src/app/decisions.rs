@@ -12,7 +12,7 @@ use super::error::{Error, ErrorKind, Result};
 use super::queries::window_seconds;
 use super::trade::limit_size;
 use crate::db::{Disk, Writing};
-use crate::decision::decide::{self, DecideError, Decided, Facts, Question};
+use crate::decision::decide::{self, DecideError, Decided, Facts, PayQuestion};
 use crate::decision::gate::MAX_REQUEST_BYTES;
 use crate::payers::SellerVerdict;
 use crate::util::json;
@@ -43,7 +43,7 @@ impl App {
         if caller.transport == Transport::Mcp {
             limit_size("the arguments", &request, MAX_REQUEST_BYTES)?;
         }
-        let mut question = Question::read(request, &self.config.contracts)?;
+        let mut question = PayQuestion::read(request, &self.config.contracts)?;
         let (agent, payments) = (self.agent_of(caller)?, &self.parts.payments);
         // The operator's own agents are not held to a stranger's rate or share.
         let mut limited_as = caller;

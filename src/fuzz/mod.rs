@@ -13,7 +13,7 @@ use hyper::{HeaderMap, Method, StatusCode};
 use crate::anchor::{DigestList, JsonList, Proof};
 use crate::chain::BlockRange;
 use crate::config::Config;
-use crate::decision::decide::{self, Facts, Question};
+use crate::decision::decide::{self, Facts, PayQuestion};
 use crate::decision::gate;
 use crate::net::Response;
 use crate::report::brief::Brief;
@@ -142,8 +142,8 @@ pub fn calldata(input: &[u8]) -> bool {
 
 /// A request for a decision.
 pub fn decision(input: &[u8]) -> bool {
-    let question =
-        json::lenient(input).and_then(|request| Question::read(request, &SETTINGS.contracts).ok());
+    let question = json::lenient(input)
+        .and_then(|request| PayQuestion::read(request, &SETTINGS.contracts).ok());
     let decided = question.map(|question| decide::judge(&question, &Facts::none(), |_, _| {}));
     decided.is_some_and(|decided| decided.judged_index.is_some())
 }

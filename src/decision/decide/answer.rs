@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Facts, Question};
+use super::{Facts, PayQuestion};
 use crate::chain::Units;
 use crate::decision::payees;
 use crate::payers::demand::Verdict;
@@ -108,7 +108,7 @@ impl Decision {
 
 impl Decided {
     pub(super) fn new(
-        question: &Question,
+        question: &PayQuestion,
         facts: &Facts,
         index: usize,
         option: &PaymentOption,

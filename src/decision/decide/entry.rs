@@ -1,6 +1,6 @@
 //! The reasons against paying by one entry of `accepts`. Pure.
 
-use super::{Facts, Question, seller};
+use super::{Facts, PayQuestion, seller};
 use crate::chain::Units;
 use crate::decision::faults::{Stage, reason_for};
 use crate::decision::{limits, payees};
@@ -14,7 +14,7 @@ const LARGEST_UNASKED: Units = Units(1_000_000);
 
 /// The entry's own reasons, and then those that hold for the whole offer.
 pub fn judge(
-    question: &Question,
+    question: &PayQuestion,
     facts: &Facts,
     option: &PaymentOption,
     about_seller: &Findings,
@@ -54,7 +54,7 @@ pub fn judge(
 }
 
 /// A client that chose the entry has a wallet for its network, whichever address it gave.
-fn judge_payer(question: &Question, option: &PaymentOption, out: &mut Findings) {
+fn judge_payer(question: &PayQuestion, option: &PaymentOption, out: &mut Findings) {
     let Some(from) = question.from.as_ref() else {
         return;
     };
@@ -81,7 +81,7 @@ fn judge_faults(option: &PaymentOption, out: &mut Findings) {
     }
 }
 
-fn judge_price(question: &Question, facts: &Facts, option: &PaymentOption, out: &mut Findings) {
+fn judge_price(question: &PayQuestion, facts: &Facts, option: &PaymentOption, out: &mut Findings) {
     let Some(price) = option.usdc_price() else {
         return;
     };

@@ -2,7 +2,7 @@
 
 use chrono::Utc;
 
-use super::question::{DecideError, Question};
+use super::question::{DecideError, PayQuestion};
 use crate::db;
 use crate::decision::budget::Spending;
 use crate::decision::evidence::{Evidence, PayeeEvidence};
@@ -22,7 +22,7 @@ pub struct Facts {
 impl Facts {
     /// `payers` is `None` if the index could not be opened.
     pub async fn gather(
-        question: &Question,
+        question: &PayQuestion,
         payers: Option<&Payers>,
         reports: &Store,
     ) -> Result<Self, DecideError> {

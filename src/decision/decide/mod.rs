@@ -9,14 +9,14 @@ mod terms;
 
 pub use self::answer::{Decided, Decision, Why};
 pub use self::facts::Facts;
-pub use self::question::{DecideError, DecideInput, Question};
+pub use self::question::{DecideError, DecideInput, PayQuestion};
 pub use self::seller::{warn_of_change, warn_of_lookalike};
 use crate::trade::findings::{Code, Findings};
 use crate::x402::offer::PaymentOption;
 
 /// Pure. `review` may add to or take from the reasons of each entry, before the best is picked.
 pub fn judge(
-    question: &Question,
+    question: &PayQuestion,
     facts: &Facts,
     review: impl Fn(&PaymentOption, &mut Findings),
 ) -> Decided {

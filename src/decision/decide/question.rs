@@ -73,7 +73,7 @@ pub enum DecideError {
 }
 
 /// A request that has been read.
-pub struct Question {
+pub struct PayQuestion {
     pub url: Link,
     method: Option<Method>,
     pub(super) redirected_from: Option<Link>,
@@ -90,7 +90,7 @@ pub struct Question {
     pub replaces: Option<i64>,
 }
 
-impl Question {
+impl PayQuestion {
     pub fn read(mut request: Value, contracts: &Contracts) -> Result<Self, DecideError> {
         policy::refuse_stray_keys(&request, &["payment_required"])
             .map_err(DecideError::InvalidPolicy)?;

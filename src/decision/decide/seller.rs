@@ -1,6 +1,6 @@
 //! The reasons that hold for a whole offer, whichever entry is paid. Pure.
 
-use super::{Facts, Question};
+use super::{Facts, PayQuestion};
 use crate::decision::evidence::{MOST_PAYEES, NoAnswer, PayeeEvidence};
 use crate::decision::limits;
 use crate::net::is_loopback;
@@ -11,7 +11,7 @@ use crate::trade::policy::WhenUnread;
 use crate::x402::Account;
 use crate::x402::offer::PaymentOption;
 
-pub fn judge(question: &Question, facts: &Facts) -> Findings {
+pub fn judge(question: &PayQuestion, facts: &Facts) -> Findings {
     let mut out = Findings::default();
     judge_urls(question, &mut out);
     for (index, option) in question.offer.options.iter().enumerate() {
@@ -39,7 +39,7 @@ pub fn judge(question: &Question, facts: &Facts) -> Findings {
     out
 }
 
-fn judge_urls(question: &Question, out: &mut Findings) {
+fn judge_urls(question: &PayQuestion, out: &mut Findings) {
     out.record("resource", true);
     for policy in question.policies() {
         limits::judge_resource(policy, &question.url, out);
