@@ -129,7 +129,7 @@ fn tour(address: SocketAddr, file: &Path) -> String {
     let (sellers, file) = (facts(sellers), file.display());
     let endpoints = facts(shops::SHOPS.map(|(host, about)| (about, shops::url(host))));
     let [good, bad, ..] = shops::SHOPS.map(|(host, _)| shops::url(host));
-    let [ring, honest, generous] = ["ring", "honest", "generous"].map(sim::wallet);
+    let [ring, routed, generous] = ["ring", "routed", "generous"].map(sim::wallet);
     let first = market::SELLERS[0].address();
     format!(
         "coldread demo: all data is simulated, and nothing leaves this machine.\n\n\
@@ -155,7 +155,7 @@ fn tour(address: SocketAddr, file: &Path) -> String {
          coldread --config {file} find weather\n  \
          coldread --config {file} events\n\n\
          See a seller with backing, and one whose verdict is mixed:\n  \
-         coldread --config {file} demand {honest:#x}\n  \
+         coldread --config {file} demand {routed:#x}\n  \
          coldread --config {file} demand {generous:#x}\n\n\
          A simulated agent has made a few purchases, and was stopped twice:\n  \
          coldread --config {file} payments\n  \

@@ -254,12 +254,14 @@ impl Market {
         }
     }
 
-    /// The honest seller's customers also buy here, which backs what they paid that seller.
+    /// The customers of two other sellers also buy here, which backs what they paid those sellers.
     fn reference(&self, seller: Address) {
-        for number in 0..12 {
-            for visit in 0..3 {
-                let ago = visit * 14 * HOUR + (number + 1) * 800;
-                self.pay(ago, numbered("customer", number), seller, 5 * CENT);
+        for (name, customers) in [("customer", 12), ("routed customer", 8)] {
+            for number in 0..customers {
+                for visit in 0..3 {
+                    let ago = visit * 14 * HOUR + (number + 1) * 800;
+                    self.pay(ago, numbered(name, number), seller, 10 * CENT);
+                }
             }
         }
     }

@@ -60,8 +60,9 @@ fn the_demo_shows_each_pattern_and_label_and_cleans_up() {
         });
     }
 
-    let honest = server.get(&format!("/v1/demand/{}", wallet("honest"))).json;
-    assert_eq!(honest["demand"]["backing_units"], "660000");
+    // Each of its eight customers spent 0.30 USDC at the reference seller.
+    let routed = server.get(&format!("/v1/demand/{}", wallet("routed"))).json;
+    assert_eq!(routed["demand"]["backing_units"], "2400000");
 
     let token = format!("Bearer {AGENT_TOKEN}");
     let expected = "ask null, pay delivered, pay delivered, pay failed, refuse null";

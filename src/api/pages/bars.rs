@@ -273,7 +273,7 @@ impl Bars {
         };
         let mut table = Table::of(&self.bars, "From (UTC)", start);
         for (place, layer) in layers {
-            table = table.number(&layer.name, |bar| match bar.values[*place] {
+            table = table.number(layer.name, |bar| match bar.values[*place] {
                 0 if !bar.is_read => "?".to_owned(),
                 value => self.scale.show(value),
             });

@@ -28,8 +28,7 @@ const NETWORKS: [(&str, &str); 4] = [
     ("base-sepolia", "Base test network"),
 ];
 /// The form's names for the fields that an error may start with.
-const LABELS: [(&str, &str); 4] = [
-    ("offset", "Results before this page"),
+const LABELS: [(&str, &str); 3] = [
     ("q", "Words"),
     ("max_price", "Top price"),
     ("min_customers", "Fewest customers"),
@@ -78,6 +77,9 @@ pub async fn search(
 }
 
 fn in_form_words(mut error: ApiError) -> ApiError {
+    if error.detail.starts_with("offset:") {
+        error.detail = "the list cannot be paged that far; narrow the search".into();
+    }
     if let Some((field, problem)) = error.detail.split_once(':')
         && let Some((_, label)) = LABELS.iter().find(|(name, _)| *name == field)
     {
