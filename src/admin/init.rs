@@ -82,7 +82,7 @@ pub async fn write(
 /// Any of the three that no longer has its default stays as it is.
 pub async fn fit_to_endpoint(config: &mut Config, url: BudgetedUrl) -> Result<Plan> {
     config.rpc.insert(ChainId(BASE), Endpoints(vec![url]));
-    let (endpoint, mut checks) = try_endpoint(config).await?;
+    let (mut endpoint, mut checks) = try_endpoint(config).await?;
     let (room, defaults) = (seconds_of_room(config)?, Config::default().indexer);
     let indexer = &mut config.indexer;
 
@@ -90,6 +90,7 @@ pub async fn fit_to_endpoint(config: &mut Config, url: BudgetedUrl) -> Result<Pl
     if indexer.poll == defaults.poll {
         indexer.poll.0 = indexer.poll.0.max(poll);
     }
+    endpoint.try_backfill(indexer).await;
     let mut limited_by = None;
     if indexer.backfill == defaults.backfill {
         let (longest, limit) = longest_backfill(endpoint.history_seconds.unwrap_or(0), room)?;

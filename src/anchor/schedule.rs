@@ -12,6 +12,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{Anchorer, Plan};
 use crate::db::Lost;
+use crate::util::backoff::doubled;
 
 const READ_THE_CLOCK_EVERY: Duration = Duration::from_millis(500);
 const FIRST_RETRY: Duration = Duration::from_secs(2);
@@ -56,7 +57,7 @@ impl Anchorer {
             seal: false,
             ..Plan::EVERYTHING
         };
-        let (mut retry, mut next_upgrade) = (FIRST_RETRY, Instant::now());
+        let (mut failures, mut next_upgrade) = (0, Instant::now());
         loop {
             if plan.upgrade {
                 next_upgrade = Instant::now() + self.settings.upgrade_every.0;
@@ -71,10 +72,10 @@ impl Anchorer {
             };
             let mut wake = next_upgrade;
             if is_done {
-                retry = FIRST_RETRY;
+                failures = 0;
             } else {
-                wake = wake.min(Instant::now() + retry);
-                retry = SLOWEST_RETRY.min(retry * 2);
+                wake = wake.min(Instant::now() + doubled(FIRST_RETRY, failures).min(SLOWEST_RETRY));
+                failures += 1;
             }
             let has_rung = tokio::time::timeout_at(wake, bell.notified()).await.is_ok();
             plan = Plan {

@@ -1,9 +1,11 @@
 //! `coldread demand` and `coldread sellers`
 
 use std::fmt::Display;
+use std::process::ExitCode;
 
 use anyhow::Result;
 
+use super::fetch;
 use super::flags::Flags;
 use super::output::{Format, facts, name_of, table, utc};
 use super::payers::{NONE_SO_FAR, heading, more_rows};
@@ -11,7 +13,7 @@ use crate::app::{App, Caller, DemandInput, SellersInput};
 use crate::chain::Units;
 use crate::config::Scope;
 use crate::payers::SellersAnswer;
-use crate::payers::demand::{BuyerRow, Demand, Figures, TrailEntry};
+use crate::payers::demand::{BuyerRow, Demand, Figures, Share, TrailEntry};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -22,13 +24,17 @@ pub struct Args {
     fetch: bool,
 }
 
-pub async fn run(args: Args, app: &App, format: Format) -> Result<()> {
+/// As a shell reports a command that Ctrl-C ended.
+const EXIT_INTERRUPTED: u8 = 130;
+
+pub async fn run(args: Args, app: &App, format: Format) -> Result<ExitCode> {
     let input = args.input.read()?;
-    if args.fetch {
-        super::fetch::run(app, &input.query()?).await?;
+    if args.fetch && fetch::run(app, &input.query()?).await? == fetch::Outcome::Stopped {
+        return Ok(EXIT_INTERRUPTED.into());
     }
     let answer = app.demand(Caller::OPERATOR, input).await?;
-    format.print(&answer.value, |answer| render(&answer.demand))
+    format.print(&answer.value, |answer| render(&answer.demand))?;
+    Ok(ExitCode::SUCCESS)
 }
 
 pub async fn sellers(input: Flags<SellersInput>, app: &App, format: Format) -> Result<()> {
@@ -158,7 +164,11 @@ fn funnel(figures: &Figures) -> String {
             payments.units,
         ),
     ];
-    for (standing, share) in figures.by_standing.iter().flat_map(|all| all.each()) {
+    let shares = figures.by_standing.iter().flat_map(|all| {
+        let is_known = |(_, share): &(_, Share)| share.buyers > 0 || !all.is_partial;
+        all.each().into_iter().filter(is_known)
+    });
+    for (standing, share) in shares {
         let name = format!("    {}", name_of(standing));
         rows.push(row(&name, Some(share.buyers), share.payments, share.units));
     }

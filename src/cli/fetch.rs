@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 
 use super::output;
 use super::sync::{Progress, run_with_progress};
@@ -20,7 +20,14 @@ use crate::util::words::{count, duration};
 const SHORT_RUN: Duration = Duration::from_secs(30);
 const MOST_RUNS: usize = 4;
 
-pub async fn run(app: &App, query: &Query) -> Result<()> {
+#[derive(PartialEq)]
+pub enum Outcome {
+    Done,
+    /// By Ctrl-C or another signal.
+    Stopped,
+}
+
+pub async fn run(app: &App, query: &Query) -> Result<Outcome> {
     let stop = daemon::stop_signal()?;
     for run in 0..MOST_RUNS {
         let indexer = app.fetcher(query).context(
@@ -32,13 +39,16 @@ pub async fn run(app: &App, query: &Query) -> Result<()> {
         let began = Instant::now();
         run_with_progress(indexer, &stop, progress).await?;
         if stop.is_cancelled() {
-            bail!("stopped early; what was read is kept, and the same command goes on from there");
+            output::complain(
+                "Stopped: what was read is kept, and the same command goes on from there.",
+            );
+            return Ok(Outcome::Stopped);
         }
         if began.elapsed() < SHORT_RUN {
             break;
         }
     }
-    Ok(())
+    Ok(Outcome::Done)
 }
 
 /// Said before any request is made, so it assumes the usual endpoint.
@@ -57,8 +67,10 @@ fn cost(config: &Config) -> String {
         .map_or("longer than the budget allows".to_owned(), duration);
     format!(
         "Reading {} of history for this seller, its buyers and their funders, less what is stored.\n\
-         For a small seller that costs about {} calls at {} blocks each: {time} at up to \
-         {USUAL_PACE} calls a second.\nCtrl-C stops it, and the same command goes on from there.",
+         On Base, a small seller costs about {} calls of {} blocks each, which is {time} at up to \
+         {USUAL_PACE} calls a second.\n\
+         The progress below is measured on your endpoints. Ctrl-C stops it, and the same command \
+         goes on from there.",
         duration(seconds),
         count(calls.next_multiple_of(1000)),
         count(USUAL_WIDTH),

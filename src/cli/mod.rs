@@ -176,7 +176,7 @@ impl Cli {
             Command::Export(args) => return export::run(args, &*app()?, format).await,
             Command::Reports(command) => reports::run(command, &*app()?, format).await?,
             Command::Sync => sync::run(&*app()?, format).await?,
-            Command::Demand(args) => demand::run(args, &*app()?, format).await?,
+            Command::Demand(args) => return demand::run(args, &*app()?, format).await,
             Command::Buyer(args) => buyer::run(args, &*app()?, format).await?,
             Command::Sellers(query) => demand::sellers(query, &*app()?, format).await?,
             Command::Wallet(input) => views::wallet(input, &*app()?, format).await?,

@@ -36,14 +36,29 @@ fn render(overview: &Overview) -> String {
         rows.push(("Scheme logs to read", range.to_string()));
     }
     if let Some(backfill) = status.backfill.filter(|backfill| backfill.blocks_left > 0) {
-        rows.push(("Backfill", backfill.to_string()));
+        let text = match status.indexing {
+            true => backfill.to_string(),
+            false => format!("{backfill}, since nothing is indexing now"),
+        };
+        rows.push(("Backfill", text));
     }
     if let Some(list) = status.watchlist {
         rows.push((
             "Watchlist",
             format!(
-                "{} addresses, {} still being read",
-                list.addresses, list.addresses_left
+                "{} {}, {} still {}",
+                list.addresses,
+                if list.addresses == 1 {
+                    "address"
+                } else {
+                    "addresses"
+                },
+                list.addresses_left,
+                if status.indexing {
+                    "being read"
+                } else {
+                    "to be read"
+                }
             ),
         ));
     }

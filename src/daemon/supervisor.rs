@@ -9,6 +9,7 @@ use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use crate::app::App;
+use crate::util::backoff::doubled;
 
 #[derive(Clone, Copy)]
 struct Timing {
@@ -73,7 +74,7 @@ impl Supervisor {
                         error.context(format!("{name} still fails after {restarts} restarts"))
                     );
                 }
-                let wait = sleep(timing.first_wait * 2_u32.pow(restarts));
+                let wait = sleep(doubled(timing.first_wait, restarts));
                 if stop.run_until_cancelled(wait).await.is_none() {
                     return Ok(());
                 }

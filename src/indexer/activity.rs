@@ -23,6 +23,8 @@ pub struct Activity {
     pub questions: Vec<QuestionProgress>,
     /// How long a typical seller would take if it were asked about now.
     pub seconds_a_new_question: Option<u64>,
+    /// The oldest block that is read for questions. `None` until a question has needed it.
+    pub questions_from_block: Option<u64>,
     pub refused: Vec<RefusedRange>,
     pub endpoints: Vec<EndpointState>,
     /// The UTC day of the endpoints' counts of calls.
@@ -119,8 +121,16 @@ pub struct Backfill {
     pub blocks_wanted: u64,
     pub blocks_left: u64,
     pub blocks_per_second: u64,
-    /// It allows for the budgets. `null` while indexing fails, or some blocks are refused.
+    /// Until the whole backfill is done, within the budgets. `null` during its first seconds, while
+    /// indexing fails or is stopped, and while some blocks are refused.
     pub seconds_left: Option<u64>,
+    /// The part of `seconds_left` for which it waits on addresses that are read first.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub seconds_waiting: Option<u64>,
+    /// In watchlist scope, how far the reading for its addresses is. That goes over the same blocks
+    /// several times, so `blocks_left` is no measure of it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub watchlist_percent: Option<u64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -158,17 +168,36 @@ pub struct EndpointState {
 impl Backfill {
     /// How much of it is read.
     pub fn percent(&self) -> u64 {
-        self.blocks_wanted.saturating_sub(self.blocks_left) * 100 / self.blocks_wanted.max(1)
+        let read = self.blocks_wanted.saturating_sub(self.blocks_left);
+        let of_blocks = read * 100 / self.blocks_wanted.max(1);
+        self.watchlist_percent.unwrap_or(of_blocks)
+    }
+
+    /// How long until it has read the newest `blocks` of those that are left.
+    pub fn seconds_for(&self, blocks: u64) -> Option<u64> {
+        let waiting = self.seconds_waiting.unwrap_or(0);
+        let own = self.seconds_left?.saturating_sub(waiting);
+        Some(waiting + own * blocks.min(self.blocks_left) / self.blocks_left.max(1))
     }
 }
 
 impl std::fmt::Display for Backfill {
     fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
-        let percent = self.percent();
-        write!(out, "{percent}% read, {} blocks to go", self.blocks_left)?;
-        match self.seconds_left {
-            Some(seconds) => write!(out, ", about {} left", duration(seconds)),
-            None => write!(out, ", time left unknown"),
+        write!(out, "{}% read", self.percent())?;
+        if self.watchlist_percent.is_none() {
+            write!(out, ", {} blocks to go", self.blocks_left)?;
+        }
+        let Some(seconds) = self.seconds_left else {
+            return write!(out, ", time left unknown");
+        };
+        write!(out, ", about {} left", duration(seconds))?;
+        match self.seconds_waiting {
+            Some(waiting) => write!(
+                out,
+                ", of which it waits {} for addresses that are read first",
+                duration(waiting)
+            ),
+            None => Ok(()),
         }
     }
 }

@@ -75,7 +75,7 @@ pub struct Round {
     pub rpc: Arc<Rpc>,
     pub readers: Vec<Arc<LogReader>>,
     pub index: Arc<Index>,
-    pub anchor: BlockId,
+    pub trusted_block: BlockId,
     /// The addresses that the operator cares most about.
     pub watch: Vec<Address>,
     /// The blocks to choose from.
@@ -95,7 +95,7 @@ impl Round {
             return Ok(AuditFinding::Unchecked);
         };
         let mut finding = self.compare_balances(range).await?;
-        let is_new = range.to + SHALLOW_STATE > self.anchor.number;
+        let is_new = range.to + SHALLOW_STATE > self.trusted_block.number;
         if matches!(finding, AuditFinding::Unchecked) && is_new && range.blocks() > SHALLOW_STATE {
             finding = self.compare_balances(range.newest(SHALLOW_STATE)).await?;
         }
@@ -103,8 +103,12 @@ impl Round {
             finding = self.compare_logs(range).await?;
         }
         if let AuditFinding::Mismatch { .. } = finding {
-            let headers = self.rpc.headers(&[self.anchor.number]).await;
-            if !headers.iter().flatten().any(|h| h.hash == self.anchor.hash) {
+            let headers = self.rpc.headers(&[self.trusted_block.number]).await;
+            if !headers
+                .iter()
+                .flatten()
+                .any(|h| h.hash == self.trusted_block.hash)
+            {
                 return Ok(AuditFinding::Unchecked);
             }
         }

@@ -14,7 +14,7 @@ const SHORT_RANGE: u64 = 12;
 /// Over fewer blocks or seconds than these, an uneven pace could pass for a steady one.
 const LEAST_PACED_BLOCKS: u64 = 128;
 const LEAST_PACED_SECONDS: u64 = 16;
-const PROBES: u64 = 12;
+pub const PROBES: u64 = 12;
 const MOST_BLOCKS_A_SECOND: u64 = 100;
 
 /// Block number to time.

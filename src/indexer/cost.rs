@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::block_times::PROBES;
 use super::landmarks::TRANSFERS_A_REQUEST;
 use crate::util::time::DAY;
 
@@ -14,6 +15,8 @@ pub const USUAL_PACE: f64 = 20.0;
 /// How often reading a typical seller by filter goes over its history: twice for the schemes'
 /// logs, once for known transfers to prove answers by, and twice each for it and for its buyers.
 pub const PASSES_A_SELLER: u64 = 7;
+/// Of those, the passes for the blocks' times and the schemes' logs, which all sellers share.
+pub const PASSES_FOR_TIMES: u64 = 2;
 /// With a longer poll, answers would come close to counting as stale.
 pub const LONGEST_POLL: Duration = Duration::from_secs(120);
 pub const BLOCKS_A_SECOND: u64 = 5;
@@ -24,7 +27,9 @@ const DISK_BYTES_A_TRANSFER: u64 = 80;
 /// A header, and a share of the audit. The log requests come on top.
 const CALLS_A_POLL: f64 = 1.3;
 /// For the fork, and for the last block's hash and time.
-const HEADERS_A_JOB: u64 = 2;
+pub(super) const HEADERS_A_JOB: u64 = 2;
+/// Of a seller's passes, those that name the schemes' contracts. A cap on addresses splits them.
+const PASSES_WITH_EVERY_CONTRACT: u64 = 3;
 
 pub const fn disk_bytes(blocks: u64) -> u64 {
     blocks * TRANSFERS_A_BLOCK * DISK_BYTES_A_TRANSFER
@@ -60,14 +65,43 @@ pub struct BackfillCalls {
     pub all: u64,
 }
 
-/// For every transfer of `blocks`, from an endpoint that serves `widest` blocks a request.
-pub fn backfill_calls(blocks: u64, widest: u64, transfers_a_block: f64) -> BackfillCalls {
+/// What decides the number of calls that some blocks take, apart from their transfers.
+#[derive(Clone, Copy)]
+pub struct RequestShape {
+    /// The most blocks of one request.
+    pub widest: u64,
+    /// How many requests it takes to name every contract. It is over 1 under a cap on addresses.
+    pub parts: u64,
+    /// Block times that do not follow Base's schedule take more headers to establish.
+    pub is_on_base_schedule: bool,
+}
+
+impl RequestShape {
+    /// Base, from an endpoint with no cap on addresses.
+    pub const fn plain(widest: u64) -> Self {
+        Self {
+            widest,
+            parts: 1,
+            is_on_base_schedule: true,
+        }
+    }
+}
+
+/// For every transfer of `blocks`.
+pub fn backfill_calls(blocks: u64, shape: RequestShape, transfers_a_block: f64) -> BackfillCalls {
     let by_size = (TRANSFERS_A_REQUEST / transfers_a_block.max(1.0)) as u64;
-    let job = by_size.min(widest * REQUESTS_A_JOB).max(1);
-    let requests = (job + 1).div_ceil(widest.saturating_sub(1).max(1));
+    let job = by_size.min(shape.widest * REQUESTS_A_JOB).max(1);
+    let requests = (job + 1).div_ceil(shape.widest.saturating_sub(1).max(1)) * shape.parts;
+    let probes = if shape.is_on_base_schedule { 0 } else { PROBES };
     let jobs = blocks.div_ceil(job);
     BackfillCalls {
         log_requests: jobs * requests,
-        all: jobs * (requests + HEADERS_A_JOB),
+        all: jobs * (requests + HEADERS_A_JOB + probes),
     }
+}
+
+/// `work` counts each block once for every pass by filter over it.
+pub fn filtered_calls(work: u64, shape: RequestShape) -> u64 {
+    let requests = PASSES_A_SELLER + PASSES_WITH_EVERY_CONTRACT * (shape.parts - 1);
+    (work * requests).div_ceil(PASSES_A_SELLER * shape.widest)
 }

@@ -7,15 +7,16 @@ use tokio::time::Instant;
 
 use super::activity::{EndpointState, RefusedRange};
 use super::audit::Dispute;
-use super::cost::{self, REQUESTS_A_JOB};
+use super::cost::{self, REQUESTS_A_JOB, RequestShape};
 use super::fetch::Fetched;
 use super::log_reader::LogReader;
 use super::prove::Failure;
 use super::reads::Reads;
 use super::refusals::Refusals;
-use crate::chain::rpc::{Backoff, Fault, Period, Rpc, RpcError};
+use crate::chain::rpc::{Fault, Period, Rpc, RpcError};
 use crate::chain::{self, BlockRange, RangeSet};
 use crate::store::contracts::Contracts;
+use crate::util::backoff::Backoff;
 
 /// Filtered answers are small, so more of them can share one job's headers.
 const WIDTHS_A_FILTERED_JOB: u64 = 32;
@@ -233,15 +234,19 @@ impl EndpointPool {
         each.min()
     }
 
-    /// The widest request that the first endpoint with history is sent now.
-    pub fn history_width(&self, is_filtered: bool) -> u64 {
-        let width = |member: &PooledEndpoint| match is_filtered {
-            true => member.reader.learnt().filtered_width.blocks(),
-            false => member.reader.learnt().width.blocks(),
+    /// How the first endpoint with history has to be asked, as far as that is known.
+    pub fn history_shape(&self) -> RequestShape {
+        let Some(member) = self.serving_history().next() else {
+            return RequestShape::plain(cost::USUAL_WIDTH);
         };
-        self.serving_history()
-            .next()
-            .map_or(cost::USUAL_WIDTH, width)
+        let parts = member.reader.emitter_groups().len().max(1) as u64;
+        let learnt = member.reader.learnt();
+        let cap = learnt.filtered_width.cap().or(learnt.width.cap());
+        let widest = cap.unwrap_or(learnt.width.blocks().max(cost::USUAL_WIDTH));
+        RequestShape {
+            parts,
+            ..RequestShape::plain(widest)
+        }
     }
 
     /// The endpoints that are not known to refuse old blocks or, if all are, every endpoint.

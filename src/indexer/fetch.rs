@@ -28,7 +28,7 @@ pub struct Job {
     pub dispute: Option<Dispute>,
     pub head: Header,
     /// The newest block that is known to lie on one chain with all that is stored.
-    pub anchor: BlockId,
+    pub trusted_block: BlockId,
     pub waits_for_next_log: bool,
     /// Told the range once its logs are in, so that the next request need not wait for its headers.
     pub logs_read: UnboundedSender<BlockRange>,
@@ -214,11 +214,12 @@ impl Job {
         stored: &Stored,
         headers: &mut BTreeMap<u64, Header>,
     ) -> Result<(), FetchError> {
-        let logged_anchor = reading.logged.get(&self.anchor.number);
-        let contradicts_anchor = logged_anchor.is_some_and(|logged| logged.id != self.anchor);
+        let logged_trusted_block = reading.logged.get(&self.trusted_block.number);
+        let contradicts_trusted_block =
+            logged_trusted_block.is_some_and(|logged| logged.id != self.trusted_block);
         let Some(last) = reading.proven.newest() else {
-            return match contradicts_anchor {
-                true => Err(FetchError::Reorg(self.anchor)),
+            return match contradicts_trusted_block {
+                true => Err(FetchError::Reorg(self.trusted_block)),
                 false => Ok(()),
             };
         };
@@ -230,15 +231,15 @@ impl Job {
         // A header comes in a request of its own, so perhaps from another fork than the logs.
         let needs_no_header =
             wanted.is_empty() && headers.is_empty() && reading.header_times.is_empty();
-        let is_tied = reading.holds(self.anchor) && !reading.has_seam && needs_no_header;
+        let is_tied = reading.holds(self.trusted_block) && !reading.has_seam && needs_no_header;
         let is_old = last + LONGEST_LAG < self.head.number;
         // It adds no hash to the stored chain, and a later fork there undoes it too.
         let is_empty = reading.transfers.is_empty() && reading.markers.is_empty();
         let adds_nothing = stored.is_timed && is_empty && is_old;
         let (mut ours, mut theirs) = (Vec::new(), None);
         if !is_tied && !adds_nothing {
-            ours.push(self.anchor);
-            ours.extend((last > self.anchor.number).then(|| id_of(&self.head)));
+            ours.push(self.trusted_block);
+            ours.extend((last > self.trusted_block.number).then(|| id_of(&self.head)));
             let newest_logged = reading.logged.range(..=last).next_back();
             theirs = newest_logged.map(|(_, logged)| logged.id);
         }

@@ -54,7 +54,7 @@ pub struct HeadCheck {
     pub rpc: Arc<Rpc>,
     pub index: Arc<Index>,
     /// The newest block that is known to lie on the stored chain.
-    pub anchor: Option<BlockId>,
+    pub trusted_block: Option<BlockId>,
     /// A block that a fetch found replaced.
     pub suspect: Option<BlockId>,
     /// The last head, with its sure time.
@@ -65,7 +65,7 @@ pub struct HeadCheck {
 
 impl HeadCheck {
     pub async fn look(&self) -> Result<HeadReading, FetchError> {
-        let followed = match self.anchor {
+        let followed = match self.trusted_block {
             Some(block) => Some(block),
             None => self.stored_up_to(Quantity::LARGEST).await?,
         };
@@ -92,7 +92,8 @@ impl HeadCheck {
         let mut relation = Relation::Extends;
         if let Some(block) = comparable {
             let distance = head.number - block.number;
-            let presumes = self.may_presume && self.anchor == comparable && suspect.is_none();
+            let presumes =
+                self.may_presume && self.trusted_block == comparable && suspect.is_none();
             if presumes && distance <= ONE_FETCH && matches_head(block, head) != Some(false) {
                 return Ok(Relation::Presumed);
             }

@@ -1,9 +1,12 @@
 //! Transfers in the plainest form, from the store and from an endpoint, so that they can be compared.
 
+mod trial;
+
 use std::sync::Arc;
 
 use alloy::primitives::Address;
 
+pub use self::trial::Trial;
 use super::fetch_error::FetchError;
 use super::log_reader::{Filter, LogReader};
 use super::prove::{Memory, Prover};
@@ -48,16 +51,19 @@ impl Inspector {
         self.reader.ask(range, &nobody, true).await.map(drop)
     }
 
-    /// Fails unless the endpoint's logs of `range` are shown to be whole.
-    pub async fn prove(&self, range: BlockRange, head: u64) -> Result<(), RpcError> {
-        let prover = Prover {
+    fn prover(&self, head: u64) -> Prover<'_> {
+        Prover {
             reader: &self.reader,
             rpc: &self.rpc,
             memory: &self.memory,
             head,
             waits_for_next_log: false,
-        };
-        match prover.read_all(range).await {
+        }
+    }
+
+    /// Fails unless the endpoint's logs of `range` are shown to be whole.
+    pub async fn prove(&self, range: BlockRange, head: u64) -> Result<(), RpcError> {
+        match self.prover(head).read_all(range).await {
             Ok(mut reading) => reading.failures.pop().map_or(Ok(()), |f| Err(f.error)),
             Err(FetchError::Logs(error)) => Err(error),
             Err(other) => Err(self.endpoint().error(Fault::Transient, &other.to_string())),

@@ -26,6 +26,7 @@ mod senders;
 mod start;
 mod status;
 mod stream;
+mod time_left;
 pub mod timeline;
 mod transactions;
 mod watch;

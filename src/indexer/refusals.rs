@@ -5,8 +5,8 @@
 
 use std::time::Duration;
 
-use crate::chain::rpc::Backoff;
 use crate::chain::{BlockRange, RangeSet};
+use crate::util::backoff::Backoff;
 
 const FIRST_WAIT: Duration = Duration::from_secs(2);
 const LONGEST_WAIT: Duration = Duration::from_secs(600);

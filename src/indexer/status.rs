@@ -49,6 +49,13 @@ impl Status {
             from: 0,
             to: indexed_block.unwrap_or(0),
         });
+        let indexing = index.is_being_filled();
+        // The last estimate of a process that has stopped would never come true.
+        let backfill = activity.backfill.map(|backfill| Backfill {
+            seconds_left: backfill.seconds_left.filter(|left| indexing || *left == 0),
+            seconds_waiting: backfill.seconds_waiting.filter(|_| indexing),
+            ..backfill
+        });
         Ok(Self {
             head_block: activity.head_block.max(indexed_block),
             indexed_block,
@@ -58,11 +65,11 @@ impl Status {
             unread_schemes: unread_schemes.ranges().to_vec(),
             transfers: index.transfers(),
             disk_bytes: index.disk_bytes()?,
-            backfill: activity.backfill,
+            backfill,
             watchlist: activity.watchlist,
             refused: activity.refused,
             endpoints: activity.endpoints,
-            indexing: index.is_being_filled(),
+            indexing,
             audit: activity.audit,
             problem: activity.problem,
         })

@@ -358,7 +358,7 @@ impl Payers {
                     Window::read_for(context, &watchlist.watch, end, seconds)?
                 }
             };
-            Ok(window.shortfall())
+            Ok(window.what_is_missing())
         };
         self.workers.run_now(read).await
     }

@@ -19,8 +19,9 @@ pub struct Needs {
     pub(super) end_block: Option<u64>,
     /// `None` unless a caller is waiting for an answer about some addresses.
     pub(super) asked: Option<Asked>,
-    /// What the indexer is doing. The inner `None` means that none is running.
-    pub(super) indexer: OnceCell<Option<Activity>>,
+    /// What the indexer last saved, and whether it is running. Each is read once.
+    pub(super) activity: OnceCell<Activity>,
+    pub(super) is_indexer_running: OnceCell<bool>,
 }
 
 #[derive(Clone)]
@@ -53,6 +54,9 @@ impl Window {
         if context.lacks_transfers()? {
             self.lacks_others = true;
             self.add_prospect(context)?;
+        }
+        if self.prospect.is_none() && !self.scheme_gaps.is_empty() {
+            self.prospect = Some(context.prospect_of_scheme_logs()?);
         }
         Ok(())
     }

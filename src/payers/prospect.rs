@@ -28,6 +28,8 @@ pub enum Prospect {
     ReadFirst(Reading),
     /// The backfill will get to them.
     Backfill(Reading),
+    /// Only the schemes' logs of stored blocks are missing, and they are being read.
+    SchemeLogs,
     NoIndexer,
     /// They are older than what the settings ask for.
     TooOld,
@@ -38,15 +40,22 @@ pub enum Prospect {
 }
 
 impl Context<'_> {
-    fn indexer(&self) -> Result<Option<&Activity>, StoreError> {
-        if self.needs.indexer.get().is_none() {
-            let saved = self
-                .index
-                .is_being_filled()
-                .then(|| Activity::saved_in(self.index));
-            let _ = self.needs.indexer.set(saved.transpose()?);
+    /// What the indexer last saved, whether or not it is still running.
+    pub(super) fn saved_activity(&self) -> Result<&Activity, StoreError> {
+        if let Some(activity) = self.needs.activity.get() {
+            return Ok(activity);
         }
-        Ok(self.needs.indexer.get().and_then(Option::as_ref))
+        let saved = Activity::saved_in(self.index)?;
+        Ok(self.needs.activity.get_or_init(|| saved))
+    }
+
+    /// `None` if no process is indexing.
+    fn indexer(&self) -> Result<Option<&Activity>, StoreError> {
+        let is_running = self
+            .needs
+            .is_indexer_running
+            .get_or_init(|| self.index.is_being_filled());
+        is_running.then(|| self.saved_activity()).transpose()
     }
 
     /// Of the questions about the same addresses, the one that has furthest to go.
@@ -82,18 +91,26 @@ impl Context<'_> {
 
     /// `oldest_gap` is the first block of the answer's window that was not read, if there is one.
     pub(super) fn prospect(&self, oldest_gap: Option<u64>) -> Result<Prospect, StoreError> {
-        let Some(indexer) = self.indexer()? else {
-            return Ok(Prospect::NoIndexer);
-        };
-        if let Some(reading) = self.reading()? {
-            return Ok(Prospect::ReadFirst(reading));
-        }
-        let backfill = indexer.backfill;
+        let saved = self.saved_activity()?;
+        let backfill = saved.backfill;
         let is_older = |block: Option<u64>| {
             backfill
                 .zip(block)
                 .is_some_and(|(run, block)| block < run.from_block)
         };
+        let reaches_gap = |from: u64| oldest_gap.is_none_or(|gap| from <= gap);
+        let Some(indexer) = self.indexer()? else {
+            let would_be_read = saved.questions_from_block.is_none_or(reaches_gap);
+            return Ok(match would_be_read {
+                true => Prospect::NoIndexer,
+                false => Prospect::TooOld,
+            });
+        };
+        if let Some(reading) = self.reading()?
+            && indexer.questions_from_block.is_none_or(reaches_gap)
+        {
+            return Ok(Prospect::ReadFirst(reading));
+        }
         let listing = self.needs.asked.as_ref().map(|asked| asked.listing);
         let is_too_large = self.question_progress()?.is_some_and(|q| q.is_too_large);
         let progress = |percent, seconds_left| Reading {
@@ -115,10 +132,17 @@ impl Context<'_> {
             Some(Listing::NotOffered) | None => Prospect::NotWatched,
         })
     }
+
+    pub(super) fn prospect_of_scheme_logs(&self) -> Result<Prospect, StoreError> {
+        Ok(match self.indexer()? {
+            Some(_) => Prospect::SchemeLogs,
+            None => Prospect::NoIndexer,
+        })
+    }
 }
 
 impl Prospect {
-    /// Whether it is about this question, and so belongs in the answer's own reason.
+    /// Whether it comes from reading addresses on request, as against the index as a whole.
     pub(super) fn is_about_the_question(&self) -> bool {
         matches!(self, Self::ReadFirst(_) | Self::ListIsFull | Self::TooLarge)
     }
@@ -143,14 +167,24 @@ impl fmt::Display for Prospect {
             Self::ReadFirst(reading) => {
                 write!(out, "this address's history is being read first: {reading}")
             }
-            Self::Backfill(reading) => write!(out, "the backfill will bring the rest: {reading}"),
+            Self::Backfill(reading) => {
+                write!(
+                    out,
+                    "the backfill will bring the rest, and as a whole it is {reading}"
+                )
+            }
+            Self::SchemeLogs => out.write_str(
+                "the indexer is reading them ahead of any older blocks, and `coldread status` \
+                 shows which are left",
+            ),
             Self::NoIndexer => out.write_str(
                 "nothing is indexing now; run `coldread serve`, or for one seller \
                  `coldread demand ADDRESS --fetch`, with the same --window",
             ),
             Self::TooOld => out.write_str(
                 "this server does not read that far back; choose a shorter window, or have its \
-                 operator raise indexer.backfill",
+                 operator raise indexer.backfill (indexer.watch_backfill, for addresses that are \
+                 read on request) or run `coldread demand ADDRESS --fetch` with this --window",
             ),
             Self::ListIsFull => out.write_str(
                 "the list of addresses that are read on request is full, or your share of it is; \

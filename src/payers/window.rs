@@ -288,15 +288,40 @@ impl Window {
         self.gaps.iter().map(|gap| gap.blocks()).sum()
     }
 
-    /// Why the window is partial, if it is.
+    /// Why the window is partial, if it is, and what will become of the missing part.
     pub fn shortfall(&self) -> Option<String> {
-        let prospect = self.prospect.as_ref().filter(|p| p.is_about_the_question());
-        let prospect = prospect.map(Prospect::to_string);
+        let missing = self.what_is_missing()?;
+        Some(match &self.prospect {
+            Some(prospect) => format!("{missing}; {prospect}"),
+            None => missing,
+        })
+    }
+
+    /// The same for the summary, `demand/1` and `demand/2`. What they say about the index as a whole
+    /// is frozen word for word, so its advice goes in a field of its own.
+    pub(super) fn shortfall_as_released(&self) -> Option<String> {
+        match self
+            .prospect
+            .as_ref()
+            .is_some_and(Prospect::is_about_the_question)
+        {
+            true => self.shortfall(),
+            false => self.what_is_missing(),
+        }
+    }
+
+    /// What to expect or do about the window's unread blocks, if it has any.
+    pub(super) fn advice(&self) -> Option<String> {
+        let prospect = self.prospect.as_ref().filter(|_| !self.gaps.is_empty());
+        prospect.map(Prospect::to_string)
+    }
+
+    /// As [`Self::shortfall`], for a caller that adds its own advice.
+    pub fn what_is_missing(&self) -> Option<String> {
         let causes = [
             self.shortfall_in_transfers(),
             self.shortfall_in_schemes(),
             self.unseen.map(unseen_claims),
-            prospect,
         ];
         let causes = causes.into_iter().flatten();
         causes.reduce(|first, second| format!("{first}; {second}"))

@@ -1,5 +1,6 @@
 //! General helpers that do not depend on the rest of coldread.
 
+pub mod backoff;
 pub mod input;
 pub mod json;
 pub mod limits;

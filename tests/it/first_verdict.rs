@@ -9,6 +9,7 @@ use coldread::sim::{Canned, Chain, Node, Scripted, Transfer, wallet};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
+use crate::harness::shop::{Shop, URL, pay_to};
 use crate::harness::{DAY, Install, Ran, Server, eventually, now, with_node};
 use crate::model::assert_has;
 use crate::omissions::SCOPES;
@@ -54,7 +55,7 @@ pub fn add_seller(chain: &Scripted, name: &str, funder: &str) -> Address {
     wallet(name)
 }
 
-fn in_scope(scope: &str) -> String {
+pub fn in_scope(scope: &str) -> String {
     format!("indexer.scope = '{scope}'")
 }
 
@@ -158,6 +159,28 @@ fn the_page_and_decide_ask_too_and_come_before_a_backfill() {
 }
 
 #[test]
+fn a_report_alone_has_an_unread_seller_read_first() {
+    for scope in SCOPES {
+        // The backfill is 10 minutes, and this payment is 15 minutes old.
+        let shop = Shop::open(&format!(
+            "{}\nindexer.watch_backfill = '20m'",
+            in_scope(scope)
+        ));
+        let paid_at = shop.chain.head() - 4500;
+        let payment = Transfer::authorized(wallet("buyer"), pay_to(), 10_000);
+        shop.chain.put(paid_at, &[payment]);
+        assert_eq!(shop.install.sync()["transfers"], 0);
+
+        let server = shop.install.serve();
+        let report = server.get(&format!("/v1/check?url={URL}")).json;
+        let history_from = &report["report"]["parts"]["demand"]["history_from_block"];
+        assert!(history_from.as_u64() > Some(paid_at), "{report}");
+        // Status asks about no address, so only the report can have put the seller on the list.
+        server.wait_for("/v1/status", |status| status["transfers"] == 1);
+    }
+}
+
+#[test]
 fn sellers_that_are_asked_about_together_share_their_requests() {
     let [alone, together] = [1, 4].map(|sellers| {
         let (chain, node) = crowded_chain();
@@ -213,7 +236,10 @@ fn fetch_says_its_cost_and_goes_on_where_it_was_stopped() {
     node.set(|faults| faults.delay = Duration::from_secs(5));
     kill_process(Pid::from_child(&child), Signal::INT).unwrap();
     let stopped = Ran::from(child.wait_with_output().unwrap());
-    stopped.assert_fails(1, "what was read is kept");
+    stopped.assert_fails(130, "what was read is kept");
+    assert!(!stopped.stderr.contains("error"), "{stopped:?}");
+    let status = install.json(&["status"]);
+    assert!(status["backfill"]["seconds_left"].is_null(), "{status}");
     assert!(stopped.stderr.starts_with("Reading 15 days") && stopped.stderr.contains(" calls "));
 
     node.set(|faults| faults.delay = Duration::ZERO);

@@ -1,5 +1,7 @@
 //! Random chains, faults, reorgs and restarts, against the model.
 
+use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use alloy::primitives::Address;
@@ -8,6 +10,7 @@ use fastrand::Rng;
 use serde_json::{Value, json};
 
 use crate::first_verdict::{BLOCKS, add_seller, crowded_chain};
+use crate::full_index;
 use crate::harness::{HOUR, Install, Server, eventually, now, with_node};
 use crate::model::{self, SWEEPER, joined};
 
@@ -78,6 +81,8 @@ pub fn silent_faults(random: &mut Rng, head: u64) -> Faults {
 pub struct Forks {
     chain: Arc<Scripted>,
     left: Vec<Scripted>,
+    /// The distinct `ok` answers under `demand/3`, by their text without the lag.
+    default_demands: RefCell<BTreeMap<String, Value>>,
 }
 
 impl Forks {
@@ -85,6 +90,7 @@ impl Forks {
         Self {
             chain: chain.clone(),
             left: Vec::new(),
+            default_demands: RefCell::default(),
         }
     }
 
@@ -95,16 +101,17 @@ impl Forks {
 
     /// The chain that an `ok` answer claims to be about, up to its last block.
     pub fn behind(&self, answer: &Value) -> Option<Scripted> {
-        let window = Some(&answer["window"]).filter(|_| answer["status"] == "ok")?;
-        let block = window["to_block"].as_u64().unwrap();
-        let is_it = |fork: &&Scripted| {
-            block <= fork.head() && json!(fork.hash(block)) == window["to_block_hash"]
-        };
-        let fork = self.left.iter().chain([&*self.chain]).find(is_it);
+        let block = answer["window"]["to_block"].as_u64();
+        let block = block.filter(|_| answer["status"] == "ok")?;
+        let fork = self.newest_first().find(|fork| is_about(fork, answer));
         Some(
-            fork.unwrap_or_else(|| panic!("no such block: {window}"))
+            fork.unwrap_or_else(|| panic!("no such block: {answer}"))
                 .up_to(block),
         )
+    }
+
+    fn newest_first(&self) -> impl Iterator<Item = &Scripted> {
+        self.left.iter().chain([&*self.chain]).rev()
     }
 
     /// If the summary is `ok`, it must be the model's at its own last block, which is given.
@@ -120,12 +127,42 @@ impl Forks {
     pub fn hold_demand(&self, answer: &Value, subjects: &[Address], seconds: u64) -> Option<u64> {
         let then = self.behind(answer)?;
         let oldest = answer["history_from_block"].as_u64().unwrap();
-        model::assert_has(
-            answer,
-            model::demand_since(oldest, &then, subjects, seconds),
-        );
+        if answer["rules"] == "demand/2" {
+            model::assert_has(
+                answer,
+                model::demand_since(oldest, &then, subjects, seconds),
+            );
+            return Some(then.head());
+        }
+        let funding_unread = answer["funding_unread"] == true;
+        let figures = model::demand_3_since(oldest, &then, subjects, seconds, funding_unread);
+        model::assert_has(answer, figures);
+        let mut kept = answer.clone();
+        kept["window"]["lag_seconds"].take();
+        self.default_demands
+            .borrow_mut()
+            .insert(kept.to_string(), kept);
         Some(then.head())
     }
+
+    /// Compares each `demand/3` answer that was held so far, whole, with that of a full index of
+    /// its fork. Gives their number.
+    pub fn hold_against_full_indexes(&self) -> usize {
+        let mut answers = Vec::from_iter(self.default_demands.take().into_values());
+        let count = answers.len();
+        for fork in self.newest_first() {
+            let own = answers.extract_if(.., |answer| is_about(fork, answer));
+            full_index::assert_all_equal(fork, own.collect());
+        }
+        assert!(answers.is_empty(), "{answers:?}");
+        count
+    }
+}
+
+fn is_about(fork: &Scripted, answer: &Value) -> bool {
+    let window = &answer["window"];
+    let block = window["to_block"].as_u64().unwrap();
+    block <= fork.head() && json!(fork.hash(block)) == window["to_block_hash"]
 }
 
 struct Question {
@@ -238,7 +275,7 @@ fn ask_during_a_backfill(seed: u64) {
     let settings = format!("indexer.backfill = '14d'\nindexer.scope = '{scope}'");
     let install = Install::on(&node, &settings);
     let (server, mut forks) = (install.serve(), Forks::of(&chain));
-    let (mut asked, mut judged) = (1, [false; 3]);
+    let (mut asked, mut judged) = (1, [[false; 2]; 3]);
     eventually(|| {
         let seller = sellers[random.usize(..3)];
         let buyer = wallet(&format!("buyer {} of seller 0", random.u8(..14)));
@@ -251,21 +288,21 @@ fn ask_during_a_backfill(seed: u64) {
         }
         asked = sellers.len().min(asked + usize::from(random.u8(..10) == 0));
         let turn = random.usize(..asked);
-        let path = format!(
-            "/v1/demand/{}?window={WINDOW}s&limit=1000&rules=demand/2",
-            sellers[turn]
-        );
+        let seller = sellers[turn];
+        let version = random.usize(..2);
+        let rules = ["&rules=demand/2", ""][version];
+        let path = format!("/v1/demand/{seller}?window={WINDOW}s&limit=1000{rules}");
         let answer = server.get(&path).json["demand"].take();
-        let is_ok = forks
-            .hold_demand(&answer, &sellers[turn..=turn], WINDOW)
-            .is_some();
-        judged[turn] |= is_ok && answer["history_complete"] == true;
+        let is_ok = forks.hold_demand(&answer, &[seller], WINDOW).is_some();
+        judged[turn][version] |= is_ok && answer["history_complete"] == true;
         let state = || format!("{answer}\n{}", server.get("/v1/status").json);
-        (judged == [true; 3]).then_some(()).ok_or_else(state)
+        (judged == [[true; 2]; 3]).then_some(()).ok_or_else(state)
     });
+    drop(server);
+    assert!(forks.hold_against_full_indexes() >= sellers.len());
 }
 
 #[test]
-fn every_ok_demand_equals_the_model_while_questions_arrive_during_a_backfill() {
+fn every_ok_demand_equals_the_model_and_a_full_index_while_questions_arrive_during_a_backfill() {
     for_each_seed(0..2, ask_during_a_backfill);
 }

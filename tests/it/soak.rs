@@ -72,8 +72,8 @@ fn in_a_soak_every_ok_answer_is_the_models_and_every_acknowledged_report_stays()
     });
 }
 
-/// Holds a summary and a demand against the model, and gives the last block of each that is `ok`.
-fn hold_answers(server: &Server, forks: &Forks, address: Address) -> [Option<u64>; 2] {
+/// Holds a summary and the demand under two rules against the model, and gives the last block of each that is `ok`.
+fn hold_answers(server: &Server, forks: &Forks, address: Address) -> [Option<u64>; 3] {
     let ask = |route, more: &str| {
         let path = format!("/v1/{route}/{address}?window=4m&limit=1000{more}");
         server.get(&path).json
@@ -81,13 +81,14 @@ fn hold_answers(server: &Server, forks: &Forks, address: Address) -> [Option<u64
     [
         forks.hold_summary(&ask("payers", "")["summary"], &[address], 240),
         forks.hold_demand(&ask("demand", "&rules=demand/2")["demand"], &[address], 240),
+        forks.hold_demand(&ask("demand", "")["demand"], &[address], 240),
     ]
 }
 
-/// Waits until both answers are `ok` at `head`. Any `ok` answer on the way must be right too.
+/// Waits until all three answers are `ok` at `head`. Any `ok` answer on the way must be right too.
 fn catch_up(server: &Server, forks: &Forks, head: u64) {
     eventually(
-        || match hold_answers(server, forks, pay_to()) == [Some(head); 2] {
+        || match hold_answers(server, forks, pay_to()) == [Some(head); 3] {
             true => Ok(()),
             false => Err(format!(
                 "{}\n{}",
@@ -175,8 +176,10 @@ fn soak(scope: &str) {
             200
         );
     }
+    let compared = forks.hold_against_full_indexes();
+    assert!(compared > 0);
     println!(
-        "{scope}: {held} ok answers held, {kills} kills, {} reports, {} transfers",
+        "{scope}: {held} ok answers held, {compared} also against a full index, {kills} kills, {} reports, {} transfers",
         digests.len(),
         chain.transfers().len()
     );

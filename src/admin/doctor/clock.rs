@@ -1,6 +1,7 @@
 //! This machine's clock, which dates every report, against those of the endpoints.
 
-use super::{Check, Status, roughly};
+use super::{Check, Status};
+use crate::util::words::duration;
 
 const TOLERANCE_SECONDS: u64 = 30;
 
@@ -26,7 +27,7 @@ pub fn check(sightings: &[ClockReading]) -> Check {
         );
     }
     let way = if ahead > 0 { "slow" } else { "fast" };
-    let detail = format!("it is {} {way}", roughly(ahead.unsigned_abs()));
+    let detail = format!("it is {} {way}", duration(ahead.unsigned_abs()));
     Status::Fail
         .of("clock", detail)
         .fix("turn on time sync: timedatectl set-ntp true")

@@ -5,11 +5,12 @@ use futures_util::future::join_all;
 
 use super::clock::ClockReading;
 use super::logs::{self, ProbedEndpoint};
-use super::{Check, Status, roughly};
+use super::{Check, Status};
 use crate::chain::rpc::{Call, Endpoint, Fault, RpcError, in_background};
 use crate::chain::{self, BASE, Header};
 use crate::config::{ChainId, Config};
 use crate::net::OperatorClient;
+use crate::util::words::duration;
 
 const USUAL_LAG_SECONDS: u64 = 60;
 
@@ -84,7 +85,7 @@ async fn look(endpoint: &Endpoint) -> Result<(Header, ClockReading), RpcError> {
 
 fn lag(endpoint: &Endpoint, chain: u64, head: &Header, config: &Config) -> Check {
     let age = chain::now().saturating_sub(head.timestamp);
-    let (host, block, shown) = (endpoint.host(), head.number, roughly(age));
+    let (host, block, shown) = (endpoint.host(), head.number, duration(age));
     let detail = format!("{host}: chain {chain}; its head, block {block}, is {shown} old");
     let status = match age {
         _ if chain == BASE && age > config.payers.max_lag.seconds() => Status::Fail,
@@ -110,14 +111,14 @@ fn backfill(sources: &[ProbedEndpoint], config: &Config) -> Check {
         Some(deepest) if deepest < wanted => {
             let detail = format!(
                 "no endpoint serves logs older than about {}",
-                roughly(deepest)
+                duration(deepest)
             );
             let fix = format!("{add_one}, or set indexer.backfill = \"{}m\"", deepest / 60);
             Status::Fail.of("backfill", detail).fix(fix)
         }
         Some(_) => Status::Ok.of(
             "backfill",
-            format!("the last {} can be read", roughly(wanted)),
+            format!("the last {} can be read", duration(wanted)),
         ),
     }
 }

@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::{Check, Status};
 use crate::config::{Config, Retain};
 use crate::payers::Payers;
-use crate::payers::demand::Outlook;
+use crate::payers::demand::{Outlook, Source};
 use crate::store::Index;
 use crate::util::words::duration;
 
@@ -26,6 +26,9 @@ pub async fn check(config: &Config) -> Check {
         );
         let fix = format!("set indexer.retain and indexer.backfill to \"{enough}\" or more");
         return Status::Warn.of(NAME, detail).fix(fix);
+    }
+    if outlook.source == Source::Watchlist {
+        return Status::Ok.of(NAME, &outlook);
     }
     if outlook.backfill.is_some() && settings.backfill.seconds() > needed {
         let detail = "they will be whole once `coldread serve` or `sync` has read the backfill";

@@ -3,11 +3,12 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use super::{Check, Status, roughly};
+use super::{Check, Status};
 use crate::chain::rpc::{Endpoint, Fault, RpcError};
 use crate::chain::{BlockRange, Header};
 use crate::config;
-use crate::indexer::inspect::Inspector;
+use crate::indexer::inspect::{Inspector, Trial};
+use crate::util::words::duration;
 
 /// Behind a balancer, the very newest blocks may not have reached every node.
 const HEAD_MARGIN: u64 = 20;
@@ -25,6 +26,8 @@ pub struct ProbedEndpoint {
     /// How far back its logs were seen to go. `None` if the probe was cut short.
     pub history_seconds: Option<u64>,
     pub timing: Option<Timing>,
+    /// `None` until [`Self::try_backfill`] has run, or if that failed.
+    pub trial: Option<Trial>,
     /// Between the head and the oldest block that was probed.
     pub blocks_a_second: Option<f64>,
     pub head_block: u64,
@@ -75,6 +78,7 @@ pub async fn probe(
     checks.extend([range, results, history]);
     Some(ProbedEndpoint {
         timing: probe.timing,
+        trial: None,
         blocks_a_second: probe.blocks_a_second,
         head_block: head.number,
         inspector,
@@ -189,7 +193,7 @@ impl Probe<'_> {
                 }
             }
         }
-        let mut detail = format!("{host}: serves logs for only about {}", roughly(age));
+        let mut detail = format!("{host}: serves logs for only about {}", duration(age));
         if is_silent {
             detail += ", and leaves out older ones with no error";
         }

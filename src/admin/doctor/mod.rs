@@ -79,12 +79,15 @@ impl Check {
 
 pub async fn examine(config: &Config, depth: &Depth, directory: &Directory) -> Result<Diagnosis> {
     let client = OperatorClient::new()?;
-    let (survey, calendars, sources, services) = tokio::join!(
+    let (mut survey, calendars, sources, services) = tokio::join!(
         endpoints::survey(config, &client),
         anchoring::check(&config.anchor, &client),
         anchoring::check_sources(config, &client),
         services::check(config, &client)
     );
+    if let Some(main) = projection::main_endpoint(&survey.sources) {
+        survey.sources[main].try_backfill(&config.indexer).await;
+    }
     let mut checks = survey.checks;
     checks.extend(projection::check(
         &survey.sources,
@@ -110,12 +113,6 @@ fn index_status(config: &Config) -> Option<indexer::Status> {
     let index = Index::exists(&config.data_dir).then(|| Index::open(&config.data_dir));
     let read = |index: &Snapshot| indexer::Status::read(index, chain::now());
     index?.ok()?.read(&Interrupt::default(), read).ok()
-}
-
-/// The two largest units of a span, such as `1day 4h`.
-fn roughly(seconds: u64) -> String {
-    let exact = humantime::format_duration(std::time::Duration::from_secs(seconds)).to_string();
-    exact.split(' ').take(2).collect::<Vec<_>>().join(" ")
 }
 
 fn read_again(range: BlockRange) -> String {

@@ -3,11 +3,13 @@
 use indicatif::{HumanBytes, HumanCount};
 
 use super::logs::ProbedEndpoint;
-use super::{Check, Status, roughly};
-use crate::chain::{self, BASE};
+use super::{Check, Status};
+use crate::chain::{self, BASE, BlockRange};
 use crate::config::{self, ChainId, Config, Scope};
 use crate::indexer;
-use crate::indexer::cost::{self, BLOCKS_A_SECOND, BackfillCalls, TRANSFERS_A_BLOCK, USUAL_WIDTH};
+use crate::indexer::cost::{
+    self, BLOCKS_A_SECOND, BackfillCalls, RequestShape, TRANSFERS_A_BLOCK, USUAL_WIDTH,
+};
 use crate::util::time::DAY;
 use crate::util::words::duration;
 
@@ -19,8 +21,7 @@ pub fn check(
     index: Option<&indexer::Status>,
 ) -> Vec<Check> {
     let settings = &config.indexer;
-    // The first of those with the longest history does most of the work.
-    let main = endpoints.iter().rev().max_by_key(|e| e.history_seconds);
+    let main = main_endpoint(endpoints).map(|place| &endpoints[place]);
     let mut checks = vec![backfill(main, settings, index), month(endpoints, settings)];
     let base = ChainId(BASE);
     let defaults = Config::default().rpc.remove(&base).map(|urls| urls.0);
@@ -37,6 +38,13 @@ pub fn check(
         checks.push(Status::Warn.of("keyless", detail).fix(fix));
     }
     checks
+}
+
+/// The first of those with the longest history does most of a backfill's work.
+pub fn main_endpoint(endpoints: &[ProbedEndpoint]) -> Option<usize> {
+    (0..endpoints.len())
+        .rev()
+        .max_by_key(|&place| endpoints[place].history_seconds)
 }
 
 fn amounts(calls: u64, blocks: u64, settings: &config::Indexer) -> String {
@@ -59,28 +67,48 @@ impl ProbedEndpoint {
         ((seconds as f64 * pace) as u64).min(self.head_block + 1)
     }
 
-    fn calls_for(&self, blocks: u64, settings: &config::Indexer) -> BackfillCalls {
+    /// Measures a few jobs, spread over the history that the endpoint was seen to serve.
+    pub async fn try_backfill(&mut self, settings: &config::Indexer) {
+        let history = self.blocks_in(self.history_seconds.unwrap_or(0));
+        let history = BlockRange::new(0, self.head_block).map(|all| all.newest(history.max(1)));
+        if let Some(history) = history {
+            let (width, jobs) = (self.width(settings), settings.requests_in_flight as u64);
+            let trial = self
+                .inspector
+                .try_backfill(history, self.head_block, width, jobs);
+            self.trial = trial.await;
+        }
+    }
+
+    fn calls_for(&self, blocks: u64, settings: &config::Indexer) -> u64 {
+        match self.trial {
+            Some(trial) => trial.calls_for(blocks),
+            None => self.calls_without_a_trial(blocks, settings).all,
+        }
+    }
+
+    fn calls_without_a_trial(&self, blocks: u64, settings: &config::Indexer) -> BackfillCalls {
         let density = self.timing.map(|t| t.transfers as f64 / t.blocks as f64);
         let density = density.unwrap_or(TRANSFERS_A_BLOCK as f64);
-        cost::backfill_calls(blocks, self.width(settings), density)
+        cost::backfill_calls(blocks, RequestShape::plain(self.width(settings)), density)
     }
 
     /// How long it takes to read this many blocks while following the head. `None` if the
     /// endpoint could not be timed, or its budget would never do.
     pub fn seconds_for(&self, blocks: u64, settings: &config::Indexer) -> Option<u64> {
-        let (calls, budget) = (
-            self.calls_for(blocks, settings),
-            self.inspector.endpoint().budget(),
-        );
-        // One job at a time waits for its headers too. Among several, they overlap other requests.
-        let turns = match budget.is_slow() {
-            true => calls.all as f64,
-            false => calls.log_requests as f64 / settings.requests_in_flight as f64,
+        let budget = self.inspector.endpoint().budget();
+        let unthrottled = match self.trial {
+            Some(trial) => trial.seconds_for(blocks),
+            None => {
+                let requests = self.calls_without_a_trial(blocks, settings).log_requests;
+                requests as f64 * self.timing?.seconds / settings.requests_in_flight as f64
+            }
         };
-        let pace = calls.all as f64 / (turns * self.timing?.seconds).max(f64::MIN_POSITIVE);
+        let calls = self.calls_for(blocks, settings);
+        let pace = calls as f64 / unthrottled.max(f64::MIN_POSITIVE);
         let mut allowance = budget.allowance();
         allowance.head_calls_a_day = cost::head_calls_a_day(settings.poll.0, self.width(settings));
-        allowance.seconds_for(calls.all, pace, chain::now())
+        allowance.seconds_for(calls, pace, chain::now())
     }
 }
 
@@ -95,10 +123,13 @@ pub fn backfill(
     let blocks = endpoint.map_or(seconds * BLOCKS_A_SECOND, |e| e.blocks_in(seconds));
     let calls = match endpoint {
         Some(endpoint) => endpoint.calls_for(blocks, settings),
-        None => cost::backfill_calls(blocks, USUAL_WIDTH, TRANSFERS_A_BLOCK as f64),
+        None => {
+            let usual = RequestShape::plain(USUAL_WIDTH);
+            cost::backfill_calls(blocks, usual, TRANSFERS_A_BLOCK as f64).all
+        }
     };
-    let amounts = amounts(calls.all, blocks, settings);
-    let detail = format!("for {}: {amounts}", roughly(seconds));
+    let amounts = amounts(calls, blocks, settings);
+    let detail = format!("for {}: {amounts}", duration(seconds));
     let Some(endpoint) = endpoint.filter(|endpoint| endpoint.timing.is_some()) else {
         return Status::Unchecked.of(NAME, format!("{detail}; no endpoint could be timed"));
     };

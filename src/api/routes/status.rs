@@ -97,7 +97,9 @@ async fn ready(Visit { app, caller }: Visit) -> Result<(StatusCode, Json<Readine
 fn explain(reason: String, status: &Status) -> String {
     match (&status.problem, status.backfill) {
         (Some(problem), _) if *problem != reason => format!("{reason}; {problem}"),
-        (None, Some(backfill)) if backfill.blocks_left > 0 => format!("{reason}; {backfill}"),
+        (None, Some(backfill)) if backfill.blocks_left > 0 => {
+            format!("{reason}; the whole backfill is {backfill}")
+        }
         _ => reason,
     }
 }

@@ -1,7 +1,6 @@
 //! JSON-RPC endpoints of one chain, with failover between them.
 
 mod allowance;
-mod backoff;
 mod budget;
 mod endpoint;
 mod fault;
@@ -13,7 +12,6 @@ use std::time::Duration;
 use serde::de::DeserializeOwned;
 
 pub use allowance::{Allowance, Period};
-pub use backoff::Backoff;
 pub use budget::{in_background, today};
 pub use endpoint::{Endpoint, RpcError};
 pub use fault::Fault;
@@ -22,6 +20,7 @@ pub use wire::Call;
 use super::Header;
 use crate::config::Endpoints;
 use crate::net::OperatorClient;
+use crate::util::backoff::Backoff;
 use crate::util::sync::Lock;
 
 pub struct Rpc {

@@ -6,6 +6,7 @@ use std::time::Duration;
 use super::page::Page;
 use crate::config::{Contracts, SecretUrl};
 use crate::net::{Guard, OperatorClient, Patience};
+use crate::util::backoff::doubled;
 
 /// What every known list allows. A list's URL may name another `limit`.
 const PAGE_ITEMS: u64 = 100;
@@ -46,7 +47,7 @@ impl Reader<'_> {
                 Err(failure) => failure,
             };
             let asked = failure.retry_after.unwrap_or_default();
-            let wait = asked.max(FIRST_WAIT * 2_u32.pow(tried));
+            let wait = asked.max(doubled(FIRST_WAIT, tried));
             tried += 1;
             if tried >= tries || wait > LONGEST_WAIT {
                 return Err(failure.why);

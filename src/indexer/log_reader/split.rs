@@ -21,7 +21,7 @@ const AUTHORIZATIONS: Filter = Filter::Markers {
 
 impl LogReader {
     /// The schemes' contracts, in groups that each fit one request together with USDC.
-    pub(super) fn emitter_groups(&self) -> Vec<Vec<Address>> {
+    pub fn emitter_groups(&self) -> Vec<Vec<Address>> {
         let emitters = Vec::from_iter(self.contracts.emitters());
         match self.learnt().address_cap {
             Some(cap) => emitters.chunks(cap - 1).map(<[_]>::to_vec).collect(),

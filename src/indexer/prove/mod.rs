@@ -10,10 +10,11 @@ mod schemes;
 mod walk;
 
 use std::collections::BTreeMap;
-use std::sync::atomic::AtomicU64;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
+pub use self::quiet::MOST_SCANNED_HEADERS;
 use super::decode::{Decoded, LoggedBlock};
 use super::fetch_error::FetchError;
 use super::headers;
@@ -44,6 +45,18 @@ pub struct Memory {
 }
 
 impl Memory {
+    /// Uses up the allowance of headers for empty stretches, so that a short trial reads none.
+    pub fn forbid_header_scans(&self) {
+        let scanned = &self.scanned_headers;
+        scanned.store(MOST_SCANNED_HEADERS, Ordering::Relaxed);
+    }
+
+    /// How many headers would have been read since [`Self::forbid_header_scans`].
+    pub fn headers_not_scanned(&self) -> u64 {
+        let scanned = self.scanned_headers.load(Ordering::Relaxed);
+        scanned.saturating_sub(MOST_SCANNED_HEADERS)
+    }
+
     pub fn landmarks(&self) -> MutexGuard<'_, Landmarks> {
         self.landmarks.locked()
     }
@@ -137,7 +150,11 @@ impl Reading {
 
     fn is_enough(&self, began: Instant) -> bool {
         let is_late = self.proven.blocks() > 0 && began.elapsed() > LONGEST_READING;
-        is_late || self.transfers.len() > MOST_TRANSFERS
+        is_late || self.is_large()
+    }
+
+    fn is_large(&self) -> bool {
+        self.transfers.len() > MOST_TRANSFERS
     }
 
     fn note_headers(&mut self, headers: &[Header]) {

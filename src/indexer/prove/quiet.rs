@@ -19,7 +19,7 @@ const SAMPLES: std::ops::RangeInclusive<u64> = 4..=32;
 const FIRST_HEADERS: usize = 4;
 const MOST_HEADERS_AT_ONCE: usize = 200;
 /// How many headers one run reads for want of old state. Past that, samples have to do.
-const MOST_SCANNED_HEADERS: u64 = 30_000;
+pub const MOST_SCANNED_HEADERS: u64 = 30_000;
 const WALLETS_COMPARED: usize = 5;
 const REPEATS_WITHOUT_EVIDENCE: u32 = 3;
 /// No endpoint is taken to cut its answers at fewer logs.

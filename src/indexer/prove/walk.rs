@@ -56,7 +56,7 @@ impl Prover<'_> {
     /// May stop early, so that what it has is stored soon.
     pub async fn read_all(&self, range: BlockRange) -> Result<Reading, FetchError> {
         let (began, mut walk) = (Instant::now(), Walk::new(*self, range));
-        while walk.cursor <= range.to.min(walk.last_allowed()) && !walk.reading.is_enough(began) {
+        while walk.cursor <= range.to.min(walk.last_allowed()) && !walk.should_stop(began) {
             let request = walk.next_request();
             let step = match walk.step(request).await {
                 Err(error) => walk.on_error(request, error)?,
@@ -99,6 +99,15 @@ impl<'a> Walk<'a> {
             is_in_omission: false,
             retreat: Some(FIRST_RETREAT),
             reachable: None,
+        }
+    }
+
+    /// A slow walk that is past its middle goes on to the end. Its short remainder would otherwise
+    /// be a job of its own, with all of a job's headers.
+    fn should_stop(&self, began: Instant) -> bool {
+        match self.cursor > self.range.from.midpoint(self.range.to) {
+            true => self.reading.is_large(),
+            false => self.reading.is_enough(began),
         }
     }
 

@@ -42,8 +42,8 @@ pub(super) struct Follower {
     pub head: Option<Header>,
     sure_time: u64,
     /// The newest block that is known to lie on one chain with all that is stored.
-    pub anchor: Option<BlockId>,
-    /// Whether a job for the newest blocks has ended since a look last moved the anchor.
+    pub trusted_block: Option<BlockId>,
+    /// Whether a job for the newest blocks has ended since a look last moved the trusted block.
     pub has_read_head: bool,
     /// Blocks that were read since the last look. Those left over wait for a later log.
     pub waiting: Option<BlockRange>,
@@ -64,8 +64,8 @@ pub(super) struct Follower {
 
 pub(super) struct News {
     began: Instant,
-    /// The anchor that the head was compared with.
-    anchor: Option<BlockId>,
+    /// The trusted block that the head was compared with.
+    trusted_block: Option<BlockId>,
     sighting: HeadReading,
     /// `Err` holds a guess.
     start: Option<Result<Start, u64>>,
@@ -82,7 +82,7 @@ impl Follower {
             last_sure: None,
             head: None,
             sure_time: 0,
-            anchor: None,
+            trusted_block: None,
             has_read_head: false,
             waiting: None,
             moved: [false; 3],
@@ -115,8 +115,8 @@ impl Follower {
     pub fn note_stored(&mut self, chunk: &Chunk, lane: Lane) {
         if lane == Lane::Head {
             self.looks_without_progress = 0;
-            let known = self.anchor.iter().chain(chunk.blocks.last());
-            self.anchor = known.max_by_key(|block| block.number).copied();
+            let known = self.trusted_block.iter().chain(chunk.blocks.last());
+            self.trusted_block = known.max_by_key(|block| block.number).copied();
         }
     }
 }
@@ -170,7 +170,7 @@ impl Indexer {
         let head_check = HeadCheck {
             rpc: self.rpc.clone(),
             index: self.index.clone(),
-            anchor: follower.anchor,
+            trusted_block: follower.trusted_block,
             suspect: follower.suspect.take(),
             previous,
             may_presume: self.goal == Goal::Follow,
@@ -194,7 +194,7 @@ impl Indexer {
                 find(needs_question_start, settings.watch_backfill_seconds()).await;
             Ok(News {
                 began: now,
-                anchor: head_check.anchor,
+                trusted_block: head_check.trusted_block,
                 retained: find_retained(&head_check, tip, &settings).await?,
                 sighting,
                 start,
@@ -216,7 +216,7 @@ impl Indexer {
         self.follower.error = None;
         self.follower.last_sure = Some(news.began);
         self.auditor.looks_since_round += 1;
-        if self.accept_head(news.sighting, news.anchor) {
+        if self.accept_head(news.sighting, news.trusted_block) {
             self.space_watchlist_rounds(news.began);
             self.accept_start(news.start);
             self.accept_question_start(news.question_start);
@@ -246,8 +246,8 @@ impl Indexer {
             Relation::Extends | Relation::Apart => {
                 // Blocks that were read meanwhile were not compared with this head.
                 let is_reading = self.jobs.has_one_in(Lane::Head);
-                if self.follower.anchor == compared && !is_reading {
-                    self.follower.anchor = None;
+                if self.follower.trusted_block == compared && !is_reading {
+                    self.follower.trusted_block = None;
                 }
             }
             Relation::ForkedBelow(blocks) => {
@@ -276,8 +276,8 @@ impl Indexer {
         self.follower.shorter_since = None;
         self.follower.first_head.get_or_insert(head.number);
         let follower = &mut self.follower;
-        if follower.anchor.is_none() {
-            (follower.anchor, follower.has_read_head) = (Some(id_of(&head)), false);
+        if follower.trusted_block.is_none() {
+            (follower.trusted_block, follower.has_read_head) = (Some(id_of(&head)), false);
         }
         let has_moved = follower.head.is_some_and(|last| last.number != head.number);
         follower.moved = [follower.moved[1], follower.moved[2], has_moved];
@@ -293,7 +293,7 @@ impl Indexer {
             "the chain has changed; reading it again"
         );
         self.abandon_jobs();
-        self.follower.anchor = None;
+        self.follower.trusted_block = None;
         if self
             .follower
             .start

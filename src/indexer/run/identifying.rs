@@ -1,42 +1,36 @@
 //! Looks up the parties of older channels, whenever there are no blocks to read.
 
+use std::sync::Arc;
+
 use tokio::task::JoinSet;
 
-use super::Indexer;
-use crate::chain::rpc::in_background;
+use crate::chain::rpc::{Rpc, in_background};
 use crate::indexer::older_channels;
-use crate::indexer::write_queue::Task;
-use crate::store::StoreError;
 use crate::store::sales::ChannelLookup;
+use crate::store::{Index, StoreError};
 
 #[derive(Default)]
 pub(super) struct ChannelLookups {
     pub running: JoinSet<Result<Vec<ChannelLookup>, StoreError>>,
     /// No block has been stored, and no channel looked up, since the last round began.
-    pub is_up_to_date: bool,
+    is_up_to_date: bool,
 }
 
-impl Indexer {
-    pub(super) fn are_channels_looked_up(&self) -> bool {
-        self.channel_lookups.is_up_to_date && self.channel_lookups.running.is_empty()
+impl ChannelLookups {
+    pub fn are_done(&self) -> bool {
+        self.is_up_to_date && self.running.is_empty()
     }
 
-    /// It waits for a backfill, which may yet find the log that opened a channel.
-    pub(super) fn look_up_channels_if_due(&mut self) {
-        let is_idle = self.wanted().is_some() && self.jobs.is_empty() && self.writes.is_empty();
-        let lookups = &mut self.channel_lookups;
-        if is_idle && !lookups.is_up_to_date && lookups.running.is_empty() {
-            lookups.is_up_to_date = true;
-            let round = older_channels::look_up(self.rpc.clone(), self.index.clone());
-            lookups.running.spawn(in_background(round));
-        }
+    /// Something new was stored, so another round is due.
+    pub fn mark_outdated(&mut self) {
+        self.is_up_to_date = false;
     }
 
-    pub(super) fn on_channel_lookups(&mut self, lookups: Vec<ChannelLookup>) {
-        if !lookups.is_empty() {
-            self.progress.last_served = tokio::time::Instant::now();
-            self.channel_lookups.is_up_to_date = false;
-            self.writes.send(Task::IdentifyChannels(lookups));
+    pub fn start_if_due(&mut self, rpc: &Arc<Rpc>, index: &Arc<Index>) {
+        if !self.is_up_to_date && self.running.is_empty() {
+            self.is_up_to_date = true;
+            let round = older_channels::look_up(rpc.clone(), index.clone());
+            self.running.spawn(in_background(round));
         }
     }
 }

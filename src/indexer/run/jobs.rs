@@ -8,7 +8,7 @@ use tokio::task::JoinSet;
 use tokio::time::Instant;
 
 use super::{Goal, Indexer};
-use crate::chain::rpc::{Backoff, in_background};
+use crate::chain::rpc::in_background;
 use crate::chain::{BlockRange, Quantity, RangeSet};
 use crate::indexer::endpoint_pool::{Assignment, EndpointPool, Lane, Request};
 use crate::indexer::fetch::{Fetched, Job};
@@ -17,6 +17,7 @@ use crate::indexer::prove::Memory;
 use crate::indexer::reads::Reads;
 use crate::indexer::write_queue::Task;
 use crate::store::Chunk;
+use crate::util::backoff::Backoff;
 
 /// With its margin, this fits an endpoint's first request.
 const FIRST_NEW_BLOCKS: u64 = 100;
@@ -117,7 +118,8 @@ impl<'a> Openings<'a> {
 
 impl Indexer {
     pub(super) fn start_jobs(&mut self) {
-        let (Some(head), Some(anchor)) = (self.follower.head, self.follower.anchor) else {
+        let (Some(head), Some(trusted_block)) = (self.follower.head, self.follower.trusted_block)
+        else {
             return;
         };
         while let Some(claim) = self.next_claim() {
@@ -132,7 +134,7 @@ impl Indexer {
                 reads: claim.reads.clone(),
                 dispute: claim.dispute,
                 head,
-                anchor,
+                trusted_block,
                 waits_for_next_log: waits,
                 logs_read: self.jobs.logs_read.0.clone(),
                 memory: self.memory.clone(),
@@ -163,7 +165,7 @@ impl Indexer {
         let mut history = self.missing();
         let new = history.overlap(&RangeSet::from_iter([self.new_blocks()]));
         history.remove(self.new_blocks());
-        // Two jobs past the anchor could end on different forks.
+        // Two jobs past the trusted block could end on different forks.
         if !self.jobs.has_one_in(Lane::Head)
             && let Some(claim) = self.claim_in_scope(new, Lane::Head)
         {
@@ -214,13 +216,16 @@ impl Indexer {
         }
     }
 
-    /// The blocks after the anchor. After a start or a jump, also the last few before it.
+    /// The blocks after the trusted block. After a start or a jump, also the last few before it.
     pub(super) fn new_blocks(&self) -> BlockRange {
-        let after_anchor = self.follower.anchor.map_or(0, |anchor| anchor.number + 1);
+        let after_trusted_block = self
+            .follower
+            .trusted_block
+            .map_or(0, |trusted_block| trusted_block.number + 1);
         BlockRange {
             from: match self.follower.has_read_head {
-                true => after_anchor,
-                false => after_anchor.saturating_sub(FIRST_NEW_BLOCKS),
+                true => after_trusted_block,
+                false => after_trusted_block.saturating_sub(FIRST_NEW_BLOCKS),
             },
             to: Quantity::LARGEST,
         }
@@ -233,7 +238,9 @@ impl Indexer {
     /// The blocks that no new job may have.
     pub(super) fn held(&self) -> RangeSet {
         let waiting = self.follower.waiting.into_iter().collect();
-        self.taken().joined(&waiting).joined(&self.disputed())
+        self.taken()
+            .joined(&waiting)
+            .joined(&self.auditor.disputed())
     }
 
     /// The blocks that are being fetched or written.
@@ -284,9 +291,16 @@ impl Indexer {
         for chunk in fetched.chunks {
             self.store(chunk, claim);
         }
+        let is_for_a_question = self.reads_everything() && claim.reads.is_filtered();
         if claim.lane == Lane::History && blocks > 0 {
-            let calls = self.pool.background_calls();
-            self.progress.measure(&claim.reads, blocks, calls);
+            let (calls, meter) = (
+                self.pool.background_calls(),
+                &mut self.progress.meters.backfill,
+            );
+            match is_for_a_question {
+                true => meter.skip(calls),
+                false => meter.record(blocks, calls),
+            }
         }
         let discredited = self.pool.take_discredited();
         for &range in discredited.ranges() {
@@ -304,7 +318,7 @@ impl Indexer {
 
     fn store(&mut self, chunk: Chunk, claim: &Assignment) {
         // A job that began before the dispute did not have to settle it.
-        if claim.dispute.is_none() && self.disputed().touches(chunk.range) {
+        if claim.dispute.is_none() && self.auditor.disputed().touches(chunk.range) {
             return;
         }
         let transfers = chunk.transfers.len();

@@ -22,6 +22,7 @@ use self::identifying::ChannelLookups;
 use self::jobs::Jobs;
 use self::writes::Writes;
 use super::activity::Activity;
+use super::audit::{AuditFinding, Round};
 use super::cost;
 use super::endpoint_pool::EndpointPool;
 use super::prove::Memory;
@@ -32,6 +33,7 @@ use crate::chain::{BlockRange, RangeSet};
 use crate::config::{self, Scope};
 use crate::db::{Disk, Writing};
 use crate::store::contracts::Contracts;
+use crate::store::sales::ChannelLookup;
 use crate::store::{Coverage, Index, Interrupt, Writer};
 
 /// How often waits that have run out are noticed.
@@ -90,11 +92,7 @@ impl Indexer {
             pool: EndpointPool::new(&rpc, settings.chunk_blocks, &contracts),
             memory: Arc::default(),
             channel_lookups: ChannelLookups::default(),
-            auditor: Auditor {
-                state: earlier.audit,
-                disputes: earlier.disputes,
-                ..Auditor::default()
-            },
+            auditor: Auditor::resuming(earlier.audit, earlier.disputes),
             coverage,
             watchlist: Watchlist::new(list_questions, settings.poll.0, &earlier.questions),
             jobs: Jobs::new(),
@@ -140,7 +138,9 @@ impl Indexer {
             }
             self.look_up_channels_if_due();
             self.publish_activity(paused);
-            if self.goal == Goal::CatchUp && self.has_caught_up()? && self.are_channels_looked_up()
+            if self.goal == Goal::CatchUp
+                && self.has_caught_up()?
+                && self.channel_lookups.are_done()
             {
                 return Ok(());
             }
@@ -158,12 +158,53 @@ impl Indexer {
                     self.on_channel_lookups(lookups.context("the lookup of channels stopped")??);
                 }
                 Some(plan) = self.watchlist.planning.join_next() => {
-                    self.watchlist.adopt(plan.context("planning stopped")??);
+                    self.on_plan(plan.context("planning stopped")??);
                 }
                 Some(read) = self.jobs.logs_read.1.recv() => self.jobs.note_logs_read(read),
                 report = self.writes.queue.reports.recv() => self.on_report(report)?,
                 _ = tick.tick() => {}
             }
+        }
+    }
+
+    fn audit_if_due(&mut self) {
+        let trusted_block = self.follower.trusted_block;
+        let Some(trusted_block) = trusted_block.filter(|_| self.goal == Goal::Follow) else {
+            return;
+        };
+        self.auditor
+            .start_if_due(&self.coverage.timed, |among| Round {
+                rpc: self.rpc.clone(),
+                readers: self.pool.readers(),
+                index: self.index.clone(),
+                trusted_block,
+                watch: self.settings.watch.clone(),
+                among,
+            });
+    }
+
+    fn on_finding(&mut self, finding: AuditFinding) {
+        if let AuditFinding::Mismatch { blocks, .. } = &finding {
+            for &range in blocks.ranges() {
+                tracing::warn!(blocks = %range, "the audit found transfers amiss; reading them again");
+                self.forget(range);
+            }
+        }
+        self.auditor.record(finding);
+    }
+
+    /// It waits for a backfill, which may yet find the log that opened a channel.
+    fn look_up_channels_if_due(&mut self) {
+        if self.wanted().is_some() && self.jobs.is_empty() && self.writes.is_empty() {
+            self.channel_lookups.start_if_due(&self.rpc, &self.index);
+        }
+    }
+
+    fn on_channel_lookups(&mut self, lookups: Vec<ChannelLookup>) {
+        if !lookups.is_empty() {
+            self.progress.last_served = Instant::now();
+            self.channel_lookups.mark_outdated();
+            self.writes.send(Task::IdentifyChannels(lookups));
         }
     }
 
@@ -182,7 +223,7 @@ impl Indexer {
             Some(Report::Done { tasks, coverage }) => {
                 // Time spent waiting for a slow disk is no endpoint's stall.
                 if self.writes.note_done(tasks) > 0 {
-                    self.channel_lookups.is_up_to_date = false;
+                    self.channel_lookups.mark_outdated();
                     self.progress.last_served = Instant::now();
                 }
                 self.coverage = coverage;

@@ -7,14 +7,15 @@ use tokio::sync::watch;
 use tokio::time::Instant;
 
 use super::{Goal, Indexer};
+use crate::chain::clock::{self, BASE_SCHEDULE};
 use crate::chain::rpc::today;
-use crate::chain::{BlockRange, Quantity, RangeSet};
-use crate::indexer::activity::{Activity, AuditState, Backfill};
-use crate::indexer::cost;
+use crate::chain::{BlockRange, Header, Quantity, RangeSet};
+use crate::indexer::activity::{Activity, AuditState, Backfill, QuestionProgress};
+use crate::indexer::cost::{self, RequestShape};
 use crate::indexer::endpoint_pool::Lane;
 use crate::indexer::head::ONE_FETCH;
-use crate::indexer::meter::{Meter, Sample};
-use crate::indexer::reads::Reads;
+use crate::indexer::time_left::{Meters, TimeLeft};
+use crate::indexer::watch::Plan;
 use crate::indexer::write_queue::Task;
 
 /// With blocks left and none served for this long, indexing has stalled.
@@ -22,16 +23,15 @@ const STALL: Duration = Duration::from_secs(30);
 /// If every endpoint has failed meanwhile, the cause is named this soon.
 const FAILING: Duration = Duration::from_secs(3);
 const SAVE_INTERVAL: Duration = Duration::from_millis(500);
+/// With less work than this left for questions, only the newest blocks are being added to them.
+const WORK_WORTH_MEASURING: u64 = 2000;
 const LOG_INTERVAL: Duration = Duration::from_secs(30);
 
 pub(super) struct Progress {
     pub activity: watch::Sender<Activity>,
     /// What the index holds of it, and since when.
     pub saved: (Activity, Instant),
-    whole_meter: Meter,
-    filtered_meter: Meter,
-    /// Where the next sample starts: a time, and the count of background calls then.
-    sample_start: (Instant, u64),
+    pub meters: Meters,
     pub last_served: Instant,
     last_history_served: Instant,
     /// The last failure that was no single endpoint's.
@@ -47,9 +47,7 @@ impl Progress {
         Self {
             activity: watch::Sender::default(),
             saved: (Activity::default(), Instant::now()),
-            whole_meter: Meter::default(),
-            filtered_meter: Meter::default(),
-            sample_start: (Instant::now(), 0),
+            meters: Meters::default(),
             last_served: Instant::now(),
             last_history_served: Instant::now(),
             last_error: None,
@@ -65,20 +63,6 @@ impl Progress {
             self.last_history_served = Instant::now();
             self.last_error = None;
         }
-    }
-
-    /// Notes a finished job for old blocks. `calls` counts all background calls so far.
-    pub fn measure(&mut self, reads: &Reads, blocks: u64, calls: u64) {
-        let (since, earlier) = std::mem::replace(&mut self.sample_start, (Instant::now(), calls));
-        let meter = match reads.is_filtered() {
-            true => &mut self.filtered_meter,
-            false => &mut self.whole_meter,
-        };
-        meter.record(Sample {
-            seconds: since.elapsed().as_secs_f64(),
-            calls: calls - earlier,
-            blocks,
-        });
     }
 
     fn log_schemes(&mut self, blocks: u64) {
@@ -103,7 +87,7 @@ impl Progress {
                 tracing::info!(from_block, blocks = blocks_left, "the backfill starts");
                 self.backfill_logged = Some((Instant::now(), Instant::now()));
             }
-            Some((began, _)) if blocks_left == 0 => {
+            Some((began, _)) if backfill.percent() == 100 => {
                 let seconds = began.elapsed().as_secs();
                 tracing::info!(from_block, seconds, "the backfill is done");
                 self.backfill_logged = None;
@@ -123,7 +107,7 @@ impl Progress {
 impl Indexer {
     pub(super) fn publish_activity(&mut self, paused: Option<String>) {
         let mut missing = self.left_to_read();
-        let (schemes, disputed) = (self.unread_schemes(), self.disputed());
+        let (schemes, disputed) = (self.unread_schemes(), self.auditor.disputed());
         self.progress.log_schemes(schemes.blocks());
         let others = schemes.joined(&disputed);
         self.pool.keep_only(&missing.joined(&others));
@@ -141,20 +125,24 @@ impl Indexer {
         let problem = paused
             .or_else(|| self.follower.error.clone())
             .or_else(|| self.shortfall(&missing, &unserved));
+        let (calls, meters) = (self.pool.background_calls(), &mut self.progress.meters);
         if problem.is_some() || !self.jobs.has_one_in(Lane::History) {
-            self.progress.sample_start = (Instant::now(), self.pool.background_calls());
+            meters.backfill.skip(calls);
+        }
+        if problem.is_some() || self.watchlist.work_left() < WORK_WORTH_MEASURING {
+            meters.questions.skip(calls);
         }
         // The end of a wait for a budget is known. That of any other trouble is not.
         let is_moving = problem.is_none() || self.pool.waits_for_a_budget();
         let questions = self.watchlist.progress(|work| match work {
             0 => Some(0),
-            _ => self.seconds_by_filter(work).filter(|_| is_moving),
+            _ => self.seconds_for_questions(work).filter(|_| is_moving),
         });
-        let first = questions.iter().filter(|question| !question.is_too_large);
-        let first = first.filter_map(|question| question.seconds_left).max();
-        let backfill = self.backfill(&missing, first.unwrap_or(0), is_moving);
+        let backfill = self.backfill(&missing, &questions, is_moving);
         let watchlist = Some(self.watchlist.state());
-        if let Some(backfill) = backfill {
+        // `--fetch` and a watchlist's `sync` show their own progress, which is not one of blocks.
+        let is_logged = self.reads_everything() || self.goal == Goal::Follow;
+        if let Some(backfill) = backfill.filter(|_| is_logged) {
             self.progress.log_backfill(backfill, self.goal);
         }
         let activity = Activity {
@@ -164,6 +152,9 @@ impl Indexer {
             reads_everything: self.reads_everything(),
             questions,
             seconds_a_new_question: self.seconds_a_new_question().filter(|_| is_moving),
+            questions_from_block: (self.wanted_for_questions())
+                .filter(|_| self.knows_where_questions_start())
+                .map(|wanted| wanted.from),
             refused: self.pool.refused(&missing),
             endpoints: self.pool.states(),
             day: today(),
@@ -186,69 +177,101 @@ impl Indexer {
         }
     }
 
-    /// `questions` is how many seconds those take that are read first.
-    fn backfill(&self, left: &RangeSet, questions: u64, is_moving: bool) -> Option<Backfill> {
-        let (wanted, meter) = match self.reads_everything() {
-            true => (self.wanted()?, &self.progress.whole_meter),
-            false => (self.wanted_for_questions()?, &self.progress.filtered_meter),
+    pub(super) fn on_plan(&mut self, plan: Plan) {
+        let is_measured = self.watchlist.work_left() >= WORK_WORTH_MEASURING;
+        let work_done = self.watchlist.adopt(plan);
+        if is_measured && work_done > 0 {
+            let calls = self.pool.background_calls();
+            self.progress.meters.questions.record(work_done, calls);
+        }
+    }
+
+    fn backfill(
+        &self,
+        left: &RangeSet,
+        questions: &[QuestionProgress],
+        is_moving: bool,
+    ) -> Option<Backfill> {
+        let wanted = match self.reads_everything() {
+            true => self.wanted()?,
+            false => self.wanted_for_questions()?,
         };
         let blocks_left = left.overlap(&[wanted].into_iter().collect()).blocks();
-        let seconds = match self.reads_everything() {
-            true => self
-                .seconds_for_whole(blocks_left)
-                .map(|own| own + questions),
-            false => self
-                .seconds_by_filter(blocks_left)
-                .map(|own| own.max(questions)),
+        let being_read = || {
+            let has_history_left = self.watchlist.work_left() >= WORK_WORTH_MEASURING;
+            let questions = questions.iter();
+            questions.filter(move |q| has_history_left && !q.is_too_large && q.percent < 100)
         };
-        let recent = meter.recent().filter(|_| is_moving && blocks_left > 0);
+        let for_addresses = being_read().filter_map(|q| q.seconds_left).max();
+        let addresses_percent = being_read().map(|question| question.percent).min();
+        let seconds_left = match (self.reads_everything(), addresses_percent) {
+            // A watchlist's backfill is nothing but the reading for its addresses.
+            (false, Some(_)) => for_addresses,
+            _ if blocks_left == 0 => Some(0),
+            _ => (self.seconds_for_backfill(blocks_left))
+                .map(|own| own + for_addresses.unwrap_or(0))
+                .filter(|_| is_moving),
+        };
+        let recent = self.progress.meters.backfill.recent();
+        let recent = recent.filter(|_| is_moving && blocks_left > 0);
         Some(Backfill {
             from_block: wanted.from,
             blocks_wanted: wanted.blocks(),
             blocks_left,
-            blocks_per_second: recent.map_or(0, |r| (r.blocks as f64 / r.seconds) as u64),
-            seconds_left: match blocks_left {
-                0 => Some(0),
-                _ => seconds.filter(|_| is_moving),
-            },
+            blocks_per_second: recent.map_or(0, |r| (r.work as f64 / r.seconds) as u64),
+            seconds_left,
+            seconds_waiting: for_addresses.filter(|_| self.reads_everything() && blocks_left > 0),
+            watchlist_percent: addresses_percent.filter(|_| !self.reads_everything()),
         })
     }
 
-    fn seconds_for_whole(&self, blocks: u64) -> Option<u64> {
-        if let Some(recent) = self.progress.whole_meter.recent() {
-            let calls = blocks as f64 * recent.calls as f64 / recent.blocks as f64;
-            return self
-                .pool
-                .seconds_for(calls.ceil() as u64, recent.calls_a_second());
+    fn time_left(&self) -> TimeLeft<'_> {
+        let is_on_schedule =
+            |head: Header| clock::time_of(&BASE_SCHEDULE, head.number) == Some(head.timestamp);
+        TimeLeft {
+            meters: &self.progress.meters,
+            pool: &self.pool,
+            shape: RequestShape {
+                is_on_base_schedule: self.follower.head.is_none_or(is_on_schedule),
+                ..self.pool.history_shape()
+            },
         }
-        // Nothing has been measured, and nothing will be while a budget or a question comes first.
-        let must_wait = self.pool.waits_for_a_budget() || self.watchlist.has_questions();
-        let density = self.memory.landmarks().density().filter(|_| must_wait)?;
-        let calls = cost::backfill_calls(blocks, self.pool.history_width(true), density);
-        self.pool.seconds_for(calls.all, self.pace())
     }
 
-    /// `work` counts each block once for every filtered pass over it.
-    fn seconds_by_filter(&self, work: u64) -> Option<u64> {
-        let calls = work.div_ceil(self.pool.history_width(true));
-        self.pool.seconds_for(calls, self.pace())
+    fn seconds_for_backfill(&self, blocks: u64) -> Option<u64> {
+        let time_left = self.time_left();
+        time_left.for_backfill(blocks).or_else(|| {
+            if !self.reads_everything() {
+                return time_left.for_questions(blocks * cost::PASSES_FOR_TIMES);
+            }
+            // Nothing more will be measured while a budget or a question comes first.
+            let must_wait = self.pool.waits_for_a_budget() || self.watchlist.has_questions();
+            let density = self.memory.landmarks().density().filter(|_| must_wait)?;
+            time_left.for_waiting_backfill(blocks, density)
+        })
     }
 
-    /// Calls a second.
-    fn pace(&self) -> f64 {
-        let recent = self.progress.filtered_meter.recent();
-        let recent = recent.or_else(|| self.progress.whole_meter.recent());
-        recent.map_or(cost::USUAL_PACE, Sample::calls_a_second)
+    /// Until the first block of the questions' history has been found, `work` leaves out the
+    /// blocks before the backfill. They are then counted at Base's rate.
+    fn seconds_for_questions(&self, work: u64) -> Option<u64> {
+        let wanted = self.wanted_for_questions()?;
+        let earlier_blocks = match self.knows_where_questions_start() {
+            true => 0,
+            false => {
+                let all = self.settings.watch_backfill_seconds() * cost::BLOCKS_A_SECOND;
+                all.min(wanted.to).saturating_sub(wanted.blocks())
+            }
+        };
+        let time_left = self.time_left();
+        time_left.for_questions(work + earlier_blocks * cost::PASSES_A_SELLER)
     }
 
     fn seconds_a_new_question(&self) -> Option<u64> {
         let wanted = self.wanted_for_questions()?;
-        let mut unread = self.coverage.whole.gaps_in(wanted).blocks();
-        if !self.knows_where_questions_start() {
-            let earlier = self.settings.watch_backfill_seconds() * cost::BLOCKS_A_SECOND;
-            unread += earlier.min(wanted.to).saturating_sub(wanted.blocks());
-        }
-        self.seconds_by_filter(unread * cost::PASSES_A_SELLER)
+        let unread = self.coverage.whole.gaps_in(wanted).blocks();
+        let untimed = self.coverage.timed.gaps_in(wanted).blocks();
+        let for_addresses = unread * (cost::PASSES_A_SELLER - cost::PASSES_FOR_TIMES);
+        self.seconds_for_questions(for_addresses + untimed * cost::PASSES_FOR_TIMES)
     }
 
     /// Why some missing blocks are not being read, if they are not.

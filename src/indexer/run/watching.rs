@@ -33,9 +33,12 @@ impl Indexer {
 
     /// Between two rounds of a question's jobs, a backfill would take every place and hold it long.
     pub(super) fn do_questions_come_first(&mut self) -> bool {
+        // On a moving chain the newest blocks are always unread, and they have a lane of their own.
+        let oldest_untimed = self.untimed_for_questions().oldest();
+        let newest_timed = self.coverage.timed.newest().unwrap_or(u64::MAX);
         let has_work = self.watchlist.is_busy()
             || self.lacks_question_start()
-            || self.untimed_for_questions().blocks() > 0;
+            || oldest_untimed.is_some_and(|block| block < newest_timed);
         let is_busy = has_work && self.reads_everything();
         self.watchlist
             .note_busy(is_busy)

@@ -6,6 +6,7 @@
 //! way joins at once, and has the rest read in the next sweep.
 
 mod plan;
+mod shares_left;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -16,6 +17,7 @@ use tokio::task::JoinSet;
 
 pub use self::plan::{ListQuestions, Plan, Question, Standing};
 use self::plan::{OpenNeed, SWEEP_BLOCKS};
+use self::shares_left::SharesLeft;
 use super::activity::{QuestionProgress, WatchlistState};
 use super::endpoint_pool::Assignment;
 use super::reads::Reads;
@@ -48,6 +50,7 @@ pub struct Watchlist {
     swept: RangeSet,
     /// By subjects: the newest block at which their answer was seen to be whole.
     whole_to: BTreeMap<Vec<Address>, u64>,
+    shares_left: SharesLeft,
 }
 
 impl Watchlist {
@@ -69,6 +72,7 @@ impl Watchlist {
             busy_since: None,
             swept: RangeSet::default(),
             whole_to: earlier.iter().filter_map(whole_to).collect(),
+            shares_left: SharesLeft::resuming(earlier),
         }
     }
 
@@ -108,7 +112,9 @@ impl Watchlist {
             .spawn(async move { index.read_async(make).await });
     }
 
-    pub fn adopt(&mut self, plan: Plan) {
+    /// Gives the work that was done since the last plan, in the unit of [`Standing::work_left`].
+    pub fn adopt(&mut self, plan: Plan) -> u64 {
+        let work_done = self.shares_left.update(&plan.standings);
         let earlier = std::mem::take(&mut self.whole_to);
         for standing in &plan.standings {
             let block = standing
@@ -126,6 +132,12 @@ impl Watchlist {
         for read in self.read_since.clone() {
             self.strike_off(&read);
         }
+        work_done
+    }
+
+    /// That of the question which has the furthest to go.
+    pub fn work_left(&self) -> u64 {
+        self.shares_left.most_work()
     }
 
     /// Drops what the plan says to read, since it was made for other blocks.
@@ -255,22 +267,30 @@ impl Watchlist {
         let progress = |standing: &Standing| QuestionProgress {
             subjects: standing.subjects.clone(),
             is_too_large: standing.is_too_large,
-            percent: 100 - (standing.work_left * 100).div_ceil(standing.work.max(1)),
-            seconds_left: seconds_for(standing.work_left),
+            percent: self.shares_left.percent_done(&standing.subjects),
+            seconds_left: seconds_for(self.shares_left.work(&standing.subjects)),
             whole_to: self.whole_to.get(&standing.subjects).copied(),
         };
         self.plan.standings.iter().map(progress).collect()
     }
 
+    /// A question's subjects count as being read until nothing is left for the question. That
+    /// includes the blocks' times and scheme logs, which are read for no address in particular.
     pub fn state(&self) -> WatchlistState {
-        let addresses = |all: bool| {
-            let needs = self.plan.needs.iter();
-            let needs = needs.filter(|need| all || need.unread.blocks() > 0);
-            needs.map(|need| need.key.0).collect::<BTreeSet<_>>().len()
-        };
+        let needs = self.plan.needs.iter();
+        let needs = needs.map(|need| (need.key.0, need.unread.blocks() > 0));
+        let standings = self.plan.standings.iter().filter(|s| !s.is_too_large);
+        let subjects = standings.flat_map(|standing| {
+            let subjects = standing.subjects.iter();
+            subjects.map(|&subject| (subject, standing.work_left > 0))
+        });
+        let mut is_being_read = BTreeMap::<Address, bool>::new();
+        for (address, is_unread) in needs.chain(subjects) {
+            *is_being_read.entry(address).or_default() |= is_unread;
+        }
         WatchlistState {
-            addresses: addresses(true),
-            addresses_left: addresses(false),
+            addresses: is_being_read.len(),
+            addresses_left: is_being_read.values().filter(|unread| **unread).count(),
         }
     }
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use alloy::primitives::Address;
 
 use crate::chain::{BlockRange, RangeSet};
-use crate::indexer::cost::PASSES_A_SELLER;
+use crate::indexer::cost::{PASSES_A_SELLER, PASSES_FOR_TIMES};
 use crate::store::transfer::Side;
 use crate::store::{Direction, Need, Snapshot, StoreError};
 
@@ -209,9 +209,16 @@ impl Standing {
             ..wanted
         };
         let untimed = index.timed().gaps_in(stored).blocks();
+        // No answer needs the blocks behind a gap yet, but it will once the gap is read.
+        let mut behind_gaps = index.timed().overlap(&[stored].into_iter().collect());
+        if let Some(&unbroken) = index.timed().ranges().last() {
+            behind_gaps.remove(unbroken);
+        }
+        let needed_later = behind_gaps.without(index.coverage()).blocks();
         // Where a subject is unread, its buyers are still unknown. They take two more passes, and
         // finding known transfers to prove the answers by takes a third.
         let work_left = untimed * PASSES_A_SELLER
+            + needed_later * (PASSES_A_SELLER - PASSES_FOR_TIMES)
             + by_way.iter().map(RangeSet::blocks).sum::<u64>()
             + of_subjects.blocks() * 3;
         let first_missing = by_way.iter().filter_map(RangeSet::oldest).min();

@@ -1,7 +1,7 @@
 //! The demand answer, as it goes out.
 
 use alloy::primitives::{Address, B64, B256};
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 use utoipa::ToSchema;
 
 use super::rules::Standing;
@@ -29,6 +29,9 @@ pub struct Demand {
     /// Why the verdict is `incomplete`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
+    /// What to expect or do about the window's unread blocks.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub advice: Option<String>,
     /// Whether that reason is something not read, and not takings that no index could show.
     #[serde(skip)]
     pub is_unread: bool,
@@ -68,6 +71,7 @@ pub struct Figures {
     pub payments: Option<Payments>,
     pub other_inflows: Option<Inflows>,
     pub lookalikes: Option<Lookalikes>,
+    #[serde(serialize_with = "null_if_partial")]
     pub by_standing: Option<ByStanding>,
     pub customers: Option<u64>,
     pub returning_customers: Option<u64>,
@@ -162,6 +166,13 @@ pub struct ByStanding {
     pub sweeper: Share,
     pub same_funder: Share,
     pub unlinked: Share,
+    /// Some blocks are unread, so a share of zero means unknown. A page says so row by row.
+    #[serde(skip)]
+    pub is_partial: bool,
+}
+
+fn null_if_partial<S: Serializer>(shares: &Option<ByStanding>, out: S) -> Result<S::Ok, S::Error> {
+    shares.filter(|shares| !shares.is_partial).serialize(out)
 }
 
 impl ByStanding {

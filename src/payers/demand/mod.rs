@@ -23,7 +23,7 @@ mod verdict;
 mod version;
 
 pub use answer::{BuyerRow, ByStanding, Demand, Figures, Share, Support, TrailEntry};
-pub use outlook::{Outlook, Verdicts};
+pub use outlook::{Outlook, Source, Verdicts};
 pub use pass::Pass;
 pub use period::Period;
 pub use provenance::prorate;
@@ -42,7 +42,7 @@ use self::rows::Rows;
 use self::verdict::{ENOUGH_CUSTOMERS, Evidence};
 use super::reach::wallets_of;
 use super::window::Clock;
-use super::{Completeness, Context, Query, QueryError};
+use super::{Completeness, Context, Figure, Query, QueryError};
 use crate::store::transfer::PositionRange;
 use crate::store::{AddressId, Snapshot, Totals};
 use crate::util::words::count;
@@ -158,6 +158,7 @@ fn compute_with(
         schemes: (query.rules != Rules::V1).then_some(draft.schemes),
         support: (query.rules == Rules::V3).then_some(draft.support),
         reason,
+        advice: period.window.advice(),
         window: period.window,
     };
     Ok((demand, buyers))
@@ -294,13 +295,41 @@ impl Draft {
             .filter(|_| hidden.overturns(self.verdict(), visible, self.rules))
     }
 
+    /// Where blocks are unread, a figure that was found stands as a floor. A zero would claim that
+    /// those blocks hold none.
+    fn withhold_zeros(&mut self) {
+        let (figures, money) = (&mut self.figures, &mut self.money);
+        if let Some(by_standing) = &mut figures.by_standing {
+            by_standing.is_partial = true;
+        }
+        figures.clusters.take_if(|clusters| clusters.is_empty());
+        for number in [
+            &mut figures.customers,
+            &mut figures.returning_customers,
+            &mut money.own_payments,
+            &mut self.support.seen_customers,
+        ] {
+            *number = Figure::new(*number, false).found();
+        }
+        for units in [
+            &mut money.own_units,
+            &mut money.outside_units,
+            &mut money.funding_seen_units,
+        ] {
+            *units = Figure::of_units(*units, false).found();
+        }
+    }
+
     /// Takes out what rests on unread transfers, and says why there is no verdict, if there is none.
     fn withhold_the_unread(
         &mut self,
         context: &Context,
         period: &Period,
     ) -> Result<Option<String>, QueryError> {
-        let shortfall = period.window.shortfall();
+        let shortfall = match self.rules {
+            Rules::V1 | Rules::V2 => period.window.shortfall_as_released(),
+            Rules::V3 => period.window.shortfall(),
+        };
         if period.window.lacks_others {
             self.figures.withhold_standings();
             self.money = Money::default();
@@ -311,6 +340,10 @@ impl Draft {
         // A refund in an unread block would lower the backing, so what was read is no lower bound.
         if !period.window.is_whole() {
             self.support.backing_units = None;
+            // Where they found a payment, the released rules keep the figures that they always gave.
+            if self.rules == Rules::V3 || self.evidence.payments.count == 0 {
+                self.withhold_zeros();
+            }
         }
         // A handful of buyers passes for no demand, whoever funded them.
         if !self.money.funding_unread || self.evidence.customers < ENOUGH_CUSTOMERS {

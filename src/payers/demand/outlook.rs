@@ -8,6 +8,7 @@ use utoipa::ToSchema;
 use super::Rules;
 use super::period::Period;
 use super::rules::HISTORY_SECONDS;
+use crate::chain::BlockRange;
 use crate::config;
 use crate::indexer::Status;
 use crate::payers::{Context, Query, QueryError, window};
@@ -20,10 +21,25 @@ pub struct Outlook {
     /// The unbroken span that the window and its seven days of history take.
     pub seconds_needed: u64,
     pub seconds_read: u64,
-    /// Until that span is there. `null` while a backfill that will bring it is being served nothing.
+    /// Until that span is there, which may be before the whole backfill is done. `null` if it is
+    /// unknown, as while indexing fails or in watchlist scope.
     pub seconds_left: Option<u64>,
     /// The value of `indexer.backfill` that brings it sooner. `null` if a backfill already will.
     pub backfill: Option<String>,
+    #[serde(skip)]
+    pub source: Source,
+}
+
+/// What will bring the history that is missing.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Source {
+    /// Nothing reads that far back, so only the passing of time will.
+    NewBlocks,
+    Backfill,
+    /// The history of the addresses that were asked about is being read first.
+    ReadFirst,
+    /// The scope is a watchlist, which reads it once an address is on the list.
+    Watchlist,
 }
 
 /// Whether verdicts on the default window have all their history.
@@ -74,6 +90,7 @@ impl Outlook {
             seconds_read: 0,
             seconds_left: Some(seconds_needed),
             backfill: Some(backfill_for(seconds_needed)),
+            source: Source::NewBlocks,
         }
     }
 
@@ -83,20 +100,39 @@ impl Outlook {
             return Ok(None);
         }
         let end = window::moment(context, period.window.to_block)?;
-        let start = window::moment(context, period.history_from.min(end.block));
+        // A block's time may be stored while the subjects' transfers in it are still unread.
+        let after_gaps = period.window.gaps.last().map_or(0, |gap| gap.to + 1);
+        let read_from = period.history_from.max(after_gaps).min(end.block);
+        let start = window::moment(context, read_from);
         let seconds_read = start.map_or(0, |start| end.time.saturating_sub(start.time));
         let seconds_needed = period.settled_window_seconds + HISTORY_SECONDS;
         let needed_from = window::first_block(context, end, seconds_needed)?;
-        let running = Status::read(context.index, context.now)?.backfill;
-        let running = running.filter(|run| run.blocks_left > 0 && run.from_block <= needed_from);
-        let by_following = Some(seconds_needed.saturating_sub(seconds_read));
-        let read_first = context.reading()?.map(|reading| reading.seconds_left);
-        let coming = read_first.or(running.map(|run| run.seconds_left));
+
+        let activity = context.saved_activity()?;
+        let reads_enough = (activity.questions_from_block).is_none_or(|from| from <= needed_from);
+        let is_watchlist = activity.watchlist.is_some() && !activity.reads_everything;
+        let backfill = Status::read(context.index, context.now)?.backfill;
+        let backfill = backfill.filter(|run| run.blocks_left > 0 && run.from_block <= needed_from);
+        let (source, seconds_left) = match (context.reading()?, backfill) {
+            (Some(reading), _) if reads_enough => (Source::ReadFirst, reading.seconds_left),
+            _ if is_watchlist && reads_enough => (Source::Watchlist, None),
+            (_, Some(backfill)) => {
+                let needed = BlockRange::new(needed_from, end.block);
+                let unread = needed.map(|needed| context.index.coverage().gaps_in(needed));
+                let unread = unread.unwrap_or_default().blocks();
+                (Source::Backfill, backfill.seconds_for(unread))
+            }
+            _ => (
+                Source::NewBlocks,
+                Some(seconds_needed.saturating_sub(seconds_read)),
+            ),
+        };
         Ok(Some(Self {
             seconds_needed,
             seconds_read,
-            seconds_left: coming.unwrap_or(by_following),
-            backfill: coming.is_none().then(|| backfill_for(seconds_needed)),
+            seconds_left,
+            backfill: (source == Source::NewBlocks).then(|| backfill_for(seconds_needed)),
+            source,
         }))
     }
 }
@@ -104,21 +140,43 @@ impl Outlook {
 impl fmt::Display for Outlook {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         let (needed, read) = (duration(self.seconds_needed), duration(self.seconds_read));
-        write!(
-            out,
-            "a whole verdict takes {needed} of unbroken history, and the index has {read}; "
-        )?;
-        let left = self.seconds_left.map(duration);
-        match (&self.backfill, left) {
-            (Some(backfill), Some(left)) => write!(
+        let read = match read == needed {
+            true => "almost that".to_owned(),
+            false => read,
+        };
+        write!(out, "a whole verdict takes {needed} of unbroken history")?;
+        match (
+            self.source,
+            self.seconds_left.map(|left| duration(left.max(1))),
+        ) {
+            (Source::ReadFirst, Some(left)) => {
+                write!(out, ", which will be read for this address in about {left}")
+            }
+            (Source::ReadFirst, None) => {
+                write!(
+                    out,
+                    ", which is read for this address once an endpoint serves it"
+                )
+            }
+            (Source::Watchlist, _) => write!(
                 out,
-                "the newest block will have that in about {left} if indexer.retain keeps as much, \
-                 or sooner with indexer.backfill = \"{backfill}\""
+                ", which this server reads only for addresses that it watches or is asked about"
             ),
-            (_, Some(left)) => write!(out, "the backfill brings the rest in about {left}"),
-            (_, None) => write!(
+            (Source::Backfill, Some(left)) => write!(
                 out,
-                "the backfill brings the rest once an endpoint serves it"
+                ", and the index has {read}; the backfill gets that far back in about {left}"
+            ),
+            (Source::Backfill, None) => write!(
+                out,
+                ", and the index has {read}; the backfill brings the rest, but its time left is \
+                 unknown, and `coldread status` says if it is stopped or held up"
+            ),
+            (Source::NewBlocks, left) => write!(
+                out,
+                ", and the index has {read}; the newest block will have that in about {} if \
+                 indexer.retain keeps as much, or sooner with indexer.backfill = \"{}\"",
+                left.unwrap_or_default(),
+                self.enough_backfill()
             ),
         }
     }

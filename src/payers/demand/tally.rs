@@ -54,6 +54,7 @@ pub fn sum_up(
     }
     let [subject, seller_funded, sweeper, same_funder, unlinked] = groups.map(share);
     figures.by_standing = Some(ByStanding {
+        is_partial: false,
         subject,
         seller_funded,
         sweeper,

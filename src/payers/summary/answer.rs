@@ -38,6 +38,9 @@ pub struct Summary {
     /// Why the summary is partial.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub note: Option<String>,
+    /// What to expect or do about the window's unread blocks.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub advice: Option<String>,
     pub limits: Vec<&'static str>,
 }
 

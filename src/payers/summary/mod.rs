@@ -111,7 +111,10 @@ pub fn compute(context: &Context, query: &Query) -> Result<Summary, QueryError> 
         },
         payers: page.map(|(address, payer)| payer.row(address)).collect(),
         payers_truncated,
-        note: window.shortfall().map(|why| format!("Partial: {why}.")),
+        advice: window.advice(),
+        note: window
+            .shortfall_as_released()
+            .map(|why| format!("Partial: {why}.")),
         limits: answer::LIMITS.to_vec(),
         window,
     })

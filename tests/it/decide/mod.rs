@@ -103,7 +103,7 @@ pub fn channel(min_deposit: Value) -> Value {
     }})
 }
 
-fn request(pay_to: Address) -> Value {
+pub fn request(pay_to: Address) -> Value {
     json!({"url": URL, "payment_required": seller::terms(URL, pay_to)})
 }
 

@@ -175,6 +175,8 @@ fn all_payments(buyers: &[&Buyer]) -> Vec<At> {
 enum Rules {
     V1,
     V2,
+    /// Only as far as it agrees with `V2`, over its longer history.
+    V3,
 }
 
 /// The demand at the head of a chain that is indexed whole.
@@ -185,6 +187,57 @@ pub fn demand(chain: &Scripted, subjects: &[Address], seconds: u64) -> Value {
 /// The same, if the blocks before `oldest` have been pruned.
 pub fn demand_since(oldest: u64, chain: &Scripted, subjects: &[Address], seconds: u64) -> Value {
     answer(Rules::V2, oldest, chain, subjects, seconds)
+}
+
+/// The figures of `demand/3` that the model has. It has none for seen customers or backing.
+///
+/// `funding_unread` rests on the seen customers, so the caller takes it from the answer.
+pub fn demand_3_since(
+    oldest: u64,
+    chain: &Scripted,
+    subjects: &[Address],
+    seconds: u64,
+    funding_unread: bool,
+) -> Value {
+    let mut answer = answer(Rules::V3, oldest, chain, subjects, seconds);
+    if funding_unread && answer["customers"].as_u64() >= Some(5) {
+        (answer["customers"], answer["returning_customers"]) = (Value::Null, Value::Null);
+    }
+    answer
+}
+
+/// Takes out the figures that rest on rules which the model lacks.
+fn keep_what_holds_in_demand_3(answer: &mut Value, world: &World, own: u128, paid: &[At]) {
+    let remove = |object: &mut Value, names: &[&str]| {
+        let fields = object.as_object_mut().unwrap();
+        fields.retain(|name, _| !names.contains(&name.as_str()));
+    };
+    let value = world.units(paid);
+    // Seen customers decide between these verdicts and `mixed` or `funding_unseen`.
+    if own * 2 > value
+        || ["self_dealt", "outside_demand"]
+            .iter()
+            .any(|v| answer["verdict"] == *v)
+    {
+        remove(answer, &["verdict"]);
+    }
+    // A closed circle adds own money, and is sought only if all three of these hold.
+    let transfers = world.history.iter().map(|logged| logged.transfer);
+    let sent_out = transfers.filter(|transfer| world.subjects.contains(&transfer.from));
+    let sent_out: u128 = sent_out.map(|transfer| transfer.units).sum();
+    if paid.len() >= 10 && (value - own) * 10 > value && sent_out * 10 > value {
+        let by_standing = [
+            "by_standing",
+            "customers",
+            "returning_customers",
+            "clusters",
+        ];
+        remove(answer, &by_standing);
+        remove(answer, &["verdict", "own_units"]);
+        for row in answer["buyers"].as_array_mut().unwrap() {
+            remove(row, &["standing", "own_units", "trail"]);
+        }
+    }
 }
 
 pub fn demand_1(chain: &Scripted, subjects: &[Address], seconds: u64) -> Value {
@@ -200,7 +253,11 @@ fn answer(
 ) -> Value {
     let from_block = window_start(chain, seconds);
     let wanted_from = window_start(chain, seconds + 7 * 86_400);
-    let history_from = wanted_from.max(oldest);
+    let sought_from = match rules {
+        Rules::V3 => wanted_from.min(window_start(chain, 37 * 86_400)),
+        _ => wanted_from,
+    };
+    let history_from = sought_from.max(oldest);
     let mut history = chain.transfers();
     history.retain(|logged| logged.block >= history_from);
     let window = history.partition_point(|logged| logged.block < from_block)..history.len();
@@ -212,7 +269,7 @@ fn answer(
     let (paid, other) = world.funnel();
     let mut buyers = match rules {
         Rules::V1 => world.buyers_1(&paid),
-        Rules::V2 => world.buyers_2(&paid),
+        Rules::V2 | Rules::V3 => world.buyers_2(&paid),
     };
     buyers.sort_by_key(|b| {
         (
@@ -288,12 +345,17 @@ fn answer(
     for (at, buyer) in buyers.iter().enumerate() {
         answer["buyers"][at]["own_units"] = json!(buyer.own.to_string());
     }
+    answer["own_units"] = json!(own_units.to_string());
+    if rules == Rules::V3 {
+        keep_what_holds_in_demand_3(&mut answer, &world, own_units, &all);
+        return answer;
+    }
+
     let outside = with(&["same_funder", "unlinked"]);
     let seen: u128 = outside.iter().map(|buyer| world.funding_seen(buyer)).sum();
     let is_unread = history_from > wanted_from
         && !customers.is_empty()
         && seen * 2 <= world.units(&customers.concat());
-    answer["own_units"] = json!(own_units.to_string());
     answer["outside_units"] = json!((world.units(&all) - own_units).to_string());
     answer["funding_seen_units"] = json!(seen.to_string());
     answer["funding_unread"] = json!(is_unread);

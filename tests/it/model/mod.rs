@@ -8,7 +8,7 @@ mod value;
 
 use alloy::primitives::Address;
 use coldread::sim::{Chain, Logged, Scripted};
-pub use demand::{demand, demand_1, demand_since};
+pub use demand::{demand, demand_1, demand_3_since, demand_since};
 use serde_json::Value;
 pub use summary::summary;
 
@@ -21,10 +21,16 @@ pub fn is_real(logged: &Logged) -> bool {
 /// The first block of the `seconds` that end at the head.
 pub fn window_start(chain: &Scripted, seconds: u64) -> u64 {
     let cutoff = chain.time(chain.head()).saturating_sub(seconds);
-    let inside = (chain.first()..=chain.head())
-        .rev()
-        .take_while(|&n| chain.time(n) > cutoff);
-    inside.last().unwrap()
+    // Times never fall, so the first block after the cutoff can be found by halving.
+    let (mut low, mut high) = (chain.first(), chain.head());
+    while low < high {
+        let middle = low.midpoint(high);
+        match chain.time(middle) > cutoff {
+            true => high = middle,
+            false => low = middle + 1,
+        }
+    }
+    low
 }
 
 pub fn joined(addresses: &[Address]) -> String {

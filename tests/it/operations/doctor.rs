@@ -87,7 +87,7 @@ fn each_endpoints_fault_is_named_with_what_to_change() {
     assert_finds(
         &diagnosis,
         "endpoint | fail | serves chain 1, not 8453
-         endpoint | fail | is 1h
+         endpoint | fail | is 60 minutes
          endpoint | fail | cannot connect
          range cap | warn | serves 37 blocks
          result cap | ok | refused 400 blocks
@@ -96,7 +96,7 @@ fn each_endpoints_fault_is_named_with_what_to_change() {
     );
 
     let diagnosis = examine(&Install::new(&urls[4..5], ""), 1);
-    assert_finds(&diagnosis, "history | warn | about 10m");
+    assert_finds(&diagnosis, "history | warn | about 10 minutes");
     assert_finds(
         &diagnosis,
         r#"backfill | fail | indexer.backfill = \"10m\""#,

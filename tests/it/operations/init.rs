@@ -51,6 +51,11 @@ fn with_all_history_only_the_disk_shortens_the_backfill_and_its_cost_is_told() {
         written["backfill"] == "37d" || written["limited_by"] == "disk",
         "{written}"
     );
+    let cost = finding(&written, "backfill cost")["detail"].to_string();
+    assert!(
+        cost.contains(" days: about") && !cost.contains("month"),
+        "{cost}"
+    );
     for name in ["backfill cost", "monthly cost"] {
         let detail = finding(&written, name)["detail"].to_string();
         assert!(
@@ -133,7 +138,7 @@ fn serve_with_an_rpc_url_says_the_cost_and_starts_with_no_settings_file() {
         );
         let log = server.log();
         assert!(
-            log.contains("backfill cost: for 9m: about") && !log.contains("SECRETKEY"),
+            log.contains("backfill cost: for 9 minutes: about") && !log.contains("SECRETKEY"),
             "{log}"
         );
         assert!(!install.path().join("config.toml").exists());

@@ -24,6 +24,7 @@ fn the_chart_adds_up_to_the_demand_of_each_seller_and_window() {
             let answer = server.get(&format!("/v1/demand/{seller}?window={window}"));
             let demand = &answer.json["demand"];
             assert_eq!(page.status, answer.status);
+            let mut all_charted = 0;
             for (name, key) in [
                 ("Self", "self"),
                 ("Seller-funded", "seller_funded"),
@@ -32,8 +33,16 @@ fn the_chart_adds_up_to_the_demand_of_each_seller_and_window() {
                 ("Unlinked", "unlinked"),
             ] {
                 let expected = &demand["by_standing"][key]["payments"];
-                assert_eq!(charted(&page, name), *expected, "{seller} {window} {key}");
+                // With blocks unread, the JSON gives no split by standing, and only the total.
+                if demand["window"]["gaps"][0].is_null() {
+                    assert_eq!(charted(&page, name), *expected, "{seller} {window} {key}");
+                }
+                all_charted += charted(&page, name);
             }
+            assert_eq!(
+                all_charted, demand["payments"]["count"],
+                "{seller} {window}"
+            );
             assert_eq!(
                 page.text.contains("Not fully read"),
                 demand["status"] != "ok"

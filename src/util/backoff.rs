@@ -5,6 +5,11 @@ use std::time::{Duration, Instant};
 /// A provider's own wait is honoured up to this, so that a wild one cannot stop us for good.
 const LONGEST_ASKED_WAIT: Duration = Duration::from_secs(3600);
 
+/// The wait before a retry: `first`, doubled once for each earlier failure.
+pub fn doubled(first: Duration, earlier_failures: u32) -> Duration {
+    first.saturating_mul(2_u32.saturating_pow(earlier_failures))
+}
+
 #[derive(Clone, Debug)]
 pub struct Backoff {
     first: Duration,
@@ -25,8 +30,7 @@ impl Backoff {
 
     /// Doubles the wait, with jitter so that installations do not retry in step.
     pub fn fail(&mut self, asked: Option<Duration>) {
-        let doubled = self.first.saturating_mul(1 << self.failures.min(20));
-        let own = doubled
+        let own = doubled(self.first, self.failures)
             .min(self.longest)
             .mul_f64(0.5 + fastrand::f64() / 2.0);
         let asked = asked.unwrap_or_default().min(LONGEST_ASKED_WAIT);
