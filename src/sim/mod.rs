@@ -16,10 +16,10 @@ mod senders;
 pub mod web;
 
 pub use bitcoin::Bitcoin;
-pub use busy::Busy;
+pub use busy::{Busy, RealMarket};
 pub use calendar::{Calendar, Conduct, Requests};
 pub use chain::{Chain, Event, Log, Logged, LoggedEvent, Transfer, base_block_at, wallet};
 pub use faults::{ByHash, Canned, Faults, LogTimes, LostLog, Transactions};
 pub use node::{Node, Traffic};
 pub use scripted::Scripted;
-pub use senders::sender_of;
+pub use senders::{FACILITATORS, sender_of};

@@ -7,6 +7,7 @@ use alloy::primitives::B256;
 
 use super::chain::{Chain, Contents, Log, Logged, LoggedEvent, Transfer};
 use super::chain::{base_block_at, base_time, block_hash, noise};
+use super::senders::sent_by_a_relayer;
 use crate::chain::clock::Run;
 use crate::util::sync::Lock;
 
@@ -55,6 +56,13 @@ impl Scripted {
     /// Adds a transaction to `block`, which no indexer may have read yet.
     pub fn put(&self, block: u64, transfers: &[Transfer]) {
         self.0.locked().put(block, transfers);
+    }
+
+    /// As [`Self::put`], for a transaction that no facilitator sends, such as a gasless swap.
+    pub fn put_relayed(&self, block: u64, transfers: &[Transfer]) {
+        self.0
+            .locked()
+            .put_with(block, transfers, sent_by_a_relayer);
     }
 
     /// Mines one block that holds these transactions.
@@ -151,8 +159,17 @@ impl State {
     }
 
     fn put<L: Clone + Into<Log>>(&mut self, block: u64, logs: &[L]) -> B256 {
+        self.put_with(block, logs, |tx| tx)
+    }
+
+    fn put_with<L: Clone + Into<Log>>(
+        &mut self,
+        block: u64,
+        logs: &[L],
+        mark_hash: fn(B256) -> B256,
+    ) -> B256 {
         self.serial += 1;
-        let (time, tx) = (self.time(block), noise(!self.serial).into());
+        let (time, tx) = (self.time(block), mark_hash(noise(!self.serial).into()));
         let contents = self.blocks.entry(block).or_default();
         contents.add(block, time, tx, logs.iter().cloned().map(Into::into));
         tx

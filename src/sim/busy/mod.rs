@@ -1,14 +1,19 @@
 //! The benchmark chain: as busy as Base, and computed block by block so that it needs no memory.
 
+mod real_market;
+
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use alloy::primitives::{Address, B256, keccak256};
 use fastrand::Rng;
 
+pub use real_market::RealMarket;
+
 use super::chain::{
     Chain, Contents, Log, Logged, LoggedEvent, Transfer, base_time, block_hash, noise,
 };
 use super::schemes::{self, Channel, Escrowed};
+use super::senders::sent_by_a_relayer;
 
 const ADDRESSES_A_DAY: f64 = 400_000.0;
 /// A quarter of the addresses are new each day, so each lasts four.
@@ -29,7 +34,8 @@ const SCHEME_BUYERS: f64 = 20_000.0;
 const SCHEME_SELLERS: f64 = 500.0;
 /// Of a hundred ordinary payments, how many go round in a ring.
 const IN_RINGS: u32 = 48;
-const RINGS: f64 = 300.0;
+const RINGS: u64 = 300;
+const BUYERS_OF_THE_LARGEST_RING: u64 = 2000;
 const RING_PRICE: u128 = 20_000;
 const PAYMENTS_A_REFILL: u32 = 10;
 const CIRCLE: u64 = 6;
@@ -43,6 +49,8 @@ pub struct Busy {
     /// Days are counted back from this block.
     end: u64,
     head: AtomicU64,
+    /// Without it, any address may pay any other, which is far harsher than the real market.
+    market: Option<RealMarket>,
 }
 
 impl Busy {
@@ -54,7 +62,13 @@ impl Busy {
         Self {
             end,
             head: AtomicU64::new(end),
+            market: None,
         }
+    }
+
+    pub fn with(self, market: RealMarket) -> Self {
+        let market = Some(market);
+        Self { market, ..self }
     }
 
     pub fn set_head(&self, block: u64) {
@@ -96,9 +110,13 @@ impl Busy {
     }
 
     fn ordinary(&self, random: &mut Rng, block: u64) -> Transfer {
-        let authorized = random.u32(..100) < 5;
+        let in_the_market = |market: RealMarket| market.transfer(self, random, block);
+        if let Some(transfer) = self.market.and_then(in_the_market) {
+            return transfer;
+        }
+        let authorized = self.market.is_none() && random.u32(..100) < 5;
         if authorized && random.u32(..100) < IN_RINGS {
-            return Self::in_a_ring(random);
+            return Self::in_a_ring(random, RINGS, BUYERS_OF_THE_LARGEST_RING);
         }
         let is_zero = random.u32(..1000) < 34;
         Transfer {
@@ -115,15 +133,15 @@ impl Busy {
 
     /// A third of the rings are wallets that pay each other in a circle. In the rest a seller
     /// refills its buyers, by itself or through a relay.
-    fn in_a_ring(random: &mut Rng) -> Transfer {
-        let ring = zipf(random, RINGS);
+    fn in_a_ring(random: &mut Rng, rings: u64, most_buyers: u64) -> Transfer {
+        let ring = zipf(random, rings as f64);
         let member = |number| Self::ring_member(ring, number);
         if ring.is_multiple_of(3) {
             let payer = random.u64(..CIRCLE);
             return Transfer::authorized(member(payer), member((payer + 1) % CIRCLE), RING_PRICE);
         }
         let (seller, relay) = (member(0), member(1));
-        let buyer = member(2 + random.u64(..2000 / ring));
+        let buyer = member(2 + random.u64(..(most_buyers / ring).max(1)));
         let refill = RING_PRICE * u128::from(PAYMENTS_A_REFILL);
         let has_relay = ring % 3 == 2;
         match random.u32(..PAYMENTS_A_REFILL + 1 + u32::from(has_relay)) {
@@ -135,17 +153,20 @@ impl Busy {
     }
 
     /// The transaction that comes first in some blocks.
-    fn scheme_sale(beat: u64) -> Option<Vec<Log>> {
+    fn scheme_sale(&self, beat: u64, block: u64) -> Option<Vec<Log>> {
         let party = |random: &mut Rng, among: f64, kind: u64| {
             Address::from(noise(kind << 60 | zipf(random, among)))
         };
-        let ends = |random: &mut Rng| {
-            let buyer = party(random, SCHEME_BUYERS, 5);
-            (buyer, party(random, SCHEME_SELLERS, 6))
+        let ends = |random: &mut Rng, block| match self.market {
+            Some(market) => market.agent_and_seller(self, random, block),
+            None => {
+                let buyer = party(random, SCHEME_BUYERS, 5);
+                (buyer, party(random, SCHEME_SELLERS, 6))
+            }
         };
         let seeded = |seed: u64| Rng::with_seed(u64::from_le_bytes(noise(7 << 60 | seed)));
         if let step @ (0 | 900 | 1800) = beat % CHANNEL_BLOCKS {
-            let (payer, seller) = ends(&mut seeded(beat - step));
+            let (payer, seller) = ends(&mut seeded(beat - step), block.saturating_sub(step));
             let channel = Channel::new(payer, seller).salted(beat - step);
             return Some(match step {
                 0 => channel.open(1_000_000),
@@ -154,11 +175,12 @@ impl Busy {
             });
         }
         let random = &mut seeded(beat);
-        let draw = random.u32(..1_000_000);
+        let percent = self.market.map_or(100, |market| market.percent as u32);
+        let draw = random.u32(..1_000_000) * 100 / percent;
         if draw >= ROUTED + UPTO + PERMIT2 + ESCROWED {
             return None;
         }
-        let ((buyer, seller), units) = (ends(random), random.u128(100..9000));
+        let ((buyer, seller), units) = (ends(random, block), random.u128(100..9000));
         Some(match draw {
             _ if draw < ROUTED => {
                 let router = Address::from_word(keccak256(seller));
@@ -173,7 +195,7 @@ impl Busy {
     fn opening(&self, block: u64) -> Contents {
         let mut contents = Contents::default();
         let beat = self.beat(block);
-        if let Some(logs) = Self::scheme_sale(beat) {
+        if let Some(logs) = self.scheme_sale(beat, block) {
             contents.add(block, self.time(block), noise(8 << 60 | beat).into(), logs);
         }
         contents
@@ -183,7 +205,8 @@ impl Busy {
     fn planted(&self, random: &mut Rng, block: u64) -> Vec<Transfer> {
         let (mut planted, beat) = (Vec::new(), self.beat(block));
         let (payer, seller) = Self::pair();
-        if random.u64(..MONTH) < PAIR_TRANSFERS_A_MONTH {
+        let scaled = |count| self.market.map_or(count, |market| market.scaled(count));
+        if random.u64(..MONTH) < scaled(PAIR_TRANSFERS_A_MONTH) {
             planted.push(Transfer::authorized(payer, seller, 1000));
         }
         if beat.is_multiple_of(Self::BLOCKS_A_DAY / 4) {
@@ -256,11 +279,15 @@ impl Chain for Busy {
                     .unwrap_or_else(|| self.ordinary(&mut random, block));
                 // Other contracts' logs lie between USDC's.
                 log_index += random.u64(2..12);
+                let mut tx = noise(random.u64(..)).into();
+                if self.market.is_some() && transfer.authorized && !RealMarket::is_x402(&transfer) {
+                    tx = sent_by_a_relayer(tx);
+                }
                 let logged = Logged {
                     block,
                     time,
                     log_index,
-                    tx: noise(random.u64(..)).into(),
+                    tx,
                     transfer,
                 };
                 visit(&logged, hash);
