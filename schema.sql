@@ -366,6 +366,58 @@ CREATE TABLE senders (
 ) WITHOUT ROWID;
 CREATE INDEX senders_by_day ON senders (day);
 
+-- Who sent the few payments of a payee that were read to confirm it, and the UTC day of reading.
+CREATE TABLE payee_senders (
+    payee  BLOB NOT NULL,
+    sender BLOB NOT NULL,
+    day    INTEGER NOT NULL,
+    PRIMARY KEY (payee, sender)
+) WITHOUT ROWID;
+
+-- Each commit that took back stored blocks, other than by pruning, with the oldest of them.
+CREATE TABLE replacements (
+    version    INTEGER PRIMARY KEY,
+    from_block INTEGER NOT NULL
+);
+
+-- The last scan of each standard window; window_seconds is NULL for the default one. header says
+-- which blocks and settings it rests on, and totals holds the volume. Both are JSON.
+CREATE TABLE seller_tables (
+    id             INTEGER PRIMARY KEY,
+    window_seconds INTEGER,
+    header         TEXT NOT NULL,
+    totals         TEXT NOT NULL
+);
+
+-- Each payee of those scans. Amounts are 16 bytes, big-endian. payments_to_read is set unless
+-- the payee is confirmed: the block and log index of a few of its payments, as JSON.
+CREATE TABLE sellers (
+    table_id            INTEGER NOT NULL,
+    wallet              INTEGER NOT NULL,
+    address             BLOB NOT NULL,
+    is_ranked           INTEGER NOT NULL,
+    is_confirmed        INTEGER NOT NULL,
+    is_fee_wallet       INTEGER NOT NULL,
+    verdict             TEXT NOT NULL,
+    is_whole            INTEGER NOT NULL,
+    is_funding_unread   INTEGER NOT NULL,
+    backing_usdc        INTEGER,
+    backing_units       BLOB,
+    seen_customers      INTEGER,
+    customers           INTEGER,
+    returning_customers INTEGER,
+    buyers              INTEGER,
+    payments            INTEGER,
+    units               BLOB,
+    own_units           BLOB,
+    payments_to_read    TEXT,
+    PRIMARY KEY (table_id, wallet)
+) WITHOUT ROWID;
+CREATE INDEX sellers_by_backing ON sellers (
+    table_id, backing_usdc DESC, seen_customers DESC, customers DESC, is_fee_wallet,
+    payments DESC, units DESC, address
+) WHERE is_ranked;
+
 -- What the indexer last saw and did, as JSON, so that `status` needs no RPC.
 CREATE TABLE activity (
     id    INTEGER PRIMARY KEY CHECK (id = 1),
@@ -496,6 +548,12 @@ CREATE TABLE events (
 CREATE INDEX events_by_url ON events (url, id);
 CREATE INDEX events_owed ON events (id) WHERE is_owed;
 CREATE INDEX events_set_aside ON events (id) WHERE refused_with IS NOT NULL;
+
+-- The market's volume on each finished UTC day, counted from 1970, as JSON. It is never pruned.
+CREATE TABLE market_days (
+    day    INTEGER PRIMARY KEY,
+    totals TEXT NOT NULL
+);
 
 -- Counts for /v1/stats. caller is a hash under that day's salt.
 CREATE TABLE usage (

@@ -22,6 +22,7 @@ mod net;
 mod payers;
 mod report;
 mod selfcheck;
+mod sellers;
 #[doc(hidden)]
 pub mod sim;
 mod store;

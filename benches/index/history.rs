@@ -7,7 +7,7 @@ use coldread::sim::{Busy, Chain, Node};
 use crate::plain::Plain;
 use crate::rig::{Install, block_now, median, timed};
 use crate::typical::Typical;
-use crate::{decide, load, rules, scans, views};
+use crate::{decide, load, rules, views};
 
 const SETTINGS: &str = "indexer.backfill = '1d'\npayers.max_lag = '100d'";
 /// A shared machine's speed drifts, so each of the last days is timed right beside a first day.
@@ -64,7 +64,6 @@ pub fn run(days: u64) {
     rules::compare_rules(&install, window);
     busy_pair(&install, &chain, window);
     views::run(&install, window);
-    scans::rank(&install);
 
     chain.set_head(block_now());
     install.sync();

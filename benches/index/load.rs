@@ -19,6 +19,20 @@ fn wrk(daemon: &Daemon, folder: &Path, paths: &[String]) -> f64 {
 
 /// Requests a second. Each request is the arguments of `wrk.format`, in Lua.
 pub fn rate(daemon: &Daemon, folder: &Path, requests: &[String]) -> f64 {
+    rate_over("-d4s", daemon, folder, requests)
+}
+
+/// As [`rate`], for one second, in which no request may be sent twice.
+pub fn rate_of_one_round(daemon: &Daemon, folder: &Path, requests: &[String]) -> f64 {
+    let rate = rate_over("-d1s", daemon, folder, requests);
+    assert!(
+        rate * 1.1 < requests.len() as f64,
+        "too few requests for {rate} a second"
+    );
+    rate
+}
+
+fn rate_over(duration: &str, daemon: &Daemon, folder: &Path, requests: &[String]) -> f64 {
     let script = format!(
         "local given, requests, at = {{{{{}}}}}, {{}}, 0\n\
          init = function() for n, r in ipairs(given) do requests[n] = wrk.format(r[1], r[2], r[3], r[4]) end end\n\
@@ -28,7 +42,14 @@ pub fn rate(daemon: &Daemon, folder: &Path, requests: &[String]) -> f64 {
     std::fs::write(folder.join("paths.lua"), script).unwrap();
     let mut command = Command::new("wrk");
     command
-        .args(["-t1", "-c32", "-d4s", "-s", "paths.lua", &daemon.server.url])
+        .args([
+            "-t1",
+            "-c32",
+            duration,
+            "-s",
+            "paths.lua",
+            &daemon.server.url,
+        ])
         .current_dir(folder);
     let report = String::from_utf8(command.output().expect("wrk is not installed").stdout).unwrap();
     assert!(

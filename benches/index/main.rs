@@ -1,8 +1,8 @@
 //! Speed, memory and disk, as ratios in one run. `docs/performance.md` gives the method.
 //!
 //! `cargo bench --bench index -- [plain] [demand] [outflows] [burst] [reader] [calls]
-//! [first-seller HOURS] [first-start] [estimates] [schemes MINUTES] [sales PERCENT] [scans MINUTES]
-//! [history DAYS] [versions BUYERS] [versions-busy DAYS] [cryo] [envio]`
+//! [first-seller HOURS] [first-start] [estimates] [schemes MINUTES] [sales PERCENT] [market DAYS]
+//! [market-scaling DAYS] [market-harsh DAYS] [history DAYS] [versions BUYERS] [versions-busy DAYS] [cryo] [envio]`
 
 mod burst;
 mod calls;
@@ -19,13 +19,13 @@ mod first_start;
 mod harness;
 mod history;
 mod load;
+mod market;
 mod peers;
 mod plain;
 mod reader;
 mod rig;
 mod rules;
 mod sales;
-mod scans;
 mod schemes;
 mod typical;
 mod versions;
@@ -52,6 +52,9 @@ fn main() {
     while let Some(name) = args.next() {
         println!("\n== {name}");
         match name.as_str() {
+            "market" => market::run(number(args.next())),
+            "market-scaling" => market::scaling(number(args.next())),
+            "market-harsh" => market::harsh(number(args.next())),
             "plain" => plain::run(),
             "demand" => demand::run(),
             "burst" => burst::run(),
@@ -66,7 +69,6 @@ fn main() {
             "versions" => versions::on_a_market(number(args.next())),
             "versions-busy" => versions::on_the_busy_chain(number(args.next())),
             "history" => history::run(number(args.next())),
-            "scans" => scans::run(number(args.next())),
             "cryo" => [false, true]
                 .into_iter()
                 .for_each(|slow| peers::run("cryo", "cryo_sync.py", slow)),

@@ -1,4 +1,4 @@
-//! A ring's demand, a typical wallet against a typical seller, and the volume.
+//! A ring's demand, and a typical wallet against a typical seller.
 
 use coldread::sim::Busy;
 
@@ -10,7 +10,6 @@ pub fn run(install: &Install, days: u64) {
     let window = format!("window={days}d");
     rings(install, &window);
     wallets(install, &window);
-    volume(install, "--window=1d");
 }
 
 /// The busiest of each shape.
@@ -27,16 +26,6 @@ fn rings(install: &Install, window: &str) {
             median(firsts.iter().map(|first| first.1)) * 1e3
         );
     }
-}
-
-fn volume(install: &Install, window: &str) {
-    let (answer, run) = install.answer(&["volume", window]);
-    let volume = &answer["volume"];
-    assert_eq!(volume["status"], "ok");
-    println!(
-        "volume of a day: {:.0} s, {:.0} MiB; {}; unjudged: {}",
-        run.seconds, run.peak_mib, volume["payments"], volume["unjudged_reason"]
-    );
 }
 
 /// Small sellers and their buyers, asked about in turn. Each round has a new process, so that no

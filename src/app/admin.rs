@@ -9,10 +9,10 @@ use serde::{Deserialize, Serialize};
 
 use super::App;
 use super::error::{Error, Result};
-use super::queries::window_seconds;
+use super::queries::{dates, window_seconds};
 use crate::admin::backup::{self, Summary};
 use crate::admin::doctor::{self, Depth, Diagnosis};
-use crate::admin::export::{Dates, Exporter, Progress, Request, Table};
+use crate::admin::export::{Exporter, Progress, Request, Table};
 use crate::chain::{BlockRange, Quantity};
 use crate::payers::demand::Rules;
 use crate::report::keys::secret;
@@ -60,7 +60,7 @@ pub struct ExportInput {
 
 impl ExportInput {
     pub fn of(self, table: Table) -> Result<Request> {
-        let dates = self.dates()?;
+        let dates = dates([&self.from, &self.to], &self.window, self.to_block)?;
         let address = self.address.as_deref().map(parse_address).transpose();
         Ok(Request {
             table,
@@ -70,24 +70,8 @@ impl ExportInput {
             to_block: self.to_block,
             dates,
             rules: self.rules.unwrap_or_default(),
+            judged_over: None,
         })
-    }
-
-    fn dates(&self) -> Result<Dates> {
-        let date = |name: &str, text: &Option<String>| {
-            let date = text.as_deref().map(str::parse).transpose();
-            date.map_err(|_| {
-                Error::bad_request(format!("{name}: expected a date such as 2026-10-01"))
-            })
-        };
-        let (from, to) = (date("from", &self.from)?, date("to", &self.to)?);
-        let problem = match (from, to) {
-            (Some(_), _) if self.window.is_some() => "from: give it or window, not both",
-            (_, Some(_)) if self.to_block.is_some() => "to: give it or a last block, not both",
-            (Some(from), Some(to)) if from > to => "from: it is later than to",
-            _ => return Ok(Dates { from, to }),
-        };
-        Err(Error::bad_request(problem))
     }
 }
 
@@ -138,9 +122,7 @@ impl App {
         progress: impl Fn(Progress) + Send + 'static,
     ) -> Exporter {
         Exporter {
-            scope: self.config.indexer.scope,
-            index: self.parts.index.clone(),
-            settings: self.config.payers.clone(),
+            sellers: self.parts.sellers.clone(),
             interrupt,
             progress: Box::new(progress),
         }

@@ -14,7 +14,7 @@ use super::trade::limit_size;
 use crate::db::{Disk, Writing};
 use crate::decision::decide::{self, DecideError, Decided, Facts, PayQuestion};
 use crate::decision::gate::MAX_REQUEST_BYTES;
-use crate::payers::SellerVerdict;
+use crate::sellers::SellerVerdict;
 use crate::util::json;
 use crate::util::text::parse_address;
 
@@ -82,10 +82,7 @@ impl App {
         let addresses = addresses.collect::<Result<Vec<_>>>()?;
         let window = window_seconds(input.window.as_deref())?;
         let _ticket = self.admission.queries.admit(caller).await?;
-        let outcome = self
-            .index_for(caller)
-            .seller_verdicts(&addresses, window)
-            .await;
+        let outcome = self.sellers_for(caller).verdicts(&addresses, window).await;
         Ok(VerdictsAnswer {
             verdicts: self.answered(outcome)?,
         })

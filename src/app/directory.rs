@@ -163,7 +163,7 @@ impl App {
             directory.keep_times_sound(),
             directory.keep_walking(&client, &guard),
             directory.keep_reading_reports(),
-            directory.keep_judging(&parts.payers),
+            directory.keep_judging(&parts.sellers),
             (directory.clone()).keep_probing(checker.clone(), connectivity.clone()),
             directory.keep_monitoring(&checker, &connectivity, &parts.payers),
             delivering,
@@ -174,7 +174,7 @@ impl App {
     /// The check has succeeded whatever comes of this, and the daemon reads the report again.
     pub(super) async fn list_checked(&self, caller: Caller, report: &Report, envelope: &Envelope) {
         // A command cannot count on a daemon to judge the payTo later.
-        let index = (caller.transport == Transport::Command).then_some(&self.parts.payers);
+        let index = (caller.transport == Transport::Command).then_some(&self.parts.sellers);
         let description = report.parts.live_challenge.description.clone();
         let noting = self
             .parts

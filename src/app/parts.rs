@@ -17,6 +17,7 @@ use crate::payers::Payers;
 use crate::report::keys::KeyFolder;
 use crate::report::{Checker, Store};
 use crate::selfcheck::{ownership, repo, x402};
+use crate::sellers::Sellers;
 use crate::store::Index;
 use crate::trade::market::Market;
 use crate::trade::paywall::Paywall;
@@ -29,6 +30,7 @@ pub struct Parts {
     pub reports_file: Arc<DatabaseFile>,
     pub index: Arc<Index>,
     pub payers: Payers,
+    pub sellers: Sellers,
     pub reports: Arc<Store>,
     pub directory: Arc<Directory>,
     pub payments: Arc<PaymentStore>,
@@ -67,10 +69,20 @@ impl Parts {
         let index_file = DatabaseFile::new(db::INDEX, &config.data_dir);
         let reports_file = DatabaseFile::new(db::REPORTS, &config.data_dir);
         let index = Index::in_file(index_file.clone());
+        let payers = Payers::new(index.clone(), &config);
+        let directory = Directory::new(config.clone(), reports_file.clone());
+        let listed = directory.clone();
+        let named_payees = Box::new(move || listed.named_payees());
         Self {
-            payers: Payers::new(index.clone(), &config),
+            sellers: Sellers::new(
+                payers.clone(),
+                config.clone(),
+                reports_file.clone(),
+                named_payees,
+            ),
+            payers,
             reports: Store::new(reports_file.clone(), &config).into(),
-            directory: Directory::new(config.clone(), reports_file.clone()),
+            directory,
             payments: PaymentStore::new(reports_file.clone(), config.payments.retain).into(),
             roster: Lazy::new(),
             index,

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use alloy::primitives::Address;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -12,11 +13,13 @@ use super::{App, blocking};
 use crate::admin::export::{Csv, Table, tables};
 use crate::chain::Quantity;
 use crate::config::Span;
+use crate::payers::days::Dates;
 use crate::payers::demand::{Rules, Standing, Verdict};
 use crate::payers::{
     Answer, BuyerAnswer, Completeness, DemandAnswer, Lane, Payers, PayersAnswer, Profile,
 };
-use crate::payers::{Pins, Query, QueryError, SellerOrder, SellersAnswer, SellersQuery};
+use crate::payers::{Pins, Query, QueryError};
+use crate::sellers::{SellerOrder, Sellers, SellersAnswer, SellersQuery};
 use crate::util::text::parse_address;
 use crate::util::words::count;
 
@@ -167,7 +170,13 @@ impl App {
         };
         let patience = wait_for_a_scan(caller);
         let _ticket = self.admission.rankings.admit(caller).await?;
-        self.answered(self.index_for(caller).sellers(&query, patience).await)
+        self.answered(self.sellers_for(caller).ranking(query, patience).await)
+    }
+
+    /// A seller's verdict on the default window, and the time of the block at which that ends.
+    pub async fn dated_verdict(&self, caller: Caller, address: Address) -> Result<(Verdict, u64)> {
+        let _ticket = self.admission.queries.admit(caller).await?;
+        self.answered(self.sellers_for(caller).dated_verdict(address).await)
     }
 
     /// `input` has one address.
@@ -231,8 +240,12 @@ impl App {
         self.parts.payers.on_behalf_of(caller.holder())
     }
 
+    pub(super) fn sellers_for(&self, caller: Caller) -> Sellers {
+        self.parts.sellers.on_behalf_of(caller.holder())
+    }
+
     /// For an operation that can do without the index, and then says what it did not check.
-    pub(super) fn index_if_sound(&self, caller: Caller) -> Option<Payers> {
+    pub(super) fn index_if_sound(&self, caller: Caller) -> Option<Sellers> {
         let file = &self.parts.index_file;
         if !file.is_held()
             && let Err(error) = file.connect()
@@ -240,7 +253,7 @@ impl App {
             tracing::warn!("the index is not used: {error:#}");
             return None;
         }
-        Some(self.index_for(caller))
+        Some(self.sellers_for(caller))
     }
 
     pub(super) fn answered<T>(&self, outcome: std::result::Result<T, QueryError>) -> Result<T> {
@@ -309,6 +322,26 @@ pub(super) fn window_seconds(text: Option<&str>) -> Result<Option<u64>> {
         Some(Err(problem)) => problem,
     };
     Err(Error::bad_request(format!("window: {problem}")))
+}
+
+/// The first and last day, which take the place of a window and a last block.
+pub(super) fn dates(
+    [from, to]: [&Option<String>; 2],
+    window: &Option<String>,
+    to_block: Option<u64>,
+) -> Result<Dates> {
+    let date = |name: &str, text: &Option<String>| {
+        let date = text.as_deref().map(str::parse).transpose();
+        date.map_err(|_| Error::bad_request(format!("{name}: expected a date such as 2026-10-01")))
+    };
+    let (from, to) = (date("from", from)?, date("to", to)?);
+    let problem = match (from, to) {
+        (Some(_), _) if window.is_some() => "from: give it or window, not both",
+        (_, Some(_)) if to_block.is_some() => "to: give it or a last block, not both",
+        (Some(from), Some(to)) if from > to => "from: it is later than to",
+        _ => return Ok(Dates { from, to }),
+    };
+    Err(Error::bad_request(problem))
 }
 
 pub fn too_many_for_a_file() -> String {

@@ -42,6 +42,7 @@ impl App {
         for_host.map_err(|wait| Error::limited("this host has been checked too often", wait))?;
 
         let (started, index) = (Instant::now(), self.index_if_sound(caller));
+        let index = index.map(|index| index.payers);
         let outcome = checker.check(request, caller.asker(), index.as_ref()).await;
         if let Err(CheckError::Internal(_)) = outcome {
             // The signing key goes missing with the folder.

@@ -111,7 +111,11 @@ impl App {
             // So that `backup` and `doctor` find a whole installation, as they do after `serve`.
             self.parts.reports.create()?;
         }
-        Indexer::new(config, goal, rpc, self.parts.index.clone(), questions)
+        let (index, before_pruning) = (
+            self.parts.index.clone(),
+            self.parts.sellers.before_pruning(goal),
+        );
+        Indexer::new(config, goal, rpc, index, questions, before_pruning)
     }
 
     /// Fails if the index was taken away, which the indexer's own connection would never notice.

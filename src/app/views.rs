@@ -10,10 +10,10 @@ use serde::Deserialize;
 use super::App;
 use super::caller::{Caller, Transport};
 use super::error::{Error, Result};
-use super::queries::{Rows, wait_for_a_scan, window_seconds};
+use super::queries::{Rows, dates, wait_for_a_scan, window_seconds};
 use crate::chain::Quantity;
-use crate::payers::volume::{Counted, Grouping, VolumeAnswer};
 use crate::payers::{Answer, Query, TrendAnswer, WalletAnswer};
+use crate::sellers::volume::{Counted, Grouping, VolumeAnswer, VolumeQuery};
 use crate::util::text::parse_address;
 
 const WAIT_FOR_SENDERS: Duration = Duration::from_secs(4);
@@ -52,7 +52,13 @@ pub struct VolumeInput {
     /// End the window at this block instead of the newest
     #[schemars(range(max = Quantity::LARGEST))]
     pub to_block: Option<u64>,
-    /// One row for each day (the default), scheme or facilitator
+    /// Start with this UTC day, such as 2026-10-01, in place of a window
+    #[schemars(title = "date", example = &"2026-10-01")]
+    pub from: Option<String>,
+    /// End with this UTC day
+    #[schemars(title = "date", example = &"2026-10-31")]
+    pub to: Option<String>,
+    /// One row for each day (the default), month, scheme or facilitator. With no window or dates, month gives every month that is known
     #[schemars(title = "group")]
     pub by: Option<Grouping>,
 }
@@ -60,8 +66,10 @@ pub struct VolumeInput {
 /// One window's volume in every grouping.
 pub struct Volumes {
     pub by_day: VolumeAnswer,
+    pub by_month: VolumeAnswer,
     pub by_scheme: VolumeAnswer,
-    pub by_facilitator: VolumeAnswer,
+    /// `None` if the volume was added up from recorded days, which keep no transactions.
+    pub by_facilitator: Option<VolumeAnswer>,
 }
 
 impl App {
@@ -87,11 +95,12 @@ impl App {
     }
 
     pub async fn volume(&self, caller: Caller, input: VolumeInput) -> Result<VolumeAnswer> {
-        let query = about([], &input.window, input.to_block)?;
-        let _ticket = self.admission.rankings.admit(caller).await?;
-        let counted = self.count_sales(caller, &query).await?;
-        match input.by.unwrap_or_default() {
+        let query = input.query()?;
+        let (by, _ticket) = (query.by, self.admission.rankings.admit(caller).await?);
+        let counted = self.count_sales(caller, query).await?;
+        match by {
             Grouping::Day => Ok(counted.by_day()),
+            Grouping::Month => Ok(counted.by_month()),
             Grouping::Scheme => Ok(counted.by_scheme()),
             Grouping::Facilitator => self.by_facilitator(caller, &counted).await,
         }
@@ -99,19 +108,32 @@ impl App {
 
     /// All that the page of the volume shows.
     pub async fn volumes(&self, caller: Caller, input: VolumeInput) -> Result<Volumes> {
-        let query = about([], &input.window, input.to_block)?;
+        let query = input.query()?;
         let _ticket = self.admission.rankings.admit(caller).await?;
-        let counted = self.count_sales(caller, &query).await?;
+        let counted = self.count_sales(caller, query).await?;
         Ok(Volumes {
             by_day: counted.by_day(),
+            by_month: counted.by_month(),
             by_scheme: counted.by_scheme(),
-            by_facilitator: self.by_facilitator(caller, &counted).await?,
+            by_facilitator: match counted.sampled() {
+                Some(_) => Some(self.by_facilitator(caller, &counted).await?),
+                None => None,
+            },
         })
     }
 
-    async fn count_sales(&self, caller: Caller, query: &Query) -> Result<Counted> {
+    /// Keeps the whole market judged. It is a task of the daemon, and never ends.
+    pub async fn keep_sellers_judged(&self) -> anyhow::Result<()> {
+        self.parts
+            .sellers
+            .keep_up(self.parts.sender_reader()?)
+            .await;
+        std::future::pending().await
+    }
+
+    async fn count_sales(&self, caller: Caller, query: VolumeQuery) -> Result<Counted> {
         let patience = wait_for_a_scan(caller);
-        self.answered(self.index_for(caller).volume(query, patience).await)
+        self.answered(self.sellers_for(caller).volume(query, patience).await)
     }
 
     async fn by_facilitator(&self, caller: Caller, counted: &Counted) -> Result<VolumeAnswer> {
@@ -124,9 +146,21 @@ impl App {
             }
             Transport::Http | Transport::Mcp => WAIT_FOR_SENDERS,
         };
-        let senders = reader.senders(counted.sampled(), patience).await;
+        let senders = reader
+            .senders(counted.sampled().unwrap_or_default(), patience)
+            .await;
         let senders = self.answered(senders.map_err(Into::into))?;
         Ok(counted.by_facilitator(&senders, &self.config.volume))
+    }
+}
+
+impl VolumeInput {
+    fn query(&self) -> Result<VolumeQuery> {
+        Ok(VolumeQuery {
+            window: about([], &self.window, self.to_block)?,
+            dates: dates([&self.from, &self.to], &self.window, self.to_block)?,
+            by: self.by.unwrap_or_default(),
+        })
     }
 }
 

@@ -116,6 +116,11 @@ impl RangeSet {
         self.0.last().map(|range| range.to)
     }
 
+    pub fn newest_up_to(&self, block: u64) -> Option<u64> {
+        let range = self.0.iter().rfind(|range| range.from <= block)?;
+        Some(range.to.min(block))
+    }
+
     pub fn range_holding(&self, block: u64) -> Option<BlockRange> {
         self.0.iter().copied().find(|range| range.contains(block))
     }

@@ -12,8 +12,8 @@ use super::payers::{NONE_SO_FAR, heading, more_rows};
 use crate::app::{App, Caller, DemandInput, SellersInput};
 use crate::chain::Units;
 use crate::config::Scope;
-use crate::payers::SellersAnswer;
 use crate::payers::demand::{BuyerRow, Demand, Figures, Share, TrailEntry};
+use crate::sellers::SellersAnswer;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -262,7 +262,11 @@ fn render_sellers(answer: &SellersAnswer, scope: Scope) -> String {
         about.push(("Scope", "a watchlist; the ranking needs full scope".into()));
     }
     if answer.unranked > 0 {
-        about.push(("Left out", format!("{} smaller sellers", answer.unranked)));
+        let number = answer.unranked;
+        about.push((
+            "Left out",
+            format!("payees that take no x402 payments: {number}"),
+        ));
     }
     if answer.intermediaries > 0 {
         let number = answer.intermediaries;

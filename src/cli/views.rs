@@ -7,12 +7,13 @@ use super::flags::Flags;
 use super::output::{Format, facts, name_of, table, utc};
 use super::payers::{NONE_SO_FAR, heading, more_rows};
 use crate::app::{App, Caller, TrendInput, VolumeInput, WalletInput};
+use crate::chain::Units;
 use crate::payers::days::Day;
 use crate::payers::demand::RowSplit;
 use crate::payers::demand::trend::{Takings, Trend};
-use crate::payers::volume::{Group, Volume};
 use crate::payers::wallet::{Funding, Wallet};
 use crate::payers::{Amount, Completeness, Figure, Window};
+use crate::sellers::volume::{Group, Volume};
 use crate::util::words::counted;
 
 pub async fn wallet(input: Flags<WalletInput>, app: &App, format: Format) -> Result<()> {
@@ -36,7 +37,11 @@ fn in_words(amount: Amount) -> String {
 }
 
 fn as_far_as_read(window: &Window, amount: Amount) -> String {
-    match window.figure(amount.count) {
+    as_far_as_known(window.figure(amount.count), amount)
+}
+
+fn as_far_as_known(payments: Figure<u64>, amount: Amount) -> String {
+    match payments {
         Figure::Known(_) => in_words(amount),
         Figure::AtLeast(_) => format!("at least {}", in_words(amount)),
         Figure::Unknown => NONE_SO_FAR.to_owned(),
@@ -176,13 +181,32 @@ fn render_trend(trend: &Trend) -> String {
     .join("\n")
 }
 
+fn parts(money: RowSplit, is_all_read: bool) -> [String; 3] {
+    money.figures(is_all_read).map(|part| known(part.found()))
+}
+
 fn render_volume(volume: &Volume) -> String {
     let mut about = heading(&[], &volume.window, volume.reason.as_deref());
-    about.push(("Volume", as_far_as_read(&volume.window, volume.payments)));
+    let payments = Figure::new(Some(volume.payments.count), volume.is_all_read());
+    about.push(("Volume", as_far_as_known(payments, volume.payments)));
     if volume.payments.count > 0 {
-        let [outside, own, unjudged] = RowSplit::from(Some(volume.money)).parts().map(known);
+        let [outside, own, unjudged] = parts(Some(volume.money).into(), volume.is_all_read());
         let split = format!("{outside} outside, {own} sellers' own, {unjudged} unjudged");
         about.push(("Money", split));
+    }
+    if volume.unconfirmed_units > Units(0) {
+        let units = volume.unconfirmed_units;
+        about.push((
+            "Unconfirmed",
+            format!("{units} USDC of it is not yet known to be x402"),
+        ));
+    }
+    if volume.other_units > Units(0) {
+        let units = volume.other_units;
+        about.push((
+            "Left out",
+            format!("{units} USDC of authorized transfers that are not x402"),
+        ));
     }
     about.extend(volume.unjudged_reason.clone().map(|why| ("Unjudged", why)));
     if let Some(sample) = volume.sample {
@@ -192,12 +216,17 @@ fn render_volume(volume: &Volume) -> String {
     let rows = volume.rows.iter().map(|row| {
         let name = match &row.group {
             Group::Day(day) => date(*day),
+            Group::Month {
+                month,
+                status: Completeness::Ok,
+            } => month.clone(),
+            Group::Month { month, .. } => format!("{month} (partial)"),
             Group::Scheme { scheme } => name_of(scheme),
             Group::Facilitator { facilitator, .. } => {
                 facilitator.clone().unwrap_or("(not read)".into())
             }
         };
-        let [outside, own, unjudged] = row.money.parts().map(known);
+        let [outside, own, unjudged] = parts(row.money, volume.is_row_read(row));
         [
             name,
             known(row.payments),

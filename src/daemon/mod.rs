@@ -86,6 +86,10 @@ impl Daemon {
             let running = stop.run_until_cancelled(app.keep_directory()).await;
             running.unwrap_or(Ok(()))
         });
+        tasks.add("sellers", |app, stop| async move {
+            let running = stop.run_until_cancelled(app.keep_sellers_judged()).await;
+            running.unwrap_or(Ok(()))
+        });
         tasks.add("payments", |app, stop| async move {
             stop.run_until_cancelled(app.delete_expired_payments())
                 .await;

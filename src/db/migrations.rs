@@ -6,7 +6,14 @@
 //! off, so it may rebuild a table but must not commit.
 
 /// The steps for `index.sqlite`. None may drop what would have to be downloaded again.
-pub const INDEX: &[&str] = &[SCHEMES, SENDERS, SALES_BY_WALLET, NO_UNPROVEN, CHECKSUMS];
+pub const INDEX: &[&str] = &[
+    SCHEMES,
+    SENDERS,
+    SALES_BY_WALLET,
+    NO_UNPROVEN,
+    CHECKSUMS,
+    SELLER_TABLES,
+];
 
 /// The steps for `reports.sqlite`.
 pub const REPORTS: &[&str] = &[
@@ -15,6 +22,7 @@ pub const REPORTS: &[&str] = &[
     PRIVATE_REPORTS,
     DIGESTS_MADE_ELSEWHERE,
     REFUSED_EVENTS,
+    MARKET_DAYS,
 ];
 
 /// The steps for `directory.sqlite`.
@@ -345,4 +353,57 @@ const CHECKSUMS: &str = "
     ALTER TABLE sales ADD COLUMN checksum INTEGER;
     DELETE FROM address_filter;
     ALTER TABLE address_filter ADD COLUMN checksum INTEGER;
+";
+
+/// The daemon fills them.
+const SELLER_TABLES: &str = "
+    CREATE TABLE payee_senders (
+        payee  BLOB NOT NULL,
+        sender BLOB NOT NULL,
+        day    INTEGER NOT NULL,
+        PRIMARY KEY (payee, sender)
+    ) WITHOUT ROWID;
+    CREATE TABLE replacements (
+        version    INTEGER PRIMARY KEY,
+        from_block INTEGER NOT NULL
+    );
+    CREATE TABLE seller_tables (
+        id             INTEGER PRIMARY KEY,
+        window_seconds INTEGER,
+        header         TEXT NOT NULL,
+        totals         TEXT NOT NULL
+    );
+    CREATE TABLE sellers (
+        table_id            INTEGER NOT NULL,
+        wallet              INTEGER NOT NULL,
+        address             BLOB NOT NULL,
+        is_ranked           INTEGER NOT NULL,
+        is_confirmed        INTEGER NOT NULL,
+        is_fee_wallet       INTEGER NOT NULL,
+        verdict             TEXT NOT NULL,
+        is_whole            INTEGER NOT NULL,
+        is_funding_unread   INTEGER NOT NULL,
+        backing_usdc        INTEGER,
+        backing_units       BLOB,
+        seen_customers      INTEGER,
+        customers           INTEGER,
+        returning_customers INTEGER,
+        buyers              INTEGER,
+        payments            INTEGER,
+        units               BLOB,
+        own_units           BLOB,
+        payments_to_read    TEXT,
+        PRIMARY KEY (table_id, wallet)
+    ) WITHOUT ROWID;
+    CREATE INDEX sellers_by_backing ON sellers (
+        table_id, backing_usdc DESC, seen_customers DESC, customers DESC, is_fee_wallet,
+        payments DESC, units DESC, address
+    ) WHERE is_ranked;
+";
+
+const MARKET_DAYS: &str = "
+    CREATE TABLE market_days (
+        day    INTEGER PRIMARY KEY,
+        totals TEXT NOT NULL
+    );
 ";

@@ -64,6 +64,13 @@ impl Database {
         self.open_from_version(self.version(), data_dir)
     }
 
+    /// Empty tables in a file that SQLite deletes when the connection is closed.
+    pub fn open_temporary(&self) -> Result<Connection> {
+        let mut db = Connection::open("")?;
+        upgrade::create_tables(self, &mut db)?;
+        Ok(db)
+    }
+
     /// Reads the whole file, and fails if it is damaged.
     pub fn check(&self, data_dir: &Path) -> Result<()> {
         let db = self.open(data_dir)?;
@@ -159,4 +166,10 @@ pub fn json_in<T: DeserializeOwned>(row: &Row, column: &str) -> rusqlite::Result
     let text: String = row.get(column)?;
     serde_json::from_str(&text)
         .map_err(|cause| rusqlite::Error::FromSqlConversionFailure(0, Type::Text, cause.into()))
+}
+
+/// A column that holds a variant's name. `None` if it is null, or a name of a later release.
+pub fn variant_in<T: DeserializeOwned>(row: &Row, column: &str) -> rusqlite::Result<Option<T>> {
+    let name: Option<String> = row.get(column)?;
+    Ok(name.and_then(|name| serde_json::from_value(name.into()).ok()))
 }

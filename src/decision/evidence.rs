@@ -6,7 +6,8 @@ use alloy::primitives::Address;
 use futures_util::future::join_all;
 use tokio::time::{Instant, timeout_at};
 
-use crate::payers::{DailySpend, Payers, QueryError, SellerVerdict, Signed};
+use crate::payers::{DailySpend, QueryError, Signed};
+use crate::sellers::{SellerVerdict, Sellers};
 
 /// A buyer is waiting, and the gate's pinned block ages.
 const INDEX_WAIT: Duration = Duration::from_secs(5);
@@ -51,17 +52,17 @@ pub enum NoAnswer {
 
 impl Evidence {
     /// `index` is `None` if it could not be opened.
-    pub async fn gather(index: Option<&Payers>, inquiry: &Inquiry) -> Self {
+    pub async fn gather(index: Option<&Sellers>, inquiry: &Inquiry) -> Self {
         let deadline = Instant::now() + INDEX_WAIT;
         let payees = &inquiry.payees[..inquiry.payees.len().min(MOST_PAYEES)];
         let sellers = payees
             .iter()
-            .map(|&payee| look_up(index.map(|index| index.seller_verdict(payee)), deadline));
+            .map(|&payee| look_up(index.map(|index| index.verdict(payee)), deadline));
         // One after another, since the first reads the payer's list of payees for the rest.
         let lookalikes = async {
             let mut found = Vec::new();
             for &payee in payees {
-                let asking = |payer| index.map(|index| index.paid_lookalike(payer, payee));
+                let asking = |payer| index.map(|index| index.payers.paid_lookalike(payer, payee));
                 found.push(match inquiry.payer {
                     Some(payer) => Some(look_up(asking(payer), deadline).await),
                     None => None,
@@ -71,7 +72,7 @@ impl Evidence {
         };
         let spend = async {
             let (payer, signed) = inquiry.payer.zip(inquiry.signed)?;
-            let asking = index.map(|index| index.daily_spend(payer, signed));
+            let asking = index.map(|index| index.payers.daily_spend(payer, signed));
             Some(look_up(asking, deadline).await)
         };
         let (sellers, lookalikes, spend) = tokio::join!(join_all(sellers), lookalikes, spend);

@@ -1,8 +1,8 @@
 //! What the index's evidence about a payee means for a payment. Pure.
 
 use super::evidence::PayeeEvidence;
-use crate::payers::SellerVerdict;
 use crate::payers::demand::Verdict;
+use crate::sellers::SellerVerdict;
 use crate::trade::findings::{Code, Findings, Severity};
 use crate::trade::policy::Policy;
 use crate::x402::offer::PaymentOption;

@@ -13,10 +13,10 @@ use super::listings::FROM_MONITOR;
 use super::privacy::{Audience, is_named_by};
 use super::proof::Proof;
 use super::shown::Listing;
-use super::tables::variant_in;
 use super::watch::Change;
 use super::{Directory, alerts, timestamp};
 use crate::db::json_in;
+use crate::db::variant_in;
 use crate::net::host_of;
 use crate::report::Overall;
 

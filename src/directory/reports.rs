@@ -17,10 +17,10 @@ use super::{Directory, keep_doing, millis, now};
 use crate::config::{Config, Contracts};
 use crate::db::{Disk, Writing};
 use crate::net::host_of;
-use crate::payers::Payers;
 use crate::report::packing;
 use crate::report::stored::{LiveEntry, StoredAnswer, StoredReport};
 use crate::report::{Envelope, LintVerdict, has_caller_input};
+use crate::sellers::Sellers;
 use crate::x402::network::is_solana_address;
 use crate::x402::offer::PaymentOption;
 use crate::x402::{Entry, same_account};
@@ -41,7 +41,7 @@ impl Directory {
         &self,
         envelope: &Envelope,
         description: String,
-        index: Option<&Payers>,
+        index: Option<&Sellers>,
     ) -> Result<()> {
         let answer = StoredAnswer::of(envelope);
         let config = self.config.clone();

@@ -8,12 +8,13 @@ use utoipa::ToSchema;
 use super::observation::{Look, is_probed};
 use super::privacy::Audience;
 use super::proof::Proof;
-use super::tables::{backing_in, variant_in};
+use super::tables::backing_in;
 use super::timestamp;
 use super::watch::{State, Watch};
 use super::way::Ways;
 use crate::chain::Units;
 use crate::db::json_in;
+use crate::db::variant_in;
 use crate::payers::demand::Verdict;
 use crate::x402::SellerText;
 

@@ -3,8 +3,7 @@
 use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
-use rusqlite::{Connection, Row, TransactionBehavior};
-use serde::de::DeserializeOwned;
+use rusqlite::{Connection, TransactionBehavior};
 use tokio::task::spawn_blocking;
 
 use crate::chain::Units;
@@ -81,12 +80,6 @@ impl Tables {
         transaction.commit()?;
         Ok(outcome)
     }
-}
-
-/// A column that holds a variant's name. `None` if it is null, or a name of a later release.
-pub fn variant_in<T: DeserializeOwned>(row: &Row, column: &str) -> rusqlite::Result<Option<T>> {
-    let name: Option<String> = row.get(column)?;
-    Ok(name.and_then(|name| serde_json::from_value(name.into()).ok()))
 }
 
 pub fn counter(db: &Connection, name: &str) -> rusqlite::Result<u64> {

@@ -1,5 +1,6 @@
 //! Keeps the verdict, the backing and the customers of each listed payTo, which is what a search ranks by.
 
+use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use alloy::primitives::Address;
@@ -7,7 +8,7 @@ use anyhow::Result;
 use rusqlite::{Connection, params};
 
 use super::{Directory, filing, keep_doing, listings, now, stored_price};
-use crate::payers::{Payers, SellerVerdict};
+use crate::sellers::{SellerVerdict, Sellers};
 use crate::util::json::name_of;
 
 const BATCH: u32 = 200;
@@ -24,17 +25,35 @@ struct Judged {
     payee: String,
     row: SellerVerdict,
     at: Option<i64>,
-    window_seconds: Option<u64>,
 }
 
 impl Directory {
     /// Never ends.
-    pub async fn keep_judging(&self, index: &Payers) {
+    pub async fn keep_judging(&self, index: &Sellers) {
         keep_doing("judging listed payTos", || self.judge_some(index)).await;
     }
 
+    /// Every address that a listing or a report names as its payee. It blocks.
+    pub fn named_payees(&self) -> Result<BTreeSet<Address>> {
+        let mut named = BTreeSet::new();
+        for (tables, sql) in [
+            (&self.listings, "SELECT DISTINCT pay_to FROM listing_payees"),
+            (&self.records, "SELECT DISTINCT pay_to FROM host_payees"),
+        ] {
+            tables.read_here(|db| {
+                let mut select = db.prepare_cached(sql)?;
+                for pay_to in select.query_map([], |row| row.get::<_, String>(0))? {
+                    // Those of other chains are no EVM addresses.
+                    named.extend(pay_to?.parse::<Address>());
+                }
+                Ok(())
+            })?;
+        }
+        Ok(named)
+    }
+
     /// For payTos that were just listed, so that they need not wait for their turn.
-    pub(super) async fn judge_now(&self, payees: Vec<String>, index: &Payers) -> Result<()> {
+    pub(super) async fn judge_now(&self, payees: Vec<String>, index: &Sellers) -> Result<()> {
         let mut judged = Vec::new();
         for payee in payees {
             judged.push(judge(payee, index).await?);
@@ -42,7 +61,7 @@ impl Directory {
         self.store_verdicts(judged).await
     }
 
-    async fn judge_some(&self, index: &Payers) -> Result<Duration> {
+    async fn judge_some(&self, index: &Sellers) -> Result<Duration> {
         let waiting = self.listings.write(longest_waiting).await?;
         let (started, mut judged) = (Instant::now(), Vec::new());
         let mut has_more_new = false;
@@ -75,14 +94,11 @@ fn longest_waiting(db: &Connection) -> Result<Vec<(String, bool)>> {
     Ok(rows.collect::<Result<_, _>>()?)
 }
 
-async fn judge(payee: String, index: &Payers) -> Result<Judged> {
+async fn judge(payee: String, index: &Sellers) -> Result<Judged> {
     let address: Address = payee.parse()?;
-    let demand = index.demand_aside(address).await.ok();
-    let window_seconds = demand.as_ref().map(|demand| demand.window.seconds);
-    let row = demand.map(|demand| SellerVerdict::of(address, &demand));
+    let row = index.verdict_aside(address).await.ok();
     Ok(Judged {
         payee,
-        window_seconds,
         at: row.is_some().then(now),
         row: row.unwrap_or_else(|| SellerVerdict::unread(address)),
     })
@@ -122,7 +138,7 @@ fn store(db: &Connection, judged: &[Judged]) -> Result<()> {
             one.row.customers,
             one.at,
             now(),
-            one.window_seconds,
+            one.row.window_seconds,
             seen,
             backing,
         ])?;

@@ -9,9 +9,10 @@ use rusqlite::{Connection, OptionalExtension};
 
 use super::proof::Proof;
 use super::rank;
-use super::tables::{backing_in, variant_in};
+use super::tables::backing_in;
 use super::way::{MOST_PAYEES, Way, Ways};
 use crate::chain::Units;
+use crate::db::variant_in;
 use crate::payers::demand::Verdict;
 
 /// What the index last said of an address.

@@ -42,3 +42,4 @@ pub use status::Status;
 #[cfg(any(test, feature = "fuzz"))]
 pub use stream::decode_in_pieces;
 pub use watch::{ListQuestions, Question};
+pub use write_queue::BeforePruning;

@@ -17,9 +17,13 @@ const LINGER: Duration = Duration::from_millis(150);
 const LINGERING_TRANSFERS: std::ops::Range<usize> = 5_000..120_000;
 const RETRY_PAUSE: Duration = Duration::from_secs(1);
 
+/// It is given the blocks that are about to be pruned, and may read them. It blocks.
+pub type BeforePruning = Box<dyn Fn(BlockRange, &Interrupt) + Send>;
+
 pub enum Task {
     Commit(Chunk),
     Forget(BlockRange),
+    Prune(BlockRange),
     SetFirstBlock(u64),
     IdentifyChannels(Vec<ChannelLookup>),
     SaveActivity(String),
@@ -48,12 +52,17 @@ pub struct WriteQueue {
 }
 
 impl WriteQueue {
-    pub fn start(writer: Writer, disk: Disk) -> std::io::Result<Self> {
+    pub fn start(
+        writer: Writer,
+        disk: Disk,
+        before_pruning: BeforePruning,
+    ) -> std::io::Result<Self> {
         let (tasks, inbox) = mpsc::channel();
         let (outbox, reports) = unbounded_channel();
         let interrupt = Interrupt::default();
         let mut worker = Worker {
             writer,
+            before_pruning,
             disk,
             outbox,
             interrupt: interrupt.clone(),
@@ -89,6 +98,7 @@ impl WriteQueue {
 
 struct Worker {
     writer: Writer,
+    before_pruning: BeforePruning,
     disk: Disk,
     outbox: UnboundedSender<Report>,
     interrupt: Interrupt,
@@ -121,7 +131,8 @@ impl Worker {
         while let Ok(first) = inbox.recv() {
             let batch = gather(first, inbox);
             let tasks = batch.len();
-            let changes_spans = |task: &Task| matches!(task, Task::Commit(_) | Task::Forget(_));
+            let changes_spans =
+                |task: &Task| matches!(task, Task::Commit(_) | Task::Forget(_) | Task::Prune(_));
             let untidy = batch.iter().any(changes_spans);
             self.apply(batch)?;
             let coverage = self.writer.coverage()?;
@@ -142,6 +153,12 @@ impl Worker {
                 Task::Forget(range) => {
                     self.commit(&mut chunks)?;
                     self.persist(|writer| writer.forget(range))?;
+                }
+                Task::Prune(range) => {
+                    self.commit(&mut chunks)?;
+                    (self.before_pruning)(range, &self.interrupt);
+                    self.interrupt.check()?;
+                    self.persist(|writer| writer.prune(range))?;
                 }
                 Task::SetFirstBlock(block) => {
                     self.persist(|writer| writer.set_first_block(block))?

@@ -15,18 +15,13 @@ mod query;
 mod ranking;
 mod reach;
 mod runner;
-mod scan;
-mod sellers;
 pub mod summary;
-mod verdicts;
-pub mod volume;
 pub mod wallet;
 mod watchlist;
 pub mod window;
 mod workers;
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use alloy::primitives::Address;
 
@@ -42,18 +37,13 @@ pub use profile::Profile;
 pub use prospect::{Prospect, Reading};
 pub use query::{Pins, Query};
 pub use runner::Answer;
-pub use sellers::{SellerOrder, SellersAnswer, SellersQuery};
 pub use summary::Summary;
-pub use verdicts::SellerVerdict;
-pub use watchlist::{list_own_questions, list_questions};
+pub use watchlist::{Interest, list_own_questions, list_questions};
 pub use window::{Completeness, Window, can_show_a_return, unseen_claims};
-pub use workers::Lane;
+pub use workers::{InterruptOnDrop, Lane, Workers};
 
 use self::query::View;
 use self::runner::Runner;
-use self::scan::{Basis, ScanCache};
-use self::watchlist::Interest;
-use self::workers::Workers;
 use crate::config;
 use crate::indexer::Status;
 use crate::store::{Index, Snapshot, StoreError};
@@ -82,7 +72,7 @@ pub enum QueryError {
 }
 
 impl QueryError {
-    fn is_about_a_share(&self) -> bool {
+    pub fn is_about_a_share(&self) -> bool {
         matches!(self, Self::ShareUsed | Self::WatchlistShareUsed(_))
     }
 }
@@ -100,6 +90,12 @@ impl From<StoreError> for QueryError {
     fn from(error: StoreError) -> Self {
         error.note_damage();
         Self::Store(Arc::new(error))
+    }
+}
+
+impl From<rusqlite::Error> for QueryError {
+    fn from(error: rusqlite::Error) -> Self {
+        StoreError::from(error).into()
     }
 }
 
@@ -133,7 +129,7 @@ impl Context<'_> {
         }
     }
 
-    fn timestamp(&self) -> String {
+    pub fn timestamp(&self) -> String {
         let time = DateTime::from_timestamp(self.now.cast_signed(), 0).unwrap_or_default();
         timestamp(time)
     }
@@ -183,9 +179,6 @@ pub struct Payers {
     profiles: Arc<Runner<Profile>>,
     wallets: Arc<Runner<WalletAnswer>>,
     trends: Arc<Runner<TrendAnswer>>,
-    rankings: Arc<ScanCache<sellers::Table>>,
-    volumes: Arc<ScanCache<volume::Table>>,
-    seller_verdicts: Arc<verdicts::VerdictCache>,
     payee_lists: Arc<payee_lists::PayeeLists>,
     spending: Arc<daily_spend::SpendCache>,
 }
@@ -227,9 +220,6 @@ impl Payers {
                     trend: demand::trend::compute(context, query)?,
                 })
             }),
-            rankings: ScanCache::new(workers.clone()),
-            volumes: ScanCache::new(workers.clone()),
-            seller_verdicts: verdicts::VerdictCache::new(workers.clone()),
             payee_lists: payee_lists::PayeeLists::new(workers.clone()),
             spending: daily_spend::SpendCache::new(workers.clone()),
             workers,
@@ -242,6 +232,10 @@ impl Payers {
             holder,
             ..self.clone()
         }
+    }
+
+    pub fn workers(&self) -> Arc<Workers> {
+        self.workers.clone()
     }
 
     pub async fn summary(
@@ -281,37 +275,11 @@ impl Payers {
         self.workers.run_now(demand::Verdicts::read).await
     }
 
-    /// For the daemon's own upkeep: it takes no caller's worker, and no place on the watchlist.
-    pub async fn demand_aside(&self, address: Address) -> Result<demand::Demand, QueryError> {
-        let compute = move |context: &Context| demand::compute(context, &Query::about([address]));
-        self.workers.run_now(compute).await
-    }
-
     /// Whether the backfill has ended, or all but.
     pub async fn has_its_history(&self) -> bool {
         let read = |context: &Context| Ok(Status::read(context.index, context.now)?.backfill);
         let backfill = self.workers.run_now(read).await;
         backfill.is_ok_and(|run| run.is_none_or(|run| run.blocks_left * 100 <= run.blocks_wanted))
-    }
-
-    /// Waits up to `patience` if no ranking of this window is at hand.
-    pub async fn sellers(
-        &self,
-        query: &SellersQuery,
-        patience: Duration,
-    ) -> Result<SellersAnswer, QueryError> {
-        let shown = self.rankings.ask(Basis::of(&query.page), patience).await?;
-        Ok(shown.table.page(query, shown.window))
-    }
-
-    /// Waits up to `patience` if no volume of this window is at hand.
-    pub async fn volume(
-        &self,
-        query: &Query,
-        patience: Duration,
-    ) -> Result<volume::Counted, QueryError> {
-        let shown = self.volumes.ask(Basis::of(query), patience).await?;
-        Ok(volume::Counted(shown))
     }
 
     /// An address that `from` has paid and that `payee` looks like. An error means that the index cannot say.
@@ -321,21 +289,6 @@ impl Payers {
         payee: Address,
     ) -> Result<Option<Address>, QueryError> {
         self.payee_lists.imitated(from, payee, self.holder).await
-    }
-
-    /// On the default window, and up to a minute old.
-    pub async fn seller_verdict(&self, address: Address) -> Result<SellerVerdict, QueryError> {
-        self.seller_verdicts.one(address, self.holder).await
-    }
-
-    /// In the order asked, and each up to a minute old.
-    pub async fn seller_verdicts(
-        &self,
-        addresses: &[Address],
-        window_seconds: Option<u64>,
-    ) -> Result<Vec<SellerVerdict>, QueryError> {
-        let cache = &self.seller_verdicts;
-        cache.many(addresses, window_seconds, self.holder).await
     }
 
     pub async fn daily_spend(

@@ -162,6 +162,41 @@ impl Window {
         })
     }
 
+    /// The window of something that was counted earlier, when `gaps` were its unread blocks.
+    pub fn as_it_was_read(
+        context: &Context,
+        end: End,
+        seconds: u64,
+        gaps: RangeSet,
+    ) -> Result<Self, QueryError> {
+        Self::with_gaps(context, end, seconds, |range| {
+            Ok(gaps.overlap(&RangeSet::from_iter([range])))
+        })
+    }
+
+    /// For blocks that the index may no longer hold.
+    pub fn of_blocks(range: BlockRange, gaps: RangeSet, seconds: u64, lag_seconds: u64) -> Self {
+        Self {
+            from_block: range.from,
+            to_block: range.to,
+            to_block_hash: None,
+            blocks: range.blocks(),
+            seconds,
+            approx_hours: Number::rounded(seconds, 3600, 1),
+            coverage: Number::share(range.blocks() - gaps.blocks(), range.blocks()),
+            failed_chunks: gaps.ranges().len(),
+            gaps: gaps.ranges().to_vec(),
+            lag_seconds,
+            rpc: "local",
+            is_stale: false,
+            counted_from: range.from,
+            lacks_others: false,
+            prospect: None,
+            scheme_gaps: Vec::new(),
+            unseen: None,
+        }
+    }
+
     fn with_gaps(
         context: &Context,
         end: End,
@@ -182,25 +217,12 @@ impl Window {
         let end_hash = context.index.last_hash_up_to(range.to)?;
         let lag_seconds = context.now.saturating_sub(end.at.time);
         let mut window = Self {
-            from_block: range.from,
-            to_block: range.to,
             to_block_hash: end_hash
                 .filter(|id| id.number == range.to)
                 .map(|id| id.hash),
-            blocks: range.blocks(),
-            seconds,
-            approx_hours: Number::rounded(seconds, 3600, 1),
-            coverage: Number::share(range.blocks() - gaps.blocks(), range.blocks()),
-            failed_chunks: gaps.ranges().len(),
-            gaps: gaps.ranges().to_vec(),
-            lag_seconds,
-            rpc: "local",
             is_stale: end.is_stale,
             counted_from: range.from.max(end.read_from),
-            lacks_others: false,
-            prospect: None,
-            scheme_gaps: Vec::new(),
-            unseen: None,
+            ..Self::of_blocks(range, gaps, seconds, lag_seconds)
         };
         if !window.gaps.is_empty() || window.is_stale {
             context.needs.is_short.set(true);

@@ -32,8 +32,6 @@ pub enum Lane {
 pub struct Workers {
     pub index: Arc<Index>,
     pub settings: config::Payers,
-    /// How many transactions a volume draws by hash.
-    pub sample_size: usize,
     pub watchlist: Watchlist,
     lanes: [Places; 2],
 }
@@ -81,7 +79,6 @@ impl Workers {
         Self {
             index,
             settings: config.payers.clone(),
-            sample_size: config.volume.sample,
             watchlist: Watchlist::of(config),
             lanes: [(); 2].map(|()| Places {
                 quick: Pool::new(Resource::Queries, 6, 4),

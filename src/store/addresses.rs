@@ -2,7 +2,8 @@
 
 use alloy::primitives::Address;
 use rusqlite::types::ValueRef::{Blob, Integer};
-use rusqlite::{Connection, OptionalExtension};
+use rusqlite::types::{Assign, FromSql, FromSqlResult, ValueRef};
+use rusqlite::{Connection, OptionalExtension, ToSql};
 
 use super::address_filter::AddressFilter;
 use super::bulk::insert_rows;
@@ -18,6 +19,18 @@ pub struct AddressId(pub(super) u32);
 impl AddressId {
     pub(super) fn after(self, distance: u64) -> Self {
         Self(self.0.wrapping_add(distance as u32))
+    }
+}
+
+impl ToSql for AddressId {
+    fn to_sql(&self, to: Assign) -> rusqlite::Result<()> {
+        self.0.to_sql(to)
+    }
+}
+
+impl FromSql for AddressId {
+    fn column_result(value: ValueRef) -> FromSqlResult<Self> {
+        u32::column_result(value).map(Self)
     }
 }
 

@@ -9,7 +9,7 @@ use super::interner::Interner;
 use super::sales::stage::{self, Stage};
 use super::segment::write_transfers;
 use super::spans::{Coverage, SPANS, Span};
-use super::{AddressId, Result, blocks, times, watched};
+use super::{AddressId, Result, blocks, replacements, times, watched};
 use crate::chain::BlockRange;
 use crate::store::Chunk;
 use crate::store::transfer::{BlockId, Transfer, Watched};
@@ -157,6 +157,16 @@ fn insert_blocks(
 
 /// Makes a range count as unread, for every address.
 pub fn forget(db: &Connection, cut: BlockRange) -> Result<()> {
+    let spans = SPANS.all(db)?.into_iter();
+    let mut lost = spans.filter_map(|span| span.blocks.overlap(cut).filter(|_| span.whole));
+    if let Some(oldest) = lost.next() {
+        replacements::note(db, oldest.from)?;
+    }
+    prune(db, cut)
+}
+
+/// As [`forget`], for blocks that are only too old. What was worked out from them stays true.
+pub fn prune(db: &Connection, cut: BlockRange) -> Result<()> {
     remove_blocks(db, cut)?;
     stage::forget(db, cut)?;
     watched::remove(db, cut)

@@ -26,6 +26,7 @@ mod reader;
 pub mod rebuild;
 mod reliance;
 pub mod repair;
+mod replacements;
 pub mod sales;
 mod scan;
 mod scheme;

@@ -122,6 +122,16 @@ impl Index {
         super::senders::save(&mut connect(&self.file)?, found, today)
     }
 
+    /// Keeps each payee with one of its senders. It blocks.
+    pub fn save_payee_senders(&self, found: &[(Address, Address)], today: u64) -> Result<()> {
+        super::senders::save_for_payees(&mut connect(&self.file)?, found, today)
+    }
+
+    /// For writing the seller tables. Transfers are written by the [`Writer`](super::Writer) alone.
+    pub fn connect_to_write(&self) -> Result<Connection> {
+        connect(&self.file)
+    }
+
     /// A number that stays the same only while this process changes nothing. `None` mid-commit.
     pub fn generation(&self) -> Option<u64> {
         Some(self.generation.load(Ordering::SeqCst)).filter(|number| number.is_multiple_of(2))

@@ -72,6 +72,8 @@ fn repair_through(data_dir: &Path, path_of_copy: &Path) -> Result<RangeSet> {
     for &blocks in dropped.ranges() {
         change::forget(&changing, blocks)?;
     }
+    // Any of them may rest on what was damaged, and the daemon makes them again.
+    changing.execute_batch("DELETE FROM seller_tables; DELETE FROM sellers")?;
     Counter::Version.add(&changing, 1)?;
     changing.commit()?;
 
@@ -105,7 +107,8 @@ fn spans_lost_with(db: &Connection, loss: &Loss) -> Result<Vec<Span>> {
             Counter::Listed.set(db, 0)?;
             Vec::new()
         }
-        "address_filter" | "senders" | "activity" => Vec::new(),
+        "address_filter" | "senders" | "payee_senders" | "activity" => Vec::new(),
+        "seller_tables" | "sellers" | "replacements" => Vec::new(),
         table => bail!("its table {table} is not confined to some blocks"),
     };
     spans.retain(|span| {

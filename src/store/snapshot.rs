@@ -12,7 +12,7 @@ use super::counters::Counter;
 use super::layout::{Entry, Layout};
 use super::memory_permit::{FEW_ROWS, MemoryPermit, Turn};
 use super::reliance::Reliance;
-use super::segment::{Group, List, Pages};
+use super::segment::{Group, List, Members, Pages};
 use super::{AddressId, Coverage, Direction, FlowStream, Interrupt, Kind, Result, StoreError};
 use super::{addresses, blocks, times, watched};
 use crate::chain::clock::Run;
@@ -143,6 +143,22 @@ impl<'a> Snapshot<'a> {
     pub fn transfers(&self) -> u64 {
         let spans = self.layout.entries.iter();
         spans.map(|entry| entry.span.transfers).sum()
+    }
+
+    /// It rises with every commit.
+    pub fn version(&self) -> u64 {
+        self.layout.version
+    }
+
+    /// About how many sales are stored.
+    pub fn stored_sales(&self) -> u64 {
+        let spans = self.layout.sale_entries.iter();
+        spans.map(|entry| entry.span.transfers).sum()
+    }
+
+    /// For the seller tables, which are kept in the index so that one snapshot shows both.
+    pub fn connection(&self) -> &'a Connection {
+        self.db
     }
 
     pub fn disk_bytes(&self) -> Result<u64> {
@@ -333,6 +349,19 @@ impl<'a> Snapshot<'a> {
             }
         }
         Ok(true)
+    }
+
+    /// The recipients in every segment that has some of `stretch`.
+    pub(super) fn recipients_on(&self, shelf: Shelf, stretch: PositionRange) -> Result<Members> {
+        let mut recipients = Members::default();
+        for entry in &self.entries(shelf)[self.spans_over(shelf, stretch)] {
+            recipients.add(Members::read(
+                self.db,
+                entry.span.segment,
+                Direction::Received,
+            )?);
+        }
+        Ok(recipients)
     }
 
     fn entries(&self, shelf: Shelf) -> &'a [Entry] {

@@ -9,7 +9,7 @@ use anyhow::bail;
 use rusqlite::{Connection, TransactionBehavior};
 
 use super::addresses;
-use super::change::{forget, insert_chunks};
+use super::change::{forget, insert_chunks, prune};
 use super::checkpoint::{Checkpointer, LARGEST_LOG_BYTES};
 use super::contracts::Contracts;
 use super::counters::Counter;
@@ -85,6 +85,11 @@ impl Writer {
     /// Removes a range, so that it counts as unread.
     pub fn forget(&mut self, range: BlockRange) -> Result<()> {
         self.change(|db, _| forget(db, range))
+    }
+
+    /// Removes a range that has grown too old to keep.
+    pub fn prune(&mut self, range: BlockRange) -> Result<()> {
+        self.change(|db, _| prune(db, range))
     }
 
     /// The scheme logs that were read under other contracts become unread.

@@ -5,7 +5,7 @@ use std::path::Path;
 
 /// A module imports only from those after it.
 const ORDER: &str = "fuzz cli daemon sim api app admin directory agents decision trade selfcheck verify anchor \
-                     report payers indexer store x402 chain net db config util";
+                     report sellers payers indexer store x402 chain net db config util";
 
 type Module = Vec<String>;
 

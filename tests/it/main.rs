@@ -17,6 +17,7 @@ mod full_index;
 mod harness;
 mod layers;
 mod lost_logs;
+mod market;
 mod model;
 mod omissions;
 mod operations;

@@ -3,18 +3,20 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result};
-use chrono::{DateTime, NaiveDate};
+use chrono::NaiveDate;
 use serde::Serialize;
 
-use super::{Exported, Exporter, FileFormat, Request};
+use super::{Exported, Exporter, FileFormat, LongerWindow, Request};
 use crate::chain::{BlockRange, RangeSet};
 use crate::indexer::timeline::Moment;
+use crate::payers::days::UtcDay;
 use crate::payers::{Completeness, Context, window};
 use crate::util::json::name_of;
 use crate::util::time::DAY;
 
 /// A day is written once the index is this far past it, since its file is never looked at again.
 const SETTLING_SECONDS: u64 = 600;
+const DAYS_JUDGED: u64 = 30;
 
 #[derive(Debug, Default, Serialize)]
 pub struct Days {
@@ -50,8 +52,7 @@ impl Exporter {
         let finished = first / DAY..end.time.saturating_sub(SETTLING_SECONDS) / DAY;
         for number in request.dates.narrow(finished) {
             let start = number * DAY;
-            let day = DateTime::from_timestamp(start.cast_signed(), 0).unwrap_or_default();
-            let day = day.date_naive();
+            let day = UtcDay::numbered(number).date();
             let path = day_file(&folder, day);
             if path.try_exists()? {
                 days.already_there += 1;
@@ -88,8 +89,7 @@ impl Exporter {
 }
 
 fn lacks_a_wanted_day(days: &Days, folder: &Path, first: u64, from: Option<NaiveDate>) -> bool {
-    let first = DateTime::from_timestamp(first.cast_signed(), 0).unwrap_or_default();
-    let first_day = first.date_naive();
+    let first_day = UtcDay::numbered(first / DAY).date();
     // Earlier runs may have written days that the index has since dropped.
     let asked = from.iter().flat_map(NaiveDate::iter_days);
     let mut before_the_index = asked.take_while(|day| *day < first_day);
@@ -139,6 +139,28 @@ fn one_day(
     Ok(Ok(Request {
         window_seconds: Some((last.time + 1).saturating_sub(start)),
         to_block: Some(last.block),
+        judged_over: Some(window_to_judge(context, start, last, end)?),
         ..request
     }))
+}
+
+/// The 30 days up to `end`, so that a day has the same own money as in an export of them all. It
+/// reaches back to the day's `start` in any case, and goes no further than the blocks are unbroken.
+fn window_to_judge(
+    context: &Context,
+    start: u64,
+    last: Moment,
+    end: Moment,
+) -> Result<LongerWindow> {
+    let unbroken = context.index.timed().range_holding(last.block);
+    let unbroken = unbroken.unwrap_or(BlockRange::single(last.block));
+    let end = window::moment(context, unbroken.to.min(end.block))?;
+    let stored_seconds = end.time - window::moment(context, unbroken.from)?.time.min(end.time);
+    let since_the_day_began = (end.time + 1).saturating_sub(start);
+    Ok(LongerWindow {
+        seconds: stored_seconds
+            .min(DAYS_JUDGED * DAY)
+            .max(since_the_day_began),
+        to_block: end.block,
+    })
 }

@@ -1,7 +1,6 @@
 //! Writes the index out as tables. `docs/export.md` describes them.
 
 mod daily;
-mod dates;
 mod format;
 mod parquet;
 mod sales;
@@ -15,7 +14,6 @@ use std::fs::Permissions;
 use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use alloy::primitives::Address;
 use anyhow::{Context as _, Result};
@@ -23,17 +21,17 @@ use serde::Serialize;
 use tempfile::NamedTempFile;
 
 pub use daily::Days;
-pub use dates::Dates;
 pub use format::FileFormat;
 pub use sink::Csv;
 pub use tables::Table;
 
-use crate::chain::{self, BlockRange, RangeSet};
-use crate::config;
+use crate::chain::{BlockRange, RangeSet};
+use crate::payers::days::Dates;
 use crate::payers::demand::{Period, Rules};
 use crate::payers::{Completeness, Context, Query, Window, window};
+use crate::sellers::Sellers;
 use crate::store::transfer::Side;
-use crate::store::{Index, Interrupt, Snapshot};
+use crate::store::{Interrupt, Snapshot};
 
 /// What to export.
 #[derive(Clone, Copy)]
@@ -45,12 +43,18 @@ pub struct Request {
     pub dates: Dates,
     /// For the verdicts of `sellers`.
     pub rules: Rules,
+    /// Set if sales are judged over a longer window than the export's own.
+    pub judged_over: Option<LongerWindow>,
+}
+
+#[derive(Clone, Copy)]
+pub struct LongerWindow {
+    seconds: u64,
+    to_block: u64,
 }
 
 pub struct Exporter {
-    pub index: Arc<Index>,
-    pub settings: config::Payers,
-    pub scope: config::Scope,
+    pub sellers: Sellers,
     pub interrupt: Interrupt,
     pub progress: Box<dyn Fn(Progress) + Send>,
 }
@@ -130,19 +134,23 @@ impl Exporter {
 
     fn read<T>(&self, work: impl FnOnce(&Context) -> Result<T>) -> Result<T> {
         self.interrupt.check()?;
-        self.index.read(&self.interrupt, |index| {
-            index.hide_filtered_blocks(self.scope == config::Scope::All);
-            work(&Context {
-                index,
-                settings: &self.settings,
-                now: chain::now(),
-                needs: Default::default(),
-            })
-        })
+        let workers = self.sellers.payers.workers();
+        workers.read(&self.interrupt, |context| Ok(work(context)))?
     }
 }
 
 impl Request {
+    /// The same request, with a window and a last block in place of its dates.
+    fn in_blocks(self, context: &Context) -> Result<Self> {
+        let query = self.dates.narrow_query(context, &self.query())?;
+        Ok(Self {
+            window_seconds: query.window_seconds,
+            to_block: query.to_block,
+            dates: Dates::default(),
+            ..self
+        })
+    }
+
     fn query(self) -> Query {
         Query {
             window_seconds: self.window_seconds,

@@ -15,6 +15,7 @@ use crate::chain::clock::{self, Run};
 use crate::chain::{BlockRange, RangeSet};
 use crate::payers::demand::{self, Pass, Period, Standings};
 use crate::payers::{Context, Query, Window, summary};
+use crate::sellers::{Confirmation, Confirmations};
 use crate::store::transfer::Position;
 use crate::store::{AddressId, Snapshot, StoreError};
 
@@ -36,6 +37,9 @@ struct RowSource<'a> {
     addresses: HashMap<AddressId, Address>,
     standings: Standings,
     sellers: Pass,
+    /// Only for the table of sales.
+    confirmations: Option<Confirmations>,
+    confirmed: HashMap<AddressId, Confirmation>,
 }
 
 /// Gives the window with the gaps that the rows really have, and the number of rows.
@@ -46,6 +50,7 @@ pub fn pour(
     sink: &mut dyn Sink,
     file: &Path,
 ) -> Result<(Window, u64)> {
+    let confirmations = (request.table == Table::Sales).then(|| exporter.sellers.confirmations());
     let mut source = RowSource {
         exporter,
         request,
@@ -58,7 +63,12 @@ pub fn pour(
         addresses: HashMap::default(),
         standings: Standings::default(),
         sellers: Pass::default(),
+        confirmations: confirmations.transpose()?,
+        confirmed: HashMap::default(),
     };
+    if request.judged_over.is_some() {
+        source.standings.first_split = Some(source.window.positions().start);
+    }
     match request.table {
         Table::Transfers | Table::Payments | Table::Sales => source.by_block()?,
         Table::Payers | Table::Sellers => source.by_recipient()?,
@@ -136,7 +146,7 @@ impl RowSource<'_> {
         }
         let selection = Selection {
             blocks,
-            to_block: self.window.to_block,
+            to_block: self.judged_to_block(),
             seller: party,
         };
         match self.request.table {
@@ -166,7 +176,7 @@ impl RowSource<'_> {
     }
 
     fn payments(&mut self, context: &Context, selection: Selection) -> Result<()> {
-        let (index, period) = (context.index, self.period(context)?);
+        let (index, period) = (context.index, self.period_of_sales(context)?);
         let times = index.times(selection.blocks)?;
         let unread = index.unread_schemes(selection.blocks);
         for payment in selection.payments(index)? {
@@ -194,7 +204,7 @@ impl RowSource<'_> {
     }
 
     fn sales(&mut self, context: &Context, selection: Selection) -> Result<()> {
-        let (index, period) = (context.index, self.period(context)?);
+        let (index, period) = (context.index, self.period_of_sales(context)?);
         let times = index.times(selection.blocks)?;
         for (sale, tx) in selection.sales(index)? {
             let judgement = self.standings.at(context, &period, sale.seller)?;
@@ -212,10 +222,31 @@ impl RowSource<'_> {
                 Cell::Units(money.outside_units),
                 Cell::Units(money.own_units),
                 Cell::Units(money.unjudged_units),
+                Cell::name(self.confirmation(index, sale.seller)?),
             ];
             self.emit_at(&times, sale.position, tx, rest)?;
         }
         Ok(())
+    }
+
+    fn judged_to_block(&self) -> u64 {
+        let longer = self.request.judged_over;
+        longer.map_or(self.window.to_block, |longer| longer.to_block)
+    }
+
+    fn confirmation(
+        &mut self,
+        index: &Snapshot,
+        seller: AddressId,
+    ) -> Result<Option<Confirmation>> {
+        if let Some(confirmations) = &self.confirmations
+            && !self.confirmed.contains_key(&seller)
+        {
+            let payee = (seller, index.address_of(seller)?);
+            let confirmation = confirmations.of(index, payee, self.judged_to_block())?;
+            self.confirmed.insert(seller, confirmation);
+        }
+        Ok(self.confirmed.get(&seller).copied())
     }
 
     /// A row that starts with its place in the chain.
@@ -289,6 +320,18 @@ impl RowSource<'_> {
         Ok(period)
     }
 
+    fn period_of_sales(&self, context: &Context) -> Result<Period> {
+        let Some(longer) = self.request.judged_over else {
+            return self.period(context);
+        };
+        let query = Query {
+            window_seconds: Some(longer.seconds),
+            to_block: Some(longer.to_block),
+            ..self.pinned()
+        };
+        Ok(Period::read(context, &query)?)
+    }
+
     fn recipients(&mut self, context: &Context, wallets: &[AddressId]) -> Result<()> {
         let (index, period) = (context.index, self.period(context)?);
         let (window, stretch) = (&period.window, period.window.positions());
@@ -310,7 +353,7 @@ impl RowSource<'_> {
                     subjects: vec![address],
                     ..self.pinned()
                 };
-                let demand = self.sellers.demand(context, &query, &period)?;
+                let (demand, _) = self.sellers.judge(context, &query, &period)?;
                 self.window.lacks_others |= demand.window.lacks_others;
                 let role = index.sales().role_of(wallet, stretch)?;
                 self.emit(&tables::seller(address, role, &demand))?;

@@ -75,7 +75,7 @@ const PAYMENTS: [Column; 12] = [
     ("sale", Kind::Flag),
 ];
 
-const SALES: [Column; 15] = [
+const SALES: [Column; 16] = [
     ("block", Kind::Number),
     ("log_index", Kind::Number),
     ("time", Kind::Time),
@@ -91,6 +91,7 @@ const SALES: [Column; 15] = [
     ("outside_units", Kind::Units),
     ("own_units", Kind::Units),
     ("unjudged_units", Kind::Units),
+    ("confirmation", Kind::Text),
 ];
 
 const PAYERS: [Column; 13] = [

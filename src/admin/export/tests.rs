@@ -8,9 +8,15 @@ use ::parquet::record::RowAccessor;
 use super::tables::{Cell, Kind};
 use super::*;
 use crate::app::App;
+use std::sync::Arc;
+
+use crate::db::{self, DatabaseFile};
 use crate::indexer::Goal;
+use crate::payers::Payers;
 use crate::sim::{Node, market};
+use crate::store::Index;
 use crate::store::Writer;
+use crate::{chain, config};
 
 /// Exports six hours of the demo's market, and calls `meddle` with the progress after each step.
 async fn export_while(meddle: fn(&Arc<Index>, &Interrupt, &Progress)) -> Result<Exported> {
@@ -25,10 +31,11 @@ async fn export_while(meddle: fn(&Arc<Index>, &Interrupt, &Progress)) -> Result<
     indexer.run(Default::default()).await?;
 
     let interrupt = Interrupt::default();
+    let payers = Payers::new(index.clone(), &config);
+    let reports_file = DatabaseFile::new(db::REPORTS, index.data_dir());
+    let nobody = Box::new(|| Ok(Default::default()));
     let exporter = Exporter {
-        scope: crate::config::Scope::All,
-        index: index.clone(),
-        settings: config.payers,
+        sellers: Sellers::new(payers, config.into(), reports_file, nobody),
         interrupt: interrupt.clone(),
         progress: Box::new(move |progress| meddle(&index, &interrupt, &progress)),
     };
@@ -39,6 +46,7 @@ async fn export_while(meddle: fn(&Arc<Index>, &Interrupt, &Progress)) -> Result<
         to_block: None,
         dates: Dates::default(),
         rules: Default::default(),
+        judged_over: None,
     };
     let out = tempfile::tempdir()?;
     let outcome = exporter.to_file(

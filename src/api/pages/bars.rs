@@ -3,7 +3,7 @@
 use maud::{Markup, html};
 
 use super::table::Table;
-use super::widgets::{count, usdc, utc};
+use super::widgets::{cents, count, usdc, utc};
 use crate::chain::Units;
 use crate::payers::Completeness;
 use crate::payers::days::Day;
@@ -50,6 +50,8 @@ pub struct Bars {
 pub enum Scale {
     Count,
     Usdc,
+    /// USDC, with a bar's amounts rounded to cents.
+    Cents,
 }
 
 pub struct Layer {
@@ -91,7 +93,14 @@ impl Scale {
     fn show(self, value: u128) -> String {
         match self {
             Self::Count => count(value),
-            Self::Usdc => usdc(Units(value)),
+            Self::Usdc | Self::Cents => usdc(Units(value)),
+        }
+    }
+
+    fn show_rounded(self, value: u128) -> String {
+        match self {
+            Self::Cents => cents(Units(value)),
+            _ => self.show(value),
         }
     }
 }
@@ -146,6 +155,14 @@ impl Bars {
 
     /// The plot, its legend and its figures as a table.
     pub fn render(&self) -> Markup {
+        html! {
+            (self.chart())
+            details { summary { "Show as a table" } (self.table(&self.layers_in_use())) }
+        }
+    }
+
+    /// The plot and its legend, for a page that has a table of its own.
+    pub fn chart(&self) -> Markup {
         let layers = self.layers_in_use();
         html! {
             (self.plot())
@@ -155,7 +172,6 @@ impl Bars {
                     @if self.has_unread() { li { (swatch(UNREAD)) "Not fully read" } }
                 }
             }
-            details { summary { "Show as a table" } (self.table(&layers)) }
         }
     }
 
@@ -256,7 +272,11 @@ impl Bars {
     fn describe(&self, bar: &Bar) -> String {
         let mut text = format!("{} UTC", self.start_of(bar));
         for (layer, below, above) in self.stack(bar) {
-            text += &format!("\n{}: {}", layer.name, self.scale.show(above - below));
+            text += &format!(
+                "\n{}: {}",
+                layer.name,
+                self.scale.show_rounded(above - below)
+            );
         }
         if !bar.is_read {
             text += "\nNot fully read";

@@ -183,6 +183,11 @@ impl Options {
     }
 
     pub fn window_choice(&self, path: &str) -> Markup {
+        self.windows_marking(path, Some(&self.window))
+    }
+
+    /// For a page that may be about something other than a window, and then marks none.
+    pub fn windows_marking(&self, path: &str, chosen: Option<&str>) -> Markup {
         let mut choices = vec![(String::new(), "Default".to_owned())];
         choices.extend(WINDOW_DAYS.map(|days| (format!("{days}d"), duration(days * 86_400))));
         // A link may bring a window of its own.
@@ -200,7 +205,7 @@ impl Options {
             nav.choices aria-label="Window" {
                 @for (window, name) in choices {
                     a href=(choose(&window))
-                        aria-current=[(self.window == window).then_some("true")] { (name) }
+                        aria-current=[(chosen == Some(&window)).then_some("true")] { (name) }
                 }
             }
         }

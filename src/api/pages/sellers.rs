@@ -4,12 +4,12 @@ use maud::{Markup, html};
 
 use super::layout::{Page, PageError};
 use super::listing::{self, Options};
-use super::widgets::{badge, count, counted, dollars, figure, known, usdc};
+use super::widgets::{badge, cents, count, counted, dollars, figure, known};
 use super::{directory, wording};
 use crate::api::extract::{InQuery, Visit};
 use crate::app::SellersInput;
 use crate::config::Scope;
-use crate::payers::{SellerOrder, SellersAnswer};
+use crate::sellers::{SellerOrder, SellersAnswer};
 use crate::util::json::name_of;
 
 const PATH: &str = "/sellers";
@@ -36,6 +36,11 @@ pub async fn show(
     let answer = app.sellers(caller, input).await?;
     let addresses = answer.sellers.iter().map(|seller| seller.address);
     let hosts = directory::Hosts::of(&app, caller, addresses).await;
+    // A stored table is soon replaced, and a link to its block would then take a scan of its own.
+    let later_pages = match answer.is_stored {
+        true => options.clone(),
+        false => options.pinned_to(&answer.window),
+    };
     let body = html! {
         h1 { "Sellers" }
         p.lead {
@@ -52,9 +57,12 @@ pub async fn show(
         section.card #ranking {
             (verdict_choice(&options))
             (table(&answer, &options, &hosts))
-            (options.pinned_to(&answer.window).pager(PATH, "#ranking", answer.sellers.len(), answer.sellers_truncated))
+            (later_pages.pager(PATH, "#ranking", answer.sellers.len(), answer.sellers_truncated))
             @if answer.unranked > 0 {
-                small { "Left out: " (counted(answer.unranked, "smaller seller")) "." }
+                small {
+                    "Left out: " (counted(answer.unranked, "payee")) " whose transfers no known "
+                    "facilitator sends, such as relays for gasless swaps. "
+                }
             }
             @if answer.intermediaries > 0 {
                 small {
@@ -104,13 +112,20 @@ pub fn table(answer: &SellersAnswer, options: &Options, hosts: &directory::Hosts
             options.verdict.clear();
         })
     };
+    let has_its_order = answer.has_its_order();
     html! {
+        @if !has_its_order {
+            p.muted {
+                "The figure that this list would be ordered by is not known yet for these sellers, "
+                "so their order says nothing about them."
+            }
+        }
         table.wide {
             thead.sorts { tr {
                 th scope="col" { "Seller" }
                 th scope="col" { "Verdict" }
                 @for (order, name) in MEASURES {
-                    @let is_sorted = order == answer.sort;
+                    @let is_sorted = has_its_order && order == answer.sort;
                     th.number scope="col" aria-sort=[is_sorted.then_some("descending")] {
                         a href=(sorted_by(order)) { (name) @if is_sorted { " ↓" } }
                     }
@@ -122,7 +137,7 @@ pub fn table(answer: &SellersAnswer, options: &Options, hosts: &directory::Hosts
                     @let people = |number| answer.customers(seller, number).map(count).found();
                     tr {
                         th scope="row" { span.ranked {
-                            span.muted { (rank) }
+                            span.muted { @if has_its_order { (rank) } }
                             span {
                                 a.hex href=(page_of(seller.address)) { (format!("{:#x}", seller.address)) }
                                 (hosts.under(seller.address))
@@ -131,6 +146,7 @@ pub fn table(answer: &SellersAnswer, options: &Options, hosts: &directory::Hosts
                         td.whole {
                             (badge(tone, verdict))
                             @if seller.fee_wallet { small { "Fee wallet: a cut of others' sales" } }
+                            @if !seller.confirmed { small { "Not yet confirmed as x402" } }
                         }
                         td.number data-name="Backing" { (known(seller.backing_units.map(dollars))) }
                         td.number data-name="Customers" { span {
@@ -139,8 +155,8 @@ pub fn table(answer: &SellersAnswer, options: &Options, hosts: &directory::Hosts
                         } }
                         td.number data-name="Returning" { (known(people(seller.returning_customers))) }
                         td.number data-name="Payments" { (known(seller.payments.map(count))) }
-                        td.number data-name="USDC" { (known(seller.units.map(usdc))) }
-                        td.number data-name="Own money" { (figure(answer.own_money(seller).map(usdc))) }
+                        td.number data-name="USDC" { (known(seller.units.map(cents))) }
+                        td.number data-name="Own money" { (figure(answer.own_money(seller).map(cents))) }
                     }
                 }
             }

@@ -101,6 +101,8 @@ pub fn figure(figure: Figure<String>) -> Markup {
     }
 }
 
+const CENT: u128 = 10_000;
+
 /// Exact, with at least two decimals.
 pub fn usdc(units: Units) -> String {
     let text = units.to_string();
@@ -108,9 +110,16 @@ pub fn usdc(units: Units) -> String {
     format!("{}.{fraction:0<2}", count(whole))
 }
 
+/// Rounded to the nearest cent. An amount that would round to nothing says so instead.
+pub fn cents(units: Units) -> String {
+    match (units + Units(CENT / 2)).0 / CENT {
+        0 if units > Units(0) => "under 0.01".to_owned(),
+        cents => usdc(Units(cents * CENT)),
+    }
+}
+
 /// Rounded down to a cent.
 pub fn dollars(units: Units) -> String {
-    const CENT: u128 = 10_000;
     format!("${}", usdc(Units(units.0 / CENT * CENT)))
 }
 

@@ -3,7 +3,6 @@
 use axum::http::header::{CONTENT_SECURITY_POLICY, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
 use axum::response::{IntoResponse, Response};
 use maud::{Markup, html};
-use serde_json::json;
 use utoipa_axum::routes;
 
 use super::Routes;
@@ -14,7 +13,6 @@ use crate::api::pages::wording;
 use crate::app::ErrorKind;
 use crate::chain;
 use crate::payers::demand::Verdict;
-use crate::util::input;
 use crate::util::json::name_of;
 use crate::util::text::parse_address;
 
@@ -53,20 +51,12 @@ async fn badge(
     let file = path?.0.file;
     let unnamed = || ApiError::not_found("a badge is at /badge/ADDRESS.svg");
     let address = file.strip_suffix(".svg").ok_or_else(unnamed)?;
-    let address = format!(
-        "{:#x}",
-        parse_address(address).map_err(ApiError::bad_request)?
-    );
-    let input = input::read(json!({ "address": address, "limit": 1 }))?;
-    let (verdict, lag_seconds) = match app.demand(caller, input).await {
-        Ok(answer) => (
-            answer.value.demand.verdict,
-            answer.value.demand.window.lag_seconds,
-        ),
-        Err(error) if error.kind == ErrorKind::NotReady => (Verdict::Incomplete, 0),
-        Err(error) => return Err(error.into()),
+    let address = parse_address(address).map_err(ApiError::bad_request)?;
+    let (verdict, time) = match app.dated_verdict(caller, address).await {
+        Err(error) if error.kind == ErrorKind::NotReady => (Verdict::Incomplete, chain::now()),
+        outcome => outcome?,
     };
-    let date = utc(chain::now().saturating_sub(lag_seconds), "%Y-%m-%d");
+    let (address, date) = (format!("{address:#x}"), utc(time, "%Y-%m-%d"));
     let evidence = format!("{}/address/{address}", app.config.api.base_url());
     let headers = [
         (CONTENT_TYPE, "image/svg+xml"),

@@ -9,7 +9,8 @@ use super::Routes;
 use crate::api::error::ApiError;
 use crate::api::extract::{InPath, Params, Visit};
 use crate::app::{AddressInput, BuyerInput, DemandInput, SellersInput};
-use crate::payers::{Answer, BuyerAnswer, DemandAnswer, PayersAnswer, SellersAnswer};
+use crate::payers::{Answer, BuyerAnswer, DemandAnswer, PayersAnswer};
+use crate::sellers::SellersAnswer;
 
 pub fn routes() -> Routes {
     Routes::new()

@@ -9,8 +9,8 @@ use super::queries::json_of;
 use crate::api::error::ApiError;
 use crate::api::extract::{InPath, Params, Visit};
 use crate::app::{TrendInput, VolumeInput, WalletInput};
-use crate::payers::volume::VolumeAnswer;
 use crate::payers::{TrendAnswer, WalletAnswer};
+use crate::sellers::volume::VolumeAnswer;
 
 pub fn routes() -> Routes {
     Routes::new()
@@ -64,7 +64,7 @@ async fn trend(
     Ok(json_of(&*app.trend(caller, input).await?))
 }
 
-/// All x402 payments on Base, each counted once, by day, scheme or facilitator.
+/// All x402 payments on Base, each counted once, by day, month, scheme or facilitator.
 #[utoipa::path(
     get,
     path = "/v1/volume",

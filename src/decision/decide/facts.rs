@@ -6,8 +6,9 @@ use super::question::{DecideError, PayQuestion};
 use crate::db;
 use crate::decision::budget::Spending;
 use crate::decision::evidence::{Evidence, PayeeEvidence};
-use crate::payers::{DailySpend, Payers};
+use crate::payers::DailySpend;
 use crate::report::{PayToHistory, SeenAtUrl, Store};
+use crate::sellers::Sellers;
 use crate::x402::offer::PaymentOption;
 
 /// Everything that a decision rests on, besides the request.
@@ -23,7 +24,7 @@ impl Facts {
     /// `payers` is `None` if the index could not be opened.
     pub async fn gather(
         question: &PayQuestion,
-        payers: Option<&Payers>,
+        payers: Option<&Sellers>,
         reports: &Store,
     ) -> Result<Self, DecideError> {
         let index = Evidence::gather(payers, &question.inquiry()).await;

@@ -25,8 +25,8 @@ use super::evidence::Evidence;
 use crate::chain::pinned::{Chains, Outage, in_time};
 use crate::chain::{self, Header};
 use crate::config::{Config, Contracts};
-use crate::payers::Payers;
 use crate::report::{Reader, Store};
+use crate::sellers::Sellers;
 use crate::trade::findings::{Code, Findings};
 pub use crate::trade::findings::{NEVER_CHECKED, Verdict};
 use crate::trade::market::Decimal;
@@ -124,7 +124,7 @@ impl Gate {
     pub async fn preflight(
         &self,
         request: &Value,
-        payers: Option<Payers>,
+        payers: Option<Sellers>,
         reader: Reader,
     ) -> Result<Preflight, GateError> {
         let started = Instant::now();
@@ -171,7 +171,7 @@ impl Gate {
     async fn examine(
         &self,
         intent: &Intent,
-        payers: Option<&Payers>,
+        payers: Option<&Sellers>,
         reader: Reader,
         out: &mut Findings,
     ) -> Result<(Option<Header>, Details), GateError> {

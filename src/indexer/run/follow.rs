@@ -373,7 +373,7 @@ impl Indexer {
         for range in stale.ranges() {
             for from in (range.from..=range.to).step_by(BLOCKS_A_PRUNE as usize) {
                 let to = range.to.min(from + BLOCKS_A_PRUNE - 1);
-                self.forget(BlockRange { from, to });
+                self.drop_blocks(BlockRange { from, to }, Task::Prune);
             }
         }
     }

@@ -27,7 +27,7 @@ use super::cost;
 use super::endpoint_pool::EndpointPool;
 use super::prove::Memory;
 use super::watch::{ListQuestions, Watchlist};
-use super::write_queue::{Report, Task, WriteQueue};
+use super::write_queue::{BeforePruning, Report, Task, WriteQueue};
 use crate::chain::rpc::{Period, Rpc};
 use crate::chain::{BlockRange, RangeSet};
 use crate::config::{self, Scope};
@@ -76,6 +76,7 @@ impl Indexer {
         rpc: Arc<Rpc>,
         index: Arc<Index>,
         list_questions: ListQuestions,
+        before_pruning: BeforePruning,
     ) -> Result<Self> {
         let mut settings = config.indexer.clone();
         settings.poll.0 = affordable_poll(&rpc, settings.poll.0);
@@ -96,7 +97,7 @@ impl Indexer {
             coverage,
             watchlist: Watchlist::new(list_questions, settings.poll.0, &earlier.questions),
             jobs: Jobs::new(),
-            writes: Writes::new(WriteQueue::start(writer, disk.clone())?),
+            writes: Writes::new(WriteQueue::start(writer, disk.clone(), before_pruning)?),
             progress: progress::Progress::new(),
             settings,
             disk,
@@ -210,11 +211,15 @@ impl Indexer {
 
     /// Makes blocks count as unread.
     fn forget(&mut self, range: BlockRange) {
+        self.drop_blocks(range, Task::Forget);
+    }
+
+    fn drop_blocks(&mut self, range: BlockRange, task: fn(BlockRange) -> Task) {
         self.memory.forget(range);
         self.auditor
             .disputes
             .retain(|d| d.blocks.overlap(range).is_none());
-        self.writes.send(Task::Forget(range));
+        self.writes.send(task(range));
         self.watchlist.start_over();
     }
 

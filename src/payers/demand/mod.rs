@@ -28,7 +28,7 @@ pub use pass::Pass;
 pub use period::Period;
 pub use provenance::prorate;
 pub use rules::{Standing, buyer};
-pub use standings::{RowSplit, Split, Standings};
+pub use standings::{Judgement, RowSplit, Split, Standings};
 pub use verdict::Verdict;
 pub use version::Rules;
 
@@ -53,6 +53,11 @@ enum Detail<'a> {
     Whole,
     /// No rows of buyers and no look-alikes, as for one seller among many.
     Figures(Option<&'a Memo>),
+}
+
+/// As [`compute_in`], with no rows of buyers and no look-alikes.
+pub fn figures_in(context: &Context, query: &Query, period: Period) -> Result<Demand, QueryError> {
+    compute_with(context, query, period, Detail::Figures(None)).map(|(demand, _)| demand)
 }
 
 pub fn compute(context: &Context, query: &Query) -> Result<Demand, QueryError> {
@@ -216,8 +221,12 @@ fn gather(
         count: funnel.other_inflows.count,
         units: funnel.other_inflows.units,
     });
+    let often_sought = |addresses: &[_]| match memo {
+        Some(memo) => memo.wallets_of(index, addresses),
+        None => wallets_of(index, addresses),
+    };
     let reference_sellers = match query.rules == Rules::V3 && !funnel.buyers.is_empty() {
-        true => wallets_of(index, &draft.support.reference_sellers)?,
+        true => often_sought(&draft.support.reference_sellers)?,
         false => Vec::new(),
     };
     let inquiry = Inquiry {
@@ -225,7 +234,7 @@ fn gather(
         period,
         rules: query.rules,
         subjects: &subjects,
-        sweepers: &wallets_of(index, &context.known_sweepers(query))?,
+        sweepers: &often_sought(&context.known_sweepers(query))?,
         reference_sellers: &reference_sellers,
     };
     match query.rules {

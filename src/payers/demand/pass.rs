@@ -1,8 +1,7 @@
 //! Judges many sellers over one period, and shares between them what it reads.
 
-use super::buyers::Buyer;
 use super::provenance::Memo;
-use super::{Demand, Detail, Period, Rules, compute_with};
+use super::{Demand, Detail, Judgement, Period, Rules, compute_with};
 use crate::chain::BlockRange;
 use crate::payers::{Context, Query, QueryError};
 
@@ -14,22 +13,14 @@ pub struct Pass {
 }
 
 impl Pass {
-    /// Since `demand/2`, it lists no buyers and counts no look-alikes.
-    pub fn demand(
+    /// Since `demand/2`, the demand lists no buyers and counts no look-alikes. There is no judgement
+    /// of a seller that is past the budget.
+    pub fn judge(
         &mut self,
         context: &Context,
         query: &Query,
         period: &Period,
-    ) -> Result<Demand, QueryError> {
-        Ok(self.demand_and_buyers(context, query, period)?.0)
-    }
-
-    pub(super) fn demand_and_buyers(
-        &mut self,
-        context: &Context,
-        query: &Query,
-        period: &Period,
-    ) -> Result<(Demand, Option<Vec<Buyer>>), QueryError> {
+    ) -> Result<(Demand, Option<Judgement>), QueryError> {
         let history = period.history_blocks();
         if self.history.replace(history) != Some(history) {
             self.memo = Memo::default();
@@ -40,6 +31,8 @@ impl Pass {
             Rules::V1 => Detail::Whole,
             Rules::V2 | Rules::V3 => Detail::Figures(is_whole.then_some(&self.memo)),
         };
-        compute_with(context, query, period.clone(), detail)
+        let (demand, buyers) = compute_with(context, query, period.clone(), detail)?;
+        let judgement = buyers.map(|buyers| Judgement::of(&demand, &buyers));
+        Ok((demand, judgement))
     }
 }

@@ -3,21 +3,22 @@
 use std::ops::AddAssign;
 
 use foldhash::HashMap;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::buyers::Buyer;
 use super::provenance::prorate;
 use super::{Demand, Pass, Period, Standing};
 use crate::chain::Units;
-use crate::payers::{Context, Query, QueryError};
-use crate::store::AddressId;
+use crate::payers::{Context, Figure, Query, QueryError};
+use crate::store::transfer::{Position, PositionRange};
+use crate::store::{AddressId, Direction};
 
 /// Buyers with a link that are held for all sellers together. Later sellers stay unjudged.
 const MOST_LINKED_BUYERS: usize = 500_000;
 
 /// The value of some payments, in three parts that add up to it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, ToSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[schema(as = MoneySplit)]
 pub struct Split {
     /// No link to the seller was found.
@@ -39,6 +40,16 @@ pub struct RowSplit {
 impl RowSplit {
     pub fn parts(self) -> [Option<Units>; 3] {
         [self.outside_units, self.own_units, self.unjudged_units]
+    }
+
+    /// As [`Self::parts`]. Unjudged money may be either kind, so beside it those are only floors.
+    pub fn figures(self, is_all_read: bool) -> [Figure<Units>; 3] {
+        let is_all_judged = is_all_read && self.unjudged_units == Some(Units(0));
+        [
+            Figure::of_units(self.outside_units, is_all_judged),
+            Figure::of_units(self.own_units, is_all_judged),
+            Figure::of_units(self.unjudged_units, is_all_read),
+        ]
     }
 }
 
@@ -73,6 +84,7 @@ pub struct Judgement {
     is_settled: bool,
     /// Those that are anything but unlinked with no own money.
     linked: HashMap<AddressId, Linked>,
+    pub newest_payment: Option<Position>,
 }
 
 struct Linked {
@@ -100,6 +112,7 @@ impl Judgement {
         Self {
             is_settled: demand.window.is_whole() && !demand.is_funding_unseen(),
             linked: linked.collect(),
+            newest_payment: buyers.iter().map(|buyer| buyer.paid.last).max(),
         }
     }
 
@@ -108,6 +121,11 @@ impl Judgement {
         let linked = self.linked.get(&buyer);
         let standing = linked.map_or(Standing::Unlinked, |linked| linked.standing);
         (self.is_settled || !standing.is_outside()).then_some(standing)
+    }
+
+    #[inline]
+    pub fn has_own_money(&self, buyer: AddressId) -> bool {
+        (self.linked.get(&buyer)).is_some_and(|linked| linked.own > Units(0))
     }
 
     /// Gives each of a buyer's payments its part of that buyer's own money, with no unit lost.
@@ -138,10 +156,8 @@ pub struct Standings {
     sellers: HashMap<AddressId, Judgement>,
     linked_buyers: usize,
     pass: Pass,
-    /// Once set, no further seller is judged.
-    pub is_closed: bool,
-    /// Sellers that were not judged for want of time or memory.
-    pub passed_over: u64,
+    /// Set if the payments that will be split start only here, and not where the window does.
+    pub first_split: Option<Position>,
 }
 
 impl Standings {
@@ -152,27 +168,42 @@ impl Standings {
         seller: AddressId,
     ) -> Result<&mut Judgement, QueryError> {
         if !self.sellers.contains_key(&seller) {
-            let judgement = match self.is_closed || self.linked_buyers > MOST_LINKED_BUYERS {
-                true => None,
+            let judgement = match self.linked_buyers > MOST_LINKED_BUYERS {
+                true => Judgement::default(),
                 false => self.judge(context, period, seller)?,
             };
-            self.passed_over += u64::from(judgement.is_none());
-            let judgement = judgement.unwrap_or_default();
             self.linked_buyers += judgement.linked.len();
             self.sellers.insert(seller, judgement);
         }
         Ok(self.sellers.entry(seller).or_default())
     }
 
-    /// `None` if the seller is past demand's budget.
     fn judge(
         &mut self,
         context: &Context,
         period: &Period,
         seller: AddressId,
-    ) -> Result<Option<Judgement>, QueryError> {
-        let query = Query::about([context.index.address_of(seller)?]);
-        let (demand, buyers) = self.pass.demand_and_buyers(context, &query, period)?;
-        Ok(buyers.map(|buyers| Judgement::of(&demand, &buyers)))
+    ) -> Result<Judgement, QueryError> {
+        let (index, window) = (context.index, &period.window);
+        let query = Query::about([index.address_of(seller)?]);
+        let mut judgement = self
+            .pass
+            .judge(context, &query, period)?
+            .1
+            .unwrap_or_default();
+        // The earlier payments take their part first, so that the rounding is that of the whole window.
+        if let Some(end) = self.first_split.filter(|_| !judgement.linked.is_empty()) {
+            let earlier = PositionRange {
+                end,
+                ..window.positions()
+            };
+            let way = Direction::Received;
+            index
+                .sales()
+                .each_sale_of(seller, way, earlier, window.to_block, |sale| {
+                    judgement.split(sale.buyer, sale.units);
+                })?;
+        }
+        Ok(judgement)
     }
 }

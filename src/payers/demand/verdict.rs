@@ -20,7 +20,19 @@ const ESTABLISHED_CUSTOMERS: u64 = 20;
 /// A buyer with no more payments than this placed a single order.
 pub const PAYMENTS_IN_ONE_ORDER: u64 = 3;
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema, schemars::JsonSchema)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    ToSchema,
+    schemars::JsonSchema,
+)]
 #[serde(rename_all = "snake_case")]
 #[schema(as = DemandVerdict)]
 pub enum Verdict {

@@ -14,6 +14,7 @@ mod by_wallet;
 mod joined;
 mod legs;
 mod older_channels;
+mod payees;
 mod queries;
 mod reader;
 mod replay;

@@ -43,9 +43,13 @@ impl<'a> Snapshot<'a> {
 
     /// Of a transfer, or of a sale that has none.
     pub fn transaction_at(&self, position: Position) -> Result<B256> {
+        (self.transaction_if_stored(position)?).ok_or(StoreError::Damaged)
+    }
+
+    pub fn transaction_if_stored(&self, position: Position) -> Result<Option<B256>> {
         match blocks::transaction_at(self.db, position)? {
-            Some(tx) => Ok(tx),
-            None => steps::transaction_at(self.db, position)?.ok_or(StoreError::Damaged),
+            None => steps::transaction_at(self.db, position),
+            found => Ok(found),
         }
     }
 

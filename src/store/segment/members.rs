@@ -23,6 +23,11 @@ impl Members {
         self.0.contains(wallet.0)
     }
 
+    /// Ascending.
+    pub fn iter(&self) -> impl Iterator<Item = AddressId> {
+        self.0.iter().map(AddressId)
+    }
+
     pub fn add(&mut self, other: Self) {
         self.0 |= other.0;
     }

@@ -120,7 +120,7 @@ fn the_documented_query_sums_sales_as_the_volume_does() {
     let scene = Scene::market();
     let install = scene.synced("");
     install.json(&["export", "sales", "--window=2d", "--out=sales.parquet"]);
-    let (_, query) = include_str!("../../../docs/views.md")
+    let (_, query) = include_str!("../../../docs/sellers.md")
         .split_once("```sql")
         .unwrap();
     let python = std::env::var("SQL_PYTHON").expect("SQL_PYTHON is not set; run .ci/run");

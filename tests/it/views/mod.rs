@@ -13,47 +13,58 @@ use coldread::sim::schemes::{self, Channel, Escrowed};
 use coldread::sim::{Chain, Log, Node, Scripted, Transfer, base_block_at, wallet};
 use serde_json::Value;
 
-use crate::harness::{DAY, HOUR, Install, base_chain};
+use crate::harness::{DAY, HOUR, Install, base_chain, now, with_node};
 
 const SETTINGS: &str = "indexer.backfill = '3d'\npayers.max_lag = '1h'";
+const SECONDS_A_BLOCK: u64 = 120;
 
 /// Transactions are placed by how many seconds before the head they were.
-struct Scene {
-    chain: Arc<Scripted>,
-    node: Node,
+pub struct Scene {
+    pub chain: Arc<Scripted>,
+    pub node: Node,
 }
 
 impl Scene {
-    fn new() -> Self {
+    pub fn new() -> Self {
         let (chain, node) = base_chain();
         Self { chain, node }
     }
 
-    fn time(&self, ago: u64) -> u64 {
+    /// With a block every two minutes, which is far quicker to sync.
+    pub fn of_few_blocks() -> Self {
+        let (chain, node) = with_node(Scripted::starting(0, now() - 10 * DAY, 1, SECONDS_A_BLOCK));
+        chain.mine_to(10 * DAY / SECONDS_A_BLOCK);
+        Self { chain, node }
+    }
+
+    pub fn time(&self, ago: u64) -> u64 {
         self.chain.time(self.chain.head()) - ago
     }
 
-    fn block(&self, ago: u64) -> u64 {
-        base_block_at(self.time(ago))
+    pub fn block(&self, ago: u64) -> u64 {
+        match self.chain.head() < DAY {
+            true => self.chain.head() - ago.div_ceil(SECONDS_A_BLOCK),
+            false => base_block_at(self.time(ago)),
+        }
     }
 
-    fn day(&self, ago: u64) -> String {
+    pub fn day(&self, ago: u64) -> String {
         let time = chrono::DateTime::from_timestamp(self.time(ago) as i64, 0).unwrap();
         time.date_naive().to_string()
     }
 
-    fn put(&self, ago: u64, logs: &[Log]) {
+    pub fn put(&self, ago: u64, logs: &[Log]) {
         self.chain.put_logs(self.block(ago), logs);
     }
 
-    fn send(&self, ago: u64, from: &str, to: &str, units: u128) {
+    pub fn send(&self, ago: u64, from: &str, to: &str, units: u128) {
         self.put(
             ago,
             &[Transfer::plain(wallet(from), wallet(to), units).into()],
         );
     }
 
-    fn pay(&self, ago: u64, from: &str, to: &str, units: u128) {
+    pub fn pay(&self, ago: u64, from: &str, to: &str, units: u128) {
         self.put(
             ago,
             &[Transfer::authorized(wallet(from), wallet(to), units).into()],
@@ -61,22 +72,22 @@ impl Scene {
     }
 
     /// By a funder of its own, which links it to nobody, with money from a bridge.
-    fn fund(&self, name: &str) {
+    pub fn fund(&self, name: &str) {
         let (ago, bank) = (2 * DAY + 20 * HOUR, format!("{name}'s bank"));
         let minted = Transfer::plain(Address::ZERO, wallet(&bank), 1_000_000);
         self.put(ago, &[minted.into()]);
         self.send(ago, &bank, name, 1_000_000);
     }
 
-    fn synced(&self, settings: &str) -> Install {
+    pub fn synced(&self, settings: &str) -> Install {
         let install = Install::on(&self.node, &format!("{SETTINGS}\n{settings}"));
         install.sync();
         install
     }
 
     /// In its last two days, 42 sales bring sellers 125,003 units, and routers keep 1,000.
-    fn market() -> Self {
-        let scene = Self::new();
+    pub fn market() -> Self {
+        let scene = Self::of_few_blocks();
         let [agent, shop, other] = ["agent", "shop", "other shop"].map(wallet);
         scene.fund("agent");
         for hours in [30, 6, 5] {
@@ -113,16 +124,16 @@ impl Scene {
     }
 }
 
-fn hex(name: &str) -> String {
+pub fn hex(name: &str) -> String {
     format!("{:#x}", wallet(name))
 }
 
-fn rows(list: &Value) -> &[Value] {
+pub fn rows(list: &Value) -> &[Value] {
     list.as_array().unwrap()
 }
 
 /// Of a count or an amount. A `null` adds nothing.
-fn sum(list: &Value, key: &str) -> u128 {
+pub fn sum(list: &Value, key: &str) -> u128 {
     let number = |cell: &Value| match cell {
         Value::String(digits) => digits.parse().unwrap(),
         Value::Null => 0,
@@ -131,7 +142,7 @@ fn sum(list: &Value, key: &str) -> u128 {
     rows(list).iter().map(|row| number(&row[key])).sum()
 }
 
-fn row_with<'a>(list: &'a Value, key: &str, value: &str) -> &'a Value {
+pub fn row_with<'a>(list: &'a Value, key: &str, value: &str) -> &'a Value {
     let found = rows(list).iter().find(|row| row[key] == value);
     found.unwrap_or_else(|| panic!("no {value} in {list}"))
 }

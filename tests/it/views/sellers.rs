@@ -53,7 +53,7 @@ fn the_ranking_has_no_intermediary_marks_fee_wallets_and_can_be_narrowed() {
             scene.chain.head()
         ),
     );
-    page.assert_shows(200, &["Only 2", "behind the chain", ">0.015<"]);
+    page.assert_shows(200, &["Only 2", "behind the chain", ">0.02<"]);
     let page = visit(&server, "/sellers?window=2d&verdict=self_dealt");
     assert!(page.text.contains(&hex("ring")) && !page.text.contains(&hex("shop")));
 }

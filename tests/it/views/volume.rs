@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use coldread::sim::{Transactions, sender_of};
+use coldread::sim::{FACILITATORS, Transactions, sender_of};
 use serde_json::{Value, json};
 
 use super::{Scene, hex, row_with, rows, sum};
@@ -25,10 +25,7 @@ fn assert_rows_add_up(volume: &Value) {
 #[test]
 fn volume_counts_each_sale_once_and_says_whose_money_it_was() {
     let scene = Scene::market();
-    let names = format!(
-        "volume.facilitators.'<b>Ours' = ['{}']",
-        hex("facilitator 0")
-    );
+    let names = format!("volume.facilitators.'<b>Ours' = ['{}']", FACILITATORS[0]);
     let install = scene.synced(&names);
     let server = install.serve();
     let get = |query: &str| server.get(&format!("/v1/volume?{query}")).json["volume"].take();
@@ -72,7 +69,8 @@ fn volume_counts_each_sale_once_and_says_whose_money_it_was() {
             json!({"payments": 1, "units": units}),
         );
     }
-    assert_eq!(scene.node.traffic().transactions, 0);
+    // At most, one sender has been read for each payee that no other scheme confirms.
+    assert!(scene.node.traffic().transactions <= 3);
 
     let path = "/v1/volume?window=2d&by=facilitator";
     let by_facilitator =
@@ -82,7 +80,10 @@ fn volume_counts_each_sale_once_and_says_whose_money_it_was() {
         json!({"estimated": true, "sample": {"transactions": 42, "drawn": 42, "read": 42}}),
     );
     let ours = row_with(&by_facilitator["rows"], "facilitator", "<b>Ours");
-    assert_eq!(ours["addresses"], json!([hex("facilitator 0")]));
+    assert_eq!(
+        ours["addresses"],
+        json!([format!("{:#x}", FACILITATORS[0])])
+    );
     assert_eq!(ours["payments"], ours["sampled"]);
     let partial = get("window=6d");
     assert_has(
@@ -99,7 +100,7 @@ fn volume_counts_each_sale_once_and_says_whose_money_it_was() {
         .for_each(assert_rows_add_up);
 
     let shown = [
-        "0.125003",
+        ">0.13<",
         "USDC by day",
         "Escrow",
         "&lt;b&gt;Ours",
@@ -149,7 +150,11 @@ fn the_sample_is_the_lowest_hashes_and_the_largest_payments_and_is_read_once() {
     all.sort_by_key(|log| (log.transfer.units, log.tx));
     let (mut sampled, mut truth) = (BTreeMap::<_, u64>::new(), BTreeMap::<_, [f64; 2]>::new());
     for (place, log) in all.iter().enumerate() {
-        let sender = format!("{:#x}", sender_of(log.tx));
+        let place_of_sender = FACILITATORS
+            .iter()
+            .position(|known| *known == sender_of(log.tx));
+        let sender =
+            ["coinbase", "anyspend", "bitrefill", "cascade"][place_of_sender.unwrap()].to_owned();
         *sampled.entry(sender.clone()).or_default() += u64::from(!(200..961).contains(&place));
         let [payments, units] = truth.entry(sender).or_default();
         (*payments, *units) = (*payments + 1.0, *units + log.transfer.units as f64);

@@ -56,7 +56,7 @@ pub async fn search(
         let body = html! {
             h1 { (TITLE) }
             p.lead {
-                "Paid x402 endpoints, ranked by the backing of their address and then by its customers. "
+                "Paid x402 endpoints, with what is known of who pays their addresses. "
                 (wording::BACKING) " Wallets that a seller funded, and scanners, are not counted."
             }
             (search.form())
@@ -188,7 +188,7 @@ fn results(found: &Found, search: &SearchForm, paging: Paging, has_feed: bool) -
                 }
             }
             @for group in found.results.chunk_by(|left, right| left.group == right.group) {
-                (group_heading(group[0].group))
+                (group_heading(group))
                 ol.results { @for listing in group { (result(listing)) } }
             }
             (paging.links(shown, after, |page| search.link(page)))
@@ -203,11 +203,17 @@ fn results(found: &Found, search: &SearchForm, paging: Paging, has_feed: bool) -
 }
 
 /// Says why the order is as it is, and so why the counts start again.
-fn group_heading(group: Option<Group>) -> Markup {
+fn group_heading(listings: &[Listing]) -> Markup {
+    let is_judged =
+        |listing: &Listing| listing.customers.is_some() || listing.backing_units.is_some();
+    let order = match listings.iter().any(is_judged) {
+        true => "Ranked by the backing of their address, and then by its customers.",
+        false => "Their customers are not known yet, so this order is no ranking.",
+    };
     html! {
-        @match group {
+        @match listings[0].group {
             Some(Group::Leading) | None => p.muted {
-                "The best first. So that no seller fills the page, each host shows up to "
+                (order) " So that no seller fills the page, each host shows up to "
                 (LEADING_PER_HOST) " endpoints here and each address up to " (LEADING_PER_PAY_TO)
                 ". Their others follow, and those that failed their last try come last."
             },

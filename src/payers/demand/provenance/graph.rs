@@ -35,7 +35,10 @@ impl<'a> Graph<'a> {
             steps: Steps::default(),
             memo,
             inquiry,
-            zero_address: index.wallet_of(Address::ZERO)?,
+            zero_address: match memo {
+                Some(memo) => memo.wallets_of(index, &[Address::ZERO])?.pop(),
+                None => index.wallet_of(Address::ZERO)?,
+            },
         })
     }
 

@@ -3,6 +3,7 @@
 use foldhash::{HashMap, HashSet};
 
 use super::graph::Graph;
+use super::memo::PayeeCount;
 use super::rules::{self, HUB_PAYEES, HUB_PAYOUT};
 use crate::chain::Units;
 use crate::payers::demand::budget::Stop;
@@ -29,6 +30,15 @@ impl<'a> Hubs<'a> {
             return Ok(known);
         }
         let graph = self.graph;
+        match graph.memo.and_then(|memo| memo.payee_counts.get(wallet)) {
+            Some(PayeeCount::Few) => return Ok(false),
+            Some(PayeeCount::AtLeast(payees))
+                if rules::is_hub(payees as usize, self.buyers.len()) =>
+            {
+                return Ok(true);
+            }
+            _ => {}
+        }
         let is_hub =
             graph.is_zero_address(wallet) || graph.is_contract(wallet)? || self.read(wallet)?;
         self.known.insert(wallet, is_hub);
@@ -46,12 +56,20 @@ impl<'a> Hubs<'a> {
             !rules::is_hub(payees.len(), self.buyers.len())
         })?;
         if !is_undecided {
+            self.remember(wallet, PayeeCount::AtLeast(payees.len() as u32));
             return Ok(true);
         }
         if payees.len() + small_pieces <= HUB_PAYEES {
+            self.remember(wallet, PayeeCount::Few);
             return Ok(false);
         }
         self.count_exactly(wallet)
+    }
+
+    fn remember(&self, wallet: AddressId, count: PayeeCount) {
+        if let Some(memo) = self.graph.memo {
+            memo.payee_counts.keep(wallet, count);
+        }
     }
 
     fn count_exactly(&self, wallet: AddressId) -> Result<bool, Stop> {
@@ -67,6 +85,11 @@ impl<'a> Hubs<'a> {
             }
             Ok(())
         })?;
+        let count = match payees > HUB_PAYEES {
+            true => PayeeCount::AtLeast(payees as u32),
+            false => PayeeCount::Few,
+        };
+        self.remember(wallet, count);
         Ok(rules::is_hub(payees, buyers))
     }
 }

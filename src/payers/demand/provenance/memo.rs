@@ -2,28 +2,45 @@
 //! with nearly every seller, and would otherwise be read again for each.
 
 use std::cell::{Cell, RefCell};
+use std::collections::hash_map::Entry;
 
+use alloy::primitives::Address;
 use foldhash::HashMap;
 
 use super::rules::Share;
 use crate::chain::Units;
 use crate::payers::demand::rules::Link;
-use crate::store::AddressId;
 use crate::store::transfer::Position;
+use crate::store::{AddressId, Snapshot, StoreError};
 
-/// About 13 MB, 10 MB and 3 MB. A table that is full starts over.
+/// About 13 MB, 10 MB, 3 MB and 4 MB. A table that is full starts over.
 const MOST_TURNOVERS: usize = 450_000;
 const MOST_LISTED: usize = 100_000;
 const MOST_HABITS: usize = 100_000;
+const MOST_PAYEE_COUNTS: usize = 200_000;
 
 /// Holds for one window whose history was read whole, and depends on no subject.
 #[derive(Default)]
 pub struct Memo {
     /// The least that a wallet's turnover can be, and whether that is all of it.
-    turnovers: RefCell<HashMap<AddressId, (u64, bool)>>,
+    turnovers: Bounded<(u64, bool), MOST_TURNOVERS>,
     pub supplies: ListCache<Supply>,
     pub sources: SourceCache,
-    habits: RefCell<HashMap<AddressId, Habits>>,
+    pub habits: Bounded<Habits, MOST_HABITS>,
+    pub payee_counts: Bounded<PayeeCount, MOST_PAYEE_COUNTS>,
+    /// For the few addresses that every answer looks up, such as the reference sellers.
+    wallets: RefCell<HashMap<Address, Option<AddressId>>>,
+}
+
+/// One value for each of up to `MOST` wallets.
+pub struct Bounded<T, const MOST: usize>(RefCell<HashMap<AddressId, T>>);
+
+/// How many wallets got a hub's payout from a wallet.
+#[derive(Clone, Copy)]
+pub enum PayeeCount {
+    /// So few that it is no hub, whoever asks.
+    Few,
+    AtLeast(u32),
 }
 
 /// A short list for each wallet.
@@ -72,7 +89,7 @@ pub struct Supply {
 impl Memo {
     /// `None` unless what is kept tells whether it is `largest` at most.
     pub fn turnover(&self, wallet: AddressId, largest: Units) -> Option<Turnover> {
-        let &(least, is_exact) = self.turnovers.borrow().get(&wallet)?;
+        let (least, is_exact) = self.turnovers.get(wallet)?;
         match Units(least.into()) {
             least if least > largest => Some(Turnover::AtLeast(least)),
             all => is_exact.then_some(Turnover::Exactly(all)),
@@ -86,23 +103,43 @@ impl Memo {
             Turnover::DeadEnd => return,
         };
         let kept = u64::try_from(units.0).map_or((u64::MAX, false), |units| (units, is_exact));
-        let mut turnovers = self.turnovers.borrow_mut();
-        if turnovers.len() >= MOST_TURNOVERS {
-            turnovers.clear();
+        self.turnovers.keep(wallet, kept);
+    }
+
+    /// The wallets of those `addresses` that the index has seen.
+    pub fn wallets_of(
+        &self,
+        index: &Snapshot,
+        addresses: &[Address],
+    ) -> Result<Vec<AddressId>, StoreError> {
+        let (mut known, mut wallets) = (self.wallets.borrow_mut(), Vec::new());
+        for &address in addresses {
+            wallets.extend(match known.entry(address) {
+                Entry::Occupied(known) => *known.get(),
+                Entry::Vacant(new) => *new.insert(index.wallet_of(address)?),
+            });
         }
-        turnovers.insert(wallet, kept);
+        Ok(wallets)
+    }
+}
+
+impl<T, const MOST: usize> Default for Bounded<T, MOST> {
+    fn default() -> Self {
+        Self(RefCell::default())
+    }
+}
+
+impl<T: Copy, const MOST: usize> Bounded<T, MOST> {
+    pub fn get(&self, wallet: AddressId) -> Option<T> {
+        self.0.borrow().get(&wallet).copied()
     }
 
-    pub fn habits(&self, buyer: AddressId) -> Option<Habits> {
-        self.habits.borrow().get(&buyer).copied()
-    }
-
-    pub fn keep_habits(&self, buyer: AddressId, habits: Habits) {
-        let mut kept = self.habits.borrow_mut();
-        if kept.len() >= MOST_HABITS {
+    pub fn keep(&self, wallet: AddressId, value: T) {
+        let mut kept = self.0.borrow_mut();
+        if kept.len() >= MOST {
             kept.clear();
         }
-        kept.insert(buyer, habits);
+        kept.insert(wallet, value);
     }
 }
 

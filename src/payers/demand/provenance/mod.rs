@@ -119,7 +119,7 @@ fn weigh_purchases(inquiry: &Inquiry, graph: &Graph, buyers: &mut [Buyer]) -> Re
             continue;
         }
         let mut purchases = None;
-        let habits = match graph.memo.and_then(|memo| memo.habits(buyer.wallet)) {
+        let habits = match graph.memo.and_then(|memo| memo.habits.get(buyer.wallet)) {
             Some(habits) => habits,
             None => purchases
                 .insert(Purchases::read(graph, buyer.wallet)?)

@@ -50,7 +50,7 @@ impl Purchases {
             .memo
             .filter(|_| self.by_seller.len() >= FEWEST_SELLERS_KEPT)
         {
-            memo.keep_habits(self.buyer, habits);
+            memo.habits.keep(self.buyer, habits);
         }
         habits
     }

@@ -1,4 +1,5 @@
-//! A seller's demand in one row, kept for a short while, for callers that ask about many or often.
+//! A seller's demand in one row, for callers that ask about many sellers or ask often. It comes from
+//! the stored table if that is recent. Otherwise it is computed, and kept for a short while.
 
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
@@ -13,11 +14,11 @@ use serde::Serialize;
 use tokio::time::timeout;
 use utoipa::ToSchema;
 
-use super::demand::{self, Demand, Outlook, Period, Verdict};
-use super::watchlist::Interest;
-use super::workers::Workers;
-use super::{Completeness, Context, Figure, Lane, Query, QueryError};
+use super::market::Market;
+use super::table::{Seller, Table};
 use crate::chain::Units;
+use crate::payers::demand::{self, Demand, Outlook, Period, Verdict};
+use crate::payers::{Completeness, Context, Figure, Interest, Lane, Query, QueryError, window};
 use crate::util::shares::Holder;
 use crate::util::sync::Lock;
 
@@ -45,6 +46,8 @@ pub struct SellerVerdict {
     pub units: Option<Units>,
     /// Where its window ends. `null` if it was not judged in time.
     pub block: Option<u64>,
+    #[serde(skip)]
+    pub window_seconds: Option<u64>,
     /// The verdict on the payments that were read and are visible.
     #[serde(skip)]
     pub verdict_so_far: Verdict,
@@ -69,8 +72,8 @@ enum Span {
 type Key = (Address, Span);
 type Judging = Shared<BoxFuture<'static, Result<SellerVerdict, QueryError>>>;
 
-pub struct VerdictCache {
-    workers: Arc<Workers>,
+pub struct Verdicts {
+    market: Arc<Market>,
     kept: Cache<Key, (SellerVerdict, Instant)>,
     running: Mutex<HashMap<Address, Judging>>,
 }
@@ -92,10 +95,29 @@ impl SellerVerdict {
             payments: paid.map(|paid| paid.count),
             units: paid.map(|paid| paid.units),
             block: Some(demand.window.to_block),
+            window_seconds: Some(demand.window.seconds),
             verdict_so_far: demand.verdict_so_far,
             unread: demand.unread().map(Arc::from),
             overlooked_blocks: 0,
             awaits_funding: demand.awaits_funding(),
+        }
+    }
+
+    /// `seller` is a whole row of `table`.
+    fn of_stored(seller: Seller, table: &Table) -> Self {
+        Self {
+            status: Completeness::Ok,
+            verdict: seller.verdict,
+            backing_units: seller.backing_units,
+            seen_customers: seller.seen_customers,
+            customers: seller.customers,
+            returning_customers: seller.returning_customers,
+            payments: seller.payments,
+            units: seller.units,
+            block: Some(table.header.to_block),
+            window_seconds: Some(table.header.seconds),
+            verdict_so_far: seller.verdict,
+            ..Self::unread(seller.address)
         }
     }
 
@@ -116,6 +138,7 @@ impl SellerVerdict {
             payments: None,
             units: None,
             block: None,
+            window_seconds: None,
             verdict_so_far: Verdict::Incomplete,
             unread: None,
             overlooked_blocks: 0,
@@ -124,13 +147,13 @@ impl SellerVerdict {
     }
 }
 
-impl VerdictCache {
-    pub fn new(workers: Arc<Workers>) -> Arc<Self> {
+impl Verdicts {
+    pub fn new(market: Arc<Market>) -> Arc<Self> {
         let kept = Cache::builder()
             .max_capacity(MOST_KEPT)
             .eviction_policy(EvictionPolicy::lru());
         Arc::new(Self {
-            workers,
+            market,
             kept: kept.build(),
             running: Mutex::default(),
         })
@@ -177,12 +200,84 @@ impl VerdictCache {
             while rows.locked().iter().any(|row| row.block.is_none()) {
                 let (cache, rows) = (self.clone(), rows.clone());
                 let work = move |context: &Context| cache.fill(context, &rows, window_seconds);
-                self.workers.run(Lane::Queries, holder, work).await?;
+                self.market.workers.run(Lane::Queries, holder, work).await?;
             }
             Ok::<_, QueryError>(())
         };
         timeout(LONGEST_BATCH, filling).await.unwrap_or(Ok(()))?;
         Ok(rows.locked().clone())
+    }
+
+    /// From the stored table even if that is some minutes old, and otherwise computed.
+    pub async fn aside(self: &Arc<Self>, address: Address) -> Result<SellerVerdict, QueryError> {
+        let this = self.clone();
+        let work = move |context: &Context| {
+            let oldest = context.settings.max_lag.0;
+            if let Some((verdict, _)) = this.stored(context, address, None, oldest)? {
+                return Ok(verdict);
+            }
+            let demand = demand::compute(context, &Query::about([address]))?;
+            Ok(SellerVerdict::of(address, &demand))
+        };
+        self.market.workers.run_now(work).await
+    }
+
+    /// The stored verdict even if it is some minutes old, with the time of its block.
+    pub async fn dated(
+        self: &Arc<Self>,
+        address: Address,
+        holder: Holder,
+    ) -> Result<Option<(Verdict, u64)>, QueryError> {
+        let this = self.clone();
+        let work = move |context: &Context| {
+            let stored = this.stored(context, address, None, context.settings.max_lag.0)?;
+            let Some((verdict, block)) =
+                stored.and_then(|(row, _)| Some((row.verdict, row.block?)))
+            else {
+                return Ok(None);
+            };
+            Ok(Some((verdict, window::moment(context, block)?.time)))
+        };
+        self.market.workers.run(Lane::Queries, holder, work).await
+    }
+
+    /// The seller's stored verdict, with how much longer it may be used. `None` unless it is whole,
+    /// younger than `oldest`, and the seller has neither got nor sent a transfer since.
+    fn stored(
+        &self,
+        context: &Context,
+        address: Address,
+        window_seconds: Option<u64>,
+        oldest: Duration,
+    ) -> Result<Option<(SellerVerdict, Duration)>, QueryError> {
+        let (index, db) = (context.index, context.index.connection());
+        // Gaps and blocks that were read by filter give a seller a window of its own.
+        if index.has_filtered_blocks() || index.coverage().ranges().len() != 1 {
+            return Ok(None);
+        }
+        let mut tables = Table::all(db)?.into_iter();
+        let Some(table) = tables.find(|table| table.is_of(window_seconds)) else {
+            return Ok(None);
+        };
+        let (header, end) = (&table.header, window::end(context, &Query::about([]))?);
+        let time_left = match header.is_of_version(index) {
+            true => oldest,
+            false => oldest.saturating_sub(header.age()),
+        };
+        let is_usable = !time_left.is_zero() && !end.is_stale && header.has_the_same_history(index);
+        if !is_usable || !header.is_valid(&self.market, index)? {
+            return Ok(None);
+        }
+        let Some(wallet) = index.wallet_of(address)? else {
+            return Ok(None);
+        };
+        let seller = table.seller(db, wallet)?.filter(|seller| seller.is_whole);
+        Ok(match seller {
+            Some(seller) if !index.sales().was_active_after(wallet, header.to_block)? => {
+                Some((SellerVerdict::of_stored(seller, &table), time_left))
+            }
+            _ => None,
+        })
     }
 
     fn fresh(&self, key: Key) -> Option<SellerVerdict> {
@@ -194,7 +289,7 @@ impl VerdictCache {
         let (cache, judge) = (self.clone(), self.clone());
         let work = move |context: &Context| judge.judge_across_gaps(context, address, holder);
         let task = tokio::spawn(async move {
-            let outcome = cache.workers.run(Lane::Checks, holder, work).await;
+            let outcome = cache.market.workers.run(Lane::Checks, holder, work).await;
             cache.running.locked().remove(&address);
             outcome
         });
@@ -234,7 +329,12 @@ impl VerdictCache {
         window_seconds: Option<u64>,
         shared: &mut Option<Period>,
     ) -> Result<SellerVerdict, QueryError> {
-        let started = Instant::now();
+        let (started, span) = (Instant::now(), Span::Window(window_seconds));
+        if let Some((verdict, time_left)) =
+            self.stored(context, address, window_seconds, KEPT_FOR)?
+        {
+            return Ok(self.keep(span, verdict, started + time_left));
+        }
         let query = Query {
             window_seconds,
             limit: 1,
@@ -245,17 +345,18 @@ impl VerdictCache {
             _ if context.index.has_filtered_blocks() => {
                 let question = (&query, Interest::None, Holder::Exempt);
                 let compute = |context: &Context| demand::compute(context, &query);
-                self.workers.answer_about(context, question, compute)?
+                self.market
+                    .workers
+                    .answer_about(context, question, compute)?
             }
-            Some(period) => demand::compute_in(context, &query, period.clone())?,
+            Some(period) => demand::figures_in(context, &query, period.clone())?,
             None => {
                 let period = shared.insert(Period::read(context, &query)?);
-                demand::compute_in(context, &query, period.clone())?
+                demand::figures_in(context, &query, period.clone())?
             }
         };
         let verdict = SellerVerdict::of(address, &demand);
-        self.keep(Span::Window(window_seconds), &verdict, &demand, started);
-        Ok(verdict)
+        Ok(self.keep(span, verdict, started + time_to_keep(&demand)))
     }
 
     fn judge_across_gaps(
@@ -270,19 +371,28 @@ impl VerdictCache {
             ..Query::about([address])
         };
         let question = (&query, Interest::History, holder);
-        let compute = |context: &Context| across_gaps(context, &query, address);
-        let (verdict, demand) = self.workers.answer_about(context, question, compute)?;
-        self.keep(Span::AcrossGaps, &verdict, &demand, started);
-        Ok(verdict)
+        let compute = |context: &Context| match self.stored(context, address, None, KEPT_FOR)? {
+            Some(stored) => Ok(stored),
+            None => across_gaps(context, &query, address),
+        };
+        let (verdict, time_left) = self
+            .market
+            .workers
+            .answer_about(context, question, compute)?;
+        Ok(self.keep(Span::AcrossGaps, verdict, started + time_left))
     }
 
-    fn keep(&self, span: Span, verdict: &SellerVerdict, demand: &Demand, started: Instant) {
-        let kept_for = match demand.window.shortfall() {
-            None => KEPT_FOR,
-            Some(_) => KEPT_WHILE_UNREAD,
-        };
+    fn keep(&self, span: Span, verdict: SellerVerdict, until: Instant) -> SellerVerdict {
         let key = (verdict.address, span);
-        self.kept.insert(key, (verdict.clone(), started + kept_for));
+        self.kept.insert(key, (verdict.clone(), until));
+        verdict
+    }
+}
+
+fn time_to_keep(demand: &Demand) -> Duration {
+    match demand.window.shortfall() {
+        None => KEPT_FOR,
+        Some(_) => KEPT_WHILE_UNREAD,
     }
 }
 
@@ -290,9 +400,9 @@ fn across_gaps(
     context: &Context,
     query: &Query,
     address: Address,
-) -> Result<(SellerVerdict, Demand), QueryError> {
+) -> Result<(SellerVerdict, Duration), QueryError> {
     let (period, overlooked_blocks) = Period::across_gaps(context, query)?;
-    let demand = demand::compute_in(context, query, period.clone())?;
+    let demand = demand::figures_in(context, query, period.clone())?;
     let mut verdict = SellerVerdict {
         overlooked_blocks,
         ..SellerVerdict::of(address, &demand)
@@ -303,5 +413,5 @@ fn across_gaps(
     {
         verdict.unread = Some(format!("{cause}; {outlook}").into());
     }
-    Ok((verdict, demand))
+    Ok((verdict, time_to_keep(&demand)))
 }

@@ -7,23 +7,41 @@
 use std::collections::BTreeMap;
 
 use alloy::primitives::B256;
+use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
 
-use super::Sum;
 use crate::chain::Units;
 use crate::payers::demand::{Split, prorate};
+use crate::sellers::sum::Sum;
+use crate::store::transfer::Position;
+use crate::store::{AddressId, Sale};
 
 /// For this many that are drawn by hash, one more is taken for its value.
 const DRAWN_FOR_ONE_LARGE: usize = 5;
 
 /// Takes in sales in chain order.
+#[derive(Default)]
 pub struct Drawing {
     size: usize,
-    lowest: BTreeMap<B256, Sum>,
-    largest: BTreeMap<(Units, B256), Sum>,
-    current: Option<(B256, Sum)>,
+    lowest: BTreeMap<B256, Vec<Sale>>,
+    largest: BTreeMap<(Units, B256), Vec<Sale>>,
+    current_tx: B256,
+    current_sales: Vec<Sale>,
     transactions: u64,
 }
 
+/// The transactions that were drawn, while their sellers are being judged.
+#[derive(Default)]
+pub struct Drawn {
+    transactions: u64,
+    /// Those that were taken for their value come first.
+    sums: Vec<(B256, Sum)>,
+    taken_for_value: usize,
+    /// For each seller, its sales in them, each with its transaction's place in `sums`.
+    by_seller: HashMap<AddressId, HashMap<Position, usize>>,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Sample {
     /// In the whole window.
     pub transactions: u64,
@@ -44,50 +62,97 @@ impl Drawing {
     pub fn new(size: usize) -> Self {
         Self {
             size,
-            lowest: BTreeMap::new(),
-            largest: BTreeMap::new(),
-            current: None,
-            transactions: 0,
+            ..Self::default()
         }
     }
 
-    pub fn add(&mut self, tx: B256, sale: Sum) {
-        if self.current.is_some_and(|(current, _)| current != tx) {
+    #[inline]
+    pub fn add(&mut self, tx: B256, sale: Sale) {
+        if tx != self.current_tx {
             self.end_transaction();
+            self.current_tx = tx;
         }
-        self.current.get_or_insert((tx, Sum::default())).1 += sale;
+        self.current_sales.push(sale);
     }
 
     fn end_transaction(&mut self) {
-        let Some((tx, sum)) = self.current.take() else {
+        let (tx, sales) = (self.current_tx, &self.current_sales);
+        if sales.is_empty() {
             return;
-        };
+        }
         self.transactions += 1;
-        self.lowest.insert(tx, sum);
-        if self.lowest.len() > self.size {
-            self.lowest.pop_last();
+        let highest = self.lowest.last_key_value().map(|(highest, _)| *highest);
+        if self.lowest.len() < self.size || Some(tx) < highest {
+            self.lowest.insert(tx, sales.clone());
+            if self.lowest.len() > self.size {
+                self.lowest.pop_last();
+            }
         }
-        self.largest.insert((sum.money.total(), tx), sum);
-        if self.largest.len() > self.size / DRAWN_FOR_ONE_LARGE {
-            self.largest.pop_first();
+        let (most, value) = (
+            self.size / DRAWN_FOR_ONE_LARGE,
+            sales.iter().map(|sale| sale.units).sum(),
+        );
+        let smallest = self
+            .largest
+            .first_key_value()
+            .map(|(smallest, _)| *smallest);
+        if self.largest.len() < most || smallest.is_some_and(|smallest| (value, tx) > smallest) {
+            self.largest.insert((value, tx), sales.clone());
+            if self.largest.len() > most {
+                self.largest.pop_first();
+            }
         }
+        self.current_sales.clear();
     }
 
-    /// `all` is the sum of every sale that was added.
-    pub fn finish(mut self, all: Sum) -> Sample {
+    pub fn finish(mut self) -> Drawn {
         self.end_transaction();
-        let (mut rest, mut largest) = (measures(all), Vec::new());
-        for ((_, tx), sum) in self.largest.into_iter().rev() {
-            self.lowest.remove(&tx);
-            for (left, part) in rest.iter_mut().zip(measures(sum)) {
+        let mut drawn = Drawn {
+            transactions: self.transactions,
+            taken_for_value: self.largest.len(),
+            ..Drawn::default()
+        };
+        for (_, tx) in self.largest.keys() {
+            self.lowest.remove(tx);
+        }
+        let largest = self.largest.into_iter().rev();
+        for (tx, sales) in largest
+            .map(|((_, tx), sales)| (tx, sales))
+            .chain(self.lowest)
+        {
+            for sale in sales {
+                let of_its_seller = drawn.by_seller.entry(sale.seller).or_default();
+                of_its_seller.insert(sale.position, drawn.sums.len());
+            }
+            drawn.sums.push((tx, Sum::default()));
+        }
+        drawn
+    }
+}
+
+impl Drawn {
+    /// Each with its transaction's place, for [`Self::add`].
+    pub fn sales_of(&self, seller: AddressId) -> Option<&HashMap<Position, usize>> {
+        self.by_seller.get(&seller)
+    }
+
+    pub fn add(&mut self, place: usize, sales: Sum) {
+        self.sums[place].1 += sales;
+    }
+
+    /// `all` is the sum of every sale in the window.
+    pub fn into_sample(mut self, all: Sum) -> Sample {
+        let by_hash = self.sums.split_off(self.taken_for_value);
+        let mut rest = measures(all);
+        for (_, sum) in &self.sums {
+            for (left, part) in rest.iter_mut().zip(measures(*sum)) {
                 *left = left.saturating_sub(part);
             }
-            largest.push((tx, sum));
         }
         Sample {
             transactions: self.transactions,
-            largest,
-            by_hash: self.lowest.into_iter().collect(),
+            largest: self.sums,
+            by_hash,
             rest: sum_of(rest),
         }
     }

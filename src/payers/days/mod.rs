@@ -1,8 +1,12 @@
 //! The UTC days of a window, for answers that go day by day.
 
-use chrono::{DateTime, NaiveDate};
+mod dates;
+
+use chrono::NaiveDate;
 use serde::Serialize;
 use utoipa::ToSchema;
+
+pub use dates::{Dates, UtcDay};
 
 use super::{Completeness, Context, Window};
 use crate::chain::clock::{self, Run};
@@ -11,7 +15,7 @@ use crate::store::transfer::Position;
 use crate::util::time::DAY;
 
 /// Of the days before the first block that was read, only the last few are listed.
-const MOST_DAYS_BEFORE: u64 = 31;
+pub const MOST_DAYS_BEFORE: u64 = 31;
 
 #[derive(Clone, Copy, Debug, Serialize, ToSchema)]
 pub struct Day {
@@ -69,25 +73,28 @@ impl Days {
 
     /// Oldest first, as the sums are.
     pub fn each(&self, window: &Window) -> impl Iterator<Item = Day> + use<> {
+        let lacks_some = window.unseen.is_some();
+        self.with_gaps(window).map(move |(number, has_gaps)| Day {
+            day: UtcDay::numbered(number).date(),
+            status: match has_gaps || lacks_some {
+                true => Completeness::Partial,
+                false => Completeness::Ok,
+            },
+        })
+    }
+
+    /// Each day's number, counted from 1970, and whether some of its blocks are unread.
+    pub fn with_gaps(&self, window: &Window) -> impl Iterator<Item = (u64, bool)> + use<> {
         // A gap may reach as far as the blocks on either side of it.
         let day_of = |block| clock::time_of(&self.times, block).map(|time| time / DAY);
         let gaps = window.gaps.iter().chain(&window.scheme_gaps);
         let gaps = gaps.filter_map(|gap| gap.overlap(window.range()));
-        let mut unread = Vec::from_iter(gaps.map(|gap| {
+        let unread = Vec::from_iter(gaps.map(|gap| {
             let from = day_of(gap.from).or(day_of(gap.from.saturating_sub(1)));
             let to = day_of(gap.to).or(day_of(gap.to + 1));
             from.unwrap_or(self.first)..=to.unwrap_or(self.last)
         }));
-        unread.extend(window.unseen.map(|_| self.first..=self.last));
-        (self.first..=self.last).map(move |number| {
-            let start = DateTime::from_timestamp((number * DAY).cast_signed(), 0);
-            Day {
-                day: start.unwrap_or_default().date_naive(),
-                status: match unread.iter().any(|days| days.contains(&number)) {
-                    true => Completeness::Partial,
-                    false => Completeness::Ok,
-                },
-            }
-        })
+        let has_gaps = move |number| unread.iter().any(|days| days.contains(&number));
+        (self.first..=self.last).map(move |number| (number, has_gaps(number)))
     }
 }
