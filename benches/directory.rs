@@ -33,8 +33,10 @@ const LAG_NOISE_BLOCKS: f64 = 10.0;
 const UNPROBED: &str = "directory.probes_per_minute = 0";
 /// Enough other searches to push any earlier one out of a cache.
 const SEARCHES_TO_FORGET: usize = 600;
-const FIRST_TIME_ROUNDS: usize = 11;
+const FIRST_TIME_ROUNDS: usize = 41;
 const ROUNDS: usize = 101;
+/// Enough for the system's coarse count of processor time.
+const ROUNDS_FOR_CPU_TIME: usize = 1000;
 const LISTINGS_PER_HOST: usize = 20;
 /// Words are drawn so that the n-th is in about one listing of every n.
 const QUERIES: [(&str, &str); 7] = [
@@ -178,6 +180,7 @@ fn compare_with_release([old, new]: &[Market; 2], release: &OsStr) {
             .server
             .wait_for("/v1/directory?verdict=incomplete", has_none);
     }
+    print_cpu_times(&daemons);
     let time_each = || {
         QUERIES.map(|(_, query)| {
             let path = format!("/v1/directory?{query}");
@@ -189,26 +192,40 @@ fn compare_with_release([old, new]: &[Market; 2], release: &OsStr) {
     let repeated = Vec::from_iter((0..ROUNDS).map(|_| time_each()));
     let first_time = Vec::from_iter((0..FIRST_TIME_ROUNDS).map(|_| {
         for number in 0..SEARCHES_TO_FORGET {
-            daemons[1].get(&format!("/v1/directory?q=absent{number}"));
+            for daemon in &daemons {
+                daemon.get(&format!("/v1/directory?q=absent{number}"));
+            }
         }
         time_each()
     }));
     let mut worst: f64 = 0.0;
     for (query, (name, _)) in QUERIES.iter().enumerate() {
-        let typical = |rounds: &[[[f64; 2]; 7]], side: usize| {
-            median(rounds.iter().map(|round| round[query][side]))
-        };
-        let (released, again, first) = (
-            typical(&repeated, 0),
-            typical(&repeated, 1),
-            typical(&first_time, 1),
-        );
-        println!(
-            "{name}: release {released:.2} ms; now {again:.2} ms, and {first:.2} ms the first time"
-        );
-        worst = worst.max(again.max(first) / released);
+        for (when, rounds) in [("repeated", &repeated), ("the first time", &first_time)] {
+            let [released, now] =
+                [0, 1].map(|side| median(rounds.iter().map(|round| round[query][side])));
+            let ratio = now / released;
+            println!("{name}, {when}: release {released:.2} ms, now {now:.2} ms, {ratio:.2}x");
+            worst = worst.max(ratio);
+        }
     }
     assert!(worst <= 1.0, "a search is {worst:.2}x the release's");
+}
+
+/// Unlike the time to an answer, this holds up on a busy machine. It includes background work.
+fn print_cpu_times(daemons: &[Daemon; 2]) {
+    for (name, query) in QUERIES {
+        let path = format!("/v1/directory?{query}");
+        let before = daemons.each_ref().map(Daemon::cpu_seconds_so_far);
+        for daemon in daemons.iter().cycle().take(2 * ROUNDS_FOR_CPU_TIME) {
+            daemon.get(&path);
+        }
+        let [released, now] = [0, 1].map(|side| {
+            let seconds = daemons[side].cpu_seconds_so_far() - before[side];
+            seconds * 1000.0 / ROUNDS_FOR_CPU_TIME as f64
+        });
+        let ratio = now / released;
+        println!("{name}, CPU time: release {released:.2} ms, now {now:.2} ms, {ratio:.2}x");
+    }
 }
 
 /// Gives the peak memory, and how many blocks the probes add to the lag.
