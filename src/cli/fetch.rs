@@ -12,7 +12,7 @@ use crate::chain::{self, BASE};
 use crate::config::{ChainId, Config};
 use crate::daemon;
 use crate::indexer::Activity;
-use crate::indexer::cost::{BLOCKS_A_SECOND, PASSES_A_SELLER, USUAL_PACE, USUAL_WIDTH};
+use crate::indexer::cost::{BLOCKS_A_SECOND, Passes, USUAL_PACE, USUAL_WIDTH};
 use crate::payers::{Query, Reading};
 use crate::util::words::{count, duration};
 
@@ -54,7 +54,7 @@ pub async fn run(app: &App, query: &Query) -> Result<Outcome> {
 /// Said before any request is made, so it assumes the usual endpoint.
 fn cost(config: &Config) -> String {
     let seconds = config.indexer.watch_backfill_seconds();
-    let calls = seconds * BLOCKS_A_SECOND * PASSES_A_SELLER / USUAL_WIDTH;
+    let calls = seconds * BLOCKS_A_SECOND * Passes::with_parts(1).all() / USUAL_WIDTH;
     let endpoints = config
         .rpc
         .get(&ChainId(BASE))

@@ -12,11 +12,6 @@ pub const REQUESTS_A_JOB: u64 = 8;
 pub const USUAL_WIDTH: u64 = 1000;
 /// Calls a second, until an endpoint has been timed.
 pub const USUAL_PACE: f64 = 20.0;
-/// How often reading a typical seller by filter goes over its history: twice for the schemes'
-/// logs, once for known transfers to prove answers by, and twice each for it and for its buyers.
-pub const PASSES_A_SELLER: u64 = 7;
-/// Of those, the passes for the blocks' times and the schemes' logs, which all sellers share.
-pub const PASSES_FOR_TIMES: u64 = 2;
 /// With a longer poll, answers would come close to counting as stale.
 pub const LONGEST_POLL: Duration = Duration::from_secs(120);
 pub const BLOCKS_A_SECOND: u64 = 5;
@@ -28,8 +23,6 @@ const DISK_BYTES_A_TRANSFER: u64 = 80;
 const CALLS_A_POLL: f64 = 1.3;
 /// For the fork, and for the last block's hash and time.
 pub(super) const HEADERS_A_JOB: u64 = 2;
-/// Of a seller's passes, those that name the schemes' contracts. A cap on addresses splits them.
-const PASSES_WITH_EVERY_CONTRACT: u64 = 3;
 
 pub const fn disk_bytes(blocks: u64) -> u64 {
     blocks * TRANSFERS_A_BLOCK * DISK_BYTES_A_TRANSFER
@@ -100,8 +93,33 @@ pub fn backfill_calls(blocks: u64, shape: RequestShape, transfers_a_block: f64) 
     }
 }
 
-/// `work` counts each block once for every pass by filter over it.
-pub fn filtered_calls(work: u64, shape: RequestShape) -> u64 {
-    let requests = PASSES_A_SELLER + PASSES_WITH_EVERY_CONTRACT * (shape.parts - 1);
-    (work * requests).div_ceil(PASSES_A_SELLER * shape.widest)
+/// How often reading a typical seller by filter goes over its history. A request that is split
+/// into parts counts once for each part.
+#[derive(Clone, Copy)]
+pub struct Passes {
+    /// For the blocks' times and the schemes' logs, which all sellers share.
+    pub times: u64,
+    /// For the known transfers by which filtered answers are proven.
+    pub samples: u64,
+}
+
+impl Passes {
+    /// For what some addresses sent, and for what they received. These name only USDC.
+    pub const SWEEP: u64 = 2;
+
+    pub const fn with_parts(parts: u64) -> Self {
+        Self {
+            times: 2 * parts,
+            samples: parts,
+        }
+    }
+
+    /// The samples, a sweep for the seller, and a sweep for its buyers.
+    pub const fn after_times(self) -> u64 {
+        self.samples + 2 * Self::SWEEP
+    }
+
+    pub const fn all(self) -> u64 {
+        self.times + self.after_times()
+    }
 }

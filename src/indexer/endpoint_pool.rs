@@ -7,7 +7,7 @@ use tokio::time::Instant;
 
 use super::activity::{EndpointState, RefusedRange};
 use super::audit::Dispute;
-use super::cost::{self, REQUESTS_A_JOB, RequestShape};
+use super::cost::{self, Passes, REQUESTS_A_JOB, RequestShape};
 use super::fetch::Fetched;
 use super::log_reader::LogReader;
 use super::prove::Failure;
@@ -247,6 +247,10 @@ impl EndpointPool {
             parts,
             ..RequestShape::plain(widest)
         }
+    }
+
+    pub fn passes(&self) -> Passes {
+        Passes::with_parts(self.history_shape().parts)
     }
 
     /// The endpoints that are not known to refuse old blocks or, if all are, every endpoint.

@@ -38,7 +38,7 @@ impl TimeLeft<'_> {
     pub fn for_questions(&self, work: u64) -> Option<u64> {
         let recent = self.meters.questions.recent();
         let measured = recent.and_then(|recent| recent.calls_for(work));
-        let calls = measured.unwrap_or_else(|| cost::filtered_calls(work, self.shape));
+        let calls = measured.unwrap_or_else(|| work.div_ceil(self.shape.widest));
         self.pool.seconds_for(calls, self.calls_a_second())
     }
 

@@ -242,7 +242,7 @@ impl Indexer {
         let time_left = self.time_left();
         time_left.for_backfill(blocks).or_else(|| {
             if !self.reads_everything() {
-                return time_left.for_questions(blocks * cost::PASSES_FOR_TIMES);
+                return time_left.for_questions(blocks * self.pool.passes().times);
             }
             // Nothing more will be measured while a budget or a question comes first.
             let must_wait = self.pool.waits_for_a_budget() || self.watchlist.has_questions();
@@ -263,15 +263,15 @@ impl Indexer {
             }
         };
         let time_left = self.time_left();
-        time_left.for_questions(work + earlier_blocks * cost::PASSES_A_SELLER)
+        time_left.for_questions(work + earlier_blocks * self.pool.passes().all())
     }
 
     fn seconds_a_new_question(&self) -> Option<u64> {
         let wanted = self.wanted_for_questions()?;
         let unread = self.coverage.whole.gaps_in(wanted).blocks();
         let untimed = self.coverage.timed.gaps_in(wanted).blocks();
-        let for_addresses = unread * (cost::PASSES_A_SELLER - cost::PASSES_FOR_TIMES);
-        self.seconds_for_questions(for_addresses + untimed * cost::PASSES_FOR_TIMES)
+        let passes = self.pool.passes();
+        self.seconds_for_questions(untimed * passes.times + unread * passes.after_times())
     }
 
     /// Why some missing blocks are not being read, if they are not.

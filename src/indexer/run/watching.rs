@@ -27,7 +27,9 @@ impl Indexer {
         if self.watchlist.wants_a_plan(is_idle) {
             let unwritten = self.writes.commits().cloned().collect();
             let is_final = self.reads_everything() && self.knows_where_questions_start();
-            (self.watchlist).start_planning(self.index.clone(), wanted, is_final, unwritten);
+            let (index, passes) = (self.index.clone(), self.pool.passes());
+            self.watchlist
+                .start_planning(index, wanted, is_final, passes, unwritten);
         }
     }
 

@@ -19,6 +19,7 @@ pub use self::plan::{ListQuestions, Plan, Question, Standing};
 use self::plan::{OpenNeed, SWEEP_BLOCKS};
 use self::shares_left::SharesLeft;
 use super::activity::{QuestionProgress, WatchlistState};
+use super::cost::Passes;
 use super::endpoint_pool::Assignment;
 use super::reads::Reads;
 use crate::chain::{BlockRange, RangeSet};
@@ -96,6 +97,7 @@ impl Watchlist {
         index: Arc<Index>,
         wanted: BlockRange,
         is_final: bool,
+        passes: Passes,
         unwritten: Vec<Read>,
     ) {
         (self.read_since, self.planning_since) = (unwritten, Instant::now());
@@ -105,7 +107,7 @@ impl Watchlist {
             let lacks_nothing = whole.is_some_and(|whole| Some(whole.to) == index.timed().newest());
             match is_final && lacks_nothing {
                 true => Ok(Plan::default()),
-                false => Plan::make(index, list_questions(index)?, wanted),
+                false => Plan::make(index, list_questions(index)?, wanted, passes),
             }
         };
         self.planning

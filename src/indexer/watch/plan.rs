@@ -6,7 +6,7 @@ use std::sync::Arc;
 use alloy::primitives::Address;
 
 use crate::chain::{BlockRange, RangeSet};
-use crate::indexer::cost::{PASSES_A_SELLER, PASSES_FOR_TIMES};
+use crate::indexer::cost::Passes;
 use crate::store::transfer::Side;
 use crate::store::{Direction, Need, Snapshot, StoreError};
 
@@ -75,6 +75,7 @@ impl Plan {
         index: &Snapshot,
         questions: Vec<Question>,
         wanted: BlockRange,
+        passes: Passes,
     ) -> Result<Self, StoreError> {
         let mut plan = Self {
             newest_block: index.timed().newest().unwrap_or(0),
@@ -112,7 +113,7 @@ impl Plan {
             let keys = question.needs.iter().map(|need| (need.address, need.side));
             let needs = Vec::from_iter(keys.map(|key| &plan.needs[places[&key]]));
             plan.standings
-                .push(Standing::of(question, &needs, index, wanted));
+                .push(Standing::of(question, &needs, index, wanted, passes));
         }
         Ok(plan)
     }
@@ -193,7 +194,13 @@ impl OpenNeed {
 }
 
 impl Standing {
-    fn of(question: Question, needs: &[&OpenNeed], index: &Snapshot, wanted: BlockRange) -> Self {
+    fn of(
+        question: Question,
+        needs: &[&OpenNeed],
+        index: &Snapshot,
+        wanted: BlockRange,
+        passes: Passes,
+    ) -> Self {
         let unread_by = |counts: &dyn Fn(Key) -> bool| -> RangeSet {
             let counted = needs.iter().filter(|need| counts(need.key));
             counted
@@ -215,19 +222,18 @@ impl Standing {
             behind_gaps.remove(unbroken);
         }
         let needed_later = behind_gaps.without(index.coverage()).blocks();
-        // Where a subject is unread, its buyers are still unknown. They take two more passes, and
-        // finding known transfers to prove the answers by takes a third.
-        let work_left = untimed * PASSES_A_SELLER
-            + needed_later * (PASSES_A_SELLER - PASSES_FOR_TIMES)
+        // Where a subject is unread, its buyers are still unknown, and no samples have been taken.
+        let work_left = untimed * passes.all()
+            + needed_later * passes.after_times()
             + by_way.iter().map(RangeSet::blocks).sum::<u64>()
-            + of_subjects.blocks() * 3;
+            + of_subjects.blocks() * (Passes::SWEEP + passes.samples);
         let first_missing = by_way.iter().filter_map(RangeSet::oldest).min();
         let whole_to = first_missing.map_or(newest, |block| block.saturating_sub(1));
         Self {
             subjects: question.subjects,
             is_too_large: question.is_too_large,
             work_left,
-            work: (index.coverage().gaps_in(stored).blocks() * PASSES_A_SELLER).max(work_left),
+            work: (index.coverage().gaps_in(stored).blocks() * passes.all()).max(work_left),
             whole_to: (whole_to + SLACK_BLOCKS >= newest).then_some(whole_to),
         }
     }
