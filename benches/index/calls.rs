@@ -93,6 +93,11 @@ impl Rig {
     }
 }
 
+/// Without the polls of the head, of which a slower build makes more while it backfills.
+fn backfill_calls(traffic: &Traffic) -> u64 {
+    traffic.calls - traffic.polls
+}
+
 pub fn run() {
     // A head in the past leaves the chain room to run faster than the clock.
     let end = block_now() - 2500;
@@ -106,7 +111,7 @@ pub fn run() {
         });
         let (traffic, hundreds) = (capped.node.traffic(), 120.0 * 3.0);
         let (calls, bytes) = (
-            traffic.calls as f64 / hundreds,
+            backfill_calls(&traffic) as f64 / hundreds,
             traffic.bytes_sent as f64 / hundreds,
         );
         println!(
@@ -114,11 +119,10 @@ pub fn run() {
         );
 
         for minutes in [20, 120, 480] {
-            let Traffic {
-                calls, bytes_sent, ..
-            } = Rig::of(Install::command, end, scope, minutes)
+            let traffic = Rig::of(Install::command, end, scope, minutes)
                 .node
                 .traffic();
+            let (calls, bytes_sent) = (backfill_calls(&traffic), traffic.bytes_sent);
             println!("  {minutes} minutes with no cap: {calls} calls and {bytes_sent} bytes");
         }
     }
