@@ -99,7 +99,7 @@ pub fn chain() {
     }
 }
 
-/// Holds the time that `init` and `/ready` predict against the time that a backfill takes.
+/// Holds the time that `serve --rpc` and `/ready` predict against the time that a backfill takes.
 pub fn estimates() {
     const BACKFILL: u64 = 4 * HOUR;
     for (name, delay_ms, budget) in [
@@ -117,10 +117,6 @@ pub fn estimates() {
             &node,
             &format!("{DEFAULT_POLL}\nindexer.backfill = '{BACKFILL}s'"),
         );
-        let plan = install.json(&["init", &node.url(), budget, "--config", "unused.toml"]);
-        let share = BACKFILL as f64 / plan["backfill_seconds"].as_f64().unwrap();
-        let by_init = plan["seconds_left"].as_f64().unwrap() * share;
-
         let server = crate::harness::Server::start(install.command(&[
             "serve",
             "--rpc",
@@ -128,6 +124,10 @@ pub fn estimates() {
             budget,
         ]));
         let began = Instant::now();
+        let log = server.log();
+        let (_, cost) = log.split_once("backfill cost").unwrap();
+        let (_, time) = cost.split_once("; about ").unwrap();
+        let (at_start, _) = time.split_once(" from ").unwrap();
         let left = |ready: &serde_json::Value| ready["backfill"]["blocks_left"].as_u64();
         let early = server.wait_for("/ready", |ready| {
             left(ready).is_some_and(|left| left < BACKFILL * BLOCKS_A_SECOND / 4 * 3)
@@ -135,7 +135,7 @@ pub fn estimates() {
         let a_quarter_in = Instant::now();
         server.wait_for("/ready", |ready| left(ready) == Some(0));
         println!(
-            "{name}: init says {by_init:.0} s, and it takes {:.0} s; a quarter in, /ready says {} s, and it takes {:.0} s",
+            "{name}: at its start it says {at_start}, and it takes {:.0} s; a quarter in, /ready says {} s, and it takes {:.0} s",
             began.elapsed().as_secs_f64(),
             early["backfill"]["seconds_left"],
             a_quarter_in.elapsed().as_secs_f64()

@@ -90,7 +90,11 @@ pub async fn fit_to_endpoint(config: &mut Config, url: BudgetedUrl) -> Result<Pl
     if indexer.poll == defaults.poll {
         indexer.poll.0 = indexer.poll.0.max(poll);
     }
-    endpoint.try_backfill(indexer).await;
+    let tried_seconds = match indexer.backfill == defaults.backfill {
+        true => FULL_BACKFILL,
+        false => indexer.backfill.seconds(),
+    };
+    endpoint.try_backfill(tried_seconds, indexer).await;
     let mut limited_by = None;
     if indexer.backfill == defaults.backfill {
         let (longest, limit) = longest_backfill(endpoint.history_seconds.unwrap_or(0), room)?;

@@ -86,7 +86,9 @@ pub async fn examine(config: &Config, depth: &Depth, directory: &Directory) -> R
         services::check(config, &client)
     );
     if let Some(main) = projection::main_endpoint(&survey.sources) {
-        survey.sources[main].try_backfill(&config.indexer).await;
+        survey.sources[main]
+            .try_backfill(config.indexer.backfill.seconds(), &config.indexer)
+            .await;
     }
     let mut checks = survey.checks;
     checks.extend(projection::check(

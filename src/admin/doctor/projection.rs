@@ -67,9 +67,9 @@ impl ProbedEndpoint {
         ((seconds as f64 * pace) as u64).min(self.head_block + 1)
     }
 
-    /// Measures a few jobs, spread over the history that the endpoint was seen to serve.
-    pub async fn try_backfill(&mut self, settings: &config::Indexer) {
-        let history = self.blocks_in(self.history_seconds.unwrap_or(0));
+    /// Measures a few jobs, spread over as much of the last `seconds` as the endpoint serves.
+    pub async fn try_backfill(&mut self, seconds: u64, settings: &config::Indexer) {
+        let history = self.blocks_in(self.history_seconds.unwrap_or(0).min(seconds));
         let history = BlockRange::new(0, self.head_block).map(|all| all.newest(history.max(1)));
         if let Some(history) = history {
             let (width, jobs) = (self.width(settings), settings.requests_in_flight as u64);
