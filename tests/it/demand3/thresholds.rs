@@ -117,6 +117,31 @@ fn a_circle_counts_once_its_sales_are_three_times_its_new_money() {
 }
 
 #[test]
+fn a_ring_that_refills_in_lumps_gives_no_refunds_although_its_history_starts_with_payments() {
+    let story = Story::new();
+    for (shop, payments_a_refill) in [("call by call", 2), ("in lumps", 4)] {
+        for number in 0..5 {
+            let customer = format!("customer {number} of {shop}");
+            story.send("bridge", &customer, USDC);
+            (0..5).for_each(|_| story.pay(&customer, shop, 50_000));
+        }
+        let (puppet, shop) = (wallet(&format!("puppet of {shop}")), wallet(shop));
+        let mut round = vec![Transfer::authorized(puppet, shop, USDC); payments_a_refill];
+        round.push(Transfer::plain(
+            shop,
+            puppet,
+            USDC * payments_a_refill as u128,
+        ));
+        for transfer in round.repeat(40 / payments_a_refill) {
+            story.chain.put(IN_WINDOW, &[transfer]);
+        }
+    }
+    let install = story.synced();
+    assert_eq!(demand(&install, "call by call")["verdict"], "mixed");
+    assert_eq!(demand(&install, "in lumps")["verdict"], "self_dealt");
+}
+
+#[test]
 fn refunded_calls_do_not_accuse_a_seller_with_five_customers() {
     let story = Story::new();
     // The customers, who funds them, who pays the stranger back, and whether that comes first.

@@ -102,6 +102,9 @@ fn the_sales_of_a_migrated_index_are_those_of_a_fresh_sync() {
     let [fresh, migrated] = [fresh, migrated].map(|install| {
         install.json(&["export", "sales", "--window=7d", "--out=sales.csv"]);
         let sales = std::fs::read_to_string(install.path().join("sales.csv")).unwrap();
+        // The last column says who is confirmed, and only the release's folder has reports that confirm.
+        let sales = sales.lines().map(|sale| sale.rsplit_once(',').unwrap().0);
+        let sales = Vec::from_iter(sales).join("\n");
         let wallets = ["caller 1", "shopper 1", "subscriber 1", "routed"].map(|name| {
             let address = wallet(name).to_string();
             let answer = install.json(&["wallet", &address, "--window=7d"])["wallet"].take();

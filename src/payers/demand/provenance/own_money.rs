@@ -94,7 +94,7 @@ fn add_circling_money(circle: &Circle, accounts: &mut Accounts) {
 }
 
 /// Marks the own money that is a refund: what the subjects sent straight to a buyer who paid
-/// first, and so brought the money.
+/// first, and so brought the money. Refunds come call by call, where a ring refills its wallets in lumps.
 pub fn find_refunds(inquiry: &Inquiry, graph: &Graph, buyers: &mut [Buyer]) -> Result<(), Stop> {
     let own = buyers.iter().map(|buyer| buyer.own).sum();
     // Refunds matter only where own money could decide the verdict.
@@ -121,6 +121,7 @@ pub fn find_refunds(inquiry: &Inquiry, graph: &Graph, buyers: &mut [Buyer]) -> R
     for buyer in buyers {
         if let Some((paid, returned)) = dealings.get(&buyer.wallet)
             && paid.first < returned.first
+            && returned.count * 2 >= paid.count
             && !inquiry.is_subject(buyer.wallet)
         {
             let in_window = prorate(buyer.paid.units, returned.units, paid.units);
