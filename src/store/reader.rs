@@ -17,6 +17,8 @@ use crate::util::sync::Lock;
 
 const IDLE_CONNECTIONS: usize = 8;
 const READER_CACHE_KIB: i64 = 2 << 10;
+/// Enough for the inner pages of a month's segments, so that a look-up reads only its leaf.
+const LARGE_CACHE_KIB: i64 = 24 << 10;
 
 pub struct Index {
     file: Arc<DatabaseFile>,
@@ -161,9 +163,26 @@ impl Index {
     }
 }
 
+impl Snapshot<'_> {
+    /// For work that looks up many wallets all over the index. The memory is given back after it.
+    pub fn with_large_cache<T, E: From<StoreError>>(
+        &self,
+        work: impl FnOnce() -> std::result::Result<T, E>,
+    ) -> std::result::Result<T, E> {
+        set_cache(self.db, LARGE_CACHE_KIB)?;
+        let outcome = work();
+        set_cache(self.db, READER_CACHE_KIB)?;
+        outcome
+    }
+}
+
+fn set_cache(db: &Connection, kib: i64) -> Result<()> {
+    Ok(db.pragma_update(None, "cache_size", -kib)?)
+}
+
 fn connect(file: &DatabaseFile) -> Result<Connection> {
     let db = file.connect().map_err(StoreError::Open)?;
-    db.pragma_update(None, "cache_size", -READER_CACHE_KIB)?;
+    set_cache(&db, READER_CACHE_KIB)?;
     db.set_prepared_statement_cache_capacity(48);
     super::sales::upgrade::finish(&db, file.data_dir())?;
     Ok(db)

@@ -113,10 +113,12 @@ impl Scan<'_> {
                 let period = Period::read(context, &self.basis.query())?;
                 window.add_gaps(&context.index.coverage().gaps_in(window.range()));
                 let started = Instant::now();
-                while has_more && started.elapsed() < SNAPSHOT_TIME {
-                    has_more = step(context, &period)?;
-                }
-                Ok(())
+                context.index.with_large_cache(|| {
+                    while has_more && started.elapsed() < SNAPSHOT_TIME {
+                        has_more = step(context, &period)?;
+                    }
+                    Ok(())
+                })
             })?;
         }
         Ok(window)
