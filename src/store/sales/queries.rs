@@ -26,11 +26,29 @@ impl SalesReader<'_, '_> {
         way: Direction,
         within: PositionRange,
     ) -> Result<Vec<SaleTotals>> {
+        Ok(self.first_totals(wallet, way, within, usize::MAX)?.0)
+    }
+
+    /// As [`Self::totals`], but it stops at the first new peer once it has `enough` rows. Also says
+    /// whether it read them all.
+    pub fn first_totals(
+        &self,
+        wallet: AddressId,
+        way: Direction,
+        within: PositionRange,
+        enough: usize,
+    ) -> Result<(Vec<SaleTotals>, bool)> {
+        let mut first_unread_peer = None;
         let mut rows = BTreeMap::<(AddressId, Scheme), (Totals, Units)>::new();
         let mut groups =
             self.index
                 .groups(Shelf::Sales, &[wallet], Side::with_sales(way), within)?;
         while let Some(group) = groups.next_group()? {
+            let is_new = |((last, _), _): (&(AddressId, _), _)| *last < group.peer;
+            if rows.len() >= enough && rows.last_key_value().is_some_and(is_new) {
+                first_unread_peer = Some(group.peer);
+                break;
+            }
             self.index.permit_rows(rows.len())?;
             let key = |scheme| (group.peer, scheme);
             match Heading::of(group.label)? {
@@ -47,6 +65,9 @@ impl SalesReader<'_, '_> {
                 Direction::Sent => sale.seller,
                 Direction::Received => sale.buyer,
             };
+            if first_unread_peer.is_some_and(|unread| peer >= unread) {
+                return;
+            }
             let event = Event {
                 position: sale.position,
                 units: sale.units,
@@ -62,7 +83,10 @@ impl SalesReader<'_, '_> {
             totals,
             fee,
         };
-        Ok(rows.into_iter().map(row).collect())
+        Ok((
+            rows.into_iter().map(row).collect(),
+            first_unread_peer.is_none(),
+        ))
     }
 
     /// The same sales one by one, in no order, as they stood at block `as_of`.

@@ -83,13 +83,18 @@ impl<'a> Graph<'a> {
         Ok(false)
     }
 
-    /// What `buyer` bought in the window, by seller and scheme.
-    pub fn purchases_in_window(&self, buyer: AddressId) -> Result<Vec<SaleTotals>, Stop> {
-        self.purchases(buyer, self.inquiry.period.window.positions())
+    /// What `buyer` bought in the window, by seller and scheme, and whether that is all of it.
+    /// Reading stops after about `enough` rows.
+    pub fn purchases_in_window(
+        &self,
+        buyer: AddressId,
+        enough: usize,
+    ) -> Result<(Vec<SaleTotals>, bool), Stop> {
+        self.purchases(buyer, self.inquiry.period.window.positions(), enough)
     }
 
     pub fn purchases_in_history(&self, buyer: AddressId) -> Result<Vec<SaleTotals>, Stop> {
-        self.purchases(buyer, self.history)
+        Ok(self.purchases(buyer, self.history, usize::MAX)?.0)
     }
 
     /// The value of all that the subjects sold in the history.
@@ -106,10 +111,15 @@ impl<'a> Graph<'a> {
         Ok(sold)
     }
 
-    fn purchases(&self, buyer: AddressId, within: PositionRange) -> Result<Vec<SaleTotals>, Stop> {
-        let purchases = self.sales.totals(buyer, Direction::Sent, within)?;
-        self.steps.spend(purchases.len() as u64)?;
-        Ok(purchases)
+    fn purchases(
+        &self,
+        buyer: AddressId,
+        within: PositionRange,
+        enough: usize,
+    ) -> Result<(Vec<SaleTotals>, bool), Stop> {
+        let found = (self.sales).first_totals(buyer, Direction::Sent, within, enough)?;
+        self.steps.spend(found.0.len() as u64)?;
+        Ok(found)
     }
 
     /// The amount of the payment here.

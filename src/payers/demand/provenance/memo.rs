@@ -54,8 +54,9 @@ pub type SourceCache = ListCache<Source>;
 /// How a buyer spent its money in the window.
 #[derive(Clone, Copy)]
 pub struct Habits {
+    /// It is exact only up to a crawler's number of sellers.
     pub sellers_paid: usize,
-    pub uses_a_reference: bool,
+    pub may_use_a_reference: bool,
 }
 
 /// All that one wallet sent to another by one route.

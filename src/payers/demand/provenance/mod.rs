@@ -130,7 +130,7 @@ fn weigh_purchases(inquiry: &Inquiry, graph: &Graph, buyers: &mut [Buyer]) -> Re
         let is_funded = rules::is_seller_funded(buyer.own, buyer.paid.units);
         buyer.standing = inquiry.standing(buyer, is_funded, || Ok(sweeps))?;
         // Backing ignores the standing, which a stranger's transfers can change.
-        if habits.uses_a_reference && !is_crawler && !inquiry.sweepers.contains(&buyer.wallet) {
+        if habits.may_use_a_reference && !is_crawler && !inquiry.sweepers.contains(&buyer.wallet) {
             let purchases = purchases.map_or_else(|| Purchases::read(graph, buyer.wallet), Ok)?;
             backing += purchases.backing(graph, references)?;
         }

@@ -5,7 +5,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::graph::Graph;
 use super::memo::Habits;
-use super::rules::prorate;
+use super::rules::{CRAWLER_SELLERS, prorate};
 use crate::chain::Units;
 use crate::payers::demand::budget::Stop;
 use crate::store::{AddressId, Direction, Kind};
@@ -19,13 +19,30 @@ pub struct Purchases {
     /// How many sellers it paid. A payment that is split counts once, because whoever receives
     /// a payment could otherwise make its buyer look like a crawler.
     sellers_paid: usize,
+    /// False if reading stopped once it had paid as many sellers as a crawler does.
+    is_all: bool,
 }
 
 impl Purchases {
+    /// A crawler pays thousands of sellers, and most sellers have crawlers among their buyers. So
+    /// this reads no more than it takes to know one.
     pub fn read(graph: &Graph, buyer: AddressId) -> Result<Self, Stop> {
+        let first = Self::read_up_to(graph, buyer, CRAWLER_SELLERS + CRAWLER_SELLERS / 4)?;
+        match first.is_all || first.sellers_paid >= CRAWLER_SELLERS {
+            true => Ok(first),
+            false => Self::read_all(graph, buyer),
+        }
+    }
+
+    fn read_all(graph: &Graph, buyer: AddressId) -> Result<Self, Stop> {
+        Self::read_up_to(graph, buyer, usize::MAX)
+    }
+
+    fn read_up_to(graph: &Graph, buyer: AddressId, enough: usize) -> Result<Self, Stop> {
+        let (purchases, is_all) = graph.purchases_in_window(buyer, enough)?;
         let mut by_seller = HashMap::<AddressId, Units>::default();
         let mut first_payments = HashSet::default();
-        for sales in graph.purchases_in_window(buyer)? {
+        for sales in purchases {
             let is_new = !by_seller.contains_key(&sales.peer);
             if sales.peer != buyer {
                 *by_seller.entry(sales.peer).or_default() += sales.totals.units;
@@ -36,15 +53,17 @@ impl Purchases {
             buyer,
             by_seller,
             sellers_paid: first_payments.len(),
+            is_all,
         })
     }
 
     pub fn habits(&self, graph: &Graph, references: &[AddressId]) -> Habits {
         let habits = Habits {
             sellers_paid: self.sellers_paid,
-            uses_a_reference: references
-                .iter()
-                .any(|seller| self.by_seller.contains_key(seller)),
+            may_use_a_reference: !self.is_all
+                || references
+                    .iter()
+                    .any(|seller| self.by_seller.contains_key(seller)),
         };
         if let Some(memo) = graph
             .memo
@@ -60,6 +79,9 @@ impl Purchases {
     /// Every amount comes from the buyer's side, where a dollar has one seller. That is why the
     /// backing that one buyer gives to all sellers never adds up to more than its stake.
     pub fn backing(mut self, graph: &Graph, references: &[AddressId]) -> Result<Units, Stop> {
+        if !self.is_all {
+            return Self::read_all(graph, self.buyer)?.backing(graph, references);
+        }
         let is_reference =
             |seller: AddressId| references.contains(&seller) && !graph.is_subject(seller);
         let returned = self.returned_by_seller(graph)?;

@@ -24,7 +24,7 @@ pub const HUB_PAYEES: usize = 200;
 /// Sending less makes no payee count: a hub must cost something to fake.
 pub const HUB_PAYOUT: Units = Units(1_000_000);
 
-const CRAWLER_SELLERS: usize = 50;
+pub const CRAWLER_SELLERS: usize = 50;
 /// A crawler that pays one seller this much is that seller's customer after all.
 const CRAWLER_SPENDING: Units = Units(5_000_000);
 
