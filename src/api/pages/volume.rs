@@ -128,7 +128,7 @@ fn tiles(volume: &Volume) -> Markup {
     let own_note = match own_share(own, volume.payments.units) {
         Figure::Known(share) => format!("{share} of the USDC: sellers paying themselves"),
         Figure::AtLeast(share) => {
-            format!("at least {share} of the USDC: sellers paying themselves")
+            format!("at least {share} of the USDC counted: sellers paying themselves")
         }
         Figure::Unknown => "sellers paying themselves".to_owned(),
     };
