@@ -52,6 +52,7 @@ use self::gate_usage::GateUsage;
 use self::parts::Parts;
 use self::tasks::Tasks;
 use crate::config::Config;
+use crate::db;
 
 pub struct App {
     pub config: Arc<Config>,
@@ -76,7 +77,12 @@ impl App {
 
     /// For the daemon, which should fail at start and not at its first request.
     pub fn open_all(&self) -> Result<()> {
-        Ok(self.parts.open_all()?)
+        // Of the three files, only that of the reports is read here.
+        let name_the_file = |failure| match db::damage_in(&failure) {
+            Some(_) => db::REPORTS.name.damaged_in(&self.config.data_dir).into(),
+            None => failure,
+        };
+        Ok(self.parts.open_all().map_err(name_the_file)?)
     }
 }
 

@@ -18,8 +18,11 @@ const FEWEST_STEPS: u32 = 60;
 
 fn trade(chain: &Scripted, random: &mut Rng, block: u64) {
     let stranger = wallet(&random.u64(..).to_string());
+    let buyer = someone(random);
     let transfers = [
-        Transfer::authorized(someone(random), pay_to(), random.u128(..2000)),
+        // On so short a history, `demand/3` is `ok` only if the buyers' money is seen to come from a hub.
+        Transfer::plain(Address::ZERO, buyer, 50_000),
+        Transfer::authorized(buyer, pay_to(), random.u128(..2000)),
         Transfer::plain(
             someone(random),
             [stranger, someone(random)][random.usize(..2)],

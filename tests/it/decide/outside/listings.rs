@@ -270,11 +270,15 @@ fn a_reports_first_screen_has_the_price_and_payee_that_the_client_signed() {
             let price = signed("/accepted/amount", "/payload/authorization/value");
             let payee = signed("/accepted/payTo", "/payload/authorization/to");
             let page = submit(&server, "/", &[("q", url)]).location;
-            let rows = first_screen::rows(&visit(&server, &page).text);
+            let text = visit(&server, &page).text;
+            let rows = first_screen::rows(&text);
             let is_signed = |row: &first_screen::Row| {
                 row.amount == price && row.pay_to.eq_ignore_ascii_case(payee)
             };
-            assert!(rows.iter().any(is_signed), "{payment} is not in {rows:?}");
+            assert!(
+                rows.iter().any(is_signed),
+                "{payment} is not in {rows:?} of {page}: {text}"
+            );
             compared += 1;
         }
         assert!(compared >= 25, "{style} signed only {compared}");

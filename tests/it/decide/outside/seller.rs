@@ -48,7 +48,8 @@ impl Seller {
 
     /// A market whose box may check this seller.
     pub(super) fn open_market(&self) -> Market {
-        let market = Market::open("", |_| {});
+        // Every offer is on this one host, and a quick machine checks over 60 of them a minute.
+        let market = Market::open("api.host_checks_per_minute = 0", |_| {});
         let path = market.install().path().join("config.toml");
         let (settings, address) = (
             std::fs::read_to_string(&path).unwrap(),
