@@ -80,7 +80,12 @@ impl Purchases {
     /// backing that one buyer gives to all sellers never adds up to more than its stake.
     pub fn backing(mut self, graph: &Graph, references: &[AddressId]) -> Result<Units, Stop> {
         if !self.is_all {
-            return Self::read_all(graph, self.buyer)?.backing(graph, references);
+            let all = Self::read_all(graph, self.buyer)?;
+            // This also tells a pass, which then need not read them all again for the next seller.
+            return match all.habits(graph, references).may_use_a_reference {
+                true => all.backing(graph, references),
+                false => Ok(Units(0)),
+            };
         }
         let is_reference =
             |seller: AddressId| references.contains(&seller) && !graph.is_subject(seller);
