@@ -27,6 +27,8 @@ use tower_http::catch_panic::CatchPanicLayer;
 
 pub use mcp::serve_bridge;
 pub use monitoring::Metrics;
+#[cfg(any(test, feature = "fuzz"))]
+pub use pages::pasted::Pasted;
 pub use server::Listener;
 
 use self::error::ApiError;

@@ -24,6 +24,8 @@ pub use damage::{DatabaseName, damage_in, is_damage, take_suspicion};
 pub use disk::{Disk, DiskLow, Writing};
 pub use files::{free_bytes, kept_secret, lock_file, write_private};
 pub use handle::{DatabaseFile, Lost};
+#[cfg(any(test, feature = "fuzz"))]
+pub use page::BtreePage;
 pub use salvage::{Loss, salvage};
 
 const BUSY_TIMEOUT: Duration = Duration::from_secs(20);

@@ -11,8 +11,10 @@ use hyper::header::{CONTENT_TYPE, HeaderValue};
 use hyper::{HeaderMap, Method, StatusCode};
 
 use crate::anchor::{DigestList, JsonList, Proof};
+use crate::api::Pasted;
 use crate::chain::BlockRange;
 use crate::config::Config;
+use crate::db::BtreePage;
 use crate::decision::decide::{self, Facts, PayQuestion};
 use crate::decision::gate;
 use crate::net::Response;
@@ -182,6 +184,42 @@ pub fn report_link(input: &[u8]) -> bool {
         Some(link)
     );
     true
+}
+
+/// What a visitor pastes into the start page. An address or a report that is found in it must be
+/// found again in the link to its own page.
+pub fn pasted(input: &[u8]) -> bool {
+    let read = |text: &str| Pasted::read(text, "box.example");
+    let found = read(&String::from_utf8_lossy(input));
+    let link = match &found {
+        Ok(Pasted::Address(address)) => format!("https://box.example/address/{address:#x}"),
+        Ok(Pasted::Report(report)) => report.url("https://box.example"),
+        other => return other.is_ok(),
+    };
+    assert_eq!(read(&link), found);
+    true
+}
+
+/// A directory search. Only a query that has a word in it counts as accepted.
+pub fn search_query(input: &[u8]) -> bool {
+    let words = str::from_utf8(input).map_or(Vec::new(), crate::directory::query_words);
+    assert!(words.iter().all(|word| !word.text.is_empty()));
+    !words.is_empty()
+}
+
+/// A page of an SQLite file. The input is padded to a size that SQLite can read, and tried both as
+/// the file's first page and as a later one. What passes the strict check must pass the lenient one.
+pub fn database_page(input: &[u8]) -> bool {
+    let mut bytes = input.to_vec();
+    bytes.resize(input.len().next_power_of_two().clamp(512, 1 << 16), 0);
+    let is_intact = |is_first| {
+        BtreePage::read(&bytes, is_first).is_some_and(|page| {
+            let (strict, lenient) = (page.is_intact(false), page.is_intact(true));
+            assert!(lenient || !strict);
+            strict
+        })
+    };
+    is_intact(true) | is_intact(false)
 }
 
 fn halves(input: &[u8]) -> (&[u8], &[u8]) {

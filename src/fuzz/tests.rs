@@ -97,7 +97,12 @@ fn sound_inputs() -> Vec<(&'static str, Parser, Vec<u8>)> {
         "https://box.example/v1/report/{word:x}?secret={}",
         "7".repeat(32)
     );
+    let pasted = format!("\"link\": \"(https://basescan.org/token/{BASE_USDC}?a={shop}).\",");
+    let query = "I need Météo ＡＰＩ 天気を教えて https://shop.example/a%20b";
     vec![
+        ("pasted", super::pasted, pasted.into()),
+        ("search_query", super::search_query, query.into()),
+        ("database_page", super::database_page, table_page()),
         ("digest_file", super::digest_file, digest_file.into()),
         ("digest_answer", super::digest_answer, digest_answer.into()),
         ("report_link", super::report_link, report_link.into()),
@@ -125,6 +130,17 @@ fn sound_inputs() -> Vec<(&'static str, Parser, Vec<u8>)> {
             [magic, word.as_slice(), b"\xf0\x02ab\x08", pending, attested].concat(),
         ),
     ]
+}
+
+/// A page as SQLite writes it, with short rows, a row longer than a sector, and a freed row.
+fn table_page() -> Vec<u8> {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let script = "PRAGMA page_size = 2048; CREATE TABLE notes (text); \
+        INSERT INTO notes VALUES ('first'), ('freed'), (printf('%.1100c', 'x')), ('last'); \
+        DELETE FROM notes WHERE text = 'freed'";
+    let db = rusqlite::Connection::open(&file).unwrap();
+    db.execute_batch(script).unwrap();
+    std::fs::read(&file).unwrap().split_off(2048)
 }
 
 fn mutate(input: &mut Vec<u8>, random: &mut fastrand::Rng) {

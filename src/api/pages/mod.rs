@@ -9,7 +9,7 @@ mod home;
 pub mod layout;
 mod listing;
 mod paging;
-mod pasted;
+pub mod pasted;
 mod payments;
 mod prose;
 mod report;

@@ -44,8 +44,8 @@ const TOKEN_LABELS: [&str; 4] = [
 const RECIPIENT_KEY: &str = "tadd";
 
 const OPENING: &[char] = &['"', '\'', '`', '“', '‘', '„', '«', '<', '(', '[', ' '];
-const CLOSING: &[char] = &['"', '\'', '`', '”', '’', '“', '»', '>', ')', ']', ' '];
-const PUNCTUATION: &[char] = &['.', ',', ';', ' '];
+const CLOSING: &[char] = &['"', '\'', '`', '”', '’', '“', '»', '>', ' '];
+const PUNCTUATION: &[char] = &['.', ',', ';'];
 
 pub const TRANSACTION_HASH: &str = "that looks like a transaction's hash, and no report here has \
     it as its digest; open it in an explorer, and paste the address that was paid";
@@ -97,21 +97,18 @@ fn without_json_key(text: &str) -> &str {
     }
 }
 
-/// Without the quotes around it, or the end of the sentence that it stood in.
+/// Strips the quotes and brackets around the text, and the punctuation after it.
 fn unwrapped(text: &str) -> &str {
-    let mut text = text.trim_start_matches(OPENING);
-    loop {
-        text = text.trim_end_matches(PUNCTUATION);
-        // A URL may itself end in a bracket, as in `/wiki/Mercury_(planet)` or `?ids[]`.
-        let closes = |opening, closing| {
-            text.ends_with(closing)
-                && text.matches(opening).count() >= text.matches(closing).count()
-        };
-        match text.strip_suffix(CLOSING) {
-            Some(shorter) if !closes('(', ')') && !closes('[', ']') => text = shorter,
-            _ => return text,
-        }
-    }
+    let text = text.trim_start_matches(OPENING);
+    // A URL may itself end in a bracket, as in `/wiki/Mercury_(planet)` or `?ids[]`, so only
+    // as many closing brackets are stripped as have no opening one.
+    let unmatched = |opening, closing| text.matches(opening).count()..text.matches(closing).count();
+    let (mut round, mut square) = (unmatched('(', ')'), unmatched('[', ']'));
+    text.trim_end_matches(|letter| match letter {
+        ')' => round.next().is_some(),
+        ']' => square.next().is_some(),
+        _ => CLOSING.contains(&letter) || PUNCTUATION.contains(&letter),
+    })
 }
 
 /// An address, perhaps with its chain: `base:0x…`, `eip155:8453:0x…` or `ethereum:0x…@8453`.
@@ -175,4 +172,16 @@ fn address_in(url: &Url, segments: &[&str]) -> Option<Address> {
         .filter(|(label, _)| !TOKEN_LABELS.contains(&label.as_ref()))
         .filter_map(|(_, value)| account(value.split(',').next()?))
         .find(|address| *address != BASE_USDC)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::unwrapped;
+
+    #[test]
+    fn any_number_of_unmatched_brackets_is_stripped_in_one_pass() {
+        let link = "https://shop.example/Mercury_(planet)";
+        let text = format!("({link}{}.", ")]".repeat(500_000));
+        assert_eq!(unwrapped(&text), link);
+    }
 }
