@@ -14,7 +14,7 @@ use serde_json::Value;
 
 use super::error::ApiError;
 use super::extract::Visit;
-use crate::app::{App, Ticket};
+use crate::app::{App, ReportInput, Ticket};
 use crate::util::json;
 
 pub const BINARY: &str = "application/octet-stream";
@@ -125,4 +125,11 @@ pub fn attachment(name: &str, media_type: &str, bytes: Vec<u8>) -> Response {
         (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
     ];
     (headers, bytes).into_response()
+}
+
+/// A report's `.ots` proof as a download, for both the route and the page.
+pub async fn proof_file(visit: Visit, input: ReportInput) -> Result<Response, ApiError> {
+    let name = format!("{:x}.ots", input.link()?.digest);
+    let proof = visit.app.proof(visit.caller, input).await?;
+    Ok(attachment(&name, BINARY, proof))
 }

@@ -10,6 +10,7 @@ use axum::middleware::Next;
 use axum::response::Response;
 
 use super::error::ApiError;
+use super::extract::{credentials, header_text};
 use super::server::Connection;
 use crate::app::{App, Caller};
 use crate::config;
@@ -25,8 +26,8 @@ pub async fn identify(
     next: Next,
 ) -> Result<Response, ApiError> {
     let settings = &app.config.api;
-    let token = bearer_token(request.headers());
-    let user_agent = request.headers().get(header::USER_AGENT);
+    let token = credentials(request.headers(), "bearer");
+    let user_agent = header_text(request.headers(), header::USER_AGENT);
     let has_token = token.is_some_and(|token| settings.tokens.accepts(token));
     let address = client_address(connection.peer, request.headers(), settings);
     let relayed_for = request.headers().get(RELAYED_FOR).filter(|_| has_token);
@@ -34,9 +35,7 @@ pub async fn identify(
     let caller = Caller::remote(
         relayed_address.unwrap_or(address),
         has_token && relayed_for.is_none(),
-        user_agent
-            .and_then(|value| value.to_str().ok())
-            .unwrap_or_default(),
+        user_agent.unwrap_or_default(),
     );
     connection.charge_to(Caller::network_of(address));
     let holds_token =
@@ -78,12 +77,6 @@ impl Access {
             _ => Self::Public,
         }
     }
-}
-
-fn bearer_token(headers: &HeaderMap) -> Option<&str> {
-    let value = headers.get(header::AUTHORIZATION)?.to_str().ok()?;
-    let (scheme, token) = value.split_once(' ')?;
-    scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
 }
 
 /// Walks `X-Forwarded-For` from the right for as long as a trusted proxy vouches for the next hop.

@@ -1,10 +1,10 @@
-//! Every error answer, as `{error, detail}`. Internals go to the log and never to the caller.
+//! Every error response, as `{error, detail}`. Internals go to the log and never to the caller.
 
 use std::fmt::Display;
 
 use axum::Json;
 use axum::extract::rejection::{PathRejection, QueryRejection};
-use axum::http::{HeaderValue, StatusCode, header};
+use axum::http::{HeaderName, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -56,19 +56,17 @@ impl ApiError {
     pub fn internal(cause: impl Display) -> Self {
         app::Error::internal(cause).into()
     }
+
+    pub fn retry_header(&self) -> Option<[(HeaderName, u64); 1]> {
+        Some([(header::RETRY_AFTER, self.retry_after?.seconds())])
+    }
 }
 
 impl IntoResponse for ApiError {
     fn into_response(self) -> Response {
-        let mut response = (self.status, Json(&self)).into_response();
-        let headers = response.headers_mut();
-        if let Some(wait) = self.retry_after {
-            headers.insert(header::RETRY_AFTER, wait.seconds().into());
-        }
-        if self.status == StatusCode::UNAUTHORIZED {
-            headers.insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
-        }
-        response
+        let challenge = (self.status == StatusCode::UNAUTHORIZED)
+            .then_some([(header::WWW_AUTHENTICATE, "Bearer")]);
+        (self.status, self.retry_header(), challenge, Json(&self)).into_response()
     }
 }
 

@@ -4,6 +4,8 @@ use std::sync::Arc;
 
 use axum::extract::rejection::{PathRejection, QueryRejection};
 use axum::extract::{FromRequestParts, Path, Query};
+use axum::http::HeaderMap;
+use axum::http::header::{AUTHORIZATION, AsHeaderName};
 use axum::http::request::Parts;
 use serde_json::Map;
 
@@ -12,11 +14,11 @@ use crate::app::{App, Caller, ReportInput};
 use crate::util::input::{self, Field, Input};
 use crate::util::text::clean;
 
-/// Left as results, so that `?` refuses them in the handler's own kind of error.
+/// These are results, so that a handler's `?` turns a rejection into its own error type.
 pub type InPath<T> = Result<Path<T>, PathRejection>;
 pub type InQuery<T> = Result<Query<T>, QueryRejection>;
 
-/// The operations, and the caller whose limits they spend.
+/// The application, and the caller against whose limits this request counts.
 pub struct Visit {
     pub app: Arc<App>,
     pub caller: Caller,
@@ -82,4 +84,17 @@ impl Params {
 fn takes<T: Input>(name: &str) -> bool {
     let mut fields = input::fields(input::schema_of::<T>()).filter(Field::is_scalar);
     fields.any(|field| field.name == name)
+}
+
+/// `None` if the header is missing, or is not visible ASCII.
+pub fn header_text(headers: &HeaderMap, name: impl AsHeaderName) -> Option<&str> {
+    headers.get(name)?.to_str().ok()
+}
+
+/// What follows `scheme` in the `Authorization` header.
+pub fn credentials<'a>(headers: &'a HeaderMap, scheme: &str) -> Option<&'a str> {
+    let (given, credentials) = header_text(headers, AUTHORIZATION)?.split_once(' ')?;
+    given
+        .eq_ignore_ascii_case(scheme)
+        .then(|| credentials.trim())
 }

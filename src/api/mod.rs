@@ -11,7 +11,6 @@ mod mcp;
 mod monitoring;
 mod pages;
 mod routes;
-mod schema;
 mod server;
 mod trade;
 
@@ -35,7 +34,7 @@ use self::error::ApiError;
 use crate::app::App;
 
 pub fn router(app: Arc<App>, metrics: Metrics) -> anyhow::Result<Router> {
-    let (router, openapi) = routes::all().split_for_parts();
+    let (router, openapi) = routes::all();
     let openapi = Bytes::from(serde_json::to_vec(&openapi)?);
     let json = [(CONTENT_TYPE, "application/json")];
     // A request passes them in this order. One by one, each would copy all below it for each request.

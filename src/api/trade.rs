@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use utoipa::ToSchema;
 
 use super::error::ApiError;
+use super::extract::header_text;
 use crate::app::{self, ErrorKind, MarketInput};
 use crate::trade::market::Check;
 use crate::trade::paywall::Conflict;
@@ -23,15 +24,12 @@ pub fn market_input(
     let key = payment::IDEMPOTENCY_HEADERS
         .iter()
         .find_map(|name| headers.get(*name));
-    let host = headers
-        .get(header::HOST)
-        .and_then(|host| host.to_str().ok());
     MarketInput {
         check,
         body,
         payment,
         idempotency_key: key.map(|key| key.as_bytes().to_vec()),
-        dialled_host: host.map(str::to_owned),
+        dialled_host: header_text(headers, header::HOST).map(str::to_owned),
     }
 }
 
@@ -74,10 +72,7 @@ impl TradeRefusal {
 
 impl IntoResponse for TradeRefusal {
     fn into_response(self) -> Response {
-        let wait = self
-            .error
-            .retry_after
-            .map(|wait| [(header::RETRY_AFTER, wait.seconds())]);
+        let wait = self.error.retry_header();
         let terms = self
             .terms
             .as_ref()

@@ -29,9 +29,8 @@ use std::sync::Arc;
 
 pub use admin::{ExportInput, Forgotten, KeyChange};
 pub use admission::Ticket;
-pub use anchors::{AddDigestsInput, AddedDigests, AnchorsInput};
+pub use anchors::{AddDigestsInput, AddedDigests};
 pub use caller::{Caller, Transport};
-pub use decisions::{VerdictsAnswer, VerdictsInput};
 pub use directory::{EventsInput, FindInput, ListingInput};
 pub use error::{Error, ErrorKind, Result};
 pub use gate_usage::GateCalls;
@@ -39,7 +38,7 @@ pub use payments::PaymentsInput;
 pub use queries::{
     AddressInput, BuyerInput, DemandInput, MOST_FILE_ROWS, Rows, SellersInput, too_many_for_a_file,
 };
-pub use reports::{DayInput, EnvelopeInput, parse_day};
+pub use reports::{EnvelopeInput, parse_day};
 pub use status::Overview;
 pub use stored_reports::{AnchoredReport, ListReportsInput, ReportInput, ReportList};
 pub use tasks::TaskState;

@@ -1,8 +1,8 @@
 //! The bridge's tools, as MCP over standard input and output.
 
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation,
-    ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool,
+    CallToolRequestParams, CallToolResponse, Implementation, ListToolsResult,
+    PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool,
 };
 use rmcp::service::{RequestContext, ServerInitializeError};
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::catalogue::{CHECK, CheckArguments, DECIDE, DEMAND, shorten};
 use super::subset::Subset;
-use super::trade::{result, tool};
+use super::trade::{error_result, result, tool};
 use crate::config::ConfigError;
 use crate::trade::bridge::{Access, Bridge, Relayed};
 use crate::trade::catalogue::{self, GATE_TOOL};
@@ -95,9 +95,7 @@ impl ServerHandler for BridgeTools {
         };
         Ok(match outcome {
             Ok(relayed) => result(relayed.answer, relayed.settlement).into(),
-            Err(error) => {
-                CallToolResult::error(vec![ContentBlock::text(format!("{error:#}"))]).into()
-            }
+            Err(error) => error_result(format!("{error:#}")).into(),
         })
     }
 }

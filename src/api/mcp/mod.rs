@@ -25,6 +25,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::body::Upload;
+use super::extract::header_text;
 use crate::app::{App, Caller, Transport};
 use crate::config;
 use crate::util::json::{self, Document};
@@ -113,10 +114,7 @@ impl Options {
         let Query(Self { tools, limits }) = Query::try_from_uri(&head.uri)
             .map_err(|_| "the URL takes tools=NAME,NAME and limits=result or status, once each")?;
         // The official clients send both of these, and throw on a 429 before any model sees it.
-        let accepted = head
-            .headers
-            .get(header::ACCEPT)
-            .and_then(|value| value.to_str().ok());
+        let accepted = header_text(&head.headers, header::ACCEPT);
         let is_full_client = head.headers.contains_key("mcp-protocol-version")
             && accepted.is_some_and(|types| types.contains("text/event-stream"));
         let tells_limits = limits.map_or(is_full_client, |style| style == LimitStyle::Result);
@@ -149,14 +147,8 @@ impl Exchange {
         let bytes = match upload.bytes(MAX_ENVELOPE_BYTES).await {
             Ok(bytes) => bytes,
             Err(error) => {
-                let wait = error
-                    .retry_after
-                    .map(|wait| [(header::RETRY_AFTER, wait.seconds())]);
-                return (
-                    wait,
-                    refusal(error.status, ErrorCode::INVALID_REQUEST, &error.detail),
-                )
-                    .into_response();
+                let response = refusal(error.status, ErrorCode::INVALID_REQUEST, &error.detail);
+                return (error.retry_header(), response).into_response();
             }
         };
         let Document {

@@ -5,9 +5,8 @@ use std::sync::{Arc, Mutex, OnceLock};
 use axum::http::StatusCode;
 use axum::http::request::Parts;
 use rmcp::model::{
-    CacheScope, CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, ErrorCode,
-    Implementation, ListToolsResult, PaginatedRequestParams, ProtocolVersion, ServerCapabilities,
-    ServerConfig,
+    CacheScope, CallToolRequestParams, CallToolResponse, CallToolResult, ErrorCode, Implementation,
+    ListToolsResult, PaginatedRequestParams, ProtocolVersion, ServerCapabilities, ServerConfig,
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
@@ -15,7 +14,7 @@ use serde_json::json;
 
 use super::catalogue::{self, VERIFY_REPORT};
 use super::subset::Subset;
-use super::trade;
+use super::trade::{self, error_result};
 use crate::api::body;
 use crate::api::error::ApiError;
 use crate::app::{App, Caller};
@@ -107,13 +106,12 @@ impl Call {
                     error.detail,
                     wait.seconds()
                 );
-                return Ok(CallToolResult::error(vec![ContentBlock::text(text)]));
+                return Ok(error_result(text));
             }
             let data = json!({ "retry_after_seconds": wait.seconds() });
             return Err(ErrorData::new(RATE_LIMITED, error.detail, Some(data)));
         }
-        let text = format!("{}: {}", error.error, error.detail);
-        Ok(CallToolResult::error(vec![ContentBlock::text(text)]))
+        Ok(error_result(format!("{}: {}", error.error, error.detail)))
     }
 }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use axum::http::request::Parts;
 use rmcp::RoleServer;
-use rmcp::model::{CallToolResult, MetaObject, Tool, ToolAnnotations};
+use rmcp::model::{CallToolResult, ContentBlock, MetaObject, Tool, ToolAnnotations};
 use rmcp::service::RequestContext;
 use serde_json::{Map, Value, json};
 
@@ -82,4 +82,8 @@ pub fn result(answer: Value, settlement: Option<Value>) -> CallToolResult {
     let mut result = CallToolResult::structured(answer);
     result.meta = settlement.map(member).map(MetaObject);
     result
+}
+
+pub fn error_result(text: String) -> CallToolResult {
+    CallToolResult::error(vec![ContentBlock::text(text)])
 }

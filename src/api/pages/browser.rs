@@ -9,6 +9,7 @@ use base64::engine::general_purpose::STANDARD;
 
 use super::layout::PageError;
 use crate::api::error::ApiError;
+use crate::api::extract::{credentials, header_text};
 
 /// The first path segment of every page.
 const PAGES: &[&str] = &[
@@ -64,7 +65,7 @@ fn wants_html(headers: &HeaderMap) -> bool {
 
 /// Browsers send `Sec-Fetch-Site` only over HTTPS and to localhost; `Origin` covers the rest.
 fn is_from_another_site(headers: &HeaderMap) -> bool {
-    let text = |name| headers.get(name).and_then(|value| value.to_str().ok());
+    let text = |name| header_text(headers, name);
     match (text("sec-fetch-site"), text("origin")) {
         (Some(site), _) => !matches!(site, "same-origin" | "none"),
         (None, Some(origin)) => origin.split_once("://").map(|(_, host)| host) != text("host"),
@@ -73,13 +74,8 @@ fn is_from_another_site(headers: &HeaderMap) -> bool {
 }
 
 fn password_as_token(headers: &HeaderMap) -> Option<HeaderValue> {
-    let value = headers.get(header::AUTHORIZATION)?.to_str().ok()?;
-    let (scheme, encoded) = value.split_once(' ')?;
-    if !scheme.eq_ignore_ascii_case("basic") {
-        return None;
-    }
-    let credentials = String::from_utf8(STANDARD.decode(encoded.trim()).ok()?).ok()?;
-    let (_user, password) = credentials.split_once(':')?;
+    let decoded = STANDARD.decode(credentials(headers, "basic")?).ok()?;
+    let (_user, password) = str::from_utf8(&decoded).ok()?.split_once(':')?;
     format!("Bearer {password}").try_into().ok()
 }
 

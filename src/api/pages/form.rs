@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use crate::api::body::Upload;
 use crate::api::error::ApiError;
+use crate::api::extract::header_text;
 use crate::util::input::{self, Input};
 use crate::util::json;
 
@@ -41,8 +42,7 @@ impl Form {
         input: &mut Upload,
         max_bytes: usize,
     ) -> Result<Self, ApiError> {
-        let kind = headers.get(header::CONTENT_TYPE);
-        let kind = kind.and_then(|kind| kind.to_str().ok()).unwrap_or_default();
+        let kind = header_text(headers, header::CONTENT_TYPE).unwrap_or_default();
         let Ok(boundary) = multer::parse_boundary(kind) else {
             return Self::read(input, max_bytes).await;
         };

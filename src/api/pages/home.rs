@@ -16,7 +16,7 @@ use super::wording::PUBLICITY;
 use super::{report, sellers};
 use crate::api::body::Upload;
 use crate::api::error::ApiError;
-use crate::api::extract::Visit;
+use crate::api::extract::{Visit, header_text};
 use crate::app::{App, Caller, ErrorKind, Rows, SellersInput};
 use crate::config::Scope;
 use crate::indexer::Status;
@@ -47,9 +47,7 @@ pub async fn look_up(
     mut upload: Upload,
 ) -> Result<Response, PageError> {
     let form = Form::read(&mut upload, MAX_FORM_BYTES).await?;
-    let host = headers
-        .get(header::HOST)
-        .and_then(|host| host.to_str().ok());
+    let host = header_text(&headers, header::HOST);
     let outcome = follow(&app, caller, &form, host.unwrap_or_default()).await;
     Ok(outcome.unwrap_or_else(|error| {
         error.respond_with(Page::new("/", TITLE, search(&form, Some(&error))))

@@ -150,13 +150,7 @@ impl PageError {
 
     /// Gives `page` the error's status and `Retry-After`.
     pub fn respond_with(&self, page: Page) -> Response {
-        let mut response = page.into_response();
-        *response.status_mut() = self.0.status;
-        if let Some(wait) = self.0.retry_after {
-            let headers = response.headers_mut();
-            headers.insert(header::RETRY_AFTER, wait.seconds().into());
-        }
-        response
+        (self.0.status, self.0.retry_header(), page).into_response()
     }
 }
 

@@ -7,10 +7,8 @@ use axum::extract::State;
 use axum::http::StatusCode;
 use serde::Serialize;
 use utoipa::ToSchema;
-use utoipa::openapi::{Info, OpenApi, OpenApiBuilder};
-use utoipa_axum::routes;
 
-use super::Routes;
+use super::route::Route;
 use crate::api::error::ApiError;
 use crate::api::extract::Visit;
 use crate::api::mcp;
@@ -18,18 +16,24 @@ use crate::app::App;
 use crate::report::envelope::SIGNED_MESSAGE;
 use crate::report::keys::KeyRecord;
 
-pub fn routes() -> Routes {
-    Routes::new()
-        .routes(routes!(keys))
-        .routes(routes!(server_card))
-        .routes(routes!(llms_txt))
-}
-
-/// The OpenAPI document, before the handlers add their routes to it.
-pub fn description() -> OpenApi {
-    let mut info = Info::new("coldread", env!("CARGO_PKG_VERSION"));
-    info.description = Some(env!("CARGO_PKG_DESCRIPTION").into());
-    OpenApiBuilder::new().info(info).build()
+pub fn routes() -> Vec<Route> {
+    vec![
+        Route::get("/.well-known/coldread-keys.json", "keys")
+            .summary("The keys that sign, or have signed, this installation's reports.")
+            .success("The public keys")
+            .returns::<KeysFile>()
+            .handler(keys),
+        Route::get("/.well-known/mcp-server-card.json", "server_card")
+            .summary("Where this installation's MCP server is.")
+            .success("The card")
+            .returns::<ServerCard>()
+            .handler(server_card),
+        Route::get("/llms.txt", "llms_txt")
+            .summary("A short guide for language models.")
+            .success("The guide")
+            .returns_text("text/plain")
+            .handler(llms_txt),
+    ]
 }
 
 #[derive(Serialize)]
@@ -57,12 +61,6 @@ struct KeysFile {
     keys: Vec<KeyRecord>,
 }
 
-/// The keys that sign, or have signed, this installation's reports.
-#[utoipa::path(
-    get,
-    path = "/.well-known/coldread-keys.json",
-    responses((status = 200, description = "The public keys", body = KeysFile))
-)]
 async fn keys(Visit { app, caller }: Visit) -> Result<Json<KeysFile>, ApiError> {
     Ok(Json(KeysFile {
         service: "coldread",
@@ -103,12 +101,6 @@ struct Remote {
     url: String,
 }
 
-/// Where this installation's MCP server is.
-#[utoipa::path(
-    get,
-    path = "/.well-known/mcp-server-card.json",
-    responses((status = 200, description = "The card", body = ServerCard))
-)]
 async fn server_card(State(app): State<Arc<App>>) -> Json<ServerCard> {
     let base_url = app.config.api.base_url();
     Json(ServerCard {
@@ -129,12 +121,6 @@ async fn server_card(State(app): State<Arc<App>>) -> Json<ServerCard> {
     })
 }
 
-/// A short guide for language models.
-#[utoipa::path(
-    get,
-    path = "/llms.txt",
-    responses((status = 200, description = "The guide", body = String, content_type = "text/plain"))
-)]
 async fn llms_txt(State(app): State<Arc<App>>) -> String {
     include_str!("../llms.txt").replace("{base}", &app.config.api.base_url())
 }

@@ -3,54 +3,51 @@
 use axum::Json;
 use axum::http::header;
 use axum::response::{IntoResponse, Response};
-use utoipa_axum::routes;
+use serde_json::json;
 
-use super::Routes;
-use crate::anchor::AnchorPage;
+use super::route::Route;
 use crate::api::body::{self, BINARY, Upload};
 use crate::api::error::ApiError;
-use crate::api::extract::{InPath, Params, Visit};
-use crate::app::{AddDigestsInput, AddedDigests, AnchorsInput, ReportInput};
+use crate::api::extract::{InPath, Visit};
+use crate::app::{AddDigestsInput, AddedDigests, ReportInput};
 use crate::util::input;
 
 const MAX_DIGESTS_BYTES: usize = 1 << 20;
 
-pub fn routes() -> Routes {
-    Routes::new()
-        .routes(routes!(anchors, add_digests))
-        .routes(routes!(anchor_file))
-        .routes(routes!(proof))
+pub fn routes() -> Vec<Route> {
+    vec![
+        Route::get("/v1/anchors", "anchors")
+            .summary("The batches of digests, newest first, each with its state and files.")
+            .success("One page of batches")
+            .errors("400 or 429")
+            .ignoring_unknown_parameters()
+            .on_query(async |app, caller, input| app.anchors(caller, input).await),
+        Route::post("/v1/anchors", "add_digests")
+            .summary("Add the digests of reports that were made elsewhere. It needs a token.")
+            .body::<AddDigestsInput>()
+            .success("They are stored, and a later run stamps them")
+            .returns::<AddedDigests>()
+            .errors("400, 401, 408, 413, 415, or 503 if anchoring is off")
+            .handler(add_digests),
+        Route::get("/v1/anchors/{date}/{name}", "anchor_file")
+            .summary("A list of digests, or with `.ots` added to its name, its proof.")
+            .success("The file")
+            .returns_media("text/plain", json!({}))
+            .returns_media(BINARY, json!({}))
+            .errors("404 or 429")
+            .handler(anchor_file),
+        Route::get("/v1/report/{digest}/proof", "proof")
+            .summary(
+                "A standalone OpenTimestamps proof of one report's digest. It outlives the stored \
+                 report.",
+            )
+            .success("The .ots file")
+            .returns_media(BINARY, json!({}))
+            .errors("404, as `not_stamped` if it is still to come, or 429")
+            .handler(proof),
+    ]
 }
 
-/// The batches of digests, newest first, each with its state and files.
-#[utoipa::path(
-    get,
-    path = "/v1/anchors",
-    params(AnchorsInput),
-    responses(
-        (status = 200, description = "One page of batches", body = AnchorPage),
-        (status = "default", description = "400 or 429", body = ApiError)
-    )
-)]
-async fn anchors(
-    Visit { app, caller }: Visit,
-    params: Params,
-) -> Result<Json<AnchorPage>, ApiError> {
-    Ok(Json(
-        app.anchors(caller, params.read_ignoring_others()?).await?,
-    ))
-}
-
-/// Add the digests of reports that were made elsewhere. It needs a token.
-#[utoipa::path(
-    post,
-    path = "/v1/anchors",
-    request_body = AddDigestsInput,
-    responses(
-        (status = 200, description = "They are stored, and a later run stamps them", body = AddedDigests),
-        (status = "default", description = "400, 401, 408, 413, 415, or 503 if anchoring is off", body = ApiError)
-    )
-)]
 async fn add_digests(
     Visit { app, caller }: Visit,
     mut upload: Upload,
@@ -60,19 +57,6 @@ async fn add_digests(
     Ok(Json(app.add_digests(caller, input.list()?).await?))
 }
 
-/// A list of digests, or with `.ots` added to its name, its proof.
-#[utoipa::path(
-    get,
-    path = "/v1/anchors/{date}/{name}",
-    params(
-        ("date" = String, Path, format = Date),
-        ("name" = String, Path, example = "digests.txt")
-    ),
-    responses(
-        (status = 200, description = "The file", content(("text/plain"), ("application/octet-stream"))),
-        (status = "default", description = "404 or 429", body = ApiError)
-    )
-)]
 async fn anchor_file(
     Visit { app, caller }: Visit,
     place: InPath<(String, String)>,
@@ -85,22 +69,6 @@ async fn anchor_file(
     })
 }
 
-/// A standalone OpenTimestamps proof of one report's digest. It outlives the stored report.
-#[utoipa::path(
-    get,
-    path = "/v1/report/{digest}/proof",
-    params(("digest" = String, Path, pattern = "^[0-9a-fA-F]{64}$")),
-    responses(
-        (status = 200, description = "The .ots file", content_type = "application/octet-stream"),
-        (status = "default", description = "404, as `not_stamped` if it is still to come, or 429", body = ApiError)
-    )
-)]
-async fn proof(
-    Visit { app, caller }: Visit,
-    input: InPath<ReportInput>,
-) -> Result<Response, ApiError> {
-    let input = input?.0;
-    let digest = input.link()?.digest;
-    let proof = app.proof(caller, input).await?;
-    Ok(body::attachment(&format!("{digest:x}.ots"), BINARY, proof))
+async fn proof(visit: Visit, input: InPath<ReportInput>) -> Result<Response, ApiError> {
+    body::proof_file(visit, input?.0).await
 }

@@ -3,9 +3,8 @@
 use axum::http::header::{CONTENT_SECURITY_POLICY, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
 use axum::response::{IntoResponse, Response};
 use maud::{Markup, html};
-use utoipa_axum::routes;
 
-use super::Routes;
+use super::route::Route;
 use crate::api::error::ApiError;
 use crate::api::extract::{InPath, Visit};
 use crate::api::pages::widgets::{Tone, utc};
@@ -17,38 +16,22 @@ use crate::util::json::name_of;
 use crate::util::text::parse_address;
 
 const LABEL: &str = "coldread";
-/// Text is stretched to this width a letter, so that it fits in any font.
+/// The width of a letter, in tenths of a pixel. The text is stretched to it, so it fits in any font.
 const LETTER_TENTHS: usize = 63;
 const MARGIN: usize = 7;
 const HEIGHT: usize = 20;
 
-pub fn routes() -> Routes {
-    Routes::new().routes(routes!(badge))
+pub fn route() -> Route {
+    Route::get("/badge/{file}", "badge")
+        .summary("A badge with an address's verdict, and the day of the newest block behind it.")
+        .success("The badge")
+        .returns_text("image/svg+xml")
+        .errors("400, 404, 429 or 503")
+        .handler(badge)
 }
 
-#[derive(serde::Deserialize, utoipa::IntoParams)]
-#[into_params(parameter_in = Path)]
-struct BadgeFile {
-    /// An address, then .svg
-    #[param(pattern = r"^0x[0-9a-fA-F]{40}\.svg$")]
-    file: String,
-}
-
-/// A badge with an address's verdict, and the day of the newest block behind it.
-#[utoipa::path(
-    get,
-    path = "/badge/{file}",
-    params(BadgeFile),
-    responses(
-        (status = 200, description = "The badge", body = String, content_type = "image/svg+xml"),
-        (status = "default", description = "400, 404, 429 or 503", body = ApiError)
-    )
-)]
-async fn badge(
-    Visit { app, caller }: Visit,
-    path: InPath<BadgeFile>,
-) -> Result<Response, ApiError> {
-    let file = path?.0.file;
+async fn badge(Visit { app, caller }: Visit, file: InPath<String>) -> Result<Response, ApiError> {
+    let file = file?.0;
     let unnamed = || ApiError::not_found("a badge is at /badge/ADDRESS.svg");
     let address = file.strip_suffix(".svg").ok_or_else(unnamed)?;
     let address = parse_address(address).map_err(ApiError::bad_request)?;
@@ -63,11 +46,8 @@ async fn badge(
         (CONTENT_SECURITY_POLICY, "default-src 'none'"),
         (X_CONTENT_TYPE_OPTIONS, "nosniff"),
     ];
-    Ok((
-        headers,
-        draw(&address, verdict, &date, &evidence).into_string(),
-    )
-        .into_response())
+    let svg = draw(&address, verdict, &date, &evidence);
+    Ok((headers, svg.into_string()).into_response())
 }
 
 fn draw(address: &str, verdict: Verdict, date: &str, evidence: &str) -> Markup {

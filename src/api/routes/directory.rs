@@ -1,87 +1,50 @@
 //! The directory's search, and the events of monitored URLs.
 
-use axum::Json;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
 use maud::{Markup, PreEscaped, html};
-use utoipa_axum::routes;
 
-use super::Routes;
+use super::route::Route;
 use crate::api::error::ApiError;
 use crate::api::extract::{Params, Visit};
 use crate::api::pages::{event_path, feed_path};
-use crate::app::{EventsInput, FindInput, ListingInput};
-use crate::directory::alerts::{Event, Events};
-use crate::directory::{Found, ListingHistory};
+use crate::app::EventsInput;
+use crate::directory::alerts::Event;
 use crate::util::json::name_of;
 
 const FEED_ENTRIES: usize = 100;
-/// The time of a feed that has no entry, so that it stays the same until it has one.
+/// The `updated` time of an empty feed. It is fixed, so that the feed's ETag does not change.
 const NEVER: &str = "1970-01-01T00:00:00Z";
 
-pub fn routes() -> Routes {
-    Routes::new()
-        .routes(routes!(find))
-        .routes(routes!(listing))
-        .routes(routes!(events))
-        .routes(routes!(feed))
+pub fn routes() -> Vec<Route> {
+    vec![
+        Route::get("/v1/directory", "find")
+            .summary(
+                "Listed endpoints, ranked by the backing and then the customers of their payTo.",
+            )
+            .success("One page of results")
+            .errors("400, 429 or 503")
+            .on_query(async |app, caller, input| app.find(caller, input).await),
+        Route::get("/v1/directory/endpoint", "listing")
+            .summary("One listed URL, with its uptime, changes and reports.")
+            .success("What is known of it")
+            .errors("400, 404, 429 or 503")
+            .on_query(async |app, caller, input| app.listing(caller, input).await),
+        Route::get("/v1/events", "events")
+            .summary("The outages and changes of monitored URLs.")
+            .success("The events, oldest first")
+            .errors("400, 429 or 503")
+            .on_query(async |app, caller, input| app.events(caller, input).await),
+        Route::get("/v1/events.atom", "feed")
+            .summary("The same events as an Atom feed, the newest 100 by default.")
+            .query::<EventsInput>()
+            .success("The feed")
+            .returns_text("application/atom+xml")
+            .errors("400, 429 or 503")
+            .handler(feed),
+    ]
 }
 
-/// Listed endpoints, ranked by the backing and then the customers of their payTo.
-#[utoipa::path(
-    get,
-    path = "/v1/directory",
-    params(FindInput),
-    responses(
-        (status = 200, description = "One page of results", body = Found),
-        (status = "default", description = "400, 429 or 503", body = ApiError)
-    )
-)]
-async fn find(Visit { app, caller }: Visit, params: Params) -> Result<Json<Found>, ApiError> {
-    Ok(Json(app.find(caller, params.read()?).await?))
-}
-
-/// One listed URL, with its uptime, changes and reports.
-#[utoipa::path(
-    get,
-    path = "/v1/directory/endpoint",
-    params(ListingInput),
-    responses(
-        (status = 200, description = "What is known of it", body = ListingHistory),
-        (status = "default", description = "400, 404, 429 or 503", body = ApiError)
-    )
-)]
-async fn listing(
-    Visit { app, caller }: Visit,
-    params: Params,
-) -> Result<Json<ListingHistory>, ApiError> {
-    Ok(Json(app.listing(caller, params.read()?).await?))
-}
-
-/// The outages and changes of monitored URLs.
-#[utoipa::path(
-    get,
-    path = "/v1/events",
-    params(EventsInput),
-    responses(
-        (status = 200, description = "The events, oldest first", body = Events),
-        (status = "default", description = "400, 429 or 503", body = ApiError)
-    )
-)]
-async fn events(Visit { app, caller }: Visit, params: Params) -> Result<Json<Events>, ApiError> {
-    Ok(Json(app.events(caller, params.read()?).await?))
-}
-
-/// The same events as an Atom feed, the newest 100 by default.
-#[utoipa::path(
-    get,
-    path = "/v1/events.atom",
-    params(EventsInput),
-    responses(
-        (status = 200, description = "The feed", body = String, content_type = "application/atom+xml"),
-        (status = "default", description = "400, 429 or 503", body = ApiError)
-    )
-)]
 async fn feed(Visit { app, caller }: Visit, params: Params) -> Result<Response, ApiError> {
     let mut input: EventsInput = params.read()?;
     input.limit.get_or_insert(FEED_ENTRIES);

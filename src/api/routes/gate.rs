@@ -5,11 +5,10 @@ use std::collections::BTreeMap;
 use axum::Json;
 use axum::http::StatusCode;
 use serde::Serialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 use utoipa::ToSchema;
-use utoipa_axum::routes;
 
-use super::Routes;
+use super::route::{JSON, Route, any_object};
 use crate::api::body::Upload;
 use crate::api::error::{ApiError, status_of};
 use crate::api::extract::Visit;
@@ -19,24 +18,44 @@ use crate::decision::gate::{Kind, MAX_REQUEST_BYTES, Preflight, ReceiptStanding,
 use crate::trade::catalogue;
 use crate::util::time::timestamp;
 
-pub fn routes() -> Routes {
-    Routes::new()
-        .routes(routes!(preflight))
-        .routes(routes!(verify_receipt))
-        .routes(routes!(usage))
-        .routes(routes!(info))
+pub fn routes() -> Vec<Route> {
+    vec![
+        Route::post("/preflight", "preflight")
+            .summary("Whether to sign this x402 payment or transaction now.")
+            .any_body(Some(json!(catalogue::gate().example)))
+            .success("PASS, CAUTION or BLOCK, with a receipt")
+            .returns::<Preflight>()
+            .response::<TradeError>(
+                "default",
+                "400, 413, 415 or 429; 503 if the chain cannot be read",
+            )
+            .handler(preflight),
+        Route::post("/preflight/verify", "verify_receipt")
+            .summary(
+                "Whether a receipt is ours, still valid, and for this intent. Send \
+                 `{receipt, intent}`.",
+            )
+            .any_body(None)
+            .success("The receipt's standing")
+            .returns::<ReceiptStanding>()
+            .response::<TradeError>("default", "400, 413, 415 or 429")
+            .handler(verify_receipt),
+        Route::get("/usage", "usage")
+            .summary("How often the gate has been called since the daemon started.")
+            .success("The counts")
+            .returns::<GateUsage>()
+            .handler(usage),
+        Route::get("/info", "info")
+            .summary(
+                "The gate and the market checks as this installation offers them: prices, chains \
+                 and limits.",
+            )
+            .success("The description")
+            .returns_media(JSON, any_object())
+            .handler(info),
+    ]
 }
 
-/// Whether to sign this x402 payment or transaction now.
-#[utoipa::path(
-    post,
-    path = "/preflight",
-    request_body(content = Object, example = json!(catalogue::gate().example)),
-    responses(
-        (status = 200, description = "PASS, CAUTION or BLOCK, with a receipt", body = Preflight),
-        (status = "default", description = "400, 413, 415 or 429; 503 if the chain cannot be read", body = TradeError)
-    )
-)]
 async fn preflight(
     Visit { app, caller }: Visit,
     mut upload: Upload,
@@ -45,16 +64,6 @@ async fn preflight(
     Ok(Json(app.preflight(caller, &request).await?))
 }
 
-/// Whether a receipt is ours, still valid, and for this intent. Send `{receipt, intent}`.
-#[utoipa::path(
-    post,
-    path = "/preflight/verify",
-    request_body = Object,
-    responses(
-        (status = 200, description = "The receipt's standing", body = ReceiptStanding),
-        (status = "default", description = "400, 413, 415 or 429", body = TradeError)
-    )
-)]
 async fn verify_receipt(
     Visit { app, caller }: Visit,
     mut upload: Upload,
@@ -103,14 +112,10 @@ impl From<GateCalls> for GateUsage {
     }
 }
 
-/// How often the gate has been called since the daemon started.
-#[utoipa::path(get, path = "/usage", responses((status = 200, description = "The counts", body = GateUsage)))]
 async fn usage(Visit { app, .. }: Visit) -> Json<GateUsage> {
     Json(app.gate_calls().into())
 }
 
-/// The gate and the market checks as this installation offers them: prices, chains and limits.
-#[utoipa::path(get, path = "/info", responses((status = 200, description = "The description", body = Object)))]
 async fn info(Visit { app, .. }: Visit) -> Result<Json<Value>, ApiError> {
     Ok(Json(super::info::describe(&app)?))
 }

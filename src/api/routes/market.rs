@@ -3,12 +3,10 @@
 use axum::Json;
 use axum::http::HeaderMap;
 use axum::response::{IntoResponse, Response};
-use serde::Serialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 use utoipa::ToSchema;
-use utoipa_axum::routes;
 
-use super::Routes;
+use super::route::{JSON, Route, any_object};
 use crate::api::body::{self, Upload};
 use crate::api::error::ApiError;
 use crate::api::extract::Visit;
@@ -21,81 +19,42 @@ use crate::trade::market::{
 use crate::util::json;
 use crate::x402::payment;
 
-/// An answer also holds `ok`, `cache`, `elapsedMs` and `evidence_bundle`.
-#[derive(Serialize, ToSchema)]
-#[serde(untagged)]
-#[expect(dead_code, reason = "it only describes the answers to OpenAPI")]
-enum MarketAnswer<T> {
-    Measured(T),
-    /// The chain lacks a pool that the check needs. This is never charged.
-    Unmeasurable {
-        ok: bool,
-        reason: String,
-    },
+pub fn routes() -> Vec<Route> {
+    vec![
+        route::<ArbitrageAnswer>(Check::Verify, "verify_arbitrage")
+            .summary("Whether an arbitrage pays after its costs"),
+        route::<SafetyAnswer>(Check::Safety, "safety")
+            .summary("Whether a token can be sold again, and at a real price"),
+        route::<RouteAnswer>(Check::Route, "route").summary("What each venue pays for a swap"),
+        route::<FairnessAnswer>(Check::Quotecheck, "quotecheck")
+            .summary("Whether an offered quote is fair"),
+        route::<DepthAnswer>(Check::Depth, "depth").summary("What a round trip costs at each size"),
+    ]
 }
 
-macro_rules! market_route {
-    ($name:ident, $path:literal, $check:expr, $answer:ident, $summary:literal) => {
-        #[utoipa::path(
-            post,
-            path = $path,
-            summary = $summary,
-            request_body(content = Object, example = json!(catalogue::market($check).example)),
-            responses(
-                (status = 200, description = "What was measured", body = inline(MarketAnswer<$answer>)),
-                (status = 402, description = "The x402 terms, if this server charges", body = Object),
-                (status = "default", description = "400, 409, 413, 415 or 429; 503 if the chain cannot be read", body = TradeError)
-            )
-        )]
-        async fn $name(visit: Visit, headers: HeaderMap, upload: Upload) -> Result<Response, TradeRefusal> {
-            sell(visit, $check, headers, upload).await
-        }
-    };
-}
-
-market_route!(
-    verify_arbitrage,
-    "/verify",
-    Check::Verify,
-    ArbitrageAnswer,
-    "Whether an arbitrage pays after its costs"
-);
-market_route!(
-    safety,
-    "/safety",
-    Check::Safety,
-    SafetyAnswer,
-    "Whether a token can be sold again, and at a real price"
-);
-market_route!(
-    route,
-    "/route",
-    Check::Route,
-    RouteAnswer,
-    "What each venue pays for a swap"
-);
-market_route!(
-    quotecheck,
-    "/quotecheck",
-    Check::Quotecheck,
-    FairnessAnswer,
-    "Whether an offered quote is fair"
-);
-market_route!(
-    depth,
-    "/depth",
-    Check::Depth,
-    DepthAnswer,
-    "What a round trip costs at each size"
-);
-
-pub fn routes() -> Routes {
-    Routes::new()
-        .routes(routes!(verify_arbitrage))
-        .routes(routes!(safety))
-        .routes(routes!(route))
-        .routes(routes!(quotecheck))
-        .routes(routes!(depth))
+fn route<Measured: ToSchema>(check: Check, id: &str) -> Route {
+    let mut route = Route::post(&check.path(), id);
+    let unmeasurable = json!({
+        "type": "object",
+        "description": "The chain lacks a pool that the check needs. This is never charged.",
+        "required": ["ok", "reason"],
+        "properties": { "ok": { "type": "boolean" }, "reason": { "type": "string" } },
+    });
+    let schema = json!({
+        "description": "An answer also holds `ok`, `cache`, `elapsedMs` and `evidence_bundle`.",
+        "oneOf": [route.inline::<Measured>(), unmeasurable],
+    });
+    route.operation["responses"]["402"] = json!({
+        "description": "The x402 terms, if this server charges",
+        "content": { JSON: any_object() },
+    });
+    let errors = "400, 409, 413, 415 or 429; 503 if the chain cannot be read";
+    route
+        .any_body(Some(json!(catalogue::market(check).example)))
+        .success("What was measured")
+        .returns_media(JSON, json!({ "schema": schema }))
+        .response::<TradeError>("default", errors)
+        .handler(move |visit, headers, upload| sell(visit, check, headers, upload))
 }
 
 async fn sell(

@@ -4,9 +4,8 @@ use axum::Extension;
 use axum::http::header;
 use axum::response::{IntoResponse, Response};
 use metrics::{counter, describe_counter, describe_gauge, gauge};
-use utoipa_axum::routes;
 
-use super::Routes;
+use super::route::Route;
 use crate::anchor::SourceState;
 use crate::api::error::ApiError;
 use crate::api::extract::Visit;
@@ -15,16 +14,14 @@ use crate::app::{ErrorKind, Overview};
 use crate::chain::RangeSet;
 use crate::db;
 
-pub fn routes() -> Routes {
-    Routes::new().routes(routes!(metrics))
+pub fn route() -> Route {
+    Route::get("/metrics", "metrics")
+        .summary("Metrics in Prometheus's text format. A value that is not known is NaN.")
+        .success("The metrics")
+        .returns_text("text/plain")
+        .handler(metrics)
 }
 
-/// Metrics in Prometheus's text format. A value that is not known is NaN.
-#[utoipa::path(
-    get,
-    path = "/metrics",
-    responses((status = 200, description = "The metrics", body = String, content_type = "text/plain"))
-)]
 async fn metrics(
     Visit { app, caller }: Visit,
     Extension(metrics): Extension<Metrics>,
@@ -35,7 +32,7 @@ async fn metrics(
             readiness.reason.is_none(),
             db::free_bytes(&app.config.data_dir),
         ),
-        // The counters matter most just then. The other gauges keep their last values.
+        // The counters are still served when a database is lost. Other gauges keep their values.
         Err(error) if error.kind == ErrorKind::StorageLost => gauge!("coldread_ready").set(0),
         Err(error) => return Err(error.into()),
     }

@@ -1,119 +1,54 @@
 //! Routes that read the index.
 
-use axum::Json;
-use axum::http::{HeaderValue, header};
-use axum::response::{IntoResponse, Response};
-use utoipa_axum::routes;
+use super::route::{Cached, Route};
 
-use super::Routes;
-use crate::api::error::ApiError;
-use crate::api::extract::{InPath, Params, Visit};
-use crate::app::{AddressInput, BuyerInput, DemandInput, SellersInput};
-use crate::payers::{Answer, BuyerAnswer, DemandAnswer, PayersAnswer};
-use crate::sellers::SellersAnswer;
+const ERRORS: &str = "400, 429 or 503";
 
-pub fn routes() -> Routes {
-    Routes::new()
-        .routes(routes!(payers))
-        .routes(routes!(demand))
-        .routes(routes!(buyer))
-        .routes(routes!(sellers))
-}
-
-pub fn json_of<T>(answer: &Answer<T>) -> Response {
-    let json = HeaderValue::from_static("application/json");
-    ([(header::CONTENT_TYPE, json)], answer.json.clone()).into_response()
-}
-
-#[derive(serde::Deserialize, utoipa::IntoParams)]
-#[into_params(parameter_in = Path)]
-struct Subjects {
-    /// Up to 8, with commas between them
-    #[param(pattern = "^0x[0-9a-fA-F]{40}(,0x[0-9a-fA-F]{40}){0,7}$")]
-    addresses: String,
-}
-
-/// Who sent USDC to these addresses, and in what pattern.
-#[utoipa::path(
-    get,
-    path = "/v1/payers/{addresses}",
-    params(Subjects, AddressInput),
-    responses(
-        (status = 200, description = "The summary", body = PayersAnswer),
-        (status = "default", description = "400, 429 or 503", body = ApiError)
-    )
-)]
-async fn payers(
-    Visit { app, caller }: Visit,
-    subjects: InPath<Subjects>,
-    params: Params,
-) -> Result<Response, ApiError> {
-    let input = params.with("address", subjects?.0.addresses).read()?;
-    Ok(json_of(&*app.payers(caller, input).await?))
-}
-
-/// Who bought from these addresses, and whether the money came from outside.
-#[utoipa::path(
-    get,
-    path = "/v1/demand/{addresses}",
-    params(Subjects, DemandInput),
-    responses(
-        (status = 200, description = "The verdict and its evidence", body = DemandAnswer),
-        (status = "default", description = "400, 429 or 503", body = ApiError)
-    )
-)]
-async fn demand(
-    Visit { app, caller }: Visit,
-    subjects: InPath<Subjects>,
-    params: Params,
-) -> Result<Response, ApiError> {
-    let input = params.with("address", subjects?.0.addresses).read()?;
-    Ok(json_of(&*app.demand(caller, input).await?))
-}
-
-#[derive(serde::Deserialize, utoipa::IntoParams)]
-#[into_params(parameter_in = Path)]
-struct Buyer {
-    #[param(pattern = "^0x[0-9a-fA-F]{40}$")]
-    buyer: String,
-}
-
-/// One buyer's payments to these addresses and its fundings, each with its transaction hash.
-#[utoipa::path(
-    get,
-    path = "/v1/demand/{addresses}/buyers/{buyer}",
-    params(Subjects, Buyer, BuyerInput),
-    responses(
-        (status = 200, description = "One page of each list", body = BuyerAnswer),
-        (status = "default", description = "400, 429 or 503", body = ApiError)
-    )
-)]
-async fn buyer(
-    Visit { app, caller }: Visit,
-    subjects: InPath<Subjects>,
-    buyer: InPath<Buyer>,
-    params: Params,
-) -> Result<Response, ApiError> {
-    let input = params
-        .with("address", subjects?.0.addresses)
-        .with("buyer", buyer?.0.buyer)
-        .read()?;
-    Ok(json_of(&*app.buyer(caller, input).await?))
-}
-
-/// The addresses that got payments, ranked, each with its verdict.
-#[utoipa::path(
-    get,
-    path = "/v1/sellers",
-    params(SellersInput),
-    responses(
-        (status = 200, description = "One page of the ranking", body = SellersAnswer),
-        (status = "default", description = "400, 429 or 503", body = ApiError)
-    )
-)]
-async fn sellers(
-    Visit { app, caller }: Visit,
-    params: Params,
-) -> Result<Json<SellersAnswer>, ApiError> {
-    Ok(Json(app.sellers(caller, params.read()?).await?))
+pub fn routes() -> Vec<Route> {
+    vec![
+        Route::get("/v1/payers/{addresses}", "payers")
+            .summary("Who sent USDC to these addresses, and in what pattern.")
+            .success("The summary")
+            .errors(ERRORS)
+            .on_query(async |app, caller, input| app.payers(caller, input).await.map(Cached)),
+        Route::get("/v1/demand/{addresses}", "demand")
+            .summary("Who bought from these addresses, and whether the money came from outside.")
+            .success("The verdict and its evidence")
+            .errors(ERRORS)
+            .on_query(async |app, caller, input| app.demand(caller, input).await.map(Cached)),
+        Route::get("/v1/demand/{addresses}/buyers/{buyer}", "buyer")
+            .summary(
+                "One buyer's payments to these addresses and its fundings, each with its \
+                 transaction hash.",
+            )
+            .success("One page of each list")
+            .errors(ERRORS)
+            .on_query(async |app, caller, input| app.buyer(caller, input).await.map(Cached)),
+        Route::get("/v1/sellers", "sellers")
+            .summary("The addresses that got payments, ranked, each with its verdict.")
+            .success("One page of the ranking")
+            .errors(ERRORS)
+            .on_query(async |app, caller, input| app.sellers(caller, input).await),
+        Route::get("/v1/wallet/{address}", "wallet")
+            .summary("What a wallet spent and with whom, who funded it, and whom it funded.")
+            .success("One page of each list")
+            .errors(ERRORS)
+            .on_query(async |app, caller, input| app.wallet(caller, input).await.map(Cached)),
+        Route::get("/v1/trend/{address}", "trend")
+            .summary(
+                "A seller's revenue and customers by day, and its customers against the period \
+                 before.",
+            )
+            .success("The trend")
+            .errors(ERRORS)
+            .on_query(async |app, caller, input| app.trend(caller, input).await.map(Cached)),
+        Route::get("/v1/volume", "volume")
+            .summary(
+                "All x402 payments on Base, each counted once, by day, month, scheme or \
+                 facilitator.",
+            )
+            .success("The totals and their rows")
+            .errors(ERRORS)
+            .on_query(async |app, caller, input| app.volume(caller, input).await),
+    ]
 }

@@ -4,28 +4,35 @@ use axum::Json;
 use axum::http::StatusCode;
 use serde::Serialize;
 use utoipa::ToSchema;
-use utoipa_axum::routes;
 
-use super::Routes;
+use super::route::Route;
 use crate::api::error::ApiError;
 use crate::api::extract::Visit;
 use crate::app::{ErrorKind, Overview, TaskState};
 use crate::indexer::{Backfill, Status};
 use crate::payers::demand::Verdicts;
 
-pub fn routes() -> Routes {
-    Routes::new()
-        .routes(routes!(status))
-        .routes(routes!(health))
-        .routes(routes!(ready))
+pub fn routes() -> Vec<Route> {
+    vec![
+        Route::get("/v1/status", "status")
+            .summary("What has been indexed, and how indexing and anchoring go.")
+            .success("The state of the index and of anchoring")
+            .returns::<Overview>()
+            .handler(status),
+        Route::get("/health", "health")
+            .summary("The process is alive.")
+            .success("Alive")
+            .returns::<Health>()
+            .handler(health),
+        Route::get("/ready", "ready")
+            .summary("Whether the default window is whole and recent.")
+            .success("Ready")
+            .returns::<Readiness>()
+            .response::<Readiness>("503", "Why not, with progress and time left")
+            .handler(ready),
+    ]
 }
 
-/// What has been indexed, and how indexing and anchoring go.
-#[utoipa::path(
-    get,
-    path = "/v1/status",
-    responses((status = 200, description = "The state of the index and of anchoring", body = Overview))
-)]
 async fn status(Visit { app, caller }: Visit) -> Result<Json<Overview>, ApiError> {
     Ok(Json(app.status(caller).await?))
 }
@@ -37,8 +44,6 @@ struct Health {
     version: &'static str,
 }
 
-/// The process is alive.
-#[utoipa::path(get, path = "/health", responses((status = 200, description = "Alive", body = Health)))]
 async fn health() -> Json<Health> {
     Json(Health {
         ok: true,
@@ -60,15 +65,6 @@ struct Readiness {
     tasks: Vec<TaskState>,
 }
 
-/// Whether the default window is whole and recent.
-#[utoipa::path(
-    get,
-    path = "/ready",
-    responses(
-        (status = 200, description = "Ready", body = Readiness),
-        (status = 503, description = "Why not, with progress and time left", body = Readiness)
-    )
-)]
 async fn ready(Visit { app, caller }: Visit) -> Result<(StatusCode, Json<Readiness>), ApiError> {
     let (detail, backfill, verdicts) = match app.readiness(caller).await {
         Ok(state) => (

@@ -19,7 +19,7 @@ use serde_json::json;
 use super::layout::{Page, PageError};
 use super::widgets::{duration, sentence};
 use super::wording;
-use crate::api::body::{BINARY, attachment};
+use crate::api::body::{attachment, proof_file};
 use crate::api::error::ApiError;
 use crate::api::extract::{InPath, Params, Visit};
 use crate::app::{App, EnvelopeInput, ReportInput};
@@ -77,13 +77,8 @@ pub async fn download(
     Ok(attachment(&name, "application/json", json))
 }
 
-pub async fn proof(
-    Visit { app, caller }: Visit,
-    input: InPath<ReportInput>,
-) -> Result<Response, PageError> {
-    let input = input?.0;
-    let name = format!("{:x}.ots", input.link()?.digest);
-    Ok(attachment(&name, BINARY, app.proof(caller, input).await?))
+pub async fn proof(visit: Visit, input: InPath<ReportInput>) -> Result<Response, PageError> {
+    Ok(proof_file(visit, input?.0).await?)
 }
 
 /// `copy` is the link to the report as a file.
