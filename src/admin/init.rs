@@ -6,48 +6,49 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use serde::Serialize;
 
-use super::doctor::{self, Check, ProbedEndpoint, Status, projection};
+use super::doctor::{self, Diagnostic, Grade, ProbedEndpoint, projection};
 use crate::chain::BASE;
-use crate::config::{self, BudgetedUrl, ChainId, Config, Endpoints, Retain, Span};
+use crate::config::{BudgetedUrl, ChainId, Config, Endpoints, IndexerSettings, Retain, Span};
 use crate::db;
 use crate::directory::PUBLIC_LISTS;
 use crate::indexer::cost::{self, BLOCKS_A_SECOND};
 use crate::net::OperatorClient;
+use crate::payers::demand::{HISTORY_SECONDS, LONGEST_DEFAULT_WINDOW};
 use crate::store;
 use crate::util::time::DAY;
 use crate::util::words::count;
 
 /// A 30-day window, and the week before it in which its buyers were funded.
-const FULL_BACKFILL: u64 = 37 * DAY;
+const FULL_BACKFILL: u64 = LONGEST_DEFAULT_WINDOW + HISTORY_SECONDS;
 const SHORTEST_BACKFILL: u64 = 60;
 /// A backfill that would take longer than this is shortened.
 const LONGEST_DOWNLOAD: u64 = 7 * DAY;
 
 /// The settings that were chosen, and what they will cost.
 #[derive(Serialize)]
-pub struct Plan {
+pub struct BackfillPlan {
     pub backfill: String,
     pub backfill_seconds: u64,
     /// Why it is under 37 days, if it is.
-    pub limited_by: Option<Limit>,
+    pub limited_by: Option<BackfillLimit>,
     pub retain: String,
     /// How long the backfill will take.
     pub seconds_left: Option<u64>,
-    pub checks: Vec<Check>,
+    pub checks: Vec<Diagnostic>,
 }
 
 #[derive(Serialize)]
-pub struct Written {
+pub struct WrittenSettings {
     pub file: String,
     #[serde(flatten)]
-    pub plan: Plan,
+    pub plan: BackfillPlan,
     /// Whether the directory reads the public discovery lists.
     pub public_lists: bool,
 }
 
 #[derive(Clone, Copy, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Limit {
+pub enum BackfillLimit {
     Endpoint,
     Disk,
     /// More would take over a week to download.
@@ -60,12 +61,12 @@ pub async fn write(
     data_dir: &Path,
     url: BudgetedUrl,
     public_lists: bool,
-) -> Result<Written> {
+) -> Result<WrittenSettings> {
     let mut config = Config {
         data_dir: file.parent().unwrap_or(Path::new("")).join(data_dir),
         ..Config::default()
     };
-    let written = Written {
+    let written = WrittenSettings {
         file: file.display().to_string(),
         plan: fit_to_endpoint(&mut config, url.clone()).await?,
         public_lists,
@@ -80,7 +81,7 @@ pub async fn write(
 
 /// Makes `url` the one Base endpoint, and chooses `backfill`, `retain` and `poll` for it.
 /// Any of the three that no longer has its default stays as it is.
-pub async fn fit_to_endpoint(config: &mut Config, url: BudgetedUrl) -> Result<Plan> {
+pub async fn fit_to_endpoint(config: &mut Config, url: BudgetedUrl) -> Result<BackfillPlan> {
     config.rpc.insert(ChainId(BASE), Endpoints(vec![url]));
     let (mut endpoint, mut checks) = try_endpoint(config).await?;
     let (room, defaults) = (seconds_of_room(config)?, Config::default().indexer);
@@ -99,21 +100,13 @@ pub async fn fit_to_endpoint(config: &mut Config, url: BudgetedUrl) -> Result<Pl
     if indexer.backfill == defaults.backfill {
         let (longest, limit) = longest_backfill(endpoint.history_seconds.unwrap_or(0), room)?;
         let in_time = longest_within_a_week(&endpoint, indexer, longest)?;
-        limited_by = if in_time < longest {
-            Some(Limit::Time)
-        } else {
-            limit
-        };
+        limited_by = (in_time < longest).then_some(BackfillLimit::Time).or(limit);
         indexer.backfill = span(in_time);
     }
     match indexer.retain {
         Retain::For(usual) if indexer.retain == defaults.retain => {
             let fits = span(rounded_down(usual.seconds().min(room)));
-            indexer.retain = Retain::For(if fits < indexer.backfill {
-                indexer.backfill
-            } else {
-                fits
-            });
+            indexer.retain = Retain::For(fits.max(indexer.backfill));
         }
         Retain::For(own) if own < indexer.backfill => indexer.backfill = own,
         _ => {}
@@ -122,7 +115,7 @@ pub async fn fit_to_endpoint(config: &mut Config, url: BudgetedUrl) -> Result<Pl
     let backfill = indexer.backfill.seconds();
     checks.push(projection::backfill(Some(&endpoint), indexer, None));
     checks.push(projection::month(std::slice::from_ref(&endpoint), indexer));
-    Ok(Plan {
+    Ok(BackfillPlan {
         backfill: duration(backfill),
         backfill_seconds: backfill,
         limited_by,
@@ -140,17 +133,17 @@ fn span(seconds: u64) -> Span {
 }
 
 /// Probes the Base endpoint of `config`, and no other chain's.
-async fn try_endpoint(config: &Config) -> Result<(ProbedEndpoint, Vec<Check>)> {
+async fn try_endpoint(config: &Config) -> Result<(ProbedEndpoint, Vec<Diagnostic>)> {
     let mut trial = config.clone();
     trial.rpc.retain(|chain, _| *chain == ChainId(BASE));
     trial.indexer.backfill = span(FULL_BACKFILL);
     let survey = doctor::survey(&trial, &OperatorClient::new()?).await;
     let mut checks = survey.checks;
-    let grave = |check: &&Check| match check.status {
-        Status::Fail => check.name == "endpoint",
-        Status::Warn => check.name == "logs",
-        Status::Unchecked => check.name == "history",
-        Status::Ok => false,
+    let grave = |check: &&Diagnostic| match check.status {
+        Grade::Fail => check.name == "endpoint",
+        Grade::Warn => check.name == "logs",
+        Grade::Unchecked => check.name == "history",
+        Grade::Ok => false,
     };
     if let Some(check) = checks.iter().find(grave) {
         bail!("that endpoint cannot fill the index: {}", check.detail);
@@ -163,9 +156,9 @@ async fn try_endpoint(config: &Config) -> Result<(ProbedEndpoint, Vec<Check>)> {
 /// Fails if no poll lets the endpoint keep up with the chain.
 fn poll_that_follows_the_head(
     endpoint: &ProbedEndpoint,
-    settings: &config::Indexer,
+    settings: &IndexerSettings,
 ) -> Result<Duration> {
-    let widest = endpoint.widest.min(settings.chunk_blocks);
+    let widest = endpoint.width(settings);
     let refusal =
         format!("that plan cannot follow Base's head: it serves {widest} blocks a request");
     let advice = "choose a plan that serves 100 blocks or more at once, or has a larger budget";
@@ -193,7 +186,7 @@ fn poll_that_follows_the_head(
 /// The longest backfill up to `most` seconds that can be downloaded in a week.
 fn longest_within_a_week(
     endpoint: &ProbedEndpoint,
-    settings: &config::Indexer,
+    settings: &IndexerSettings,
     most: u64,
 ) -> Result<u64> {
     let fits = |backfill: u64| {
@@ -215,16 +208,13 @@ fn seconds_of_room(config: &Config) -> Result<u64> {
     let folder = &config.data_dir;
     let free = db::free_bytes(folder)
         .with_context(|| format!("cannot read the free space of {}", folder.display()))?;
-    let used = store::DATABASE
-        .path(folder)
-        .metadata()
-        .map_or(0, |file| file.len());
+    let used = doctor::size_of(&store::DATABASE, folder).unwrap_or(0);
     let bytes = (free + used).saturating_sub(config.indexer.min_free_mib << 20);
     Ok(bytes / 10 * 9 / cost::disk_bytes(BLOCKS_A_SECOND))
 }
 
-fn longest_backfill(history: u64, room: u64) -> Result<(u64, Option<Limit>)> {
-    // A node that prunes goes on doing so while the backfill works its way down.
+fn longest_backfill(history: u64, room: u64) -> Result<(u64, Option<BackfillLimit>)> {
+    // A pruning node keeps dropping old blocks during the backfill, so a tenth is left as a margin.
     let served = if history < FULL_BACKFILL {
         history / 10 * 9
     } else {
@@ -239,9 +229,9 @@ fn longest_backfill(history: u64, room: u64) -> Result<(u64, Option<Limit>)> {
         "the disk has no room for an index"
     );
     Ok(match served {
-        _ if room < served => (rounded_down(room), Some(Limit::Disk)),
+        _ if room < served => (rounded_down(room), Some(BackfillLimit::Disk)),
         FULL_BACKFILL => (served, None),
-        _ => (rounded_down(served), Some(Limit::Endpoint)),
+        _ => (rounded_down(served), Some(BackfillLimit::Endpoint)),
     })
 }
 
@@ -260,7 +250,12 @@ fn duration(seconds: u64) -> String {
     format!("{}{name}", seconds / unit)
 }
 
-fn settings(written: &Written, data_dir: &str, url: &BudgetedUrl, poll_seconds: u64) -> String {
+fn settings(
+    written: &WrittenSettings,
+    data_dir: &str,
+    url: &BudgetedUrl,
+    poll_seconds: u64,
+) -> String {
     let quoted = |text: &str| toml::Value::from(text).to_string();
     let mut base = quoted(url.url.expose().as_str());
     let limits = [
@@ -281,7 +276,8 @@ fn settings(written: &Written, data_dir: &str, url: &BudgetedUrl, poll_seconds: 
         "\n[rpc]".to_owned(),
         format!("{BASE} = [{base}]"),
     ];
-    // An own table replaces the default one, and identity checks need its other chains.
+    // An `[rpc]` table in the file replaces the default one, so the other chains, which identity
+    // checks need, are copied into it.
     for (ChainId(chain), urls) in Config::default().rpc {
         let urls = urls.0.iter().map(|one| quoted(one.url.expose().as_str()));
         let urls = Vec::from_iter(urls).join(", ");
@@ -307,7 +303,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_backfill_is_the_longest_that_both_allow() {
+    fn the_backfill_is_the_longest_that_the_endpoint_and_the_disk_allow() {
         let chosen = |history, room| {
             let (seconds, limit) = longest_backfill(history, room).ok()?;
             Some(format!(

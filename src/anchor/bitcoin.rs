@@ -63,7 +63,7 @@ impl Header {
 
 impl HeaderSource {
     /// An own node wins over an explorer.
-    pub fn of(settings: &config::Anchor, client: &OperatorClient) -> Option<Self> {
+    pub fn of(settings: &config::AnchorSettings, client: &OperatorClient) -> Option<Self> {
         let url = settings.bitcoind_url.as_ref();
         Some(Self {
             url: url.or(settings.esplora_url.as_ref())?.clone(),

@@ -16,7 +16,7 @@ pub struct Calendars {
 }
 
 impl Calendars {
-    pub fn new(settings: &config::Anchor, client: &OperatorClient) -> Self {
+    pub fn new(settings: &config::AnchorSettings, client: &OperatorClient) -> Self {
         Self {
             client: client.clone(),
             timeout: settings.timeout.0,

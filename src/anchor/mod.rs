@@ -37,7 +37,7 @@ pub use store::{AnchorPage, AnchorStore, Anchoring, SourceState};
 pub struct Anchorer {
     file: Arc<DatabaseFile>,
     folder: Folder,
-    settings: config::Anchor,
+    settings: config::AnchorSettings,
     calendars: Calendars,
     sources: Sources,
     headers: Option<HeaderSource>,

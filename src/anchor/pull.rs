@@ -38,7 +38,7 @@ pub struct DayAnswer {
 }
 
 impl Sources {
-    pub fn new(settings: &config::Anchor, client: &OperatorClient) -> Self {
+    pub fn new(settings: &config::AnchorSettings, client: &OperatorClient) -> Self {
         Self {
             client: client.clone(),
             timeout: settings.timeout.0,

@@ -128,7 +128,7 @@ async fn each_reference_proof_gives_its_listed_result() {
         ),
     ];
     for bitcoind_url in [None, bitcoin.url().parse().ok()] {
-        let settings = config::Anchor {
+        let settings = config::AnchorSettings {
             esplora_url: bitcoin.url().parse().ok(),
             bitcoind_url,
             ..config::Config::default().anchor

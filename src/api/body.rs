@@ -1,4 +1,4 @@
-//! Request bodies, cut off when they are too large or too slow, and files as answers.
+//! Reads request bodies within limits on size and time, and builds file downloads.
 
 use std::error::Error;
 use std::sync::Arc;
@@ -26,13 +26,13 @@ const BODY_TIMEOUT: Duration = Duration::from_secs(10);
 struct Encoded;
 
 /// Makes an encoded body fail when it is read, so that each route refuses it in its own format.
-pub async fn bar_encoded(request: Request, next: Next) -> Response {
+pub async fn refuse_encoded(request: Request, next: Next) -> Response {
     let mut codings = request.headers().get_all(header::CONTENT_ENCODING).iter();
     if codings.all(|coding| coding.as_bytes().eq_ignore_ascii_case(b"identity")) {
         return next.run(request).await;
     }
     let barred = request.map(|_| Body::from_stream(stream::iter([Err::<Bytes, _>(Encoded)])));
-    // The body stays unread, so the connection may not last.
+    // The body is never read, so the connection cannot be reused.
     ([(header::CONNECTION, "close")], next.run(barred).await).into_response()
 }
 
@@ -116,7 +116,7 @@ pub fn bad_json(cause: impl std::fmt::Display) -> ApiError {
     ApiError::new(StatusCode::BAD_REQUEST, "bad_json", cause)
 }
 
-/// `name` is made of our own words and hex digits.
+/// `name` is not escaped, so it must not hold a caller's text.
 pub fn attachment(name: &str, media_type: &str, bytes: Vec<u8>) -> Response {
     let disposition = format!("attachment; filename=\"{name}\"");
     let headers = [

@@ -9,10 +9,10 @@ use sha2::{Digest, Sha256};
 
 use super::error::ApiError;
 
-/// Members that change with the clock alone, and so do not make it another answer.
-const TICKING: [&[u8]; 2] = [br#""computed_at":"#, br#""lag_seconds":"#];
+/// JSON members that change with the clock alone. They are left out of the ETag.
+const CLOCK_FIELDS: [&[u8]; 2] = [br#""computed_at":"#, br#""lag_seconds":"#];
 
-/// For how long an answer of this route may be reused without asking. `None`: it is not to be kept.
+/// The route's `Cache-Control` directive. `None` if its responses must not be stored.
 fn freshness(route: &str) -> Option<&'static str> {
     match route {
         "/v1/payers/{addresses}" | "/v1/sellers" => Some("max-age=2"),
@@ -50,7 +50,7 @@ pub async fn add_headers(request: Request, next: Next) -> Result<Response, ApiEr
     let bytes = body::to_bytes(body, usize::MAX)
         .await
         .map_err(ApiError::internal)?;
-    let tag = format!("\"{:.32}\"", hash_of_lasting_part(&bytes));
+    let tag = format!("\"{:.32}\"", hash_without_clock_fields(&bytes));
     for (name, value) in [
         (header::ETAG, format!("W/{tag}")),
         (header::CACHE_CONTROL, format!("{audience}, {freshness}")),
@@ -73,12 +73,12 @@ fn known_tags(headers: &HeaderMap) -> Vec<String> {
         .collect()
 }
 
-fn hash_of_lasting_part(body: &[u8]) -> String {
+fn hash_without_clock_fields(body: &[u8]) -> String {
     let mut hash = Sha256::new();
-    // Hashing takes long pieces far quicker than short ones.
+    // The bytes between clock fields are hashed in one call, since many short calls are slow.
     let (mut unhashed, mut start) = (0, 0);
     for end in memchr::memchr3_iter(b',', b'{', b'}', body).map(|at| at + 1) {
-        if TICKING
+        if CLOCK_FIELDS
             .iter()
             .any(|name| body[start..end].starts_with(name))
         {

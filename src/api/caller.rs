@@ -15,7 +15,8 @@ use super::server::Connection;
 use crate::app::{App, Caller};
 use crate::config;
 
-/// Sent with a token by a relay, such as the edge worker, to name the stranger whom it asks for.
+/// A relay, such as the edge worker, sends this header with its token. It holds the IP address of
+/// the client on whose behalf the relay asks.
 const RELAYED_FOR: &str = "coldread-relayed-for";
 
 /// Puts a [`Caller`] in every request's extensions.
@@ -39,13 +40,13 @@ pub async fn identify(
     );
     connection.charge_to(Caller::network_of(address));
     let holds_token =
-        |(_, agent): (_, &config::Agent)| token.is_some_and(|it| agent.token.accepts(it));
+        |(_, agent): (_, &config::AgentSettings)| token.is_some_and(|it| agent.token.accepts(it));
     let caller = caller.as_agent(app.config.agents.iter().position(holds_token));
-    let is_let_in = match Access::to(request.uri().path()) {
-        Access::Anyone => true,
-        Access::Public => settings.public || has_token,
-        Access::PublicOrAgents => settings.public || has_token || caller.agent.is_some(),
-        Access::TokenHolders => caller.is_trusted || caller.agent.is_some(),
+    let is_let_in = match PathAccess::to(request.uri().path()) {
+        PathAccess::Anyone => true,
+        PathAccess::Public => settings.public || has_token,
+        PathAccess::PublicOrAgents => settings.public || has_token || caller.agent.is_some(),
+        PathAccess::TokenHolders => caller.is_trusted || caller.agent.is_some(),
     };
     if !is_let_in {
         return Err(ApiError::unauthorized());
@@ -55,7 +56,7 @@ pub async fn identify(
 }
 
 /// Who may ask for a path. An API token opens them all.
-enum Access {
+enum PathAccess {
     Anyone,
     /// Anyone, unless `api.public` is off.
     Public,
@@ -64,7 +65,7 @@ enum Access {
     TokenHolders,
 }
 
-impl Access {
+impl PathAccess {
     fn to(path: &str) -> Self {
         let is_under = |top| {
             path.strip_prefix(top)
@@ -79,7 +80,8 @@ impl Access {
     }
 }
 
-/// Walks `X-Forwarded-For` from the right for as long as a trusted proxy vouches for the next hop.
+/// The last address in `X-Forwarded-For` that is not a trusted proxy. The header counts only if the
+/// peer itself is a trusted proxy.
 fn client_address(peer: IpAddr, headers: &HeaderMap, settings: &config::Api) -> IpAddr {
     let is_trusted = |ip: &IpAddr| {
         settings

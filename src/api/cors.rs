@@ -35,7 +35,7 @@ pub fn for_any_origin() -> CorsLayer {
         ])
 }
 
-/// Runs outside [`for_any_origin`], so that it narrows preflights too.
+/// Wraps [`for_any_origin`], so that it also restricts the responses to CORS preflight requests.
 pub async fn narrow_for_self_checks(
     State(app): State<Arc<App>>,
     request: Request,

@@ -1,4 +1,4 @@
-//! A large answer counts towards its caller's share for as long as it is in memory.
+//! Counts a large response against its caller's memory share until it has been sent.
 
 use axum::body::{self, Bytes, HttpBody};
 use axum::extract::Request;
@@ -10,7 +10,7 @@ use super::extract::Visit;
 use super::pages::{self, layout::PageError};
 use crate::app::Ticket;
 
-/// The connection drops it when the last byte has been sent, or the caller is gone.
+/// A response body that holds its ticket until the last byte is sent or the client disconnects.
 struct Download {
     bytes: Bytes,
     _ticket: Ticket,

@@ -26,6 +26,7 @@ use tower_http::catch_panic::CatchPanicLayer;
 
 pub use mcp::serve_bridge;
 pub use monitoring::Metrics;
+pub use pages::listing_condition;
 #[cfg(any(test, feature = "fuzz"))]
 pub use pages::pasted::Pasted;
 pub use server::Listener;
@@ -37,16 +38,17 @@ pub fn router(app: Arc<App>, metrics: Metrics) -> anyhow::Result<Router> {
     let (router, openapi) = routes::all();
     let openapi = Bytes::from(serde_json::to_vec(&openapi)?);
     let json = [(CONTENT_TYPE, "application/json")];
-    // A request passes them in this order. One by one, each would copy all below it for each request.
+    // Outermost first. They are added as one tuple, because each separate `layer` call would clone
+    // the whole service below it on every request.
     let layers = (
         from_fn_with_state(app.clone(), cors::narrow_for_self_checks),
         cors::for_any_origin(),
         from_fn(monitoring::record),
-        from_fn(pages::attend),
+        from_fn(pages::adapt_for_browsers),
         from_fn_with_state(app.clone(), caller::identify),
         from_fn_with_state(app.clone(), download::admit),
         from_fn(caching::add_headers),
-        from_fn(body::bar_encoded),
+        from_fn(body::refuse_encoded),
         CatchPanicLayer::custom(|_| ApiError::internal("its handler crashed").into_response()),
         Extension(metrics),
     );

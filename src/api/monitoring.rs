@@ -26,7 +26,7 @@ const REFUSALS: [(StatusCode, &str); 8] = [
     (StatusCode::SERVICE_UNAVAILABLE, "unavailable"),
 ];
 
-/// The recorder is the process's, so there can be only one.
+/// The Prometheus recorder. It is global, so it can be installed only once.
 #[derive(Clone)]
 pub struct Metrics(PrometheusHandle);
 
@@ -67,7 +67,7 @@ impl Metrics {
         );
         gauge!("coldread_alerts_owed").set(0);
         gauge!("coldread_alerts_set_aside").set(0);
-        // A counter that starts with its first event would hide that event from `increase`.
+        // Counters are created at zero, or Prometheus's `increase` would miss their first event.
         counter!("coldread_guard_refusals_total").increment(0);
         for (_, reason) in REFUSALS {
             counter!("coldread_refusals_total", "reason" => reason).increment(0);
@@ -79,7 +79,8 @@ impl Metrics {
         Ok(Self(handle))
     }
 
-    /// Samples pile up until they are folded into buckets, even if nobody scrapes.
+    /// Folds histogram samples into buckets regularly. They would otherwise pile up between
+    /// scrapes.
     pub async fn keep_up(self, stop: CancellationToken) -> anyhow::Result<()> {
         while stop
             .run_until_cancelled(tokio::time::sleep(UPKEEP))

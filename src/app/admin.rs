@@ -9,15 +9,14 @@ use serde::{Deserialize, Serialize};
 
 use super::App;
 use super::error::{Error, Result};
-use super::queries::{dates, window_seconds};
-use crate::admin::backup::{self, Summary};
+use super::queries::{address_in, dates, window_seconds};
+use crate::admin::backup::{self, BackupSummary};
 use crate::admin::doctor::{self, Depth, Diagnosis};
-use crate::admin::export::{Exporter, Progress, Request, Table};
+use crate::admin::export::{ExportProgress, ExportRequest, ExportTable, Exporter};
 use crate::chain::{BlockRange, Quantity};
 use crate::payers::demand::Rules;
 use crate::report::keys::secret;
 use crate::store::{Interrupt, repair};
-use crate::util::text::parse_address;
 
 pub enum KeyChange {
     Import {
@@ -59,13 +58,12 @@ pub struct ExportInput {
 }
 
 impl ExportInput {
-    pub fn of(self, table: Table) -> Result<Request> {
+    pub fn of(self, table: ExportTable) -> Result<ExportRequest> {
         let dates = dates([&self.from, &self.to], &self.window, self.to_block)?;
-        let address = self.address.as_deref().map(parse_address).transpose();
-        Ok(Request {
+        let address = self.address.map(|text| address_in("address", &text));
+        Ok(ExportRequest {
             table,
-            address: address
-                .map_err(|problem| Error::bad_request(format!("address: {problem}")))?,
+            address: address.transpose()?,
             window_seconds: window_seconds(self.window.as_deref())?,
             to_block: self.to_block,
             dates,
@@ -80,15 +78,16 @@ impl App {
         Ok(doctor::examine(&self.config, depth, &self.parts.directory).await?)
     }
 
-    pub fn backup(&self, folder: &Path, with_index: bool) -> Result<Summary> {
+    pub fn backup(&self, folder: &Path, with_index: bool) -> Result<BackupSummary> {
         Ok(backup::make(&self.config.data_dir, folder, with_index)?)
     }
 
-    pub fn restore(&self, folder: &Path) -> Result<Summary> {
+    pub fn restore(&self, folder: &Path) -> Result<BackupSummary> {
         Ok(backup::restore(folder, &self.config.data_dir)?)
     }
 
-    /// Has `blocks` read again; without them, the whole index.
+    /// Marks `blocks` as unread, so that the indexer downloads them again. With `None`, deletes the
+    /// whole index.
     pub fn reindex(&self, blocks: Option<BlockRange>) -> Result<Forgotten> {
         match blocks {
             Some(range) => {
@@ -119,7 +118,7 @@ impl App {
     pub fn exporter(
         &self,
         interrupt: Interrupt,
-        progress: impl Fn(Progress) + Send + 'static,
+        progress: impl Fn(ExportProgress) + Send + 'static,
     ) -> Exporter {
         Exporter {
             sellers: self.parts.sellers.clone(),

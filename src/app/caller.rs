@@ -1,4 +1,4 @@
-//! Who is asking, and by which way.
+//! Who is asking, and through which interface.
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
@@ -11,7 +11,7 @@ pub struct Caller {
     pub network: IpAddr,
     /// The operator, or a holder of a token.
     pub is_trusted: bool,
-    /// The place in `config.agents` of the named agent whose token it holds.
+    /// The position in `config.agents` of the agent whose token the caller holds.
     pub agent: Option<usize>,
     pub transport: Transport,
     client: &'static str,

@@ -94,7 +94,7 @@ impl From<DecideError> for Error {
         match error {
             DecideError::BadInput(problem) => problem.into(),
             DecideError::InvalidPolicy(problem) => Self::new(ErrorKind::InvalidPolicy, problem),
-            DecideError::Damaged(damage) => Self::passing(ErrorKind::StorageLost, damage),
+            DecideError::Damaged(damage) => Self::temporary(ErrorKind::StorageLost, damage),
             DecideError::Crowded(cause) => cause.into(),
         }
     }

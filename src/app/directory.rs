@@ -1,4 +1,4 @@
-//! Operations on the directory and its events, and the work that keeps both up.
+//! Operations on the directory and its events, and the background work that keeps both current.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -10,10 +10,10 @@ use url::Url;
 
 use super::caller::{Caller, Transport};
 use super::error::{Error, Result};
-use super::queries::Rows;
+use super::queries::RowRange;
 use super::{App, blocking};
 use crate::chain::{Quantity, Units};
-use crate::config::trade::Price;
+use crate::config::trade::UsdcPrice;
 use crate::directory::alerts::{Events, Selection, Webhook};
 use crate::directory::{
     Audience, Connectivity, DatedChange, Directory, Filter, Found, KnownHost, ListingHistory,
@@ -47,7 +47,7 @@ pub struct FindInput {
     /// The verdict on its payTo, such as outside_demand
     pub verdict: Option<Verdict>,
     #[serde(flatten)]
-    pub rows: Rows,
+    pub rows: RowRange,
 }
 
 #[derive(Clone, Deserialize, JsonSchema)]
@@ -171,7 +171,8 @@ impl App {
         Ok(())
     }
 
-    /// The check has succeeded whatever comes of this, and the daemon reads the report again.
+    /// Lists a checked URL in the directory. A failure is only logged: the check has succeeded, and
+    /// the daemon lists stored reports again later.
     pub(super) async fn list_checked(&self, caller: Caller, report: &Report, envelope: &Envelope) {
         // A command cannot count on a daemon to judge the payTo later.
         let index = (caller.transport == Transport::Command).then_some(&self.parts.sellers);
@@ -253,7 +254,7 @@ fn price(text: &str) -> Result<Units> {
     if text.parse() == Ok(0.0_f32) {
         return Ok(Units(0));
     }
-    let price = Price::try_from(text.to_owned()).map(|price| Units(price.0));
+    let price = UsdcPrice::try_from(text.to_owned()).map(|price| Units(price.0));
     price.map_err(|_| {
         Error::bad_request("max_price: expected USDC with at most 6 decimals, such as 0.05")
     })

@@ -13,7 +13,7 @@ use crate::trade::paywall::Conflict;
 use crate::util::input::InputError;
 use crate::util::limits::RetryAfter;
 
-/// Most work is over by then.
+/// The `Retry-After` of a temporary failure. Most requests finish within this time.
 pub(super) const SHORTLY: RetryAfter = RetryAfter(Duration::from_secs(2));
 
 pub type Result<T> = std::result::Result<T, Error>;
@@ -21,9 +21,9 @@ pub type Result<T> = std::result::Result<T, Error>;
 #[derive(Debug)]
 pub struct Error {
     pub kind: ErrorKind,
-    /// Fit for any caller to see.
+    /// Safe to show to any caller.
     pub detail: String,
-    /// For the operator alone.
+    /// Internal details, for the log and the command line only.
     pub cause: Option<String>,
     pub retry_after: Option<RetryAfter>,
     /// The x402 terms that come with [`ErrorKind::PaymentRequired`].
@@ -48,7 +48,7 @@ pub enum ErrorKind {
     OutcomeRefused,
     /// The caller's rate or share is used up.
     RateLimited,
-    /// The gate or the market has no place free.
+    /// The gate or the market is at its limit of concurrent requests.
     Crowded,
     Busy,
     NotReady,
@@ -56,7 +56,7 @@ pub enum ErrorKind {
     /// A database is gone or damaged.
     StorageLost,
     ChainUnavailable,
-    /// The same, for a market check.
+    /// The chain could not be read for a market check.
     Unquoted,
     GateUnavailable,
     FacilitatorUnavailable,
@@ -107,7 +107,7 @@ impl Error {
     }
 
     /// The same request may work in a moment.
-    pub fn passing(kind: ErrorKind, detail: impl Display) -> Self {
+    pub fn temporary(kind: ErrorKind, detail: impl Display) -> Self {
         Self {
             retry_after: Some(SHORTLY),
             ..Self::new(kind, detail)
@@ -148,7 +148,7 @@ impl Error {
         if let Some(damage) = db::damage_in(failure) {
             return Self {
                 cause: Some(format!("{failure:#}")),
-                ..Self::passing(ErrorKind::StorageLost, damage)
+                ..Self::temporary(ErrorKind::StorageLost, damage)
             };
         }
         let kind = match failure.is::<ConfigError>() {
@@ -165,13 +165,13 @@ impl Error {
         error.note_damage();
         match error {
             StoreError::Open(failure) => Self::of_failure(failure),
-            StoreError::Damaged => Self::passing(ErrorKind::StorageLost, error),
+            StoreError::Damaged => Self::temporary(ErrorKind::StorageLost, error),
             _ => Self::internal(error),
         }
     }
 }
 
-/// As the operator should read it.
+/// Shows the internal cause, so it is not for remote callers.
 impl Display for Error {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         out.write_str(self.cause.as_ref().unwrap_or(&self.detail))
@@ -188,13 +188,13 @@ impl From<anyhow::Error> for Error {
 
 impl From<Lost> for Error {
     fn from(lost: Lost) -> Self {
-        Self::passing(ErrorKind::StorageLost, lost)
+        Self::temporary(ErrorKind::StorageLost, lost)
     }
 }
 
 impl From<DiskLow> for Error {
     fn from(low: DiskLow) -> Self {
-        Self::passing(ErrorKind::NotReady, low)
+        Self::temporary(ErrorKind::NotReady, low)
     }
 }
 
@@ -214,9 +214,9 @@ impl From<QueryError> for Error {
     fn from(error: QueryError) -> Self {
         match error {
             QueryError::BadInput(_) => Self::bad_request(error),
-            QueryError::NotReady(_) => Self::passing(ErrorKind::NotReady, error),
-            QueryError::Busy | QueryError::TooSlow => Self::passing(ErrorKind::Busy, error),
-            QueryError::ShareUsed => Self::passing(ErrorKind::RateLimited, error),
+            QueryError::NotReady(_) => Self::temporary(ErrorKind::NotReady, error),
+            QueryError::Busy | QueryError::TooSlow => Self::temporary(ErrorKind::Busy, error),
+            QueryError::ShareUsed => Self::temporary(ErrorKind::RateLimited, error),
             QueryError::WatchlistShareUsed(wait) => Self::limited(error, wait),
             QueryError::Crashed => Self::internal(error),
             QueryError::Store(error) => Self::of_store(&error),

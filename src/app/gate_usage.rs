@@ -10,7 +10,7 @@ use super::error::{ErrorKind, Result};
 use crate::decision::gate::{Kind, Preflight, Verdict};
 use crate::util::sync::Lock;
 
-pub struct GateUsage(Mutex<GateCalls>);
+pub struct GateCounter(Mutex<GateCalls>);
 
 #[derive(Clone, Default)]
 pub struct GateCalls {
@@ -24,7 +24,7 @@ pub struct GateCalls {
     pub by_refusal: BTreeMap<Option<ErrorKind>, u64>,
 }
 
-impl GateUsage {
+impl GateCounter {
     pub fn new() -> Self {
         Self(Mutex::new(GateCalls {
             since: Utc::now(),

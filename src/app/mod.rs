@@ -36,10 +36,11 @@ pub use error::{Error, ErrorKind, Result};
 pub use gate_usage::GateCalls;
 pub use payments::PaymentsInput;
 pub use queries::{
-    AddressInput, BuyerInput, DemandInput, MOST_FILE_ROWS, Rows, SellersInput, too_many_for_a_file,
+    AddressInput, BuyerInput, DemandInput, MOST_FILE_ROWS, RowRange, SellersInput,
+    too_many_for_a_file,
 };
 pub use reports::{EnvelopeInput, parse_day};
-pub use status::Overview;
+pub use status::ServerStatus;
 pub use stored_reports::{AnchoredReport, ListReportsInput, ReportInput, ReportList};
 pub use tasks::TaskState;
 pub use trade::{MAX_MARKET_BYTES, MarketInput};
@@ -47,8 +48,8 @@ pub use verification::{Verification, VerifyInput};
 pub use views::{TrendInput, VolumeInput, WalletInput};
 
 use self::admission::Admission;
-use self::gate_usage::GateUsage;
-use self::parts::Parts;
+use self::gate_usage::GateCounter;
+use self::parts::AppParts;
 use self::tasks::Tasks;
 use crate::config::Config;
 use crate::db;
@@ -57,8 +58,8 @@ pub struct App {
     pub config: Arc<Config>,
     pub admission: Admission,
     pub tasks: Tasks,
-    parts: Parts,
-    gate_usage: GateUsage,
+    parts: AppParts,
+    gate_usage: GateCounter,
 }
 
 impl App {
@@ -68,8 +69,8 @@ impl App {
         Arc::new(Self {
             admission: Admission::new(&config),
             tasks: Tasks::default(),
-            parts: Parts::new(config.clone()),
-            gate_usage: GateUsage::new(),
+            parts: AppParts::new(config.clone()),
+            gate_usage: GateCounter::new(),
             config,
         })
     }
@@ -85,7 +86,8 @@ impl App {
     }
 }
 
-/// Runs `work` on a blocking thread, which keeps the ticket even if the caller hangs up.
+/// Runs `work` on a blocking thread. The thread holds the ticket, so the work still counts against
+/// the limits if the client disconnects.
 async fn blocking<T: Send + 'static>(
     ticket: Ticket,
     work: impl FnOnce() -> anyhow::Result<T> + Send + 'static,

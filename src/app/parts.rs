@@ -24,7 +24,7 @@ use crate::trade::paywall::Paywall;
 use crate::util::sync::Lock;
 
 /// The public fields cost nothing to build, and touch no file until they are used.
-pub struct Parts {
+pub struct AppParts {
     config: Arc<Config>,
     pub index_file: Arc<DatabaseFile>,
     pub reports_file: Arc<DatabaseFile>,
@@ -48,7 +48,7 @@ pub struct Parts {
     repo_checker: Lazy<Option<Arc<repo::Checker>>>,
 }
 
-/// A failure to build is not remembered.
+/// A value that is built on first use. After a failure, the next use tries again.
 struct Lazy<T>(Mutex<Option<T>>);
 
 impl<T: Clone> Lazy<T> {
@@ -64,7 +64,7 @@ impl<T: Clone> Lazy<T> {
     }
 }
 
-impl Parts {
+impl AppParts {
     pub fn new(config: Arc<Config>) -> Self {
         let index_file = DatabaseFile::new(db::INDEX, &config.data_dir);
         let reports_file = DatabaseFile::new(db::REPORTS, &config.data_dir);
@@ -193,7 +193,7 @@ impl Parts {
         })
     }
 
-    /// `None` without leave to call GitHub.
+    /// `None` unless there is a GitHub token, or the settings allow anonymous calls.
     pub fn repo_checker(&self) -> Result<Option<Arc<repo::Checker>>> {
         self.repo_checker.get(|| {
             let (guard, settings) = (self.guard()?, &self.config.selfcheck);

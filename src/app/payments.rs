@@ -113,7 +113,7 @@ impl App {
         }
     }
 
-    /// Holds an agent to its own records.
+    /// An agent may read only its own records.
     fn filter_for(&self, caller: Caller, input: PaymentsInput) -> Result<Filter> {
         let refused = |why: &str| Err(Error::new(ErrorKind::Unauthorized, why));
         let given = |text: Option<String>| text.filter(|text| !text.is_empty());

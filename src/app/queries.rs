@@ -10,7 +10,7 @@ use serde::Deserialize;
 use super::caller::{Caller, Transport};
 use super::error::{Error, ErrorKind, Result};
 use super::{App, blocking};
-use crate::admin::export::{Csv, Table, tables};
+use crate::admin::export::{Csv, ExportTable, tables};
 use crate::chain::Quantity;
 use crate::config::Span;
 use crate::payers::days::Dates;
@@ -25,7 +25,7 @@ use crate::util::words::count;
 
 const MOST_ADDRESSES: usize = 8;
 const MOST_ROWS: usize = 1000;
-/// The file is ranked, and so is held in memory.
+/// The limit of a CSV download. Its rows are sorted, so they are all held in memory.
 pub const MOST_FILE_ROWS: usize = 20_000;
 const WAIT_FOR_A_SCAN: Duration = Duration::from_secs(10);
 
@@ -40,7 +40,7 @@ pub struct AddressInput {
     #[schemars(range(max = Quantity::LARGEST))]
     pub to_block: Option<u64>,
     #[serde(flatten)]
-    pub rows: Rows,
+    pub rows: RowRange,
     /// Set by pages alone.
     #[serde(skip)]
     pub pins: Pins,
@@ -85,14 +85,14 @@ pub struct SellersInput {
     #[schemars(title = "version")]
     pub rules: Option<Rules>,
     #[serde(flatten)]
-    pub rows: Rows,
+    pub rows: RowRange,
     /// Set by pages alone.
     #[serde(skip)]
     pub pins: Pins,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
-pub struct Rows {
+pub struct RowRange {
     /// Rows to show, 1 to 1000; 10 by default
     #[schemars(range(min = 1, max = MOST_ROWS))]
     pub limit: Option<usize>,
@@ -134,10 +134,8 @@ impl App {
         caller: Caller,
         input: BuyerInput,
     ) -> Result<Arc<Answer<BuyerAnswer>>> {
-        let bad = |problem| Error::bad_request(format!("buyer: {problem}"));
-        let buyer = Some(parse_address(&input.buyer).map_err(bad)?);
         let query = Query {
-            buyer,
+            buyer: Some(address_in("buyer", &input.buyer)?),
             rules: input.rules.unwrap_or_default(),
             ..input.about.query()?
         };
@@ -159,11 +157,11 @@ impl App {
     pub async fn sellers(&self, caller: Caller, input: SellersInput) -> Result<SellersAnswer> {
         let query = SellersQuery {
             page: Query {
-                window_seconds: window_seconds(input.window.as_deref())?,
-                to_block: input.to_block,
                 pins: input.pins,
                 rules: input.rules.unwrap_or_default(),
-                ..input.rows.of(Query::about([]))
+                ..input
+                    .rows
+                    .of(query_about([], &input.window, input.to_block)?)
             },
             sort: input.sort.unwrap_or_default(),
             verdict: input.verdict,
@@ -194,7 +192,7 @@ impl App {
         }
         let write = move || {
             let summary = &answer.value.summary;
-            let mut csv = Csv::new(Vec::new(), Table::Payers.columns())?;
+            let mut csv = Csv::new(Vec::new(), &ExportTable::Payers.columns())?;
             for payer in &summary.payers {
                 csv.write(&tables::payer(address, payer, &summary.window))?;
             }
@@ -235,7 +233,7 @@ impl App {
         blocking(ticket, write).await
     }
 
-    /// Its queries come out of this caller's share.
+    /// The payer rules, with their work counted against this caller's share.
     pub(super) fn index_for(&self, caller: Caller) -> Payers {
         self.parts.payers.on_behalf_of(caller.holder())
     }
@@ -244,7 +242,8 @@ impl App {
         self.parts.sellers.on_behalf_of(caller.holder())
     }
 
-    /// For an operation that can do without the index, and then says what it did not check.
+    /// `None` if the index cannot be opened. The operation then goes on, and says what it did not
+    /// check.
     pub(super) fn index_if_sound(&self, caller: Caller) -> Option<Sellers> {
         let file = &self.parts.index_file;
         if !file.is_held()
@@ -256,6 +255,7 @@ impl App {
         Some(self.sellers_for(caller))
     }
 
+    /// Converts the error, and adds to "not ready" that the index file is missing, if it is.
     pub(super) fn answered<T>(&self, outcome: std::result::Result<T, QueryError>) -> Result<T> {
         let mut outcome = outcome.map_err(Error::from);
         if let Err(error) = &mut outcome
@@ -270,19 +270,17 @@ impl App {
 
 impl AddressInput {
     fn query(&self) -> Result<Query> {
-        let bad = |problem| Error::bad_request(format!("address: {problem}"));
         let addresses = self.address.split(',');
         if addresses.clone().count() > MOST_ADDRESSES {
-            return Err(bad(format!("give at most {MOST_ADDRESSES} addresses")));
+            let problem = format!("address: give at most {MOST_ADDRESSES} addresses");
+            return Err(Error::bad_request(problem));
         }
-        let subjects = addresses.map(|text| parse_address(text).map_err(bad));
+        let subjects: Result<Vec<_>> = addresses.map(|text| address_in("address", text)).collect();
         Ok(Query {
-            window_seconds: window_seconds(self.window.as_deref())?,
-            to_block: self.to_block,
             pins: self.pins.clone(),
             ..self
                 .rows
-                .of(Query::about(subjects.collect::<Result<Vec<_>>>()?))
+                .of(query_about(subjects?, &self.window, self.to_block)?)
         })
     }
 }
@@ -297,7 +295,7 @@ impl DemandInput {
     }
 }
 
-impl Rows {
+impl RowRange {
     pub(super) fn of(&self, query: Query) -> Query {
         Query {
             limit: self.limit.unwrap_or(query.limit),
@@ -305,6 +303,23 @@ impl Rows {
             ..query
         }
     }
+}
+
+/// An error starts with the name of the input's `field`.
+pub(super) fn address_in(field: &str, text: &str) -> Result<Address> {
+    parse_address(text).map_err(|problem| Error::bad_request(format!("{field}: {problem}")))
+}
+
+pub(super) fn query_about(
+    subjects: impl IntoIterator<Item = Address>,
+    window: &Option<String>,
+    to_block: Option<u64>,
+) -> Result<Query> {
+    Ok(Query {
+        window_seconds: window_seconds(window.as_deref())?,
+        to_block,
+        ..Query::about(subjects)
+    })
 }
 
 pub(super) fn wait_for_a_scan(caller: Caller) -> Duration {

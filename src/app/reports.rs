@@ -45,7 +45,7 @@ impl App {
         let index = index.map(|index| index.payers);
         let outcome = checker.check(request, caller.asker(), index.as_ref()).await;
         if let Err(CheckError::Internal(_)) = outcome {
-            // The signing key goes missing with the folder.
+            // If the data folder was removed, report that, and not the missing signing key.
             self.parts.reports_file.confirm()?;
         }
         let (report, checked) = outcome?;
@@ -64,7 +64,8 @@ impl App {
         self.judge(caller, input.envelope, None).await
     }
 
-    /// It counts as a check, since a block's header is fetched. `file` is an `.ots` file.
+    /// It is rate-limited like a check, since it fetches a Bitcoin header. `file` is an `.ots`
+    /// file.
     pub async fn verify_with_proof(
         &self,
         caller: Caller,

@@ -14,16 +14,17 @@ use crate::anchor::{AnchorStore, Anchoring};
 use crate::chain::{self, BASE};
 use crate::config::{Config, ConfigError, Scope, Span, VERDICT_HISTORY};
 use crate::indexer::{Goal, Indexer, ListQuestions, Status};
-use crate::payers::demand::Verdicts;
+use crate::payers::demand::{HISTORY_SECONDS, Verdicts};
 use crate::payers::{self, Query, QueryError};
 use crate::store::Interrupt;
 use crate::util::time::DAY;
 
 /// The week before a window in which its buyers' funding is sought, with a day to spare.
-const FUNDING_SECONDS: u64 = 8 * DAY;
+const FUNDING_SECONDS: u64 = HISTORY_SECONDS + DAY;
 
 #[derive(Serialize, ToSchema)]
-pub struct Overview {
+#[schema(as = Overview)]
+pub struct ServerStatus {
     #[serde(flatten)]
     pub index: Status,
     pub anchor: Anchoring,
@@ -38,12 +39,12 @@ pub struct Readiness {
 }
 
 impl App {
-    pub async fn status(&self, caller: Caller) -> Result<Overview> {
+    pub async fn status(&self, caller: Caller) -> Result<ServerStatus> {
         let index = self.index_status(caller).await?;
         let (file, config) = (self.parts.reports_file.clone(), self.config.clone());
         let read = move || AnchorStore::of(&file)?.anchoring(&config.anchor, Utc::now());
         let anchor = blocking(self.admission.status.admit(caller).await?, read).await?;
-        Ok(Overview { index, anchor })
+        Ok(ServerStatus { index, anchor })
     }
 
     pub async fn readiness(&self, caller: Caller) -> Result<Readiness> {
@@ -118,12 +119,13 @@ impl App {
         Indexer::new(config, goal, rpc, index, questions, before_pruning)
     }
 
-    /// Fails if the index was taken away, which the indexer's own connection would never notice.
+    /// Fails if the index file was deleted or replaced, which an open connection would never
+    /// notice.
     pub fn confirm_index(&self) -> Result<()> {
         Ok(self.parts.index_file.confirm()?)
     }
 
-    /// Says so if an indexer has run in this folder, and its file is not there.
+    /// A message if an indexer has run in this folder but the index file is missing.
     pub(super) fn absence_of_index(&self) -> Option<&'static str> {
         let has_run = || self.config.data_dir.join("indexer.lock").exists();
         let is_absent = !self.parts.index_file.is_held() && has_run();

@@ -8,8 +8,8 @@ use crate::db::{self, DatabaseName, Disk, Writing};
 use crate::report;
 use crate::store::rebuild;
 
-const LOOK_EVERY: Duration = Duration::from_millis(250);
-/// A search reads whole files, so errors that keep coming must not keep it running.
+const POLL_INTERVAL: Duration = Duration::from_millis(250);
+/// Looking for damage reads whole files, so repeated errors must not keep it running.
 const SEARCH_AT_MOST_EVERY: Duration = Duration::from_secs(60);
 
 impl App {
@@ -36,7 +36,7 @@ impl App {
                     tracing::error!("{}", database.damage());
                 }
                 logged = damaged;
-                tokio::time::sleep(LOOK_EVERY).await;
+                tokio::time::sleep(POLL_INTERVAL).await;
             }
         };
         let searching = async {
@@ -45,13 +45,14 @@ impl App {
                     self.search_for_damage().await;
                     tokio::time::sleep(SEARCH_AT_MOST_EVERY).await;
                 }
-                tokio::time::sleep(LOOK_EVERY).await;
+                tokio::time::sleep(POLL_INTERVAL).await;
             }
         };
         tokio::join!(logging, searching);
     }
 
-    /// A check notes what it finds. The index's own errors always name it, so it is left out.
+    /// Each check records any damage that it finds. The index is skipped, because its errors
+    /// already name the file.
     async fn search_for_damage(&self) {
         let data_dir = self.config.data_dir.clone();
         let search = move || {
@@ -67,7 +68,8 @@ impl App {
         DatabaseName::Index.is_damaged()
     }
 
-    /// Has the damaged blocks read again. The indexer must not be running.
+    /// Drops the damaged blocks, so that the indexer downloads them again. The indexer must not be
+    /// running.
     pub async fn repair_index(&self) -> Result<()> {
         let data_dir = self.config.data_dir.clone();
         let dropped = blocking(Ticket::default(), move || rebuild::repair(&data_dir)).await?;

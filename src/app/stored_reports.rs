@@ -105,7 +105,7 @@ impl App {
         })
     }
 
-    /// For the operator alone. Gives the digest, which stays.
+    /// For the operator alone. Returns the digest, which is kept so that its proof stays available.
     pub async fn delete_report(&self, input: ReportInput) -> Result<B256> {
         let (digest, store) = (input.link()?.digest, &self.parts.reports);
         let report = found(store.find_on_disk(digest)?)?;

@@ -1,4 +1,4 @@
-//! How the daemon's tasks fare, as their supervisor reports it.
+//! The health of the daemon's tasks, as their supervisor reports it.
 
 use std::collections::BTreeMap;
 use std::sync::Mutex;

@@ -57,7 +57,8 @@ impl App {
     /// The only way to a market check.
     pub async fn market_check(self: Arc<Self>, caller: Caller, input: MarketInput) -> Result<Sold> {
         let order = self.order(input)?;
-        // Its own task, so that a caller who hangs up cannot stop it between settling and recording.
+        // It runs as its own task, so that a client's disconnect cannot cancel it between settling
+        // a payment and recording it.
         let sale = tokio::spawn(async move {
             let paywall = self.paywall()?;
             if let Some(paywall) = paywall.as_ref().filter(|_| order.is_bare()) {
@@ -118,14 +119,15 @@ impl App {
             Err(MarketError::Unmeasurable(reason)) => Err(reason),
             Err(MarketError::BadInput(problem)) => return Err(problem.into()),
             Err(MarketError::Outage(outage)) => {
-                return Err(Error::passing(ErrorKind::Unquoted, outage));
+                return Err(Error::temporary(ErrorKind::Unquoted, outage));
             }
         };
         Ok(Answer::new(order, measured, started.elapsed()))
     }
 }
 
-/// The limit of a body, for JSON that may have come inside something larger.
+/// Applies a body's size limit to JSON that may have arrived inside a larger message, such as an
+/// MCP call.
 pub(super) fn limit_size(what: &str, value: &Value, max_bytes: usize) -> Result<()> {
     if value.to_string().len() <= max_bytes {
         return Ok(());
@@ -139,12 +141,12 @@ impl From<GateError> for Error {
         match error {
             GateError::InvalidKind(problem) => Self::new(ErrorKind::InvalidKind, problem),
             GateError::InvalidPolicy(problem) => Self::new(ErrorKind::InvalidPolicy, problem),
-            GateError::Outage(outage) => Self::passing(ErrorKind::ChainUnavailable, outage),
+            GateError::Outage(outage) => Self::temporary(ErrorKind::ChainUnavailable, outage),
             GateError::Internal(cause) => {
                 let Self { detail, cause, .. } = cause.into();
                 Self {
                     cause,
-                    ..Self::passing(ErrorKind::GateUnavailable, detail)
+                    ..Self::temporary(ErrorKind::GateUnavailable, detail)
                 }
             }
         }
@@ -162,10 +164,10 @@ impl From<SaleError> for Error {
             SaleError::BadPayment => Self::bad_request(detail),
             SaleError::Conflict(conflict) => Self::new(ErrorKind::Conflict(conflict), detail),
             SaleError::FacilitatorUnavailable => {
-                Self::passing(ErrorKind::FacilitatorUnavailable, detail)
+                Self::temporary(ErrorKind::FacilitatorUnavailable, detail)
             }
-            SaleError::InDoubt => Self::passing(ErrorKind::SettlementPending, detail),
-            SaleError::Outage(_) => Self::passing(ErrorKind::ChainUnavailable, detail),
+            SaleError::InDoubt => Self::temporary(ErrorKind::SettlementPending, detail),
+            SaleError::Outage(_) => Self::temporary(ErrorKind::ChainUnavailable, detail),
             SaleError::Store(cause) => cause.into(),
         }
     }

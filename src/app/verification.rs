@@ -39,7 +39,7 @@ pub struct VerifyInput {
 pub struct Verification {
     pub valid: bool,
     #[serde(flatten)]
-    about: Option<About>,
+    about: Option<ReportDetails>,
     problems: Vec<&'static str>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     warnings: Vec<&'static str>,
@@ -51,9 +51,9 @@ pub struct Verification {
     pub proof: Option<ProofVerdict>,
 }
 
-/// The last four are the file's own claims, proven only if it is valid.
+/// The last four fields are copied from the report, so they can be trusted only if it is valid.
 #[derive(Serialize)]
-struct About {
+struct ReportDetails {
     digest: String,
     digest_ok: bool,
     signature_ok: bool,
@@ -89,7 +89,7 @@ impl App {
         }
         Ok(Verification {
             valid: verdict.is_valid(),
-            about: About::of(claims, &verdict),
+            about: ReportDetails::of(claims, &verdict),
             problems: verdict.problems,
             warnings,
             live,
@@ -104,7 +104,7 @@ impl App {
         text::decode(&bytes).context("the report is not UTF-8 text")
     }
 
-    /// With any warnings.
+    /// The keys to trust, and any warnings about them.
     async fn trust_for(&self, input: &VerifyInput) -> Result<(Trust, Vec<&'static str>)> {
         let mut trust = Trust::local(&self.parts.keys())?;
         input.keys.iter().for_each(|key| trust.add(*key));
@@ -152,7 +152,7 @@ impl App {
     }
 }
 
-impl About {
+impl ReportDetails {
     fn of(claims: StoredAnswer, verdict: &Verdict) -> Option<Self> {
         let shown = |claim: String| (!claim.is_empty()).then(|| text::clean(&claim, 2048));
         Some(Self {

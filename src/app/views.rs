@@ -3,18 +3,16 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use alloy::primitives::Address;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::App;
 use super::caller::{Caller, Transport};
-use super::error::{Error, Result};
-use super::queries::{Rows, dates, wait_for_a_scan, window_seconds};
+use super::error::Result;
+use super::queries::{RowRange, address_in, dates, query_about, wait_for_a_scan};
 use crate::chain::Quantity;
-use crate::payers::{Answer, Query, TrendAnswer, WalletAnswer};
+use crate::payers::{Answer, TrendAnswer, WalletAnswer};
 use crate::sellers::volume::{Counted, Grouping, VolumeAnswer, VolumeQuery};
-use crate::util::text::parse_address;
 
 const WAIT_FOR_SENDERS: Duration = Duration::from_secs(4);
 
@@ -29,7 +27,7 @@ pub struct WalletInput {
     #[schemars(range(max = Quantity::LARGEST))]
     pub to_block: Option<u64>,
     #[serde(flatten)]
-    pub rows: Rows,
+    pub rows: RowRange,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -78,7 +76,8 @@ impl App {
         caller: Caller,
         input: WalletInput,
     ) -> Result<Arc<Answer<WalletAnswer>>> {
-        let query = about([address(&input.address)?], &input.window, input.to_block)?;
+        let address = address_in("address", &input.address)?;
+        let query = query_about([address], &input.window, input.to_block)?;
         let query = input.rows.of(query);
         let _ticket = self.admission.queries.admit(caller).await?;
         self.answered(self.index_for(caller).wallet(query).await)
@@ -89,7 +88,8 @@ impl App {
         caller: Caller,
         input: TrendInput,
     ) -> Result<Arc<Answer<TrendAnswer>>> {
-        let query = about([address(&input.address)?], &input.window, input.to_block)?;
+        let address = address_in("address", &input.address)?;
+        let query = query_about([address], &input.window, input.to_block)?;
         let _ticket = self.admission.queries.admit(caller).await?;
         self.answered(self.index_for(caller).trend(query).await)
     }
@@ -157,25 +157,9 @@ impl App {
 impl VolumeInput {
     fn query(&self) -> Result<VolumeQuery> {
         Ok(VolumeQuery {
-            window: about([], &self.window, self.to_block)?,
+            window: query_about([], &self.window, self.to_block)?,
             dates: dates([&self.from, &self.to], &self.window, self.to_block)?,
             by: self.by.unwrap_or_default(),
         })
     }
-}
-
-fn address(text: &str) -> Result<Address> {
-    parse_address(text).map_err(|problem| Error::bad_request(format!("address: {problem}")))
-}
-
-fn about(
-    subjects: impl IntoIterator<Item = Address>,
-    window: &Option<String>,
-    to_block: Option<u64>,
-) -> Result<Query> {
-    Ok(Query {
-        window_seconds: window_seconds(window.as_deref())?,
-        to_block,
-        ..Query::about(subjects)
-    })
 }

@@ -7,7 +7,7 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::output::{Format, facts};
-use super::{EXIT_FAILURE, Usage, input};
+use super::{UsageError, input};
 use crate::anchor::{DigestList, MAX_LIST_FILE_BYTES, Outcome};
 use crate::app::{AddedDigests, App, Caller, parse_day};
 
@@ -22,7 +22,7 @@ pub struct Args {
 }
 
 #[derive(Serialize)]
-struct Summary {
+struct AnchorSummary {
     #[serde(flatten)]
     from_file: Option<AddedDigests>,
     #[serde(flatten)]
@@ -36,16 +36,16 @@ pub async fn run(args: Args, app: &App, format: Format) -> Result<ExitCode> {
         from_file = Some(app.add_digests(Caller::OPERATOR, list).await?);
     }
     let run = app.anchor_now().await?;
-    let summary = Summary { from_file, run };
+    let summary = AnchorSummary { from_file, run };
     format.print(&summary, render)?;
     Ok(match summary.run.is_complete() {
         true => ExitCode::SUCCESS,
-        false => EXIT_FAILURE.into(),
+        false => ExitCode::FAILURE,
     })
 }
 
 fn read_list(file: &Path, date: Option<&str>) -> Result<DigestList> {
-    let refuse = |problem| Usage(format!("{}: {problem}; nothing was added", file.display()));
+    let refuse = |problem| UsageError(format!("{}: {problem}; nothing was added", file.display()));
     let date = date.map(parse_day).transpose()?;
     let text = input::read(file, MAX_LIST_FILE_BYTES).map_err(|error| refuse(error.to_string()))?;
     let mut list = DigestList::read(&text).map_err(refuse)?;
@@ -58,7 +58,7 @@ fn read_list(file: &Path, date: Option<&str>) -> Result<DigestList> {
     Ok(list)
 }
 
-fn render(Summary { from_file, run }: &Summary) -> String {
+fn render(AnchorSummary { from_file, run }: &AnchorSummary) -> String {
     let mut rows = Vec::new();
     if let Some(file) = from_file {
         let (added, date, known) = (file.added, &file.date, file.already_known);

@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use indicatif::HumanBytes;
 
 use super::output::{Format, facts};
-use crate::admin::backup::Summary;
+use crate::admin::backup::BackupSummary;
 use crate::app::App;
 
 #[derive(clap::Args)]
@@ -34,7 +34,7 @@ pub fn restore(folder: &Path, app: &App, format: Format) -> Result<()> {
     format.print(&app.restore(folder)?, render)
 }
 
-fn render(summary: &Summary) -> String {
+fn render(summary: &BackupSummary) -> String {
     let index = match summary.has_index {
         true => "included",
         false => "not included",

@@ -1,11 +1,12 @@
 //! `coldread buyer`
 
+use alloy::primitives::Address;
 use anyhow::Result;
 
 use super::demand;
 use super::flags::Flags;
-use super::output::{Format, facts, name_of, table, utc};
-use super::payers::{heading, more_rows};
+use super::output::{Format, TextTable, facts, hex, more_rows, name_of, utc};
+use super::payers::heading;
 use crate::app::{App, BuyerInput, Caller};
 use crate::payers::Completeness;
 use crate::payers::demand::statement::{Entry, Statement};
@@ -48,24 +49,15 @@ fn render(statement: &Statement) -> String {
     )
 }
 
-fn list(
-    title: &str,
-    entries: &[Entry],
-    after: u64,
-    party: fn(&Entry) -> alloy::primitives::Address,
-) -> String {
+fn list(title: &str, entries: &[Entry], after: u64, party: fn(&Entry) -> Address) -> String {
     if entries.is_empty() {
         return String::new();
     }
-    let row = |entry: &Entry| {
-        [
-            format!("{:#x}", party(entry)),
-            entry.units.to_string(),
-            utc(entry.time),
-            entry.tx.to_string(),
-        ]
-    };
-    let headings = [title, ">USDC", "TIME (UTC)", "TRANSACTION"];
-    let table = table(headings, entries.iter().map(row));
+    let table = TextTable::of(entries)
+        .text(title, |entry| hex(party(entry)))
+        .number("USDC", |entry| entry.units)
+        .text("TIME (UTC)", |entry| utc(entry.time))
+        .text("TRANSACTION", |entry| entry.tx)
+        .render();
     format!("\n{table}{}", more_rows(after))
 }

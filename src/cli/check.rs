@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde_json::json;
 use url::Url;
 
-use super::fail_on::{FailOn, Fault, lint_faults};
+use super::fail_on::{FailOn, FiredRule, lint_faults};
 use super::flags::Flags;
 use super::output::{Format, facts, name_of};
 use crate::app::{self, App, Caller, ErrorKind};
@@ -16,7 +16,6 @@ use crate::report::overview::{LINT_SIGNALS, OWN_GAP_SIGNALS, PayeeDemand, WayToP
 use crate::report::stored::StoredAnswer;
 use crate::report::{CheckInput, Checked, Finding, Report, Severity};
 use crate::util::words::{counted, duration};
-use crate::x402::SellerText;
 
 const PLAIN_HTTP: &str = "X005";
 
@@ -62,7 +61,7 @@ fn local_url(text: &str) -> Option<Url> {
 }
 
 /// The lint's findings count one by one, so that each can be ignored by its own id.
-fn faults(report: &Report, fail_on: &FailOn) -> impl Iterator<Item = Fault> {
+fn faults(report: &Report, fail_on: &FailOn) -> impl Iterator<Item = FiredRule> {
     let signals = report
         .signals
         .iter()
@@ -134,10 +133,7 @@ fn render(report: &Report, checked: &Checked) -> String {
     }
 
     let lint = &report.parts.endpoint;
-    if !lint.findings.is_empty() {
-        text += "\nFindings\n";
-        text.extend(lint.findings.iter().map(render_finding));
-    }
+    text += &render_findings(&lint.findings);
     let unshown = lint.counts.error + lint.counts.warn + lint.counts.info - lint.findings.len();
     if unshown > 0 {
         text += &format!("  and {unshown} more\n");
@@ -161,7 +157,7 @@ fn render(report: &Report, checked: &Checked) -> String {
     format!("{text}\n{}", facts(seal))
 }
 
-/// A seller's words are always in quotes, so that they cannot pass for ours.
+/// A seller's text is always quoted, so that it cannot be mistaken for ours.
 fn quoted(text: Option<&str>) -> String {
     text.map_or("(none)".to_owned(), |text| json!(text).to_string())
 }
@@ -204,7 +200,15 @@ fn render_demand(demand: PayeeDemand) -> String {
     }
 }
 
-pub fn render_finding(finding: &Finding) -> String {
+/// Empty if there are none.
+pub fn render_findings(findings: &[Finding]) -> String {
+    match findings {
+        [] => String::new(),
+        _ => "\nFindings\n".to_owned() + &String::from_iter(findings.iter().map(render_finding)),
+    }
+}
+
+fn render_finding(finding: &Finding) -> String {
     const UNDER: &str = "               ";
     let place = finding
         .place
@@ -217,11 +221,8 @@ pub fn render_finding(finding: &Finding) -> String {
         finding.id,
         finding.message
     );
-    if finding.seller_text.is_some() {
-        text += &format!(
-            "{UNDER}Seller sent: {}\n",
-            quoted(finding.seller_text.as_ref().map(SellerText::as_str))
-        );
+    if let Some(sent) = &finding.seller_text {
+        text += &format!("{UNDER}Seller sent: {}\n", quoted(Some(sent.as_str())));
     }
     text + &format!("{UNDER}Fix: {}\n", finding.fix)
 }

@@ -7,7 +7,7 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::output::{Format, facts, name_of};
-use super::{Usage, input};
+use super::{UsageError, input};
 use crate::app::{App, Caller};
 use crate::decision::decide::{Decided, Decision};
 use crate::decision::gate::MAX_REQUEST_BYTES;
@@ -38,7 +38,7 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, app: &App, format: Format) -> Result<ExitCode> {
-    let unusable = |cause: anyhow::Error| Usage(format!("{}: {cause}", args.file.display()));
+    let unusable = |cause: anyhow::Error| UsageError(format!("{}: {cause}", args.file.display()));
     let request = match &args.url {
         None => input::read_request(&args.file).map_err(unusable)?,
         Some(url) => {

@@ -1,16 +1,14 @@
 //! `coldread demand` and `coldread sellers`
 
-use std::fmt::Display;
 use std::process::ExitCode;
 
 use anyhow::Result;
 
 use super::fetch;
 use super::flags::Flags;
-use super::output::{Format, facts, name_of, table, utc};
-use super::payers::{NONE_SO_FAR, heading, more_rows};
+use super::output::{Format, TextTable, facts, hex, known, more_rows, name_of, utc};
+use super::payers::{NONE_SO_FAR, from_senders, heading};
 use crate::app::{App, Caller, DemandInput, SellersInput};
-use crate::chain::Units;
 use crate::config::Scope;
 use crate::payers::demand::{BuyerRow, Demand, Figures, Share, TrailEntry};
 use crate::sellers::SellersAnswer;
@@ -24,12 +22,12 @@ pub struct Args {
     fetch: bool,
 }
 
-/// As a shell reports a command that Ctrl-C ended.
+/// The code that a shell gives a command that was ended by Ctrl-C.
 const EXIT_INTERRUPTED: u8 = 130;
 
 pub async fn run(args: Args, app: &App, format: Format) -> Result<ExitCode> {
     let input = args.input.read()?;
-    if args.fetch && fetch::run(app, &input.query()?).await? == fetch::Outcome::Stopped {
+    if args.fetch && fetch::run(app, &input.query()?).await? == fetch::FetchEnd::Stopped {
         return Ok(EXIT_INTERRUPTED.into());
     }
     let answer = app.demand(Caller::OPERATOR, input).await?;
@@ -83,10 +81,7 @@ fn render(demand: &Demand) -> String {
         .and_then(|all| all.not_visible?.sentence());
     rows.extend(hidden.map(|text| ("Left out", text)));
     if let Some(bait) = figures.lookalikes.filter(|bait| bait.count > 0) {
-        let text = format!(
-            "{} transfers from {} look-alike senders",
-            bait.count, bait.senders
-        );
+        let text = from_senders(bait.count, bait.senders, "look-alike sender");
         rows.push(("Look-alikes", text));
     }
     // With funders unread, a buyer that the seller funded would be shown as unlinked.
@@ -140,29 +135,16 @@ fn funnel(figures: &Figures) -> String {
     let Some((payments, other)) = figures.payments.zip(figures.other_inflows) else {
         return String::new();
     };
-    let row = |name: &str, buyers: Option<u64>, count: u64, units: Units| {
-        let buyers = buyers.map(|buyers| buyers.to_string()).unwrap_or_default();
-        [
-            name.to_owned(),
-            buyers,
-            count.to_string(),
-            units.to_string(),
-        ]
-    };
+    let (count, units) = (payments.count, payments.units);
     let mut rows = vec![
-        row(
-            "all inflows",
+        (
+            "all inflows".to_owned(),
             None,
-            payments.count + other.count,
-            payments.units + other.units,
+            count + other.count,
+            units + other.units,
         ),
-        row("  not payments", None, other.count, other.units),
-        row(
-            "  payments",
-            Some(payments.buyers),
-            payments.count,
-            payments.units,
-        ),
+        ("  not payments".into(), None, other.count, other.units),
+        ("  payments".into(), Some(payments.buyers), count, units),
     ];
     let shares = figures.by_standing.iter().flat_map(|all| {
         let is_known = |(_, share): &(_, Share)| share.buyers > 0 || !all.is_partial;
@@ -170,9 +152,16 @@ fn funnel(figures: &Figures) -> String {
     });
     for (standing, share) in shares {
         let name = format!("    {}", name_of(standing));
-        rows.push(row(&name, Some(share.buyers), share.payments, share.units));
+        rows.push((name, Some(share.buyers), share.payments, share.units));
     }
-    table(["FUNNEL", ">BUYERS", ">COUNT", ">USDC"], rows)
+    TextTable::of(&rows)
+        .text("FUNNEL", |(name, ..)| name)
+        .number("BUYERS", |(_, buyers, ..)| {
+            buyers.map_or(String::new(), |buyers| buyers.to_string())
+        })
+        .number("COUNT", |(.., count, _)| count)
+        .number("USDC", |(.., units)| units)
+        .render()
 }
 
 /// A table, with each buyer's trail under its row.
@@ -180,32 +169,18 @@ fn buyers(title: &str, buyers: &[BuyerRow], demand: &Demand) -> String {
     if buyers.is_empty() {
         return String::new();
     }
-    let row = |buyer: &BuyerRow| {
-        [
-            format!("{:#x}", buyer.address),
-            known(demand.standing_of(buyer).map(name_of)),
-            buyer.payments.to_string(),
-            buyer.units.to_string(),
-            known(demand.standing_of(buyer).and(buyer.own_units)),
-            utc(buyer.last_seen),
-        ]
-    };
-    let headings = [
-        title,
-        "STANDING",
-        ">PAYMENTS",
-        ">USDC",
-        ">OWN",
-        "LAST SEEN (UTC)",
-    ];
-    let table = table(headings, buyers.iter().map(row));
-    let mut lines = table.split_inclusive('\n');
-    let mut text = lines.next().unwrap_or_default().to_owned();
-    for (line, buyer) in lines.zip(buyers) {
-        text += line;
-        text += &trail(&buyer.trail);
-    }
-    text
+    TextTable::of(buyers)
+        .text(title, |buyer| hex(buyer.address))
+        .text("STANDING", |buyer| {
+            known(demand.standing_of(buyer).map(name_of))
+        })
+        .number("PAYMENTS", |buyer| buyer.payments)
+        .number("USDC", |buyer| buyer.units)
+        .number("OWN", |buyer| {
+            known(demand.standing_of(buyer).and(buyer.own_units))
+        })
+        .text("LAST SEEN (UTC)", |buyer| utc(buyer.last_seen))
+        .render_with_notes(|buyer| trail(&buyer.trail))
 }
 
 pub fn trail(entries: &[TrailEntry]) -> String {
@@ -222,58 +197,29 @@ pub fn trail(entries: &[TrailEntry]) -> String {
     entries.iter().map(line).collect()
 }
 
-pub fn known(figure: Option<impl Display>) -> String {
-    figure.map_or("?".to_owned(), |figure| figure.to_string())
-}
-
 fn render_sellers(answer: &SellersAnswer, scope: Scope) -> String {
-    let rows = answer.sellers.iter().map(|seller| {
-        let people = |number| known(answer.customers(seller, number).found());
-        [
-            format!("{:#x}", seller.address),
-            name_of(seller.verdict),
-            known(seller.backing_units),
-            people(seller.seen_customers),
-            people(seller.customers),
-            people(seller.returning_customers),
-            known(seller.payments),
-            known(seller.units),
-            known(answer.own_money(seller).found()),
-            if seller.fee_wallet { "fee wallet" } else { "" }.to_owned(),
-        ]
-    });
-    let sellers = table(
-        [
-            "SELLER",
-            "VERDICT",
-            ">BACKING",
-            ">SEEN",
-            ">CUSTOMERS",
-            ">RETURNING",
-            ">PAYMENTS",
-            ">USDC",
-            ">OWN",
-            "",
-        ],
-        rows,
-    );
+    let people = |seller, number| known(answer.customers(seller, number).found());
+    let sellers = TextTable::of(&answer.sellers)
+        .text("SELLER", |row| hex(row.address))
+        .text("VERDICT", |row| name_of(row.verdict))
+        .number("BACKING", |row| known(row.backing_units))
+        .number("SEEN", |row| people(row, row.seen_customers))
+        .number("CUSTOMERS", |row| people(row, row.customers))
+        .number("RETURNING", |row| people(row, row.returning_customers))
+        .number("PAYMENTS", |row| known(row.payments))
+        .number("USDC", |row| known(row.units))
+        .number("OWN", |row| known(answer.own_money(row).found()))
+        .text("", |row| if row.fee_wallet { "fee wallet" } else { "" })
+        .render();
     let mut about = heading(&[], &answer.window, answer.reason.as_deref());
     if scope == Scope::Watchlist && !answer.window.is_whole() {
         about.push(("Scope", "a watchlist; the ranking needs full scope".into()));
     }
-    if answer.unranked > 0 {
-        let number = answer.unranked;
-        about.push((
-            "Left out",
-            format!("payees that take no x402 payments: {number}"),
-        ));
-    }
-    if answer.intermediaries > 0 {
-        let number = answer.intermediaries;
-        about.push((
-            "Left out",
-            format!("routers, collectors and escrows: {number}"),
-        ));
+    for (who, number) in [
+        ("payees that take no x402 payments", answer.unranked),
+        ("routers, collectors and escrows", answer.intermediaries),
+    ] {
+        about.extend((number > 0).then(|| ("Left out", format!("{who}: {number}"))));
     }
     format!(
         "{}\n{sellers}{}",

@@ -3,10 +3,11 @@
 use anyhow::Result;
 
 use super::flags::Flags;
-use super::output::{Format, name_of, table};
+use super::output::{Format, TextTable, name_of, or_unknown};
+use crate::api::listing_condition;
 use crate::app::{App, Caller, EventsInput, FindInput};
 use crate::directory::alerts::{Event, Events};
-use crate::directory::{Found, Listing, Outcome, State};
+use crate::directory::{Found, Listing};
 use crate::util::text::clean;
 use crate::util::words::{count, counted};
 
@@ -34,19 +35,10 @@ pub async fn events(input: Flags<EventsInput>, app: &App, format: Format) -> Res
 }
 
 fn results(found: &Found) -> String {
-    let headings = [
-        ">BACKING",
-        ">CUSTOMERS",
-        "VERDICT",
-        "PAYTO",
-        ">USDC",
-        "URL",
-        "THE SELLER SAYS",
-    ];
     let mut text = match (found.listings, found.results.is_empty()) {
         (0, _) => "Nothing is listed. Set directory.sources and run `coldread serve`.\n".to_owned(),
         (all, true) => format!("No match among {}.\n", counted(all, "listing")),
-        (_, false) => table(headings, found.results.iter().map(row)),
+        (_, false) => table(&found.results),
     };
     if found.more {
         text += &format!(
@@ -59,80 +51,67 @@ fn results(found: &Found) -> String {
         text += &format!("--max-price left out {left_out} with no known price in USDC.\n");
     }
     for list in &found.sources {
-        match (&list.problem, &list.read_at) {
-            (Some(why), _) => {
-                text += &format!("The list at {} was not read whole: {why}.\n", list.host)
-            }
-            (None, None) => {
-                text += &format!(
-                    "The list at {} has not been read to its end yet.\n",
-                    list.host
-                )
-            }
-            (None, Some(_)) => {}
-        }
+        let trouble = match (&list.problem, &list.read_at) {
+            (Some(why), _) => format!("was not read whole: {why}"),
+            (None, None) => "has not been read to its end yet".to_owned(),
+            (None, Some(_)) => continue,
+        };
+        text += &format!("The list at {} {trouble}.\n", list.host);
     }
     text
 }
 
-fn row(listing: &Listing) -> [String; 7] {
-    let unknown = || "unknown".to_owned();
-    let pay_to = match &listing.pay_to {
+fn table(listings: &[Listing]) -> String {
+    let description = |row: &Listing| clean(row.description.as_str(), DESCRIPTION_CHARS);
+    TextTable::of(listings)
+        .number("BACKING", |row| or_unknown(row.backing_units))
+        .number("CUSTOMERS", |row| or_unknown(row.customers))
+        .text("VERDICT", |row| or_unknown(row.verdict.map(name_of)))
+        .text("PAYTO", ownership)
+        .number("USDC", |row| or_unknown(row.units.filter(|_| row.is_usdc)))
+        .text("URL", endpoint)
+        .text("THE SELLER SAYS", description)
+        .render()
+}
+
+fn ownership(listing: &Listing) -> &'static str {
+    match &listing.pay_to {
         _ if listing.pay_to_rotates => "rotates",
         None => "unknown",
         Some(_) if listing.proven => "proven",
         Some(_) if listing.proven_by_another_host => "another host's",
         Some(_) => "unproven",
-    };
-    let price = listing.units.filter(|_| listing.is_usdc);
-    let condition = match listing.last_look.as_ref().map(|last| last.look.outcome) {
-        _ if listing.not_probed.is_some() => " (not probed)",
-        _ if listing.state == Some(State::Down) => " (down)",
-        Some(Outcome::Failed) => " (last try failed)",
-        Some(Outcome::BrokenTerms) => " (broken terms)",
-        Some(Outcome::Inconclusive) => " (no clear answer)",
-        Some(Outcome::Price | Outcome::NoPrice) => "",
-        None => " (not tried yet)",
-    };
+    }
+}
+
+fn endpoint(listing: &Listing) -> String {
     let operation = match (&listing.tool, listing.method.as_deref()) {
         (Some(tool), _) => format!("{} tool {tool}", listing.url),
         (None, None | Some("GET")) => listing.url.clone(),
         (None, Some(method)) => format!("{method} {}", listing.url),
     };
-    [
-        (listing.backing_units).map_or_else(unknown, |backing| backing.to_string()),
-        (listing.customers).map_or_else(unknown, |customers| customers.to_string()),
-        listing.verdict.map_or_else(unknown, name_of),
-        pay_to.to_owned(),
-        price.map_or_else(unknown, |price| price.to_string()),
-        operation + condition,
-        clean(listing.description.as_str(), DESCRIPTION_CHARS),
-    ]
+    match listing_condition(listing) {
+        Some((_, condition)) => format!("{operation} ({})", condition.to_lowercase()),
+        None => operation,
+    }
 }
 
 fn history(answer: &Events) -> String {
     if answer.events.is_empty() {
         return "No events. They are raised for the URLs in monitor.urls.".to_owned();
     }
-    let row = |event: &Event| {
-        let time = format!("{:.19}", event.at.replace('T', " "));
-        [
-            event.id.to_string(),
-            time,
-            event.url.clone(),
-            match event.webhook_refused_with {
-                Some(status) => format!(
-                    "{} (Set aside: the webhook answered HTTP {status}.)",
-                    event.change.text
-                ),
-                None => event.change.text.clone(),
-            },
-        ]
+    let what = |event: &Event| match (&event.change.text, event.webhook_refused_with) {
+        (text, Some(status)) => format!("{text} (Set aside: the webhook answered HTTP {status}.)"),
+        (text, None) => text.clone(),
     };
-    let rows = table(
-        [">ID", "TIME (UTC)", "URL", "EVENT"],
-        answer.events.iter().map(row),
-    );
+    let rows = TextTable::of(&answer.events)
+        .number("ID", |event| event.id)
+        .text("TIME (UTC)", |event| {
+            format!("{:.19}", event.at.replace('T', " "))
+        })
+        .text("URL", |event| &event.url)
+        .text("EVENT", what)
+        .render();
     match answer.more {
         true => rows + "There are more; use --after.",
         false => rows,

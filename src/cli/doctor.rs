@@ -4,9 +4,8 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
-use super::EXIT_FAILURE;
-use super::output::{Format, name_of, table};
-use crate::admin::doctor::{Check, Depth, Diagnosis};
+use super::output::{Format, TextTable, name_of};
+use crate::admin::doctor::{Depth, Diagnostic};
 use crate::app::App;
 use crate::chain::BlockRange;
 
@@ -41,27 +40,23 @@ pub async fn run(args: Args, app: &App, format: Format) -> Result<ExitCode> {
         webhook: args.webhook,
     };
     let diagnosis = app.doctor(&depth).await?;
-    format.print(&diagnosis, render)?;
+    format.print(&diagnosis, |diagnosis| check_table(&diagnosis.checks))?;
     Ok(match diagnosis.ok {
         true => ExitCode::SUCCESS,
-        false => EXIT_FAILURE.into(),
+        false => ExitCode::FAILURE,
     })
 }
 
-fn render(diagnosis: &Diagnosis) -> String {
-    check_table(&diagnosis.checks)
-}
-
-pub fn check_table(checks: &[Check]) -> String {
+pub fn check_table(checks: &[Diagnostic]) -> String {
     let mut rows = Vec::new();
     for check in checks {
-        rows.push([
-            name_of(check.status),
-            check.name.to_owned(),
-            check.detail.clone(),
-        ]);
-        let fix = |fix| [String::new(), String::new(), format!("-> {fix}")];
+        rows.push((name_of(check.status), check.name, check.detail.clone()));
+        let fix = |fix| (String::new(), "", format!("-> {fix}"));
         rows.extend(check.fix.as_ref().map(fix));
     }
-    table([""; 3], rows)
+    TextTable::of(&rows)
+        .text("", |(status, ..)| status)
+        .text("", |(_, name, _)| name)
+        .text("", |(.., detail)| detail)
+        .render()
 }

@@ -8,10 +8,13 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, bail};
 use indicatif::{ProgressBar, ProgressStyle};
 
-use super::Usage;
+use super::UsageError;
 use super::flags::Flags;
 use super::output::{self, Format, facts};
-use crate::admin::export::{Days, Exported, Exporter, FileFormat, Progress, Table};
+use super::payers::status_row;
+use crate::admin::export::{
+    ExportProgress, ExportTable, Exported, Exporter, FileFormat, FolderExport,
+};
 use crate::app::{App, ExportInput};
 use crate::chain::BlockRange;
 use crate::daemon;
@@ -36,7 +39,7 @@ enum TableName {
     Sellers,
 }
 
-impl From<TableName> for Table {
+impl From<TableName> for ExportTable {
     fn from(name: TableName) -> Self {
         match name {
             TableName::Transfers => Self::Transfers,
@@ -89,12 +92,12 @@ pub async fn run(args: Args, app: &App, format: Format) -> Result<ExitCode> {
 }
 
 /// `None` for a folder.
-fn file_format(out: &Path) -> Result<Option<FileFormat>, Usage> {
+fn file_format(out: &Path) -> Result<Option<FileFormat>, UsageError> {
     if out.as_os_str().as_encoded_bytes().ends_with(b"/") || out.is_dir() {
         return Ok(None);
     }
     let problem = "--out: end it in .csv, .jsonl or .parquet, or in / for a folder of days";
-    let format = FileFormat::of(out).ok_or_else(|| Usage(problem.into()))?;
+    let format = FileFormat::of(out).ok_or_else(|| UsageError(problem.into()))?;
     Ok(Some(format))
 }
 
@@ -123,7 +126,7 @@ async fn until_stopped<T: Send + 'static>(
 }
 
 /// A bar on a terminal, and a line now and then in a log.
-fn show_progress(bar: ProgressBar) -> impl Fn(Progress) + Send {
+fn show_progress(bar: ProgressBar) -> impl Fn(ExportProgress) + Send {
     let on_terminal = super::stderr_is_terminal();
     let logged_at = Mutex::new(Instant::now());
     move |progress| {
@@ -151,10 +154,7 @@ fn render_file(exported: &Exported) -> String {
         ("File", exported.file.display().to_string()),
         ("Rows", about.rows.to_string()),
         ("Blocks", about.blocks.to_string()),
-        match &about.note {
-            None => ("Status", "ok: every block was read".to_owned()),
-            Some(why) => ("Status", format!("partial: {why}")),
-        },
+        status_row(about.note.as_deref()),
     ];
     if !about.unread.is_empty() {
         rows.push(("Unread", ranges(&about.unread)));
@@ -169,7 +169,7 @@ fn render_file(exported: &Exported) -> String {
     facts(rows)
 }
 
-fn render_days(days: &Days) -> String {
+fn render_days(days: &FolderExport) -> String {
     let mut rows = vec![
         ("Folder", days.folder.display().to_string()),
         ("Days added", days.written.len().to_string()),

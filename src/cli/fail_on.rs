@@ -24,7 +24,7 @@ enum Threshold {
 }
 
 /// A rule that fired.
-pub type Fault = (Severity, &'static str);
+pub type FiredRule = (Severity, &'static str);
 
 fn rule_id(text: &str) -> Result<String, &'static str> {
     match text.trim().as_bytes() {
@@ -39,7 +39,7 @@ fn rule_id(text: &str) -> Result<String, &'static str> {
     }
 }
 
-pub fn lint_faults(levels: &BTreeSet<(Level, &'static str)>) -> impl Iterator<Item = Fault> {
+pub fn lint_faults(levels: &BTreeSet<(Level, &'static str)>) -> impl Iterator<Item = FiredRule> {
     levels.iter().map(|&(level, id)| match level {
         Level::Error => (Severity::Red, id),
         Level::Warn => (Severity::Amber, id),
@@ -53,7 +53,7 @@ impl FailOn {
     }
 
     /// Says on stderr which rules failed it.
-    pub fn exit_code(&self, faults: impl Iterator<Item = Fault>) -> ExitCode {
+    pub fn exit_code(&self, faults: impl Iterator<Item = FiredRule>) -> ExitCode {
         let least = match self.fail_on {
             None => return ExitCode::SUCCESS,
             Some(Threshold::Amber) => Severity::Amber,

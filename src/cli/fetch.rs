@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 
 use super::output;
-use super::sync::{Progress, run_with_progress};
+use super::sync::{ProgressLine, run_with_progress};
 use crate::app::App;
 use crate::chain::rpc::Allowance;
 use crate::chain::{self, BASE};
@@ -16,18 +16,19 @@ use crate::indexer::cost::{BLOCKS_A_SECOND, Passes, USUAL_PACE, USUAL_WIDTH};
 use crate::payers::{Query, Reading};
 use crate::util::words::{count, duration};
 
-/// A run ends at the head that it saw at its start. After a longer one, another brings the rest.
+/// A run stops at the block that was the head when it began. If it took longer than this, another
+/// run reads the blocks made since.
 const SHORT_RUN: Duration = Duration::from_secs(30);
 const MOST_RUNS: usize = 4;
 
 #[derive(PartialEq)]
-pub enum Outcome {
+pub enum FetchEnd {
     Done,
     /// By Ctrl-C or another signal.
     Stopped,
 }
 
-pub async fn run(app: &App, query: &Query) -> Result<Outcome> {
+pub async fn run(app: &App, query: &Query) -> Result<FetchEnd> {
     let stop = daemon::stop_signal()?;
     for run in 0..MOST_RUNS {
         let indexer = app.fetcher(query).context(
@@ -42,16 +43,16 @@ pub async fn run(app: &App, query: &Query) -> Result<Outcome> {
             output::complain(
                 "Stopped: what was read is kept, and the same command goes on from there.",
             );
-            return Ok(Outcome::Stopped);
+            return Ok(FetchEnd::Stopped);
         }
         if began.elapsed() < SHORT_RUN {
             break;
         }
     }
-    Ok(Outcome::Done)
+    Ok(FetchEnd::Done)
 }
 
-/// Said before any request is made, so it assumes the usual endpoint.
+/// An estimate that is printed before any request is made, so it assumes a typical endpoint.
 fn cost(config: &Config) -> String {
     let seconds = config.indexer.watch_backfill_seconds();
     let calls = seconds * BLOCKS_A_SECOND * Passes::with_parts(1).all() / USUAL_WIDTH;
@@ -77,14 +78,14 @@ fn cost(config: &Config) -> String {
     )
 }
 
-fn progress(activity: &Activity) -> Option<Progress> {
+fn progress(activity: &Activity) -> Option<ProgressLine> {
     let question = activity.questions.first()?;
     let reading = Reading {
         percent: question.percent,
         seconds_left: question.seconds_left,
         problem: activity.problem.clone(),
     };
-    Some(Progress {
+    Some(ProgressLine {
         percent: question.percent,
         text: reading.to_string(),
     })

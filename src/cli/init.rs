@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::Usage;
+use super::UsageError;
 use super::output::Format;
-use crate::admin::init::{self, Limit, Plan, Written};
+use crate::admin::init::{self, BackfillLimit, BackfillPlan, WrittenSettings};
 use crate::config::BudgetedUrl;
 
 #[derive(clap::Args)]
@@ -47,10 +47,10 @@ impl BudgetArgs {
     }
 
     /// The URL is parsed here, since clap would quote a bad one with its key.
-    pub(super) fn for_url(&self, url: &str, source: &str) -> Result<BudgetedUrl, Usage> {
+    pub(super) fn for_url(&self, url: &str, source: &str) -> Result<BudgetedUrl, UsageError> {
         let url = url.trim().parse();
         Ok(BudgetedUrl {
-            url: url.map_err(|cause| Usage(format!("{source}: {cause}")))?,
+            url: url.map_err(|cause| UsageError(format!("{source}: {cause}")))?,
             calls_per_second: self.calls_per_second.unwrap_or(0),
             calls_per_day: self.calls_per_day.unwrap_or(0),
             calls_per_month: self.calls_per_month.unwrap_or(0),
@@ -63,18 +63,18 @@ pub async fn run(args: Args, file: Option<&Path>, format: Format) -> Result<()> 
     let file = file.unwrap_or(Path::new("config.toml"));
     if file.exists() && !args.force {
         let file = file.display();
-        return Err(Usage(format!("{file} exists; pass --force to replace it")).into());
+        return Err(UsageError(format!("{file} exists; pass --force to replace it")).into());
     }
     let written = init::write(file, &args.data_dir, url, args.public_lists).await;
     format.print(&written.context("no settings were written")?, render)
 }
 
 /// Such as "reads 37d back, and keeps 40d.", with the reason if that is less than verdicts use.
-pub fn reach(plan: &Plan) -> String {
+pub fn reach(plan: &BackfillPlan) -> String {
     let limit = plan.limited_by.map(|limit| match limit {
-        Limit::Endpoint => "The endpoint serves",
-        Limit::Disk => "The disk holds",
-        Limit::Time => "In a week, this plan can download",
+        BackfillLimit::Endpoint => "The endpoint serves",
+        BackfillLimit::Disk => "The disk holds",
+        BackfillLimit::Time => "In a week, this plan can download",
     });
     let why =
         limit.map(|limit| format!(" {limit} no more of the 37 days that a full verdict needs."));
@@ -85,7 +85,7 @@ pub fn reach(plan: &Plan) -> String {
     )
 }
 
-fn render(written: &Written) -> String {
+fn render(written: &WrittenSettings) -> String {
     let (file, reach) = (&written.file, reach(&written.plan));
     let lists = match written.public_lists {
         true => "The directory will read the public lists of endpoints.",

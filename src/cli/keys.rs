@@ -7,8 +7,8 @@ use chrono::{DateTime, Utc};
 use ed25519_dalek::SigningKey;
 use serde::Serialize;
 
-use super::output::{Format, name_of, table};
-use super::{Usage, input};
+use super::output::{Format, TextTable, name_of};
+use super::{UsageError, input};
 use crate::app::{App, Caller, KeyChange};
 use crate::report::keys::{KeyRecord, secret};
 
@@ -39,7 +39,7 @@ pub enum Command {
 }
 
 #[derive(Serialize)]
-struct Listing {
+struct KeyList {
     keys: Vec<KeyRecord>,
 }
 
@@ -53,7 +53,7 @@ pub async fn run(command: Command, app: &App, format: Format) -> Result<()> {
         }
         Command::Rotate => app.change_keys(KeyChange::Rotate)?,
         Command::Revoke { at: Some(at), .. } if at > now => {
-            return Err(Usage("--at cannot be in the future".into()).into());
+            return Err(UsageError("--at cannot be in the future".into()).into());
         }
         Command::Revoke { kid, at } => app.change_keys(KeyChange::Revoke {
             kid,
@@ -61,14 +61,14 @@ pub async fn run(command: Command, app: &App, format: Format) -> Result<()> {
         })?,
     }
     let keys = app.keys(Caller::OPERATOR).await?;
-    format.print(&Listing { keys }, render)
+    format.print(&KeyList { keys }, render)
 }
 
 /// The errors do not repeat the name, in case the key itself was given in its place.
-fn read_key(file: &Path) -> Result<SigningKey, Usage> {
+fn read_key(file: &Path) -> Result<SigningKey, UsageError> {
     let text = input::read(file, MAX_KEY_BYTES);
-    let text = text.map_err(|error| Usage(format!("cannot read the key's file: {error}")))?;
-    secret::parse(&text).ok_or_else(|| Usage(format!("the file is not {}", secret::FORMS)))
+    let text = text.map_err(|error| UsageError(format!("cannot read the key's file: {error}")))?;
+    secret::parse(&text).ok_or_else(|| UsageError(format!("the file is not {}", secret::FORMS)))
 }
 
 fn parse_kid(text: &str) -> Result<String, &'static str> {
@@ -79,18 +79,15 @@ fn parse_kid(text: &str) -> Result<String, &'static str> {
     }
 }
 
-fn render(listing: &Listing) -> String {
+fn render(listing: &KeyList) -> String {
     if listing.keys.is_empty() {
         return "No key yet. The first `serve` or `check` makes one.".into();
     }
-    let rows = listing.keys.iter().map(|key| {
-        [
-            key.kid.clone(),
-            name_of(key.status),
-            key.public_key.clone(),
-            key.created_at.clone(),
-            key.revoked_at.clone().unwrap_or_default(),
-        ]
-    });
-    table(["Id", "Status", "Public key", "Created", "Revoked"], rows)
+    TextTable::of(&listing.keys)
+        .text("Id", |key| &key.kid)
+        .text("Status", |key| name_of(key.status))
+        .text("Public key", |key| &key.public_key)
+        .text("Created", |key| &key.created_at)
+        .text("Revoked", |key| key.revoked_at.as_deref().unwrap_or(""))
+        .render()
 }

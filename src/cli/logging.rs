@@ -6,13 +6,13 @@ use tracing_subscriber::prelude::*;
 use super::output;
 
 #[derive(Clone, Copy)]
-pub enum Logs {
+pub enum LogFormat {
     Text,
     Json,
 }
 
-/// Libraries stay silent, since their lines may hold whole URLs.
-pub fn start() -> Logs {
+/// Libraries' log lines are filtered out, since they may hold whole URLs with their keys.
+pub fn start() -> LogFormat {
     let setting = |name| std::env::var(name).unwrap_or_default();
     let level = Some(setting("COLDREAD_LOG")).filter(|level| !level.is_empty());
     let level = level.and_then(|level| level.parse().ok());
@@ -22,8 +22,8 @@ pub fn start() -> Logs {
         .log_internal_errors(false)
         .with_writer(std::io::stderr);
     let (logs, lines) = match setting("COLDREAD_LOG_FORMAT").eq_ignore_ascii_case("json") {
-        true => (Logs::Json, lines.json().flatten_event(true).boxed()),
-        false => (Logs::Text, lines.boxed()),
+        true => (LogFormat::Json, lines.json().flatten_event(true).boxed()),
+        false => (LogFormat::Text, lines.boxed()),
     };
     let _ = tracing_subscriber::registry()
         .with(lines)
@@ -32,9 +32,9 @@ pub fn start() -> Logs {
     logs
 }
 
-impl Logs {
+impl LogFormat {
     /// Says why the command failed.
-    pub fn last_words(self, error: &anyhow::Error) {
+    pub fn report_failure(self, error: &anyhow::Error) {
         match self {
             Self::Json if tracing::enabled!(tracing::Level::ERROR) => tracing::error!("{error:#}"),
             _ => output::complain(&format!("error: {error:#}")),

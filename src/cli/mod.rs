@@ -136,14 +136,14 @@ enum Command {
 /// Bad input, which ends in exit code 2.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
-struct Usage(String);
+struct UsageError(String);
 
 /// Runs the command line, and gives its exit code.
 pub fn run() -> ExitCode {
     let cli = Cli::parse();
     let logs = logging::start();
     run_to_end(cli).unwrap_or_else(|error| {
-        logs.last_words(&error);
+        logs.report_failure(&error);
         ExitCode::from(exit_code(&error))
     })
 }
@@ -216,7 +216,11 @@ fn exit_code(error: &anyhow::Error) -> u8 {
         };
     }
     let bad_query = matches!(error.downcast_ref(), Some(QueryError::BadInput(_)));
-    match bad_query || error.is::<ConfigError>() || error.is::<BadInput>() || error.is::<Usage>() {
+    match bad_query
+        || error.is::<ConfigError>()
+        || error.is::<BadInput>()
+        || error.is::<UsageError>()
+    {
         true => EXIT_USAGE,
         false => EXIT_FAILURE,
     }

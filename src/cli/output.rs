@@ -1,7 +1,9 @@
 //! Printing: results to stdout, everything else to stderr.
 
+use std::fmt::Display;
 use std::io::{ErrorKind, Write};
 
+use alloy::primitives::Address;
 use anyhow::Result;
 use chrono::DateTime;
 use serde::Serialize;
@@ -23,7 +25,7 @@ impl Format {
     }
 }
 
-/// A reader that has gone, as `head` does, is no error.
+/// A closed pipe, as after `| head`, is not an error.
 pub fn print(text: &str) -> Result<()> {
     match writeln!(std::io::stdout(), "{}", text.trim_end()) {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error.into()),
@@ -35,44 +37,93 @@ pub fn complain(text: &str) {
     let _ = writeln!(std::io::stderr(), "{text}");
 }
 
-/// Lines up columns. A column whose heading starts with `>` is aligned right.
-pub fn table<const N: usize>(
-    headings: [&str; N],
-    rows: impl IntoIterator<Item = [String; N]>,
-) -> String {
-    let titles = headings.map(|heading| heading.trim_start_matches('>').to_owned());
-    let has_titles = titles.iter().any(|title| !title.is_empty());
-    let rows: Vec<_> = has_titles
-        .then_some(titles)
-        .into_iter()
-        .chain(rows)
-        .collect();
-    let widths: [usize; N] = std::array::from_fn(|column| {
-        let lengths = rows.iter().map(|row| row[column].chars().count());
-        lengths.max().unwrap_or(0)
-    });
-    let mut text = String::new();
-    for row in &rows {
-        let mut line = String::new();
-        for ((cell, width), heading) in row.iter().zip(widths).zip(headings) {
-            line += &match heading.starts_with('>') {
-                true => format!("{cell:>width$}  "),
-                false => format!("{cell:<width$}  "),
-            };
+/// Aligned columns of text. It is built column by column, so that each heading stands beside the
+/// code that fills its cells.
+pub struct TextTable<'a, Row> {
+    rows: &'a [Row],
+    headings: String,
+    /// One for each row.
+    lines: Vec<String>,
+}
+
+impl<'a, Row> TextTable<'a, Row> {
+    pub fn of(rows: &'a [Row]) -> Self {
+        Self {
+            rows,
+            headings: String::new(),
+            lines: vec![String::new(); rows.len()],
         }
-        text += line.trim_end();
-        text.push('\n');
     }
-    text
+
+    pub fn text<Cell: Display>(self, heading: &str, cell: impl Fn(&'a Row) -> Cell) -> Self {
+        self.column(heading, cell, |text, width| format!("{text:<width$}  "))
+    }
+
+    /// Its cells are aligned to the right.
+    pub fn number<Cell: Display>(self, heading: &str, cell: impl Fn(&'a Row) -> Cell) -> Self {
+        self.column(heading, cell, |text, width| format!("{text:>width$}  "))
+    }
+
+    fn column<Cell: Display>(
+        mut self,
+        heading: &str,
+        cell: impl Fn(&'a Row) -> Cell,
+        pad: fn(&str, usize) -> String,
+    ) -> Self {
+        let cells = Vec::from_iter(self.rows.iter().map(|row| cell(row).to_string()));
+        let widths = cells.iter().map(|cell| cell.chars().count());
+        let width = widths.fold(heading.chars().count(), usize::max);
+        self.headings += &pad(heading, width);
+        for (line, cell) in self.lines.iter_mut().zip(cells) {
+            *line += &pad(&cell, width);
+        }
+        self
+    }
+
+    pub fn render(self) -> String {
+        self.render_with_notes(|_| String::new())
+    }
+
+    /// `notes` gives the whole lines that go under a row. Blank headings are left out.
+    pub fn render_with_notes(self, notes: impl Fn(&Row) -> String) -> String {
+        let mut text = match self.headings.trim_end() {
+            "" => String::new(),
+            headings => format!("{headings}\n"),
+        };
+        for (line, row) in self.lines.iter().zip(self.rows) {
+            text += &format!("{}\n{}", line.trim_end(), notes(row));
+        }
+        text
+    }
 }
 
 /// Names beside values, lined up.
 pub fn facts<'a>(rows: impl IntoIterator<Item = (&'a str, String)>) -> String {
-    table(
-        ["", ""],
-        rows.into_iter()
-            .map(|(name, value)| [name.to_owned(), value]),
-    )
+    TextTable::of(&Vec::from_iter(rows))
+        .text("", |(name, _)| name)
+        .text("", |(_, value)| value)
+        .render()
+}
+
+/// The line under a table that was cut short.
+pub fn more_rows(count: u64) -> String {
+    match count {
+        0 => String::new(),
+        _ => format!("and {count} more; see --limit and --offset\n"),
+    }
+}
+
+pub fn known(figure: Option<impl Display>) -> String {
+    figure.map_or("?".to_owned(), |figure| figure.to_string())
+}
+
+/// Like [`known`], where there is room for a word.
+pub fn or_unknown(figure: Option<impl Display>) -> String {
+    figure.map_or("unknown".to_owned(), |figure| figure.to_string())
+}
+
+pub fn hex(address: Address) -> String {
+    format!("{address:#x}")
 }
 
 pub fn utc(seconds: u64) -> String {

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::flags::Flags;
-use super::output::{Format, name_of, print, table};
+use super::output::{Format, TextTable, name_of, print};
 use crate::agents::{self, PaymentRecord, Payments};
 use crate::app::{App, Caller, PaymentsInput};
 
@@ -41,22 +41,22 @@ fn render(found: &Payments) -> String {
     if found.payments.is_empty() {
         return "No decision is on record. Only those for an agent in [agents] are kept.".into();
     }
-    let row = |row: &PaymentRecord| {
-        [
-            row.id.clone(),
-            row.at.clone(),
-            row.agent.clone(),
-            name_of(row.decision),
-            row.outcome.map(name_of).unwrap_or_default(),
-            (row.counted_units).map_or("-".into(), |units| units.to_string()),
-            row.url.clone(),
-            row.reason_codes(),
-        ]
+    let usdc = |row: &PaymentRecord| {
+        row.counted_units
+            .map_or("-".into(), |units| units.to_string())
     };
-    let headings = [
-        ">Id", "At", "Agent", "Decision", "Outcome", ">USDC", "URL", "Reasons",
-    ];
-    let mut text = table(headings, found.payments.iter().map(row));
+    let mut text = TextTable::of(&found.payments)
+        .number("Id", |row| &row.id)
+        .text("At", |row| &row.at)
+        .text("Agent", |row| &row.agent)
+        .text("Decision", |row| name_of(row.decision))
+        .text("Outcome", |row| {
+            row.outcome.map(name_of).unwrap_or_default()
+        })
+        .number("USDC", usdc)
+        .text("URL", |row| &row.url)
+        .text("Reasons", PaymentRecord::reason_codes)
+        .render();
     if found.truncated {
         text += "There are more. --after ID starts at another row, and --csv prints them all.";
     }

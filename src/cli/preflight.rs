@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 
 use super::output::{Format, facts, name_of};
-use super::{Usage, input};
+use super::{UsageError, input};
 use crate::app::{App, Caller};
 use crate::decision::gate::{Preflight, Verdict};
 
@@ -25,7 +25,7 @@ pub struct Args {
 
 pub async fn run(args: Args, app: &App, format: Format) -> Result<ExitCode> {
     let request = input::read_request(&args.file)
-        .map_err(|cause| Usage(format!("{}: {cause}", args.file.display())))?;
+        .map_err(|cause| UsageError(format!("{}: {cause}", args.file.display())))?;
     let preflight = app.preflight(Caller::OPERATOR, &request).await?;
     format.print(&preflight, render)?;
     Ok(match preflight.verdict {

@@ -4,7 +4,7 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::flags::Flags;
-use super::output::{self, Format, facts, table};
+use super::output::{self, Format, TextTable, facts};
 use crate::app::{AnchoredReport, App, Caller, ListReportsInput, ReportInput, ReportList};
 use crate::report::stored::StoredAnswer;
 use crate::util::text::clean;
@@ -16,19 +16,19 @@ pub enum Command {
     /// List the stored reports, newest first
     List(Flags<ListReportsInput>),
     /// Show a stored report and its link, even if it is private
-    Show(Named),
+    Show(ReportArg),
     /// Remove a stored report for good; its digest and its proof stay
-    Delete(Named),
+    Delete(ReportArg),
 }
 
 #[derive(clap::Args)]
-pub struct Named {
+pub struct ReportArg {
     /// The report's digest, or its link
     digest: String,
 }
 
-impl From<Named> for ReportInput {
-    fn from(Named { digest }: Named) -> Self {
+impl From<ReportArg> for ReportInput {
+    fn from(ReportArg { digest }: ReportArg) -> Self {
         Self {
             digest,
             secret: None,
@@ -45,12 +45,11 @@ pub async fn run(command: Command, app: &App, format: Format) -> Result<()> {
         }
         Command::Delete(named) => {
             let digest = format!("{:x}", app.delete_report(named.into()).await?);
-            match format {
-                Format::Json => output::print(&json!({ "deleted": digest }).to_string()),
-                Format::Table => output::print(&format!(
+            format.print(&json!({ "deleted": digest }), |_| {
+                format!(
                     "Deleted report {digest}. Its digest and proof stay, as do copies in backups."
-                )),
-            }
+                )
+            })
         }
     }
 }
@@ -64,15 +63,12 @@ fn render_list(list: &ReportList) -> String {
     if list.reports.is_empty() {
         return "No such reports are stored.".into();
     }
-    let rows = list.reports.iter().map(|report| {
-        [
-            report.checked_at.clone(),
-            report.digest.clone(),
-            visibility(report.private),
-            clean(&report.url, LONGEST_URL),
-        ]
-    });
-    table(["Checked", "Digest", "Visibility", "URL"], rows)
+    TextTable::of(&list.reports)
+        .text("Checked", |report| &report.checked_at)
+        .text("Digest", |report| &report.digest)
+        .text("Visibility", |report| visibility(report.private))
+        .text("URL", |report| clean(&report.url, LONGEST_URL))
+        .render()
 }
 
 fn render_report(stored: &AnchoredReport) -> String {

@@ -4,10 +4,10 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
-use super::check::render_finding;
+use super::check::render_findings;
 use super::fail_on::{FailOn, lint_faults};
 use super::flags::Flags;
-use super::output::{Format, facts, name_of, table};
+use super::output::{Format, TextTable, facts, name_of};
 use crate::app::{App, Caller};
 use crate::report::Severity;
 use crate::selfcheck::ownership::{Challenge, ChallengeInput, Proof, ProofInput};
@@ -97,14 +97,10 @@ fn proof(answer: &Proof) -> String {
 
 fn measurement(answer: &Measurement) -> String {
     let buyer = &answer.buyer_check;
-    let mut lint = facts([
+    let lint = facts([
         ("Endpoint", format!("{} {}", answer.method, answer.url)),
         ("Verdict", answer.standing().headline().to_owned()),
-    ]);
-    if !answer.lint.findings.is_empty() {
-        lint += "\nFindings\n";
-        lint.extend(answer.lint.findings.iter().map(render_finding));
-    }
+    ]) + &render_findings(&answer.lint.findings);
     let mut rows = vec![("Schema", answer.summary.clone())];
     if let Some(signal) = &answer.offers_signal {
         rows.push(("Offers", format!("{}  {}", signal.id, signal.text)));
@@ -116,11 +112,11 @@ fn measurement(answer: &Measurement) -> String {
     rows.extend(buyer.problems.iter().map(|text| ("Problem", text.clone())));
     rows.extend(buyer.warnings.iter().map(|text| ("Warning", text.clone())));
     rows.extend(buyer.notes.iter().map(|text| ("Note", text.to_string())));
-    let levels = answer.ladder.levels.iter().map(|level| {
-        let name = format!("{} {}", level.level, level.name);
-        [name, name_of(level.status), level.evidence.clone()]
-    });
-    let ladder = table(["Level", "Status", "Evidence"], levels);
+    let ladder = TextTable::of(&answer.ladder.levels)
+        .text("Level", |level| format!("{} {}", level.level, level.name))
+        .text("Status", |level| name_of(level.status))
+        .text("Evidence", |level| &level.evidence)
+        .render();
     format!(
         "{lint}\n{}\n{ladder}\n{}",
         facts(rows),
@@ -129,12 +125,14 @@ fn measurement(answer: &Measurement) -> String {
 }
 
 fn readiness(answer: &RepoReadiness) -> String {
-    let signals = answer.controls.iter().map(|control| {
-        let detail = control.evidence.as_deref().or(control.fix);
-        let detail = detail.unwrap_or(control.explanation).to_owned();
-        [control.id.to_owned(), name_of(control.status), detail]
-    });
-    let mut text = table(["Signal", "Status", "Evidence, fix or reason"], signals) + "\n";
+    let signals = TextTable::of(&answer.controls)
+        .text("Signal", |control| control.id)
+        .text("Status", |control| name_of(control.status))
+        .text("Evidence, fix or reason", |control| {
+            let detail = control.evidence.as_deref().or(control.fix);
+            detail.unwrap_or(control.explanation)
+        });
+    let mut text = signals.render() + "\n";
     for source in &answer.sources {
         if matches!(
             source.outcome,

@@ -2,14 +2,14 @@
 
 use anyhow::Result;
 
-use super::Usage;
+use super::UsageError;
 use super::init::{BudgetArgs, reach};
-use crate::admin::doctor::Status;
+use crate::admin::doctor::Grade;
 use crate::admin::init;
 use crate::config::{BudgetedUrl, Config};
 use crate::daemon::{self, Daemon};
 
-/// Stands for `--rpc`, so that a key need not show in the list of processes.
+/// An alternative to `--rpc` that keeps an API key out of the process list.
 const RPC_VARIABLE: &str = "COLDREAD_RPC";
 
 #[derive(clap::Args)]
@@ -23,12 +23,12 @@ pub struct Args {
 }
 
 impl Args {
-    fn endpoint(&self) -> Result<Option<BudgetedUrl>, Usage> {
+    fn endpoint(&self) -> Result<Option<BudgetedUrl>, UsageError> {
         let from_environment = std::env::var(RPC_VARIABLE).ok();
         match (&self.rpc, from_environment.filter(|url| !url.is_empty())) {
             (Some(url), _) => self.budget.for_url(url, "--rpc").map(Some),
             (None, Some(url)) => self.budget.for_url(&url, RPC_VARIABLE).map(Some),
-            (None, None) if self.budget.is_given() => Err(Usage(format!(
+            (None, None) if self.budget.is_given() => Err(UsageError(format!(
                 "a budget needs --rpc URL or {RPC_VARIABLE}; in a settings file, it goes beside the URL"
             ))),
             (None, None) => Ok(None),
@@ -53,7 +53,7 @@ pub async fn run(args: Args, mut config: Config) -> Result<()> {
                 fix.unwrap_or_default()
             );
             match check.status {
-                Status::Ok => tracing::info!("{line}"),
+                Grade::Ok => tracing::info!("{line}"),
                 _ => tracing::warn!("{line}"),
             }
         }

@@ -3,17 +3,16 @@
 use anyhow::Result;
 use indicatif::{HumanBytes, HumanCount};
 
-use super::output::{Format, facts};
+use super::output::{Format, facts, or_unknown};
 use crate::anchor::Anchoring;
-use crate::app::{App, Caller, Overview};
+use crate::app::{App, Caller, ServerStatus};
 
 pub async fn run(app: &App, format: Format) -> Result<()> {
     format.print(&app.status(Caller::OPERATOR).await?, render)
 }
 
-fn render(overview: &Overview) -> String {
+fn render(overview: &ServerStatus) -> String {
     let status = &overview.index;
-    let or_unknown = |number: Option<u64>| number.map_or("unknown".into(), |n| n.to_string());
     let indexed = match status.indexed_block.zip(status.lag_seconds) {
         Some((block, lag)) => format!("{block}, {lag} s behind now"),
         None if status.indexing => "nothing yet".to_owned(),
@@ -43,24 +42,11 @@ fn render(overview: &Overview) -> String {
         rows.push(("Backfill", text));
     }
     if let Some(list) = status.watchlist {
-        rows.push((
-            "Watchlist",
-            format!(
-                "{} {}, {} still {}",
-                list.addresses,
-                if list.addresses == 1 {
-                    "address"
-                } else {
-                    "addresses"
-                },
-                list.addresses_left,
-                if status.indexing {
-                    "being read"
-                } else {
-                    "to be read"
-                }
-            ),
-        ));
+        let (all, left) = (list.addresses, list.addresses_left);
+        let noun = if all == 1 { "address" } else { "addresses" };
+        let verb = if status.indexing { "being" } else { "to be" };
+        let text = format!("{all} {noun}, {left} still {verb} read");
+        rows.push(("Watchlist", text));
     }
     for refused in &status.refused {
         let text = format!("{} by {}: {}", refused.range, refused.host, refused.reason);

@@ -18,7 +18,7 @@ const LOG_INTERVAL: Duration = Duration::from_secs(5);
 pub async fn run(app: &App, format: Format) -> Result<()> {
     let stop = daemon::stop_signal()?;
     let progress = |activity: &Activity| {
-        activity.backfill.map(|backfill| Progress {
+        activity.backfill.map(|backfill| ProgressLine {
             percent: backfill.percent(),
             text: backfill.to_string(),
         })
@@ -30,12 +30,12 @@ pub async fn run(app: &App, format: Format) -> Result<()> {
     super::status::run(app, format).await
 }
 
-pub struct Progress {
+pub struct ProgressLine {
     pub percent: u64,
     pub text: String,
 }
 
-type ReadProgress = fn(&Activity) -> Option<Progress>;
+type ReadProgress = fn(&Activity) -> Option<ProgressLine>;
 
 pub async fn run_with_progress(
     indexer: Indexer,
@@ -64,7 +64,7 @@ async fn show_progress(
     };
     loop {
         tokio::time::sleep(interval).await;
-        let Some(Progress { percent, text }) = progress(&activity.borrow()) else {
+        let Some(ProgressLine { percent, text }) = progress(&activity.borrow()) else {
             continue;
         };
         if on_terminal {

@@ -1,17 +1,18 @@
 //! `coldread wallet`, `coldread trend` and `coldread volume`
 
+use std::fmt::Display;
+
 use anyhow::Result;
 
-use super::demand::known;
 use super::flags::Flags;
-use super::output::{Format, facts, name_of, table, utc};
-use super::payers::{NONE_SO_FAR, heading, more_rows};
+use super::output::{Format, TextTable, facts, hex, known, more_rows, name_of, utc};
+use super::payers::{NONE_SO_FAR, heading};
 use crate::app::{App, Caller, TrendInput, VolumeInput, WalletInput};
 use crate::chain::Units;
 use crate::payers::days::Day;
 use crate::payers::demand::RowSplit;
-use crate::payers::demand::trend::{Takings, Trend};
-use crate::payers::wallet::{Funding, Wallet};
+use crate::payers::demand::trend::Trend;
+use crate::payers::wallet::{Funded, Funding, Wallet};
 use crate::payers::{Amount, Completeness, Figure, Window};
 use crate::sellers::volume::{Group, Volume};
 use crate::util::words::counted;
@@ -49,9 +50,13 @@ fn as_far_as_known(payments: Figure<u64>, amount: Amount) -> String {
 }
 
 fn date(day: Day) -> String {
-    match day.status {
-        Completeness::Ok => day.day.to_string(),
-        Completeness::Partial => format!("{} (partial)", day.day),
+    marked_if_partial(day.day, day.status)
+}
+
+fn marked_if_partial(period: impl Display, status: Completeness) -> String {
+    match status {
+        Completeness::Ok => period.to_string(),
+        Completeness::Partial => format!("{period} (partial)"),
     }
 }
 
@@ -66,64 +71,57 @@ fn render_wallet(wallet: &Wallet) -> String {
     about.push(("Funding", format!("sought from block {from}")));
     let mut sections = vec![facts(about)];
     if wallet.spent.count > 0 {
-        let sellers = wallet.sellers.iter().map(|seller| {
-            [
-                format!("{:#x}", seller.address),
-                seller.payments.to_string(),
-                seller.units.to_string(),
-                Vec::from_iter(seller.schemes.iter().map(name_of)).join(", "),
-                utc(seller.last_seen),
-            ]
-        });
-        let headings = ["SELLER", ">PAYMENTS", ">USDC", "SCHEME", "LAST SEEN (UTC)"];
-        sections.push(table(headings, sellers) + &more_rows(wallet.sellers_truncated));
-        let days = wallet.days.iter();
-        let days = days.map(|row| [date(row.day), known(row.payments), known(row.units)]);
-        sections.push(table(["DAY (UTC)", ">PAYMENTS", ">USDC"], days));
+        let sellers = TextTable::of(&wallet.sellers)
+            .text("SELLER", |seller| hex(seller.address))
+            .number("PAYMENTS", |seller| seller.payments)
+            .number("USDC", |seller| seller.units)
+            .text("SCHEME", |seller| {
+                Vec::from_iter(seller.schemes.iter().map(name_of)).join(", ")
+            })
+            .text("LAST SEEN (UTC)", |seller| utc(seller.last_seen));
+        sections.push(sellers.render() + &more_rows(wallet.sellers_truncated));
+        let days = TextTable::of(&wallet.days)
+            .text("DAY (UTC)", |row| date(row.day))
+            .number("PAYMENTS", |row| known(row.payments))
+            .number("USDC", |row| known(row.units));
+        sections.push(days.render());
     }
     if !wallet.funders.is_empty() {
-        let funders = fundings("FUNDED BY", wallet.funders.iter());
-        sections.push(funders + &more_rows(wallet.funders_truncated));
+        let funders = fundings("FUNDED BY", &wallet.funders, |funding| funding);
+        sections.push(funders.render() + &more_rows(wallet.funders_truncated));
     }
     if !wallet.funded.is_empty() {
-        sections.push(funded(wallet) + &more_rows(wallet.funded_truncated));
+        let funded = fundings("IT FUNDED", &wallet.funded, |row| &row.funding);
+        sections.push(funded.render_with_notes(purchases) + &more_rows(wallet.funded_truncated));
     }
     sections.join("\n")
 }
 
-fn fundings<'a>(title: &str, rows: impl Iterator<Item = &'a Funding>) -> String {
-    let row = |funding: &Funding| {
-        [
-            format!("{:#x}", funding.address),
-            funding.transfers.to_string(),
-            funding.units.to_string(),
-            utc(funding.last_seen),
-        ]
-    };
-    table(
-        [title, ">TRANSFERS", ">USDC", "LAST SEEN (UTC)"],
-        rows.map(row),
-    )
+fn fundings<'a, Row>(
+    title: &str,
+    rows: &'a [Row],
+    funding: fn(&Row) -> &Funding,
+) -> TextTable<'a, Row> {
+    TextTable::of(rows)
+        .text(title, |row| hex(funding(row).address))
+        .number("TRANSFERS", |row| funding(row).transfers)
+        .number("USDC", |row| funding(row).units)
+        .text("LAST SEEN (UTC)", |row| utc(funding(row).last_seen))
 }
 
-/// A table, with where each wallet buys under its row.
-fn funded(wallet: &Wallet) -> String {
-    let table = fundings("IT FUNDED", wallet.funded.iter().map(|row| &row.funding));
-    let mut lines = table.split_inclusive('\n');
-    let mut text = lines.next().unwrap_or_default().to_owned();
-    for (line, row) in lines.zip(&wallet.funded) {
-        text += line;
-        for seller in &row.sellers {
-            let (count, units) = (seller.payments, seller.units);
-            let paid = in_words(Amount { count, units });
-            text += &format!("  -> {:#x} got {paid}\n", seller.address);
-        }
-        if row.sellers_truncated > 0 {
-            text += &format!("  and {}\n", counted(row.sellers_truncated, "more seller"));
-        }
-        if row.spent.is_none() {
-            text += "  not all of its payments have been read\n";
-        }
+/// Where a funded wallet buys.
+fn purchases(row: &Funded) -> String {
+    let mut text = String::new();
+    for seller in &row.sellers {
+        let (count, units) = (seller.payments, seller.units);
+        let paid = in_words(Amount { count, units });
+        text += &format!("  -> {:#x} got {paid}\n", seller.address);
+    }
+    if row.sellers_truncated > 0 {
+        text += &format!("  and {}\n", counted(row.sellers_truncated, "more seller"));
+    }
+    if row.spent.is_none() {
+        text += "  not all of its payments have been read\n";
     }
     text
 }
@@ -139,46 +137,35 @@ fn render_trend(trend: &Trend) -> String {
         ("Returning", known(trend.returning_customers)),
         ("Lost", known(trend.lost_customers)),
     ]);
-    let period = |name: &str, takings: Option<&Takings>| {
-        [
-            name.to_owned(),
-            known(takings.and_then(|takings| takings.customers)),
-            known(takings.and_then(|takings| takings.payments)),
-            known(takings.and_then(|takings| takings.units)),
-        ]
-    };
     let periods = [
-        period("the one before", trend.previous.as_ref()),
-        period("this window", Some(&trend.current)),
+        ("the one before", trend.previous.as_ref()),
+        ("this window", Some(&trend.current)),
     ];
-    let days = trend.days.iter().map(|row| {
-        let [outside, own, unjudged] = row.money.parts().map(known);
-        let (customers, payments) = (known(row.customers), known(row.payments));
-        [
-            date(row.day),
-            customers,
-            payments,
-            known(row.units),
-            outside,
-            own,
-            unjudged,
-        ]
-    });
-    let headings = [
-        "DAY (UTC)",
-        ">CUSTOMERS",
-        ">PAYMENTS",
-        ">USDC",
-        ">OUTSIDE",
-        ">OWN",
-        ">UNJUDGED",
-    ];
-    [
-        facts(about),
-        table(["PERIOD", ">CUSTOMERS", ">PAYMENTS", ">USDC"], periods),
-        table(headings, days),
-    ]
-    .join("\n")
+    let periods = TextTable::of(&periods)
+        .text("PERIOD", |(name, _)| name)
+        .number("CUSTOMERS", |(_, all)| {
+            known(all.and_then(|all| all.customers))
+        })
+        .number("PAYMENTS", |(_, all)| {
+            known(all.and_then(|all| all.payments))
+        })
+        .number("USDC", |(_, all)| known(all.and_then(|all| all.units)));
+    let days = TextTable::of(&trend.days)
+        .text("DAY (UTC)", |row| date(row.day))
+        .number("CUSTOMERS", |row| known(row.customers))
+        .number("PAYMENTS", |row| known(row.payments))
+        .number("USDC", |row| known(row.units));
+    let days = with_money_columns(days, |row| row.money.parts().map(known));
+    [facts(about), periods.render(), days].join("\n")
+}
+
+/// Ends a table with each row's outside, own and unjudged money.
+fn with_money_columns<Row>(table: TextTable<Row>, parts: impl Fn(&Row) -> [String; 3]) -> String {
+    table
+        .number("OUTSIDE", |row| parts(row)[0].clone())
+        .number("OWN", |row| parts(row)[1].clone())
+        .number("UNJUDGED", |row| parts(row)[2].clone())
+        .render()
 }
 
 fn parts(money: RowSplit, is_all_read: bool) -> [String; 3] {
@@ -213,37 +200,23 @@ fn render_volume(volume: &Volume) -> String {
         let (read, all) = (sample.read, counted(sample.transactions, "transaction"));
         about.push(("Rows", format!("estimates, from {read} of {all}")));
     }
-    let rows = volume.rows.iter().map(|row| {
-        let name = match &row.group {
-            Group::Day(day) => date(*day),
-            Group::Month {
-                month,
-                status: Completeness::Ok,
-            } => month.clone(),
-            Group::Month { month, .. } => format!("{month} (partial)"),
-            Group::Scheme { scheme } => name_of(scheme),
-            Group::Facilitator { facilitator, .. } => {
-                facilitator.clone().unwrap_or("(not read)".into())
-            }
-        };
-        let [outside, own, unjudged] = parts(row.money, volume.is_row_read(row));
-        [
-            name,
-            known(row.payments),
-            known(row.units),
-            outside,
-            own,
-            unjudged,
-        ]
-    });
-    let title = name_of(volume.by).to_uppercase();
-    let headings = [
-        &title,
-        ">PAYMENTS",
-        ">USDC",
-        ">OUTSIDE",
-        ">OWN",
-        ">UNJUDGED",
-    ];
-    format!("{}\n{}", facts(about), table(headings, rows))
+    let rows = TextTable::of(&volume.rows)
+        .text(&name_of(volume.by).to_uppercase(), |row| {
+            group_name(&row.group)
+        })
+        .number("PAYMENTS", |row| known(row.payments))
+        .number("USDC", |row| known(row.units));
+    let rows = with_money_columns(rows, |row| parts(row.money, volume.is_row_read(row)));
+    format!("{}\n{rows}", facts(about))
+}
+
+fn group_name(group: &Group) -> String {
+    match group {
+        Group::Day(day) => date(*day),
+        Group::Month { month, status } => marked_if_partial(month, *status),
+        Group::Scheme { scheme } => name_of(scheme),
+        Group::Facilitator { facilitator, .. } => {
+            facilitator.clone().unwrap_or("(not read)".into())
+        }
+    }
 }

@@ -15,7 +15,7 @@ const SHORTEST_RETAIN: u64 = 30 * DAY;
 
 #[derive(Clone, Debug, Deserialize, PartialEq)]
 #[serde(deny_unknown_fields)]
-pub struct Agent {
+pub struct AgentSettings {
     pub token: Tokens,
     /// As in a request, and read by the same code.
     #[serde(default)]
@@ -24,11 +24,14 @@ pub struct Agent {
 
 #[derive(Clone, Debug, Deserialize, PartialEq)]
 #[serde(deny_unknown_fields)]
-pub struct Payments {
+pub struct PaymentsSettings {
     pub retain: Retain,
 }
 
-pub(super) fn check(agents: &BTreeMap<String, Agent>, api_tokens: &Tokens) -> Result<(), String> {
+pub(super) fn check(
+    agents: &BTreeMap<String, AgentSettings>,
+    api_tokens: &Tokens,
+) -> Result<(), String> {
     let mut taken = vec![api_tokens];
     for (name, agent) in agents {
         let is_plain = |letter: char| letter.is_ascii_alphanumeric() || "-_".contains(letter);
@@ -52,7 +55,7 @@ pub(super) fn check(agents: &BTreeMap<String, Agent>, api_tokens: &Tokens) -> Re
     Ok(())
 }
 
-impl Payments {
+impl PaymentsSettings {
     pub(super) fn check(&self) -> Result<(), String> {
         let is_short = matches!(self.retain, Retain::For(span) if span.seconds() < SHORTEST_RETAIN);
         require(!is_short, "payments.retain must be 30d or more")

@@ -17,7 +17,7 @@ const MOST_SOURCES: usize = 16;
 
 #[derive(Clone, Debug, Deserialize, PartialEq)]
 #[serde(deny_unknown_fields)]
-pub struct Anchor {
+pub struct AnchorSettings {
     pub schedule: Schedule,
     /// With none, anchoring is off.
     #[serde(deserialize_with = "urls")]
@@ -37,7 +37,7 @@ pub struct Anchor {
     pub publish: Vec<String>,
 }
 
-impl Anchor {
+impl AnchorSettings {
     pub fn is_on(&self) -> bool {
         !self.calendars.is_empty()
     }
@@ -48,7 +48,7 @@ impl Anchor {
             let path = folder.join(with_home(program.as_ref()));
             *program = path.to_string_lossy().into_owned();
         }
-        // No shell stands between, to do it for the arguments.
+        // The program is run without a shell, so `~` in its arguments is expanded here.
         for argument in self
             .publish
             .iter_mut()

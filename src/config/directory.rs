@@ -16,7 +16,7 @@ const SHORTEST_KEY_BYTES: usize = 16;
 
 #[derive(Clone, Debug, Deserialize, PartialEq)]
 #[serde(deny_unknown_fields)]
-pub struct Directory {
+pub struct DirectorySettings {
     #[serde(deserialize_with = "urls")]
     pub sources: Vec<SecretUrl>,
     pub refresh: Span,
@@ -27,7 +27,7 @@ pub struct Directory {
 
 #[derive(Clone, Debug, Deserialize, PartialEq)]
 #[serde(deny_unknown_fields)]
-pub struct Monitor {
+pub struct MonitorSettings {
     #[serde(deserialize_with = "urls")]
     pub urls: Vec<SecretUrl>,
     pub every: Span,
@@ -46,18 +46,19 @@ pub struct Alerts {
 #[derive(Clone, Copy, Debug, Deserialize, PartialEq)]
 #[serde(rename_all = "snake_case")]
 pub enum AlertFormat {
-    /// Told from the webhook's URL.
+    /// Chosen from the webhook's URL.
     Auto,
     Event,
     Slack,
     Discord,
 }
 
-/// Each signs every delivery, so that a receiver can move from one to the next.
+/// Every delivery is signed with each of these keys, so that a receiver can rotate keys without a
+/// gap.
 #[derive(Clone, Default, PartialEq)]
 pub struct WebhookKeys(pub Vec<Vec<u8>>);
 
-impl Directory {
+impl DirectorySettings {
     pub(super) fn check(&self) -> Result<(), String> {
         require(
             self.sources.len() <= MOST_SOURCES,
@@ -70,7 +71,7 @@ impl Directory {
     }
 }
 
-impl Monitor {
+impl MonitorSettings {
     pub(super) fn check(&self) -> Result<(), String> {
         require(
             self.urls.len() <= MOST_MONITORED,

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use serde::de::value::MapAccessDeserializer;
-use serde::de::{Error, MapAccess, SeqAccess, Visitor};
+use serde::de::{DeserializeSeed, Error, MapAccess, SeqAccess, Unexpected, Visitor};
 use serde::{Deserialize, Deserializer};
 
 use super::SecretUrl;
@@ -38,21 +38,37 @@ impl From<SecretUrl> for BudgetedUrl {
 
 impl<'de> Deserialize<'de> for Endpoints {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        match input.deserialize_any(OneOrMany)? {
+        match input.deserialize_any(EndpointReader::OneOrMany)? {
             urls if urls.is_empty() => Err(D::Error::custom("list at least one endpoint")),
             urls => Ok(Self(urls)),
         }
     }
 }
 
-/// Unlike an untagged enum, it lets an error name the key that is wrong.
-struct OneOrMany;
+/// Reads one endpoint, or a list of them. With an untagged enum, an error could not name the key
+/// that is wrong.
+enum EndpointReader {
+    OneOrMany,
+    ListItem,
+}
 
-impl<'de> Visitor<'de> for OneOrMany {
+impl<'de> DeserializeSeed<'de> for EndpointReader {
+    type Value = Vec<BudgetedUrl>;
+
+    fn deserialize<D: Deserializer<'de>>(self, input: D) -> Result<Self::Value, D::Error> {
+        input.deserialize_any(self)
+    }
+}
+
+impl<'de> Visitor<'de> for EndpointReader {
     type Value = Vec<BudgetedUrl>;
 
     fn expecting(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        out.write_str("a list of URLs, or of tables with url and calls_per_second, _day or _month")
+        let shape = match self {
+            Self::OneOrMany => "a list of URLs, or of tables",
+            Self::ListItem => "a URL, or a table",
+        };
+        write!(out, "{shape} with url and calls_per_second, _day or _month")
     }
 
     fn visit_str<E: Error>(self, text: &str) -> Result<Self::Value, E> {
@@ -66,36 +82,13 @@ impl<'de> Visitor<'de> for OneOrMany {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<Self::Value, A::Error> {
+        if matches!(self, Self::ListItem) {
+            return Err(A::Error::invalid_type(Unexpected::Seq, &self));
+        }
         let mut urls = Vec::new();
-        while let Some(Item(url)) = list.next_element()? {
+        while let Some(url) = list.next_element_seed(Self::ListItem)? {
             urls.extend(url);
         }
         Ok(urls)
-    }
-}
-
-struct Item(Vec<BudgetedUrl>);
-
-impl<'de> Deserialize<'de> for Item {
-    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        struct One;
-
-        impl<'de> Visitor<'de> for One {
-            type Value = Vec<BudgetedUrl>;
-
-            fn expecting(&self, out: &mut fmt::Formatter) -> fmt::Result {
-                out.write_str("a URL, or a table with url and calls_per_second, _day or _month")
-            }
-
-            fn visit_str<E: Error>(self, text: &str) -> Result<Self::Value, E> {
-                OneOrMany.visit_str(text)
-            }
-
-            fn visit_map<A: MapAccess<'de>>(self, table: A) -> Result<Self::Value, A::Error> {
-                OneOrMany.visit_map(table)
-            }
-        }
-
-        input.deserialize_any(One).map(Self)
     }
 }

@@ -1,4 +1,4 @@
-//! A right line for a setting, taken from the shipped file, to show beside a wrong one.
+//! A valid example of a setting, taken from the shipped file, for an error message to show.
 
 /// The shipped file, and the only place that holds the defaults.
 pub(super) const SHIPPED: &str = include_str!("../../config.toml");

@@ -22,41 +22,41 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
-pub use agents::Agent;
-pub use anchor::{Anchor, Origin};
+pub use agents::AgentSettings;
+pub use anchor::{AnchorSettings, Origin};
 pub use contracts::Contracts;
 pub use digest_source::DigestSource;
 pub use directory::{AlertFormat, Alerts, WebhookKeys};
 pub use endpoints::{BudgetedUrl, Endpoints};
 pub use load::{ConfigError, load, load_file_alone};
 pub use reports::Reports;
-pub use sections::{Api, Indexer, Outbound, Payers, Scope, VERDICT_HISTORY};
+pub use sections::{Api, IndexerSettings, Outbound, PayersSettings, Scope, VERDICT_HISTORY};
 use values::with_home;
 pub use values::{ChainId, Retain, SecretUrl, Span, parse_socket};
-pub use volume::Volume;
+pub use volume::VolumeSettings;
 
 #[derive(Clone, Debug, Deserialize, PartialEq)]
 #[serde(deny_unknown_fields)]
 pub struct Config {
     pub data_dir: PathBuf,
     pub rpc: BTreeMap<ChainId, Endpoints>,
-    pub indexer: Indexer,
+    pub indexer: IndexerSettings,
     pub contracts: Contracts,
-    pub payers: Payers,
-    pub volume: Volume,
+    pub payers: PayersSettings,
+    pub volume: VolumeSettings,
     pub api: Api,
-    pub agents: BTreeMap<String, Agent>,
-    pub payments: agents::Payments,
+    pub agents: BTreeMap<String, AgentSettings>,
+    pub payments: agents::PaymentsSettings,
     pub reports: Reports,
-    pub anchor: Anchor,
-    pub directory: directory::Directory,
-    pub monitor: directory::Monitor,
+    pub anchor: AnchorSettings,
+    pub directory: directory::DirectorySettings,
+    pub monitor: directory::MonitorSettings,
     pub alerts: Alerts,
     pub outbound: Outbound,
-    pub selfcheck: selfcheck::SelfCheck,
-    pub gate: trade::Gate,
-    pub market: trade::Market,
-    pub paywall: trade::Paywall,
+    pub selfcheck: selfcheck::SelfCheckSettings,
+    pub gate: trade::GateSettings,
+    pub market: trade::MarketSettings,
+    pub paywall: trade::PaywallSettings,
 }
 
 impl Config {

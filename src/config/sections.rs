@@ -10,12 +10,12 @@ use serde::Deserialize;
 use url::Url;
 
 use super::require;
-use super::values::{Network, Retain, Span, Tokens, addresses, socket, sockets, sockets_by_name};
+use super::values::{IpNetwork, Retain, Span, Tokens, addresses, socket, sockets, sockets_by_name};
 use crate::util::time::DAY;
 
 #[derive(Clone, Debug, Deserialize, PartialEq)]
 #[serde(deny_unknown_fields)]
-pub struct Indexer {
+pub struct IndexerSettings {
     pub chunk_blocks: u64,
     pub backfill: Span,
     pub retain: Retain,
@@ -43,7 +43,7 @@ pub const VERDICT_HISTORY: Span = Span(Duration::from_secs(15 * DAY));
 /// The value of `indexer.backfill` in `config.toml`.
 const DEFAULT_BACKFILL: Span = Span(Duration::from_secs(28 * 3600));
 
-impl Indexer {
+impl IndexerSettings {
     /// How far back the history of watched addresses, and of those asked about, is read.
     /// An operator who has chosen a `backfill` has chosen this too, unless `watch_backfill` is set.
     pub fn watch_backfill_seconds(&self) -> u64 {
@@ -86,7 +86,7 @@ impl Indexer {
 
 #[derive(Clone, Debug, Deserialize, PartialEq)]
 #[serde(deny_unknown_fields)]
-pub struct Payers {
+pub struct PayersSettings {
     pub window: Span,
     pub max_lag: Span,
     #[serde(deserialize_with = "addresses")]
@@ -95,7 +95,7 @@ pub struct Payers {
     pub reference_sellers: Vec<Address>,
 }
 
-impl Payers {
+impl PayersSettings {
     /// A report pins each list of addresses, and one with a longer list is not recomputed.
     pub const MOST_LISTED: usize = 1000;
 
@@ -123,7 +123,7 @@ pub struct Api {
     pub share_percent: u8,
     pub tokens: Tokens,
     pub public: bool,
-    pub trusted_proxies: Vec<Network>,
+    pub trusted_proxies: Vec<IpNetwork>,
     pub public_url: Option<Url>,
 }
 

@@ -7,7 +7,7 @@ use super::values::Deadline;
 
 #[derive(Clone, Debug, Deserialize, PartialEq)]
 #[serde(deny_unknown_fields)]
-pub struct SelfCheck {
+pub struct SelfCheckSettings {
     pub allowed_origins: Vec<Origin>,
 
     pub ownership: bool,

@@ -10,12 +10,12 @@ fn with_env(source: &str, env: &[(&str, &str)]) -> Result<Config, String> {
 fn a_key_that_a_file_leaves_out_keeps_its_shipped_value() {
     assert_eq!(with_env(SHIPPED, &[]), with_env("", &[]));
     let mut expected = Config::default();
-    expected.paywall.prices.route = trade::Price(1_000_000);
+    expected.paywall.prices.route = trade::UsdcPrice(1_000_000);
     assert_eq!(with_env("paywall.prices.route = '1'", &[]), Ok(expected));
 }
 
 #[test]
-fn an_own_rpc_table_replaces_every_default_chain() {
+fn an_rpc_table_in_the_file_replaces_every_default_chain() {
     let config = with_env("[rpc]\n8453 = 'http://127.0.0.1:1'", &[]).unwrap();
     assert_eq!(config.rpc.keys().collect::<Vec<_>>(), [&ChainId(8453)]);
 }
@@ -39,7 +39,7 @@ fn the_environment_overrides_each_kind_of_value() {
     assert!(config.api.tokens.accepts("22") && !config.api.tokens.accepts("2"));
     assert_eq!(config.rpc[&ChainId(8453)].0.len(), 2);
     assert!(config.rpc.contains_key(&ChainId(1)));
-    assert_eq!(config.paywall.prices.route, trade::Price(500_000));
+    assert_eq!(config.paywall.prices.route, trade::UsdcPrice(500_000));
     assert_eq!(config.outbound.dns_servers.len(), 2);
 
     let too_deep = with_env("api.public = true", &[("COLDREAD_API__PUBLIC__X", "1")]);

@@ -19,14 +19,14 @@ pub const MOST_DECIMALS: u8 = 36;
 
 #[derive(Clone, Debug, Deserialize, PartialEq)]
 #[serde(deny_unknown_fields)]
-pub struct Gate {
+pub struct GateSettings {
     pub per_minute: u32,
     pub in_flight: u16,
 }
 
 #[derive(Clone, Debug, Deserialize, PartialEq)]
 #[serde(deny_unknown_fields)]
-pub struct Market {
+pub struct MarketSettings {
     pub per_minute: u32,
     pub in_flight: u16,
     #[serde(deserialize_with = "url_or_blank")]
@@ -35,7 +35,7 @@ pub struct Market {
     pub chains: BTreeMap<ChainId, MarketChain>,
 }
 
-impl Market {
+impl MarketSettings {
     pub(super) fn check(&self) -> Result<(), String> {
         for (ChainId(id), chain) in &self.chains {
             require(
@@ -58,11 +58,11 @@ impl Market {
 #[derive(Clone, Debug, Default, Deserialize, PartialEq)]
 #[serde(default, deny_unknown_fields)]
 pub struct MarketChain {
-    pub quoter: Option<Account>,
+    pub quoter: Option<AddressSetting>,
     /// By venue name. These replace every built-in router, Aerodrome's too.
-    pub v2_routers: Option<BTreeMap<String, Account>>,
+    pub v2_routers: Option<BTreeMap<String, AddressSetting>>,
     /// Aerodrome's router.
-    pub aerodrome: Option<Account>,
+    pub aerodrome: Option<AddressSetting>,
     /// By symbol. These join the built-in ones.
     pub tokens: BTreeMap<String, ListedToken>,
 }
@@ -70,7 +70,7 @@ pub struct MarketChain {
 #[derive(Clone, Copy, Debug, Deserialize, PartialEq)]
 #[serde(deny_unknown_fields)]
 pub struct ListedToken {
-    pub address: Account,
+    pub address: AddressSetting,
     pub decimals: u8,
     /// Whether one token counts as one dollar.
     pub stable: Option<bool>,
@@ -78,22 +78,22 @@ pub struct ListedToken {
 
 #[derive(Clone, Debug, Deserialize, PartialEq)]
 #[serde(deny_unknown_fields)]
-pub struct Paywall {
-    pub pay_to: Option<Account>,
+pub struct PaywallSettings {
+    pub pay_to: Option<AddressSetting>,
     pub facilitator: Option<SecretUrl>,
     pub network: String,
     pub replay_window: Span,
     pub prices: Prices,
 }
 
-impl Paywall {
+impl PaywallSettings {
     pub(super) fn check(&self) -> Result<(), String> {
         require(
             self.pay_to.is_some() == self.facilitator.is_some(),
             "paywall.pay_to and paywall.facilitator must be set together",
         )?;
         require(
-            self.pay_to != Some(Account(Address::ZERO)),
+            self.pay_to != Some(AddressSetting(Address::ZERO)),
             "paywall.pay_to cannot be the zero address",
         )?;
         require(
@@ -106,19 +106,19 @@ impl Paywall {
 #[derive(Clone, Copy, Debug, Deserialize, PartialEq)]
 #[serde(deny_unknown_fields)]
 pub struct Prices {
-    pub verify: Price,
-    pub safety: Price,
-    pub route: Price,
-    pub quotecheck: Price,
-    pub depth: Price,
+    pub verify: UsdcPrice,
+    pub safety: UsdcPrice,
+    pub route: UsdcPrice,
+    pub quotecheck: UsdcPrice,
+    pub depth: UsdcPrice,
 }
 
 /// Atomic units of USDC, written as whole USDC: `"0.05"`.
 #[derive(Clone, Copy, Debug, Deserialize, PartialEq)]
 #[serde(try_from = "String")]
-pub struct Price(pub u128);
+pub struct UsdcPrice(pub u128);
 
-impl TryFrom<String> for Price {
+impl TryFrom<String> for UsdcPrice {
     type Error = &'static str;
 
     fn try_from(text: String) -> Result<Self, Self::Error> {
@@ -134,9 +134,9 @@ impl TryFrom<String> for Price {
 
 #[derive(Clone, Copy, Debug, Deserialize, PartialEq)]
 #[serde(try_from = "String")]
-pub struct Account(pub Address);
+pub struct AddressSetting(pub Address);
 
-impl TryFrom<String> for Account {
+impl TryFrom<String> for AddressSetting {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, Self::Error> {

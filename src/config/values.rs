@@ -28,7 +28,7 @@ macro_rules! deserialize_from_str {
     )*};
 }
 
-deserialize_from_str!(Span, Retain, ChainId, Network, SecretUrl, Socket);
+deserialize_from_str!(Span, Retain, ChainId, IpNetwork, SecretUrl, Socket);
 
 pub const NOT_A_LIST: &str = "expected a list of strings";
 
@@ -105,9 +105,9 @@ impl FromStr for ChainId {
 
 /// One IP address, or a network in CIDR form.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Network(pub IpNet);
+pub struct IpNetwork(pub IpNet);
 
-impl FromStr for Network {
+impl FromStr for IpNetwork {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {

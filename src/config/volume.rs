@@ -17,25 +17,25 @@ static BUILT_IN: LazyLock<Facilitators> = LazyLock::new(|| {
     toml::from_str(include_str!("facilitators.toml")).expect("the built-in table is valid")
 });
 
-type Facilitators = BTreeMap<String, Senders>;
+type Facilitators = BTreeMap<String, SenderList>;
 
 #[derive(Clone, Debug, Deserialize, PartialEq)]
 #[serde(transparent)]
-struct Senders(#[serde(deserialize_with = "addresses")] Vec<Address>);
+struct SenderList(#[serde(deserialize_with = "addresses")] Vec<Address>);
 
 #[derive(Clone, Debug, Deserialize, PartialEq)]
 #[serde(deny_unknown_fields)]
-pub struct Volume {
+pub struct VolumeSettings {
     pub sample: usize,
     pub calls_per_day: u64,
     facilitators: Facilitators,
 }
 
-impl Volume {
+impl VolumeSettings {
     /// The operator's names take the place of those that are built in.
     pub fn names(&self) -> HashMap<Address, &str> {
         let mut names = HashMap::new();
-        for (name, Senders(addresses)) in BUILT_IN.iter().chain(&self.facilitators) {
+        for (name, SenderList(addresses)) in BUILT_IN.iter().chain(&self.facilitators) {
             names.extend(addresses.iter().map(|&address| (address, name.as_str())));
         }
         names
@@ -67,7 +67,7 @@ mod tests {
         assert_eq!(settings.names()[&sender], "coinbase");
         settings
             .facilitators
-            .insert("a".into(), Senders(vec![sender]));
+            .insert("a".into(), SenderList(vec![sender]));
         assert_eq!(settings.names()[&sender], "a");
     }
 }

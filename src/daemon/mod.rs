@@ -17,7 +17,7 @@ use crate::config::Config;
 use crate::indexer::{Goal, Indexer};
 use crate::store::StoreError;
 
-const INDEX_LOOK: Duration = Duration::from_millis(500);
+const INDEX_CHECK_INTERVAL: Duration = Duration::from_millis(500);
 /// A repair reads the whole index, and indexing waits for it.
 const REPAIR_AT_MOST_EVERY: Duration = Duration::from_mins(30);
 
@@ -37,7 +37,8 @@ impl Daemon {
             config.api.listen = listener.address();
         }
         let app = App::new(config);
-        // A second daemon on one folder should hear of that, and not of the port.
+        // A bind error is reported later, so that a second daemon on one data folder is told about
+        // the folder and not about the port.
         let mut indexer = app.indexer(Goal::Follow).inspect_err(note_damage);
         if app.is_index_damaged() && app.repair_index().await.is_ok() {
             drop(indexer);
@@ -107,8 +108,8 @@ impl Daemon {
     }
 }
 
-/// Fails if the index is taken away, since all that it wrote from then on would be lost. It also
-/// fails when damage is found, and the next run then starts with a repair.
+/// Runs the indexer. It fails if the index file is removed, since all later writes would be lost.
+/// It also fails when damage is found, and the next run then starts with a repair.
 async fn index(app: Arc<App>, ready: Option<Indexer>, stop: CancellationToken) -> Result<()> {
     let mut next_repair = Instant::now();
     if ready.is_none() && app.is_index_damaged() {
@@ -125,7 +126,7 @@ async fn index(app: Arc<App>, ready: Option<Indexer>, stop: CancellationToken) -
     let stop = stop.child_token();
     let mut indexing = std::pin::pin!(indexer.run(stop.clone()));
     let trouble = loop {
-        if let Ok(outcome) = tokio::time::timeout(INDEX_LOOK, &mut indexing).await {
+        if let Ok(outcome) = tokio::time::timeout(INDEX_CHECK_INTERVAL, &mut indexing).await {
             return outcome.inspect_err(note_damage);
         }
         if let Err(lost) = app.confirm_index() {

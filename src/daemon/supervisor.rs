@@ -12,7 +12,7 @@ use crate::app::App;
 use crate::util::backoff::doubled;
 
 #[derive(Clone, Copy)]
-struct Timing {
+struct RestartTiming {
     /// The wait before the first restart. It doubles with each one.
     first_wait: Duration,
     /// A restarted task counts as healthy once it has run this long.
@@ -21,7 +21,7 @@ struct Timing {
     forgiven_after: Duration,
 }
 
-const TIMING: Timing = Timing {
+const TIMING: RestartTiming = RestartTiming {
     first_wait: Duration::from_secs(1),
     healthy_after: Duration::from_secs(3),
     forgiven_after: Duration::from_secs(60),
@@ -31,7 +31,7 @@ const MOST_RESTARTS_IN_A_ROW: u32 = 4;
 pub struct Supervisor {
     app: Arc<App>,
     stop: CancellationToken,
-    timing: Timing,
+    timing: RestartTiming,
     tasks: JoinSet<Result<()>>,
 }
 
@@ -84,7 +84,7 @@ impl Supervisor {
         });
     }
 
-    /// If one task gives up, the others are stopped in good order first.
+    /// If one task gives up, the others are shut down cleanly before its error is returned.
     pub async fn run(mut self) -> Result<()> {
         let mut outcome = Ok(());
         while let Some(ended) = self.tasks.join_next().await {
@@ -101,7 +101,7 @@ async fn watch(
     app: &App,
     name: &'static str,
     run: impl Future<Output = Result<()>> + Send + 'static,
-    timing: Timing,
+    timing: RestartTiming,
 ) -> Result<()> {
     let mut task = tokio::spawn(run);
     let ended = match timeout(timing.healthy_after, &mut task).await {
@@ -142,7 +142,7 @@ mod tests {
     }
 
     #[tokio::test]
-    async fn a_task_that_panics_is_restarted_until_that_is_hopeless() {
+    async fn a_task_that_panics_is_restarted_four_times_at_most() {
         for (panics, recovers) in [(4, true), (5, false)] {
             let (app, tasks) = supervise(panics);
             assert_eq!(tasks.run().await.is_ok(), recovers);

@@ -102,7 +102,7 @@ impl From<rusqlite::Error> for QueryError {
 /// What the rules need besides the index.
 pub struct Context<'a> {
     pub index: &'a Snapshot<'a>,
-    pub settings: &'a config::Payers,
+    pub settings: &'a config::PayersSettings,
     pub now: u64,
     pub needs: needs::Needs,
 }

@@ -257,7 +257,7 @@ impl Question {
 
 fn within_limits(
     index: &Snapshot,
-    settings: &config::Payers,
+    settings: &config::PayersSettings,
     query: &Query,
 ) -> Result<indexer::Question, StoreError> {
     let (inbound, mut needs) = needs_of(index, settings, query)?;
@@ -281,7 +281,7 @@ fn within_limits(
 /// How many transfers of the subjects have been seen so far, and what the answer needs.
 fn needs_of(
     index: &Snapshot,
-    settings: &config::Payers,
+    settings: &config::PayersSettings,
     query: &Query,
 ) -> Result<(u64, Vec<Need>), StoreError> {
     let context = Context {

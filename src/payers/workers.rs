@@ -31,7 +31,7 @@ pub enum Lane {
 
 pub struct Workers {
     pub index: Arc<Index>,
-    pub settings: config::Payers,
+    pub settings: config::PayersSettings,
     pub watchlist: Watchlist,
     lanes: [Places; 2],
 }

@@ -29,7 +29,7 @@ pub struct Confirmations {
 
 impl Confirmations {
     /// `named` are the payees of listings and reports.
-    pub(super) fn new(named: BTreeSet<Address>, settings: &config::Volume) -> Self {
+    pub(super) fn new(named: BTreeSet<Address>, settings: &config::VolumeSettings) -> Self {
         Self {
             named,
             facilitators: settings.names().into_keys().collect(),

@@ -31,7 +31,7 @@ const NOT_COMPARED: [&str; 11] = [
     "verdict_meaning",
     "not_measured",
 ];
-const MOST_LISTED: usize = config::Payers::MOST_LISTED;
+const MOST_LISTED: usize = config::PayersSettings::MOST_LISTED;
 /// The lists of parts that are about one payTo each, and how long each may be.
 const LISTS: [(&str, usize); 2] = [
     ("pay_tos", MAX_SUBJECTS),

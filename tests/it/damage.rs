@@ -292,6 +292,11 @@ fn a_damaged_page_of_reports_or_listings_is_503_and_a_backup_saves_the_rest() {
     );
     wait_until_named(&server, "directory.sqlite is damaged");
     server.terminate();
+    let diagnosis = install.run(&["doctor", "--json"]).json();
+    let checks = diagnosis["checks"].as_array().unwrap().iter();
+    let of_the_directory = checks.filter(|check| check["name"] == "directory");
+    let statuses = Vec::from_iter(of_the_directory.map(|check| &check["status"]));
+    assert_eq!(statuses, ["fail"]);
 
     filled.zero("reports", "reports", "leaf", 0..PAGE, 1);
     filled.zero("reports", "monitors", "leaf", 0..PAGE, 1);

@@ -24,17 +24,17 @@ const MAX_BYTES: u64 = 256 << 20;
 pub struct Manifest {
     coldread: String,
     created_at: String,
-    pub files: BTreeMap<PathBuf, Fingerprint>,
+    pub files: BTreeMap<PathBuf, FileHash>,
 }
 
 #[derive(PartialEq, Serialize, Deserialize)]
-pub struct Fingerprint {
+pub struct FileHash {
     pub bytes: u64,
     sha256: String,
 }
 
 #[derive(Serialize)]
-pub struct Summary {
+pub struct BackupSummary {
     pub folder: String,
     pub created_at: String,
     pub files: usize,
@@ -69,7 +69,7 @@ impl Manifest {
                 self.add(folder, &place.join(name))?;
             }
         } else {
-            self.files.insert(place.to_owned(), Fingerprint::of(&path)?);
+            self.files.insert(place.to_owned(), FileHash::of(&path)?);
         }
         File::open(path)?.sync_all()
     }
@@ -94,8 +94,8 @@ impl Manifest {
         self.files.contains_key(&database.path(Path::new("")))
     }
 
-    pub fn summary(&self, folder: &Path) -> Summary {
-        Summary {
+    pub fn summary(&self, folder: &Path) -> BackupSummary {
+        BackupSummary {
             folder: folder.display().to_string(),
             created_at: text::clean(&self.created_at, 40),
             files: self.files.len(),
@@ -106,7 +106,7 @@ impl Manifest {
     }
 }
 
-impl Fingerprint {
+impl FileHash {
     pub fn of(path: &Path) -> io::Result<Self> {
         let mut file = BufReader::with_capacity(1 << 20, File::open(path)?);
         let (mut hash, mut bytes) = (Sha256::new(), 0);

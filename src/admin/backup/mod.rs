@@ -15,12 +15,12 @@ use crate::anchor::{AnchorStore, Folder};
 use crate::report::{self, keys::KeyFolder};
 use crate::util::words::counted;
 use crate::{db, store};
+pub use manifest::BackupSummary;
 use manifest::Manifest;
-pub use manifest::Summary;
 pub use restore::restore;
 
 /// The daemon may be running. What is damaged is left out, and named in the summary.
-pub fn make(data_dir: &Path, folder: &Path, with_index: bool) -> Result<Summary> {
+pub fn make(data_dir: &Path, folder: &Path, with_index: bool) -> Result<BackupSummary> {
     ensure!(
         report::DATABASE.path(data_dir).exists(),
         "there is nothing to back up in {}; check data_dir",
@@ -44,7 +44,7 @@ pub fn make(data_dir: &Path, folder: &Path, with_index: bool) -> Result<Summary>
         let _ = fs::remove_file(store::DATABASE.path(folder));
         lost.push("the index, which is damaged and can be fetched again".to_owned());
     }
-    Ok(Summary {
+    Ok(BackupSummary {
         lost,
         ..Manifest::write(folder)?.summary(folder)
     })
@@ -118,7 +118,8 @@ fn write_anchors(folder: &Path) -> Result<()> {
         .try_for_each(|date| files.write_day(&anchors, date))
 }
 
-/// Gives a secret its mode afresh, since backups travel through places that lose it.
+/// Sets the file mode and does not copy it, since a backup may have been stored where modes are
+/// lost.
 fn copy(from: &Path, to: &Path, file: &Path) -> Result<()> {
     let (source, target) = (from.join(file), to.join(file));
     let mode = if is_secret(file) { 0o600 } else { 0o644 };

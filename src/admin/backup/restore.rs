@@ -5,35 +5,35 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 
-use super::manifest::{Fingerprint, Manifest, Summary};
+use super::manifest::{BackupSummary, FileHash, Manifest};
 use super::{copy, is_clutter, names_in};
 use crate::db;
 use crate::report::{self, keys::KeyFolder};
 use crate::store;
 use crate::util::text;
 
-const ASIDE: &str = ".restoring";
+const STAGING_FOLDER: &str = ".restoring";
 
-pub fn restore(folder: &Path, data_dir: &Path) -> Result<Summary> {
+pub fn restore(folder: &Path, data_dir: &Path) -> Result<BackupSummary> {
     let manifest = Manifest::read(folder)?;
     let no_daemon = db::lock_file(data_dir, "indexer")?;
-    let is_spare = |name: &Path| is_clutter(name) || name == Path::new(ASIDE);
+    let is_spare = |name: &Path| is_clutter(name) || name == Path::new(STAGING_FOLDER);
     ensure!(
         no_daemon.try_lock().is_ok() && names_in(data_dir)?.iter().all(|name| is_spare(name)),
         "{} already holds data; stop coldread and move that aside, or set another data_dir",
         data_dir.display()
     );
-    let aside = data_dir.join(ASIDE);
+    let staging = data_dir.join(STAGING_FOLDER);
     // An earlier restore may have been killed.
-    let _ = fs::remove_dir_all(&aside);
-    let outcome = stage(&manifest, folder, &aside)
+    let _ = fs::remove_dir_all(&staging);
+    let outcome = stage(&manifest, folder, &staging)
         .context("nothing was restored")
-        .and_then(|()| move_in(&aside, data_dir));
-    let _ = fs::remove_dir_all(&aside);
+        .and_then(|()| move_in(&staging, data_dir));
+    let _ = fs::remove_dir_all(&staging);
     outcome.map(|()| manifest.summary(data_dir))
 }
 
-fn stage(manifest: &Manifest, folder: &Path, aside: &Path) -> Result<()> {
+fn stage(manifest: &Manifest, folder: &Path, staging: &Path) -> Result<()> {
     for (file, fingerprint) in &manifest.files {
         let name = text::clean(&file.to_string_lossy(), 200);
         let damaged = || format!("the backup's {name} is damaged: it differs from its manifest");
@@ -44,24 +44,24 @@ fn stage(manifest: &Manifest, folder: &Path, aside: &Path) -> Result<()> {
             found.is_file() && found.len() == fingerprint.bytes,
             damaged()
         );
-        copy(folder, aside, file)?;
+        copy(folder, staging, file)?;
         ensure!(
-            Fingerprint::of(&aside.join(file))? == *fingerprint,
+            FileHash::of(&staging.join(file))? == *fingerprint,
             damaged()
         );
     }
     for database in [report::DATABASE, store::DATABASE] {
         if manifest.has(&database) {
-            database.check(aside)?;
+            database.check(staging)?;
         }
     }
-    let keys = KeyFolder::of(aside);
+    let keys = KeyFolder::of(staging);
     keys.records().and(keys.secret()).map(drop)
 }
 
-fn move_in(aside: &Path, data_dir: &Path) -> Result<()> {
-    for name in names_in(aside)?.iter().filter(|name| !is_clutter(name)) {
-        fs::rename(aside.join(name), data_dir.join(name))?;
+fn move_in(staging: &Path, data_dir: &Path) -> Result<()> {
+    for name in names_in(staging)?.iter().filter(|name| !is_clutter(name)) {
+        fs::rename(staging.join(name), data_dir.join(name))?;
     }
     Ok(File::open(data_dir)?.sync_all()?)
 }

@@ -7,7 +7,7 @@ use anyhow::Result;
 use futures_util::future::join_all;
 
 use super::logs::ProbedEndpoint;
-use super::{Check, Depth, Status, read_again, supply};
+use super::{Depth, Diagnostic, Grade, read_again, supply};
 use crate::chain::{BlockRange, RangeSet};
 use crate::indexer::inspect::{self, Transfer};
 use crate::store::{self, Index};
@@ -16,16 +16,20 @@ const SAMPLE_BLOCKS: u64 = 200;
 /// An endpoint that needs more requests than this for one sample is left out.
 const MOST_REQUESTS: u64 = 20;
 
-pub async fn check(data_dir: &Path, sources: &[ProbedEndpoint], depth: &Depth) -> Vec<Check> {
+pub async fn check(data_dir: &Path, sources: &[ProbedEndpoint], depth: &Depth) -> Vec<Diagnostic> {
     let checks = audit(data_dir, sources, depth).await;
     checks.unwrap_or_else(|error| vec![unchecked("audit", &error)])
 }
 
-fn unchecked(name: &'static str, error: &anyhow::Error) -> Check {
-    Status::Unchecked.of(name, format!("{error:#}"))
+fn unchecked(name: &'static str, error: &anyhow::Error) -> Diagnostic {
+    Grade::Unchecked.of(name, format!("{error:#}"))
 }
 
-async fn audit(data_dir: &Path, sources: &[ProbedEndpoint], depth: &Depth) -> Result<Vec<Check>> {
+async fn audit(
+    data_dir: &Path,
+    sources: &[ProbedEndpoint],
+    depth: &Depth,
+) -> Result<Vec<Diagnostic>> {
     anyhow::ensure!(
         store::DATABASE.path(data_dir).exists(),
         "there is no index yet"
@@ -48,11 +52,12 @@ async fn audit(data_dir: &Path, sources: &[ProbedEndpoint], depth: &Depth) -> Re
         Some(0) => {}
         Some(lacking) => {
             let detail = format!("the index lacks {lacking} of those blocks");
-            checks.push(Status::Unchecked.of("audit", detail));
+            checks.push(Grade::Unchecked.of("audit", detail));
         }
     }
-    // From here on an error is one more check, so that it hides no wrong range.
-    let mut tally = Tally::default();
+    // From here on an error becomes one more diagnostic, so that the mismatches found so far are
+    // still shown.
+    let mut tally = AuditTally::default();
     for sample in samples {
         if let Err(error) = tally.compare(&index, sources, sample).await {
             checks.push(unchecked("audit", &error));
@@ -64,7 +69,7 @@ async fn audit(data_dir: &Path, sources: &[ProbedEndpoint], depth: &Depth) -> Re
         Some(&newest) => supply::check(&index, sources, newest)
             .await
             .unwrap_or_else(|error| unchecked("supply", &error)),
-        None => Status::Unchecked.of("supply", "no block has been read for all addresses"),
+        None => Grade::Unchecked.of("supply", "no block has been read for all addresses"),
     });
     Ok(checks)
 }
@@ -77,7 +82,7 @@ fn pieces(ranges: &[BlockRange], width: u64) -> Vec<BlockRange> {
     ranges.iter().flat_map(cut).collect()
 }
 
-/// One piece at random from each of `count` equal shares.
+/// Divides the pieces into `count` equal runs, and picks one at random from each.
 fn spread(pieces: Vec<BlockRange>, count: usize) -> Vec<BlockRange> {
     let count = count.min(pieces.len());
     let start = |share: usize| share * pieces.len() / count;
@@ -86,16 +91,16 @@ fn spread(pieces: Vec<BlockRange>, count: usize) -> Vec<BlockRange> {
 }
 
 #[derive(Default)]
-struct Tally {
+struct AuditTally {
     wrong: RangeSet,
     agreed: RangeSet,
     agreed_by_two: RangeSet,
     unread: RangeSet,
     /// Hosts that lacked transfers which the index and another endpoint have.
-    forgetful: Vec<String>,
+    omitting_hosts: Vec<String>,
 }
 
-impl Tally {
+impl AuditTally {
     async fn compare(
         &mut self,
         index: &Arc<Index>,
@@ -133,23 +138,23 @@ impl Tally {
         if same.len() > 1 {
             self.agreed_by_two.insert(range);
         }
-        self.forgetful
+        self.omitting_hosts
             .extend(other.into_iter().map(|(host, _)| host));
         Ok(())
     }
 
-    fn into_checks(mut self) -> Vec<Check> {
+    fn into_checks(mut self) -> Vec<Diagnostic> {
         let mut checks = Vec::new();
         for &range in self.wrong.ranges() {
             let detail = format!("blocks {range} differ from what an endpoint serves");
-            checks.push(Status::Fail.of("audit", detail).fix(read_again(range)));
+            checks.push(Grade::Fail.of("audit", detail).fix(read_again(range)));
         }
-        self.forgetful.sort();
-        self.forgetful.dedup();
-        for host in self.forgetful {
+        self.omitting_hosts.sort();
+        self.omitting_hosts.dedup();
+        for host in self.omitting_hosts {
             let detail = format!("{host}: left out transfers, with no error");
             checks.push(
-                Status::Warn
+                Grade::Warn
                     .of("audit", detail)
                     .fix("remove it from rpc.8453"),
             );
@@ -158,14 +163,14 @@ impl Tally {
         let detail =
             format!("{agreed} blocks match an endpoint, and {twice} match a second one too");
         if twice > 0 {
-            checks.push(Status::Ok.of("audit", detail));
+            checks.push(Grade::Ok.of("audit", detail));
         } else if agreed > 0 {
             let fix = "add a second endpoint to rpc.8453, since one cannot show its own omissions";
-            checks.push(Status::Warn.of("audit", detail).fix(fix));
+            checks.push(Grade::Warn.of("audit", detail).fix(fix));
         }
         if self.unread.blocks() > 0 {
             let detail = format!("no endpoint served {} sampled blocks", self.unread.blocks());
-            checks.push(Status::Unchecked.of("audit", detail));
+            checks.push(Grade::Unchecked.of("audit", detail));
         }
         checks
     }

@@ -1,6 +1,6 @@
 //! This machine's clock, which dates every report, against those of the endpoints.
 
-use super::{Check, Status};
+use super::{Diagnostic, Grade};
 use crate::util::words::duration;
 
 const TOLERANCE_SECONDS: u64 = 30;
@@ -12,23 +12,23 @@ pub struct ClockReading {
     pub block_ahead: i64,
 }
 
-pub fn check(sightings: &[ClockReading]) -> Check {
+pub fn check(clock_readings: &[ClockReading]) -> Diagnostic {
     // An old block may be a stuck node's, but one from the future shows a slow clock.
-    let newest_block = sightings.iter().map(|seen| seen.block_ahead).max();
+    let newest_block = clock_readings.iter().map(|seen| seen.block_ahead).max();
     let from_blocks = newest_block.filter(|ahead| *ahead > TOLERANCE_SECONDS.cast_signed());
-    let servers = sightings.iter().filter_map(|seen| seen.server_ahead);
+    let servers = clock_readings.iter().filter_map(|seen| seen.server_ahead);
     let Some(ahead) = from_blocks.or(servers.min_by_key(|ahead| ahead.abs())) else {
-        return Status::Unchecked.of("clock", "no endpoint told the time");
+        return Grade::Unchecked.of("clock", "no endpoint told the time");
     };
     if ahead.unsigned_abs() <= TOLERANCE_SECONDS {
-        return Status::Ok.of(
+        return Grade::Ok.of(
             "clock",
             format!("within {TOLERANCE_SECONDS} s of the endpoints"),
         );
     }
     let way = if ahead > 0 { "slow" } else { "fast" };
     let detail = format!("it is {} {way}", duration(ahead.unsigned_abs()));
-    Status::Fail
+    Grade::Fail
         .of("clock", detail)
         .fix("turn on time sync: timedatectl set-ntp true")
 }
@@ -40,10 +40,10 @@ mod tests {
     #[test]
     fn a_wrong_clock_is_told_from_a_stuck_node() {
         for (server_ahead, block_ahead, status) in [
-            (Some(1), -3600, Status::Ok),
-            (Some(-3600), -3600, Status::Fail),
-            (None, -3600, Status::Unchecked),
-            (None, 3600, Status::Fail),
+            (Some(1), -3600, Grade::Ok),
+            (Some(-3600), -3600, Grade::Fail),
+            (None, -3600, Grade::Unchecked),
+            (None, 3600, Grade::Fail),
         ] {
             let seen = ClockReading {
                 server_ahead,

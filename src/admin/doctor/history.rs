@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::{Check, Status};
+use super::{Diagnostic, Grade};
 use crate::config::{Config, Retain};
 use crate::payers::Payers;
 use crate::payers::demand::{Outlook, Source};
@@ -11,11 +11,11 @@ use crate::util::words::duration;
 
 const NAME: &str = "verdicts";
 
-pub async fn check(config: &Config) -> Check {
+pub async fn check(config: &Config) -> Diagnostic {
     let outlook = match read(config).await {
         Ok(Some(outlook)) => outlook,
-        Ok(None) => return Status::Ok.of(NAME, "they have all seven days of funding history"),
-        Err(error) => return Status::Unchecked.of(NAME, format!("{error:#}")),
+        Ok(None) => return Grade::Ok.of(NAME, "they have all seven days of funding history"),
+        Err(error) => return Grade::Unchecked.of(NAME, format!("{error:#}")),
     };
     let (needed, settings) = (outlook.seconds_needed, &config.indexer);
     let enough = outlook.enough_backfill();
@@ -25,16 +25,16 @@ pub async fn check(config: &Config) -> Check {
             duration(needed)
         );
         let fix = format!("set indexer.retain and indexer.backfill to \"{enough}\" or more");
-        return Status::Warn.of(NAME, detail).fix(fix);
+        return Grade::Warn.of(NAME, detail).fix(fix);
     }
     if outlook.source == Source::Watchlist {
-        return Status::Ok.of(NAME, &outlook);
+        return Grade::Ok.of(NAME, &outlook);
     }
     if outlook.backfill.is_some() && settings.backfill.seconds() > needed {
         let detail = "they will be whole once `coldread serve` or `sync` has read the backfill";
-        return Status::Unchecked.of(NAME, detail);
+        return Grade::Unchecked.of(NAME, detail);
     }
-    let warning = Status::Warn.of(NAME, &outlook);
+    let warning = Grade::Warn.of(NAME, &outlook);
     match outlook.backfill {
         Some(backfill) => warning.fix(format!("set indexer.backfill = \"{backfill}\"")),
         None => warning,

@@ -3,14 +3,14 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use super::{Check, Status};
+use super::{Diagnostic, Grade};
 use crate::chain::rpc::{Endpoint, Fault, RpcError};
 use crate::chain::{BlockRange, Header};
 use crate::config;
 use crate::indexer::inspect::{Inspector, Trial};
 use crate::util::words::duration;
 
-/// Behind a balancer, the very newest blocks may not have reached every node.
+/// Behind a load balancer, the newest blocks may not have reached every node.
 const HEAD_MARGIN: u64 = 20;
 /// Narrower than this, a day of Base takes over 4,000 requests.
 const WORKABLE_WIDTH: u64 = 100;
@@ -25,7 +25,7 @@ pub struct ProbedEndpoint {
     pub widest: u64,
     /// How far back its logs were seen to go. `None` if the probe was cut short.
     pub history_seconds: Option<u64>,
-    pub timing: Option<Timing>,
+    pub timing: Option<LogTiming>,
     /// `None` until [`Self::try_backfill`] has run, or if that failed.
     pub trial: Option<Trial>,
     /// Between the head and the oldest block that was probed.
@@ -35,18 +35,18 @@ pub struct ProbedEndpoint {
 
 /// An answer of about the size that the indexer asks for.
 #[derive(Clone, Copy)]
-pub struct Timing {
+pub struct LogTiming {
     pub seconds: f64,
     pub blocks: u64,
     pub transfers: usize,
 }
 
-struct Probe<'a> {
+struct LogProbe<'a> {
     inspector: &'a Inspector,
     head: &'a Header,
     /// Everything up to a block that is safe to ask for.
     settled: BlockRange,
-    timing: Option<Timing>,
+    timing: Option<LogTiming>,
     blocks_a_second: Option<f64>,
 }
 
@@ -55,17 +55,17 @@ pub async fn probe(
     endpoint: Arc<Endpoint>,
     head: &Header,
     config: &config::Config,
-    checks: &mut Vec<Check>,
+    checks: &mut Vec<Diagnostic>,
 ) -> Option<ProbedEndpoint> {
     let settings = &config.indexer;
     let to = head.number - HEAD_MARGIN.min(head.number / 2);
     let inspector = Inspector::new(endpoint, config);
     if let Err(error) = inspector.ask_for_nothing(BlockRange::single(to)).await {
         let fix = "it can only serve headers; keep it last in rpc.8453, or replace it";
-        checks.push(Status::Warn.of("logs", error).fix(fix));
+        checks.push(Grade::Warn.of("logs", error).fix(fix));
         return None;
     }
-    let mut probe = Probe {
+    let mut probe = LogProbe {
         inspector: &inspector,
         head,
         settled: BlockRange { from: 0, to },
@@ -87,19 +87,19 @@ pub async fn probe(
     })
 }
 
-impl Probe<'_> {
+impl LogProbe<'_> {
     fn host(&self) -> String {
         self.inspector.endpoint().host()
     }
 
-    async fn range_cap(&self, most: u64) -> (u64, Check) {
+    async fn range_cap(&self, most: u64) -> (u64, Diagnostic) {
         let (mut served, mut refused, mut width) = (1, most + 1, most);
         while served + 1 < refused {
             let range = self.settled.newest(width);
             match self.inspector.ask_for_nothing(range).await {
                 Ok(()) => served = width,
-                Err(error) if says_nothing_of_the_request(&error) => {
-                    return (served, Status::Unchecked.of("range cap", error));
+                Err(error) if is_unrelated_to_the_range(&error) => {
+                    return (served, Grade::Unchecked.of("range cap", error));
                 }
                 Err(_) => refused = width,
             }
@@ -107,16 +107,17 @@ impl Probe<'_> {
         }
         let detail = format!("{}: serves {served} blocks at once", self.host());
         let check = match served < WORKABLE_WIDTH.min(most) {
-            true => Status::Warn.of("range cap", detail).fix(
+            true => Grade::Warn.of("range cap", detail).fix(
                 "backfill will be slow and may use up a quota; put an endpoint with a wider range first",
             ),
-            false => Status::Ok.of("range cap", detail),
+            false => Grade::Ok.of("range cap", detail),
         };
         (served, check)
     }
 
-    /// Each range holds the one before, so each answer must hold the last one's newest transfer.
-    async fn result_cap(&mut self, widest: u64) -> Check {
+    /// Asks for ever wider ranges that end at the same block. Each response must therefore end with
+    /// the same transfer as the one before, or the endpoint is dropping logs.
+    async fn result_cap(&mut self, widest: u64) -> Diagnostic {
         let host = self.host();
         let (mut served, mut newest, mut width) = (0, None, widest.min(25));
         loop {
@@ -129,14 +130,14 @@ impl Probe<'_> {
                 {
                     let detail = format!("{host}: left logs out of {width} blocks, with no error");
                     let fix = format!("remove it, or set indexer.chunk_blocks = {}", width / 2);
-                    return Status::Warn.of("result cap", detail).fix(fix);
+                    return Grade::Warn.of("result cap", detail).fix(fix);
                 }
                 Ok(mut transfers) => {
                     let took = began
                         .elapsed()
                         .saturating_sub(budget.time_waited() - waited);
                     if transfers.len() <= ENOUGH_TRANSFERS || self.timing.is_none() {
-                        self.timing = Some(Timing {
+                        self.timing = Some(LogTiming {
                             seconds: took.as_secs_f64(),
                             blocks: width,
                             transfers: transfers.len(),
@@ -148,27 +149,27 @@ impl Probe<'_> {
                     let refused = format!("refused {width} blocks ({})", error.message);
                     let detail =
                         format!("{host}: served {served} transfers at once, and {refused}");
-                    return Status::Ok.of("result cap", detail);
+                    return Grade::Ok.of("result cap", detail);
                 }
-                Err(error) => return Status::Unchecked.of("result cap", error),
+                Err(error) => return Grade::Unchecked.of("result cap", error),
             }
             if width == widest || served > ENOUGH_TRANSFERS {
                 let detail = format!("{host}: served {served} transfers at once, and met no cap");
-                return Status::Ok.of("result cap", detail);
+                return Grade::Ok.of("result cap", detail);
             }
             width = widest.min(width * 2);
         }
     }
 
-    /// Goes ever further back until it is refused, then halves the gap.
-    async fn history(&mut self, wanted_seconds: u64) -> (Option<u64>, Check) {
+    /// Asks for ever older blocks until the endpoint refuses, then bisects to find its oldest one.
+    async fn history(&mut self, wanted_seconds: u64) -> (Option<u64>, Diagnostic) {
         let host = self.host();
         let (mut served, mut age, mut refused, mut halvings) = (0, 0, None, 0);
         let mut is_silent = false;
         loop {
             if age >= wanted_seconds || served == self.settled.to {
                 let detail = format!("{host}: serves logs as old as indexer.backfill needs");
-                return (Some(wanted_seconds), Status::Ok.of("history", detail));
+                return (Some(wanted_seconds), Grade::Ok.of("history", detail));
             }
             if halvings == HISTORY_HALVINGS {
                 break;
@@ -184,8 +185,8 @@ impl Probe<'_> {
                     let blocks = self.head.number - (self.settled.to - back);
                     self.blocks_a_second = (age > 0).then(|| blocks as f64 / age as f64);
                 }
-                Err(error) if says_nothing_of_the_request(&error) => {
-                    return (None, Status::Unchecked.of("history", error));
+                Err(error) if is_unrelated_to_the_range(&error) => {
+                    return (None, Grade::Unchecked.of("history", error));
                 }
                 Err(error) => {
                     is_silent |= error.fault == Fault::Incomplete;
@@ -198,7 +199,7 @@ impl Probe<'_> {
             detail += ", and leaves out older ones with no error";
         }
         let fix = "keep another endpoint in rpc.8453 for older blocks";
-        (Some(age), Status::Warn.of("history", detail).fix(fix))
+        (Some(age), Grade::Warn.of("history", detail).fix(fix))
     }
 
     /// Fails unless the logs from this block on are served, and shown to be whole.
@@ -215,7 +216,7 @@ impl Probe<'_> {
     }
 }
 
-fn says_nothing_of_the_request(error: &RpcError) -> bool {
+fn is_unrelated_to_the_range(error: &RpcError) -> bool {
     matches!(
         error.fault,
         Fault::RateLimited | Fault::OverBudget | Fault::Transient

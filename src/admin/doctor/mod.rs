@@ -17,6 +17,7 @@ use serde::Serialize;
 
 pub(super) use self::endpoints::survey;
 pub(super) use self::logs::ProbedEndpoint;
+pub(super) use self::storage::size_of;
 use crate::chain::{self, BlockRange};
 use crate::config::Config;
 use crate::directory::Directory;
@@ -38,20 +39,20 @@ pub struct Depth {
 pub struct Diagnosis {
     /// Whether no check failed.
     pub ok: bool,
-    pub checks: Vec<Check>,
+    pub checks: Vec<Diagnostic>,
 }
 
 #[derive(Serialize)]
-pub struct Check {
+pub struct Diagnostic {
     pub name: &'static str,
-    pub status: Status,
+    pub status: Grade,
     pub detail: String,
     pub fix: Option<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Status {
+pub enum Grade {
     Ok,
     /// It could not be tried, which is not the same as fine.
     Unchecked,
@@ -59,9 +60,9 @@ pub enum Status {
     Fail,
 }
 
-impl Status {
-    fn of(self, name: &'static str, detail: impl ToString) -> Check {
-        Check {
+impl Grade {
+    fn of(self, name: &'static str, detail: impl ToString) -> Diagnostic {
+        Diagnostic {
             name,
             status: self,
             detail: detail.to_string(),
@@ -70,7 +71,7 @@ impl Status {
     }
 }
 
-impl Check {
+impl Diagnostic {
     fn fix(self, fix: impl ToString) -> Self {
         let fix = Some(fix.to_string());
         Self { fix, ..self }
@@ -96,7 +97,7 @@ pub async fn examine(config: &Config, depth: &Depth, directory: &Directory) -> R
         config,
         index_status(config).as_ref(),
     ));
-    checks.push(clock::check(&survey.sightings));
+    checks.push(clock::check(&survey.clock_readings));
     checks.extend(calendars);
     checks.extend(sources);
     checks.extend(services);
@@ -105,7 +106,7 @@ pub async fn examine(config: &Config, depth: &Depth, directory: &Directory) -> R
     checks.push(history::check(config).await);
     checks.extend(audit::check(&config.data_dir, &survey.sources, depth).await);
     Ok(Diagnosis {
-        ok: checks.iter().all(|check| check.status != Status::Fail),
+        ok: checks.iter().all(|check| check.status != Grade::Fail),
         checks,
     })
 }

@@ -3,9 +3,9 @@
 use indicatif::{HumanBytes, HumanCount};
 
 use super::logs::ProbedEndpoint;
-use super::{Check, Status};
+use super::{Diagnostic, Grade};
 use crate::chain::{self, BASE, BlockRange};
-use crate::config::{self, ChainId, Config, Scope};
+use crate::config::{ChainId, Config, IndexerSettings, Scope};
 use crate::indexer;
 use crate::indexer::cost::{
     self, BLOCKS_A_SECOND, BackfillCalls, RequestShape, TRANSFERS_A_BLOCK, USUAL_WIDTH,
@@ -19,7 +19,7 @@ pub fn check(
     endpoints: &[ProbedEndpoint],
     config: &Config,
     index: Option<&indexer::Status>,
-) -> Vec<Check> {
+) -> Vec<Diagnostic> {
     let settings = &config.indexer;
     let main = main_endpoint(endpoints).map(|place| &endpoints[place]);
     let mut checks = vec![backfill(main, settings, index), month(endpoints, settings)];
@@ -35,19 +35,19 @@ pub fn check(
         );
         let fix = "get a key from a provider, free plans included, and run `coldread serve --rpc URL`; \
                    or set indexer.scope = \"watchlist\", which reads only the sellers asked about";
-        checks.push(Status::Warn.of("keyless", detail).fix(fix));
+        checks.push(Grade::Warn.of("keyless", detail).fix(fix));
     }
     checks
 }
 
-/// The first of those with the longest history does most of a backfill's work.
+/// The endpoint that does most of a backfill: the first of those with the longest history.
 pub fn main_endpoint(endpoints: &[ProbedEndpoint]) -> Option<usize> {
     (0..endpoints.len())
         .rev()
         .max_by_key(|&place| endpoints[place].history_seconds)
 }
 
-fn amounts(calls: u64, blocks: u64, settings: &config::Indexer) -> String {
+fn amounts(calls: u64, blocks: u64, settings: &IndexerSettings) -> String {
     let (calls, json) = (HumanCount(calls), HumanBytes(cost::download_bytes(blocks)));
     let disk = HumanBytes(cost::disk_bytes(blocks));
     let bound = match settings.scope {
@@ -58,7 +58,7 @@ fn amounts(calls: u64, blocks: u64, settings: &config::Indexer) -> String {
 }
 
 impl ProbedEndpoint {
-    fn width(&self, settings: &config::Indexer) -> u64 {
+    pub fn width(&self, settings: &IndexerSettings) -> u64 {
         self.widest.min(settings.chunk_blocks)
     }
 
@@ -68,7 +68,7 @@ impl ProbedEndpoint {
     }
 
     /// Measures a few jobs, spread over as much of the last `seconds` as the endpoint serves.
-    pub async fn try_backfill(&mut self, seconds: u64, settings: &config::Indexer) {
+    pub async fn try_backfill(&mut self, seconds: u64, settings: &IndexerSettings) {
         let history = self.blocks_in(self.history_seconds.unwrap_or(0).min(seconds));
         let history = BlockRange::new(0, self.head_block).map(|all| all.newest(history.max(1)));
         if let Some(history) = history {
@@ -80,14 +80,14 @@ impl ProbedEndpoint {
         }
     }
 
-    fn calls_for(&self, blocks: u64, settings: &config::Indexer) -> u64 {
+    fn calls_for(&self, blocks: u64, settings: &IndexerSettings) -> u64 {
         match self.trial {
             Some(trial) => trial.calls_for(blocks),
             None => self.calls_without_a_trial(blocks, settings).all,
         }
     }
 
-    fn calls_without_a_trial(&self, blocks: u64, settings: &config::Indexer) -> BackfillCalls {
+    fn calls_without_a_trial(&self, blocks: u64, settings: &IndexerSettings) -> BackfillCalls {
         let density = self.timing.map(|t| t.transfers as f64 / t.blocks as f64);
         let density = density.unwrap_or(TRANSFERS_A_BLOCK as f64);
         cost::backfill_calls(blocks, RequestShape::plain(self.width(settings)), density)
@@ -95,7 +95,7 @@ impl ProbedEndpoint {
 
     /// How long it takes to read this many blocks while following the head. `None` if the
     /// endpoint could not be timed, or its budget would never do.
-    pub fn seconds_for(&self, blocks: u64, settings: &config::Indexer) -> Option<u64> {
+    pub fn seconds_for(&self, blocks: u64, settings: &IndexerSettings) -> Option<u64> {
         let budget = self.inspector.endpoint().budget();
         let unthrottled = match self.trial {
             Some(trial) => trial.seconds_for(blocks),
@@ -115,9 +115,9 @@ impl ProbedEndpoint {
 /// With an index, the time is that for the blocks which it still lacks.
 pub fn backfill(
     endpoint: Option<&ProbedEndpoint>,
-    settings: &config::Indexer,
+    settings: &IndexerSettings,
     index: Option<&indexer::Status>,
-) -> Check {
+) -> Diagnostic {
     const NAME: &str = "backfill cost";
     let seconds = settings.backfill.seconds();
     let blocks = endpoint.map_or(seconds * BLOCKS_A_SECOND, |e| e.blocks_in(seconds));
@@ -131,7 +131,7 @@ pub fn backfill(
     let amounts = amounts(calls, blocks, settings);
     let detail = format!("for {}: {amounts}", duration(seconds));
     let Some(endpoint) = endpoint.filter(|endpoint| endpoint.timing.is_some()) else {
-        return Status::Unchecked.of(NAME, format!("{detail}; no endpoint could be timed"));
+        return Grade::Unchecked.of(NAME, format!("{detail}; no endpoint could be timed"));
     };
     let running = index.filter(|index| index.indexing);
     let running = running.and_then(|index| index.backfill?.seconds_left);
@@ -149,14 +149,14 @@ pub fn backfill(
         None => format!("{detail}; the budget of {host} would never bring that"),
     };
     match left.is_none_or(|left| left > seconds) {
-        true => Status::Warn
+        true => Grade::Warn
             .of(NAME, detail)
             .fix("waiting is quicker; raise the budget, lengthen indexer.poll, or add an endpoint"),
-        false => Status::Ok.of(NAME, detail),
+        false => Grade::Ok.of(NAME, detail),
     }
 }
 
-pub fn month(endpoints: &[ProbedEndpoint], settings: &config::Indexer) -> Check {
+pub fn month(endpoints: &[ProbedEndpoint], settings: &IndexerSettings) -> Diagnostic {
     let widest = endpoints.iter().map(|e| e.width(settings)).max();
     let widest = widest.unwrap_or(USUAL_WIDTH);
     let calls_a_day = cost::head_calls_a_day(settings.poll.0, widest);
@@ -177,9 +177,9 @@ pub fn month(endpoints: &[ProbedEndpoint], settings: &config::Indexer) -> Check 
                 ),
                 None => "raise the budget, or use an endpoint that serves wider ranges".to_owned(),
             };
-            Status::Warn.of("monthly cost", detail).fix(fix)
+            Grade::Warn.of("monthly cost", detail).fix(fix)
         }
-        _ => Status::Ok.of("monthly cost", detail),
+        _ => Grade::Ok.of("monthly cost", detail),
     }
 }
 
@@ -192,7 +192,7 @@ mod tests {
         let warns = |config: &Config| check(&[], config, None).iter().any(|c| c.name == "keyless");
         let (mut watching, mut keyed) = (Config::default(), Config::default());
         watching.indexer.scope = Scope::Watchlist;
-        let own: config::SecretUrl = "http://127.0.0.1:1/key".parse().unwrap();
+        let own: crate::config::SecretUrl = "http://127.0.0.1:1/key".parse().unwrap();
         keyed
             .rpc
             .get_mut(&ChainId(BASE))

@@ -6,9 +6,9 @@ use std::path::Path;
 use anyhow::Result;
 use indicatif::HumanBytes;
 
-use super::{Check, Status};
+use super::{Diagnostic, Grade};
 use crate::admin::backup;
-use crate::config::{self, Config, Retain, Scope};
+use crate::config::{Config, IndexerSettings, Retain, Scope, Span};
 use crate::db::{self, Database, DatabaseName};
 use crate::indexer::cost;
 use crate::report;
@@ -19,23 +19,23 @@ use crate::util::time::DAY;
 const INDEX_BYTES_PER_DAY: u64 = cost::disk_bytes(DAY * cost::BLOCKS_A_SECOND);
 const LARGEST_QUICK_FILE: u64 = 1 << 30;
 
-pub fn check(config: &Config, deep: bool) -> Vec<Check> {
+pub fn check(config: &Config, deep: bool) -> Vec<Diagnostic> {
     let data_dir = &config.data_dir;
-    let unusable = |error| Status::Fail.of("keys", format!("{error:#}"));
+    let unusable = |error| Grade::Fail.of("keys", format!("{error:#}"));
     let mut checks = vec![keys(config).unwrap_or_else(unusable)];
     for database in [report::DATABASE, store::DATABASE, db::DIRECTORY] {
         checks.extend(integrity(&database, data_dir, deep));
     }
     let used = size_of(&store::DATABASE, data_dir).unwrap_or(0);
     checks.push(match (try_writing(data_dir), db::free_bytes(data_dir)) {
-        (Err(error), _) => Status::Fail
+        (Err(error), _) => Grade::Fail
             .of(
                 "disk",
                 format!("{} cannot be written: {}", data_dir.display(), error.kind()),
             )
             .fix("set data_dir to a folder that this user may write"),
         (_, Some(free)) => disk(&config.indexer, free + used),
-        (_, None) => Status::Unchecked.of("disk", "its free space cannot be read"),
+        (_, None) => Grade::Unchecked.of("disk", "its free space cannot be read"),
     });
     checks
 }
@@ -47,13 +47,13 @@ fn try_writing(data_dir: &Path) -> std::io::Result<()> {
     tempfile::tempfile_in(nearest.unwrap_or(&path)).map(drop)
 }
 
-fn keys(config: &Config) -> Result<Check> {
+fn keys(config: &Config) -> Result<Diagnostic> {
     let data_dir = &config.data_dir;
     let folder = KeyFolder::of(data_dir);
     let was_made = !folder.records()?.is_empty();
     if folder.secret()?.is_none() {
         anyhow::ensure!(!was_made && !has_reports(config)?, folder.missing());
-        return Ok(Status::Unchecked.of("keys", "there is none yet; the first start makes one"));
+        return Ok(Grade::Unchecked.of("keys", "there is none yet; the first start makes one"));
     }
     let mut exposed = Vec::new();
     for file in backup::secret_files(data_dir)? {
@@ -63,8 +63,8 @@ fn keys(config: &Config) -> Result<Check> {
         }
     }
     Ok(match exposed.is_empty() {
-        true => Status::Ok.of("keys", "only their owner can read them"),
-        false => Status::Fail
+        true => Grade::Ok.of("keys", "only their owner can read them"),
+        false => Grade::Fail
             .of("keys", "other users have access to a secret")
             .fix(format!("chmod 600 {}", exposed.join(" "))),
     })
@@ -78,10 +78,10 @@ fn has_reports(config: &Config) -> Result<bool> {
 }
 
 /// `None` if there is no such file yet.
-fn integrity(database: &Database, data_dir: &Path, deep: bool) -> Option<Check> {
+fn integrity(database: &Database, data_dir: &Path, deep: bool) -> Option<Diagnostic> {
     let (bytes, name) = (size_of(database, data_dir)?, database.name.stem());
     if bytes > LARGEST_QUICK_FILE && !deep && !database.durable {
-        let large = Status::Unchecked.of(name, format!("{} takes long to read", HumanBytes(bytes)));
+        let large = Grade::Unchecked.of(name, format!("{} takes long to read", HumanBytes(bytes)));
         return Some(large.fix("pass --deep to look for damage"));
     }
     let checked = match database.name {
@@ -90,12 +90,12 @@ fn integrity(database: &Database, data_dir: &Path, deep: bool) -> Option<Check> 
         DatabaseName::Directory => database.check(data_dir),
     };
     Some(match checked {
-        Ok(()) => Status::Ok.of(name, format!("{}, undamaged", HumanBytes(bytes))),
-        Err(error) => Status::Fail.of(name, format!("{error:#}")),
+        Ok(()) => Grade::Ok.of(name, format!("{}, undamaged", HumanBytes(bytes))),
+        Err(error) => Grade::Fail.of(name, format!("{error:#}")),
     })
 }
 
-fn size_of(database: &Database, data_dir: &Path) -> Option<u64> {
+pub fn size_of(database: &Database, data_dir: &Path) -> Option<u64> {
     database
         .path(data_dir)
         .metadata()
@@ -104,7 +104,7 @@ fn size_of(database: &Database, data_dir: &Path) -> Option<u64> {
 }
 
 /// `bytes` is the free space and what the index has already.
-fn disk(settings: &config::Indexer, bytes: u64) -> Check {
+fn disk(settings: &IndexerSettings, bytes: u64) -> Diagnostic {
     let room = bytes.saturating_sub(settings.min_free_mib.saturating_mul(1 << 20));
     if settings.scope == Scope::Watchlist {
         let detail = format!(
@@ -112,13 +112,13 @@ fn disk(settings: &config::Indexer, bytes: u64) -> Check {
             HumanBytes(room)
         );
         return match room {
-            0 => Status::Fail
+            0 => Grade::Fail
                 .of("disk", detail)
                 .fix("add disk, or lower indexer.min_free_mib"),
-            _ => Status::Unchecked.of("disk", detail),
+            _ => Grade::Unchecked.of("disk", detail),
         };
     }
-    let need = |span: config::Span| span.seconds() * (INDEX_BYTES_PER_DAY / DAY);
+    let need = |span: Span| span.seconds() * (INDEX_BYTES_PER_DAY / DAY);
     let days = room / INDEX_BYTES_PER_DAY;
     let holds = format!(
         "there is room for {}, or {days} days of Base",
@@ -131,18 +131,18 @@ fn disk(settings: &config::Indexer, bytes: u64) -> Check {
                 "indexer.backfill needs {}; {holds}",
                 HumanBytes(need(settings.backfill))
             );
-            Status::Fail
+            Grade::Fail
                 .of("disk", detail)
                 .fix("add disk, shorten indexer.backfill and retain, or use the watchlist scope")
         }
-        Retain::Forever => Status::Warn
+        Retain::Forever => Grade::Warn
             .of("disk", format!("the index grows for ever; {holds}"))
             .fix(shorten),
         Retain::For(span) => {
             let detail = format!("indexer.retain needs {}; {holds}", HumanBytes(need(span)));
             match need(span) > room {
-                true => Status::Warn.of("disk", detail).fix(shorten),
-                false => Status::Ok.of("disk", detail),
+                true => Grade::Warn.of("disk", detail).fix(shorten),
+                false => Grade::Ok.of("disk", detail),
             }
         }
     }

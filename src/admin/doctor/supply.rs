@@ -5,19 +5,19 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use super::logs::ProbedEndpoint;
-use super::{Check, Status, read_again};
+use super::{Diagnostic, Grade, read_again};
 use crate::chain::BlockRange;
 use crate::indexer::balances::{self, Account};
 use crate::store::{Index, Snapshot};
 
 const NARROW_ENOUGH: u64 = 200;
 
-/// Takes as much of the newest end of `covered` as some endpoint still has the state for.
+/// Checks the newest blocks of `covered`, going back as far as some endpoint still has the state.
 pub async fn check(
     index: &Arc<Index>,
     sources: &[ProbedEndpoint],
     covered: BlockRange,
-) -> Result<Check> {
+) -> Result<Diagnostic> {
     // The supply before the first block would need a block that may not exist.
     let mut width = covered.blocks() - 1;
     while width > 0 {
@@ -25,18 +25,18 @@ pub async fn check(
         match adds_up(index, sources, range).await? {
             Some(true) => {
                 let detail = format!("mints minus burns match totalSupply() over blocks {range}");
-                return Ok(Status::Ok.of("supply", detail));
+                return Ok(Grade::Ok.of("supply", detail));
             }
             Some(false) => {
                 let range = narrow(index, sources, range).await?;
                 let detail = format!("mints minus burns miss totalSupply() in blocks {range}");
-                return Ok(Status::Fail.of("supply", detail).fix(read_again(range)));
+                return Ok(Grade::Fail.of("supply", detail).fix(read_again(range)));
             }
             None => width /= 4,
         }
     }
     let unserved =
-        Status::Unchecked.of("supply", "no endpoint serves totalSupply() at those blocks");
+        Grade::Unchecked.of("supply", "no endpoint serves totalSupply() at those blocks");
     Ok(unserved.fix("run it again with the index up to date, or add an archive endpoint"))
 }
 

@@ -6,20 +6,21 @@ use anyhow::{Context as _, Result};
 use chrono::NaiveDate;
 use serde::Serialize;
 
-use super::{Exported, Exporter, FileFormat, LongerWindow, Request};
-use crate::chain::{BlockRange, RangeSet};
+use super::{ExportRequest, Exported, Exporter, FileFormat, LongerWindow};
+use crate::chain::BlockRange;
 use crate::indexer::timeline::Moment;
 use crate::payers::days::UtcDay;
+use crate::payers::demand::LONGEST_DEFAULT_WINDOW;
 use crate::payers::{Completeness, Context, window};
 use crate::util::json::name_of;
 use crate::util::time::DAY;
 
-/// A day is written once the index is this far past it, since its file is never looked at again.
+/// A day is written only once the index is this far past its end, because a reorg would never be
+/// corrected in its file.
 const SETTLING_SECONDS: u64 = 600;
-const DAYS_JUDGED: u64 = 30;
 
 #[derive(Debug, Default, Serialize)]
-pub struct Days {
+pub struct FolderExport {
     pub folder: PathBuf,
     pub written: Vec<Exported>,
     pub already_there: u64,
@@ -38,8 +39,9 @@ pub struct IncompleteDay {
 }
 
 impl Exporter {
-    /// Blocks. Adds the finished days that the index touches, within the window if there is one.
-    pub fn to_folder(&self, request: Request, root: &Path) -> Result<Days> {
+    /// A blocking call. Adds each finished day that overlaps the index, and the window if there is
+    /// one.
+    pub fn to_folder(&self, request: ExportRequest, root: &Path) -> Result<FolderExport> {
         let (first, end) = self.read(|context| bounds(context, request))?;
         let table = name_of(request.table);
         let folder = root.join(match request.address {
@@ -48,34 +50,33 @@ impl Exporter {
         });
         std::fs::create_dir_all(&folder)
             .with_context(|| format!("cannot make {}", folder.display()))?;
-        let mut days = Days::default();
+        let mut days = FolderExport::default();
         let finished = first / DAY..end.time.saturating_sub(SETTLING_SECONDS) / DAY;
         for number in request.dates.narrow(finished) {
-            let start = number * DAY;
             let day = UtcDay::numbered(number).date();
             let path = day_file(&folder, day);
             if path.try_exists()? {
                 days.already_there += 1;
                 continue;
             }
-            match self.write_day(request, start, end, &path)? {
+            match self.write_day(request, number, end, &path)? {
                 Ok(exported) => days.written.push(exported),
                 Err(unread) => days.incomplete.push(IncompleteDay { day, unread }),
             }
         }
         days.lacks_a_wanted_day = lacks_a_wanted_day(&days, &folder, first, request.dates.from);
-        Ok(Days { folder, ..days })
+        Ok(FolderExport { folder, ..days })
     }
 
     /// Gives the unread ranges instead, if the day has any.
     fn write_day(
         &self,
-        request: Request,
-        start: u64,
+        request: ExportRequest,
+        number: u64,
         end: Moment,
         path: &Path,
     ) -> Result<Result<Exported, Vec<BlockRange>>> {
-        let request = match self.read(|context| one_day(context, request, start, end))? {
+        let request = match self.read(|context| one_day(context, request, number, end))? {
             Ok(request) => request,
             Err(unread) => return Ok(Err(unread)),
         };
@@ -88,7 +89,12 @@ impl Exporter {
     }
 }
 
-fn lacks_a_wanted_day(days: &Days, folder: &Path, first: u64, from: Option<NaiveDate>) -> bool {
+fn lacks_a_wanted_day(
+    days: &FolderExport,
+    folder: &Path,
+    first: u64,
+    from: Option<NaiveDate>,
+) -> bool {
     let first_day = UtcDay::numbered(first / DAY).date();
     // Earlier runs may have written days that the index has since dropped.
     let asked = from.iter().flat_map(NaiveDate::iter_days);
@@ -103,7 +109,7 @@ fn day_file(folder: &Path, day: NaiveDate) -> PathBuf {
 }
 
 /// The first second to consider, and the last block.
-fn bounds(context: &Context, request: Request) -> Result<(u64, Moment)> {
+fn bounds(context: &Context, request: ExportRequest) -> Result<(u64, Moment)> {
     let end = window::end(context, &request.query())?.at;
     let oldest = context.index.timed().oldest().unwrap_or(end.block);
     let oldest = window::moment(context, oldest)?;
@@ -111,32 +117,29 @@ fn bounds(context: &Context, request: Request) -> Result<(u64, Moment)> {
     Ok((oldest.time.max(asked.unwrap_or(0)), end))
 }
 
-/// The request whose window is the day from `start`, or else the blocks that are in the way.
+/// Narrows `request` to the day with this `number` since 1970. If some of the day's blocks are
+/// unread, it gives those instead.
 fn one_day(
     context: &Context,
-    request: Request,
-    start: u64,
+    request: ExportRequest,
+    number: u64,
     end: Moment,
-) -> Result<Result<Request, Vec<BlockRange>>> {
-    let first_block_from = |time| window::first_block(context, end, end.time + 1 - time);
-    let (from, next) = (first_block_from(start)?, first_block_from(start + DAY)?);
-    // Only the block after the day shows that the day has ended.
-    let needed = BlockRange {
-        from,
-        to: next.max(from),
+) -> Result<Result<ExportRequest, Vec<BlockRange>>> {
+    let Some(blocks) = UtcDay::numbered(number).blocks(context)? else {
+        return Ok(Err(Vec::new()));
     };
-    let mut unread = RangeSet::default();
-    for gaps in [
-        request.unread(context.index, needed)?,
-        request.unread_schemes(context.index, needed),
-    ] {
-        gaps.ranges().iter().for_each(|&gap| unread.insert(gap));
-    }
-    if unread.blocks() > 0 || next <= from {
+    // The block after the day is needed too, since only its time shows that the day has ended.
+    let needed = BlockRange {
+        to: blocks.to + 1,
+        ..blocks
+    };
+    let unread = request.unread(context.index, needed)?;
+    let unread = unread.joined(&request.unread_schemes(context.index, needed));
+    if unread.blocks() > 0 {
         return Ok(Err(unread.ranges().to_vec()));
     }
-    let last = window::moment(context, next - 1)?;
-    Ok(Ok(Request {
+    let (start, last) = (number * DAY, window::moment(context, blocks.to)?);
+    Ok(Ok(ExportRequest {
         window_seconds: Some((last.time + 1).saturating_sub(start)),
         to_block: Some(last.block),
         judged_over: Some(window_to_judge(context, start, last, end)?),
@@ -144,8 +147,9 @@ fn one_day(
     }))
 }
 
-/// The 30 days up to `end`, so that a day has the same own money as in an export of them all. It
-/// reaches back to the day's `start` in any case, and goes no further than the blocks are unbroken.
+/// The window over which a day's sales are judged: the 30 days up to `end`, so that the day has the
+/// same own money as in a 30-day export. It always reaches back to the day's `start`, and otherwise
+/// stops at a gap in the indexed blocks.
 fn window_to_judge(
     context: &Context,
     start: u64,
@@ -159,7 +163,7 @@ fn window_to_judge(
     let since_the_day_began = (end.time + 1).saturating_sub(start);
     Ok(LongerWindow {
         seconds: stored_seconds
-            .min(DAYS_JUDGED * DAY)
+            .min(LONGEST_DEFAULT_WINDOW)
             .max(since_the_day_began),
         to_block: end.block,
     })

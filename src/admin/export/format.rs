@@ -26,11 +26,11 @@ impl FileFormat {
         }
     }
 
-    pub(super) fn open(self, file: File, columns: &'static [Column]) -> Result<Box<dyn Sink>> {
+    pub(super) fn open(self, file: File, columns: Vec<Column>) -> Result<Box<dyn Sink>> {
         Ok(match self {
-            Self::Csv => Box::new(Csv::new(file, columns)?),
+            Self::Csv => Box::new(Csv::new(file, &columns)?),
             Self::JsonLines => Box::new(JsonLines::new(file, columns)),
-            Self::Parquet => Box::new(Parquet::new(file, columns)?),
+            Self::Parquet => Box::new(Parquet::new(file, &columns)?),
         })
     }
 }

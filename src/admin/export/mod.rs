@@ -20,10 +20,10 @@ use anyhow::{Context as _, Result};
 use serde::Serialize;
 use tempfile::NamedTempFile;
 
-pub use daily::Days;
+pub use daily::FolderExport;
 pub use format::FileFormat;
 pub use sink::Csv;
-pub use tables::Table;
+pub use tables::ExportTable;
 
 use crate::chain::{BlockRange, RangeSet};
 use crate::payers::days::Dates;
@@ -35,8 +35,8 @@ use crate::store::{Interrupt, Snapshot};
 
 /// What to export.
 #[derive(Clone, Copy)]
-pub struct Request {
-    pub table: Table,
+pub struct ExportRequest {
+    pub table: ExportTable,
     pub address: Option<Address>,
     pub window_seconds: Option<u64>,
     pub to_block: Option<u64>,
@@ -56,10 +56,10 @@ pub struct LongerWindow {
 pub struct Exporter {
     pub sellers: Sellers,
     pub interrupt: Interrupt,
-    pub progress: Box<dyn Fn(Progress) + Send>,
+    pub progress: Box<dyn Fn(ExportProgress) + Send>,
 }
 
-pub struct Progress<'a> {
+pub struct ExportProgress<'a> {
     pub file: &'a Path,
     pub rows: u64,
     /// `done` of `total`, in blocks or in addresses.
@@ -69,8 +69,8 @@ pub struct Progress<'a> {
 
 /// What a file holds, and what it lacks. It is kept in the file or beside it.
 #[derive(Debug, Serialize)]
-pub struct About {
-    pub table: Table,
+pub struct FileMetadata {
+    pub table: ExportTable,
     pub address: Option<Address>,
     pub status: Completeness,
     #[serde(flatten)]
@@ -90,26 +90,36 @@ pub struct About {
 pub struct Exported {
     pub file: PathBuf,
     #[serde(flatten)]
-    pub about: About,
+    pub about: FileMetadata,
 }
 
 impl Exporter {
-    /// Blocks. `path` is replaced only once the new file is whole.
-    pub fn to_file(&self, request: Request, path: &Path, format: FileFormat) -> Result<Exported> {
+    /// A blocking call. `path` is replaced only once the new file is complete.
+    pub fn to_file(
+        &self,
+        request: ExportRequest,
+        path: &Path,
+        format: FileFormat,
+    ) -> Result<Exported> {
         let request = self.read(|context| request.in_blocks(context))?;
         self.write(request, path, format)?.keep()
     }
 
-    fn write(&self, request: Request, path: &Path, format: FileFormat) -> Result<Draft> {
+    fn write(
+        &self,
+        request: ExportRequest,
+        path: &Path,
+        format: FileFormat,
+    ) -> Result<PendingFile> {
         let (window, unread_schemes) = self.read(|context| {
             let window = request.window(context)?;
             let unread = request.unread_schemes(context.index, window.range());
             Ok((window, unread.ranges().to_vec()))
         })?;
-        let file = aside(path)?;
+        let file = temporary_file_beside(path)?;
         let mut sink = format.open(file.reopen()?, request.table.columns())?;
-        let (window, rows) = source::pour(self, request, window, &mut *sink, path)?;
-        let about = About {
+        let (window, rows) = source::write_rows(self, request, window, &mut *sink, path)?;
+        let about = FileMetadata {
             table: request.table,
             address: request.address,
             status: window.status(),
@@ -125,7 +135,7 @@ impl Exporter {
             file: path.to_owned(),
             about,
         };
-        Ok(Draft {
+        Ok(PendingFile {
             file,
             format,
             exported,
@@ -139,7 +149,7 @@ impl Exporter {
     }
 }
 
-impl Request {
+impl ExportRequest {
     /// The same request, with a window and a last block in place of its dates.
     fn in_blocks(self, context: &Context) -> Result<Self> {
         let query = self.dates.narrow_query(context, &self.query())?;
@@ -160,15 +170,15 @@ impl Request {
         }
     }
 
-    /// The blocks of `range` whose rows may be missing. A watchlist reads some addresses alone.
+    /// The blocks of `range` whose rows may be missing. With an address, only its own transfers
+    /// need to have been read.
     fn unread(self, index: &Snapshot, range: BlockRange) -> Result<RangeSet> {
         let Some(address) = self.address else {
             return Ok(index.coverage().gaps_in(range));
         };
         let mut unread = index.unread(address, Side::Paid, range)?;
-        if self.table == Table::Transfers {
-            let sent = index.unread(address, Side::Sent, range)?;
-            sent.ranges().iter().for_each(|&gap| unread.insert(gap));
+        if self.table == ExportTable::Transfers {
+            unread = unread.joined(&index.unread(address, Side::Sent, range)?);
         }
         Ok(unread)
     }
@@ -183,13 +193,15 @@ impl Request {
     /// By default, the window of the route that answers about the same rows.
     fn window(self, context: &Context) -> Result<Window> {
         Ok(match self.table {
-            Table::Payments | Table::Sellers => Period::read(context, &self.query())?.window,
-            Table::Sales => {
+            ExportTable::Payments | ExportTable::Sellers => {
+                Period::read(context, &self.query())?.window
+            }
+            ExportTable::Sales => {
                 let mut window = Period::read(context, &self.query())?.window;
                 window.require_schemes(context.index, window.range());
                 window
             }
-            Table::Transfers | Table::Payers => {
+            ExportTable::Transfers | ExportTable::Payers => {
                 let default = context.settings.window.seconds();
                 let end = window::end(context, &self.query())?;
                 let seconds = self.window_seconds.unwrap_or(default);
@@ -199,14 +211,14 @@ impl Request {
     }
 }
 
-/// A whole file that does not have its name yet. Dropping it deletes it.
-struct Draft {
+/// A complete file that still has its temporary name. Dropping it deletes it.
+struct PendingFile {
     file: NamedTempFile,
     format: FileFormat,
     exported: Exported,
 }
 
-impl Draft {
+impl PendingFile {
     fn keep(self) -> Result<Exported> {
         let path = &self.exported.file;
         if self.format == FileFormat::Parquet {
@@ -214,9 +226,10 @@ impl Draft {
             return Ok(self.exported);
         }
         let about_path = path.with_added_extension("about.json");
-        let mut about = aside(&about_path)?;
+        let mut about = temporary_file_beside(&about_path)?;
         writeln!(about, "{}", serde_json::to_string(&self.exported.about)?)?;
-        // The old description goes first, so that it can never vouch for the new rows.
+        // The old `.about.json` is deleted first, so that after a crash it cannot describe the new
+        // rows.
         if about_path.try_exists()? {
             std::fs::remove_file(&about_path).with_context(|| cannot_write(&about_path))?;
         }
@@ -226,8 +239,8 @@ impl Draft {
     }
 }
 
-/// A hidden file beside `path`, which no reader's pattern matches.
-fn aside(path: &Path) -> Result<NamedTempFile> {
+/// It is hidden and has no extension, so that a pattern such as `*.parquet` does not match it.
+fn temporary_file_beside(path: &Path) -> Result<NamedTempFile> {
     let folder = path.parent().unwrap_or(Path::new("."));
     tempfile::Builder::new()
         .prefix(".coldread-export-")

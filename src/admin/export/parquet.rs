@@ -16,7 +16,7 @@ use parquet::file::writer::{SerializedColumnWriter, SerializedFileWriter};
 use parquet::schema::parser::parse_message_type;
 
 use super::sink::Sink;
-use super::tables::{Cell, Column, Kind};
+use super::tables::{Cell, Column, ColumnType};
 
 const GROUP_ROWS: usize = 1 << 16;
 const ABOUT_KEY: &str = "coldread";
@@ -29,7 +29,7 @@ pub struct Parquet {
 
 /// One column of the current row group. Its kind decides which lists are used.
 struct Buffer {
-    kind: Kind,
+    kind: ColumnType,
     /// For each row, 1 if it has a value.
     present: Vec<i16>,
     numbers: Vec<i64>,
@@ -70,12 +70,12 @@ impl Parquet {
 /// Amounts are 38-digit decimals: a 64-bit integer would overflow, and a float would round.
 fn field((name, kind): &Column) -> String {
     match kind {
-        Kind::Number => format!("optional int64 {name};"),
-        Kind::Time => format!("optional int64 {name} (TIMESTAMP(MILLIS, true));"),
-        Kind::Text => format!("optional binary {name} (STRING);"),
-        Kind::Flag => format!("optional boolean {name};"),
-        Kind::Units => format!("optional fixed_len_byte_array(16) {name} (DECIMAL(38, 0));"),
-        Kind::Usdc => format!("optional fixed_len_byte_array(16) {name} (DECIMAL(38, 6));"),
+        ColumnType::Number => format!("optional int64 {name};"),
+        ColumnType::Time => format!("optional int64 {name} (TIMESTAMP(MILLIS, true));"),
+        ColumnType::Text => format!("optional binary {name} (STRING);"),
+        ColumnType::Flag => format!("optional boolean {name};"),
+        ColumnType::Units => format!("optional fixed_len_byte_array(16) {name} (DECIMAL(38, 0));"),
+        ColumnType::Usdc => format!("optional fixed_len_byte_array(16) {name} (DECIMAL(38, 6));"),
     }
 }
 
@@ -103,7 +103,7 @@ impl Sink for Parquet {
 }
 
 impl Buffer {
-    fn new(kind: Kind) -> Self {
+    fn new(kind: ColumnType) -> Self {
         Self {
             kind,
             present: Vec::new(),
@@ -140,10 +140,14 @@ impl Buffer {
         let spans = starts.zip(&self.ends);
         let slices = spans.map(|(&start, &end)| ByteArray::from(bytes.slice(start..end)));
         match self.kind {
-            Kind::Number | Kind::Time => write_values::<Int64Type>(column, &self.numbers, present),
-            Kind::Flag => write_values::<BoolType>(column, &self.flags, present),
-            Kind::Text => write_values::<ByteArrayType>(column, &Vec::from_iter(slices), present),
-            Kind::Units | Kind::Usdc => {
+            ColumnType::Number | ColumnType::Time => {
+                write_values::<Int64Type>(column, &self.numbers, present)
+            }
+            ColumnType::Flag => write_values::<BoolType>(column, &self.flags, present),
+            ColumnType::Text => {
+                write_values::<ByteArrayType>(column, &Vec::from_iter(slices), present)
+            }
+            ColumnType::Units | ColumnType::Usdc => {
                 let decimals = Vec::from_iter(slices.map(Into::into));
                 write_values::<FixedLenByteArrayType>(column, &decimals, present)
             }

@@ -10,7 +10,7 @@ use crate::store::{AddressId, Direction, Sale, Scheme, Snapshot, StoreError};
 
 /// Which rows are wanted.
 #[derive(Clone, Copy)]
-pub struct Selection {
+pub struct RowFilter {
     pub blocks: BlockRange,
     /// The last block of the whole export. Refunds count up to there.
     pub to_block: u64,
@@ -18,7 +18,7 @@ pub struct Selection {
 }
 
 /// A sale, or any other transfer that `demand/1` counts as a payment to its recipient.
-pub struct Payment {
+pub struct PaymentRow {
     pub position: Position,
     pub tx: B256,
     pub buyer: AddressId,
@@ -30,7 +30,7 @@ pub struct Payment {
     pub is_sale: bool,
 }
 
-impl Selection {
+impl RowFilter {
     /// In chain order.
     pub fn sales(self, index: &Snapshot) -> Result<Vec<(Sale, B256)>, StoreError> {
         let mut sales = Vec::new();
@@ -56,8 +56,9 @@ impl Selection {
         Ok(sales)
     }
 
-    /// In chain order. Each sale is one of them: the transfer that is just that, or a row of its own.
-    pub fn payments(self, index: &Snapshot) -> Result<Vec<Payment>, StoreError> {
+    /// In chain order. A sale that matches a transfer exactly is marked on that row. Any other sale
+    /// gets a row of its own.
+    pub fn payments(self, index: &Snapshot) -> Result<Vec<PaymentRow>, StoreError> {
         let mut payments = self.transfers_that_pay(index)?;
         let mut unclaimed = HashMap::<_, Vec<usize>>::default();
         for (place, row) in payments.iter().enumerate().rev() {
@@ -74,7 +75,7 @@ impl Selection {
             }
             match place {
                 Some(place) => payments[place].is_sale = true,
-                None => payments.push(Payment {
+                None => payments.push(PaymentRow {
                     position: sale.position,
                     tx,
                     buyer: sale.buyer,
@@ -95,12 +96,12 @@ impl Selection {
         Ok(payments)
     }
 
-    fn transfers_that_pay(self, index: &Snapshot) -> Result<Vec<Payment>, StoreError> {
+    fn transfers_that_pay(self, index: &Snapshot) -> Result<Vec<PaymentRow>, StoreError> {
         let mut payments = Vec::new();
         index.each_transfer(self.blocks, self.seller, |transfer, kind| {
             let is_wanted = self.seller.is_none_or(|seller| seller == transfer.to);
             let buyer = demand::buyer(kind, transfer.from, &[transfer.to]).filter(|_| is_wanted);
-            payments.extend(buyer.map(|buyer| Payment {
+            payments.extend(buyer.map(|buyer| PaymentRow {
                 position: transfer.position,
                 tx: transfer.tx,
                 buyer,

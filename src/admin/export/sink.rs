@@ -70,11 +70,11 @@ impl Sink for Csv<File> {
 
 pub struct JsonLines {
     out: BufWriter<File>,
-    columns: &'static [Column],
+    columns: Vec<Column>,
 }
 
 impl JsonLines {
-    pub fn new(file: File, columns: &'static [Column]) -> Self {
+    pub fn new(file: File, columns: Vec<Column>) -> Self {
         let out = BufWriter::new(file);
         Self { out, columns }
     }

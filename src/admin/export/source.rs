@@ -1,5 +1,5 @@
-//! Streams a table's rows out of the index. It takes many short snapshots, so that a long export
-//! never keeps the write-ahead log from starting over.
+//! Streams a table's rows out of the index. It takes many short snapshots, because one long
+//! snapshot would stop SQLite from resetting its write-ahead log, which would then grow.
 
 use std::path::Path;
 
@@ -7,10 +7,10 @@ use alloy::primitives::{Address, B256};
 use anyhow::{Result, ensure};
 use foldhash::HashMap;
 
-use super::sales::Selection;
+use super::sales::RowFilter;
 use super::sink::Sink;
-use super::tables::{self, Cell, Table};
-use super::{Exporter, Progress, Request};
+use super::tables::{self, Cell, ExportTable};
+use super::{ExportProgress, ExportRequest, Exporter};
 use crate::chain::clock::{self, Run};
 use crate::chain::{BlockRange, RangeSet};
 use crate::payers::demand::{self, Pass, Period, Standings};
@@ -25,7 +25,7 @@ const CACHED_ADDRESSES: usize = 200_000;
 
 struct RowSource<'a> {
     exporter: &'a Exporter,
-    request: Request,
+    request: ExportRequest,
     window: Window,
     sink: &'a mut dyn Sink,
     file: &'a Path,
@@ -43,14 +43,15 @@ struct RowSource<'a> {
 }
 
 /// Gives the window with the gaps that the rows really have, and the number of rows.
-pub fn pour(
+pub fn write_rows(
     exporter: &Exporter,
-    request: Request,
+    request: ExportRequest,
     window: Window,
     sink: &mut dyn Sink,
     file: &Path,
 ) -> Result<(Window, u64)> {
-    let confirmations = (request.table == Table::Sales).then(|| exporter.sellers.confirmations());
+    let confirmations =
+        (request.table == ExportTable::Sales).then(|| exporter.sellers.confirmations());
     let mut source = RowSource {
         exporter,
         request,
@@ -70,15 +71,16 @@ pub fn pour(
         source.standings.first_split = Some(source.window.positions().start);
     }
     match request.table {
-        Table::Transfers | Table::Payments | Table::Sales => source.by_block()?,
-        Table::Payers | Table::Sellers => source.by_recipient()?,
+        ExportTable::Transfers | ExportTable::Payments | ExportTable::Sales => source.by_block()?,
+        ExportTable::Payers | ExportTable::Sellers => source.by_recipient()?,
     }
     source.window.gaps = source.unread.ranges().to_vec();
     Ok((source.window, source.rows))
 }
 
 impl RowSource<'_> {
-    /// Runs `work`, which reads `blocks`, on a snapshot that agrees with those before it.
+    /// Runs `work`, which reads `blocks`, on a new snapshot. Fails if a reorg has replaced a block
+    /// that earlier rows came from.
     fn step<T>(
         &mut self,
         blocks: BlockRange,
@@ -97,9 +99,7 @@ impl RowSource<'_> {
                 );
             }
             self.relied_on = last_up_to(blocks.to)?;
-            for &gap in self.request.unread(index, blocks)?.ranges() {
-                self.unread.insert(gap);
-            }
+            self.unread = self.unread.joined(&self.request.unread(index, blocks)?);
             work(self, context)
         })
     }
@@ -109,8 +109,8 @@ impl RowSource<'_> {
         self.sink.row(cells)
     }
 
-    fn tell(&self, done: u64, total: u64) {
-        (self.exporter.progress)(Progress {
+    fn report_progress(&self, done: u64, total: u64) {
+        (self.exporter.progress)(ExportProgress {
             file: self.file,
             rows: self.rows,
             done,
@@ -131,7 +131,7 @@ impl RowSource<'_> {
             let blocks = BlockRange { from, to };
             self.step(blocks, |this, context| this.blocks(context, blocks))?;
             from = to + 1;
-            self.tell(from - all.from, all.blocks());
+            self.report_progress(from - all.from, all.blocks());
         }
         Ok(())
     }
@@ -144,14 +144,14 @@ impl RowSource<'_> {
             };
             party = Some(wallet);
         }
-        let selection = Selection {
+        let selection = RowFilter {
             blocks,
             to_block: self.judged_to_block(),
             seller: party,
         };
         match self.request.table {
-            Table::Payments => self.payments(context, selection),
-            Table::Sales => self.sales(context, selection),
+            ExportTable::Payments => self.payments(context, selection),
+            ExportTable::Sales => self.sales(context, selection),
             _ => self.transfers(context.index, blocks, party),
         }
     }
@@ -175,7 +175,7 @@ impl RowSource<'_> {
         })
     }
 
-    fn payments(&mut self, context: &Context, selection: Selection) -> Result<()> {
+    fn payments(&mut self, context: &Context, selection: RowFilter) -> Result<()> {
         let (index, period) = (context.index, self.period_of_sales(context)?);
         let times = index.times(selection.blocks)?;
         let unread = index.unread_schemes(selection.blocks);
@@ -203,7 +203,7 @@ impl RowSource<'_> {
         Ok(())
     }
 
-    fn sales(&mut self, context: &Context, selection: Selection) -> Result<()> {
+    fn sales(&mut self, context: &Context, selection: RowFilter) -> Result<()> {
         let (index, period) = (context.index, self.period_of_sales(context)?);
         let times = index.times(selection.blocks)?;
         for (sale, tx) in selection.sales(index)? {
@@ -299,12 +299,12 @@ impl RowSource<'_> {
             })?;
             after = wallets.last().copied();
             done += wallets.len() as u64;
-            self.tell(done, total.max(done));
+            self.report_progress(done, total.max(done));
         }
         Ok(())
     }
 
-    /// The export's own window, whichever blocks have come since.
+    /// A query fixed to the export's window, so that blocks indexed since do not move it.
     fn pinned(&self) -> Query {
         Query {
             window_seconds: Some(self.window.seconds),
@@ -336,7 +336,7 @@ impl RowSource<'_> {
         let (index, period) = (context.index, self.period(context)?);
         let (window, stretch) = (&period.window, period.window.positions());
         for &wallet in wallets {
-            if self.request.table == Table::Payers {
+            if self.request.table == ExportTable::Payers {
                 if !summary::has_payers(index, wallet, stretch)? {
                     continue;
                 }

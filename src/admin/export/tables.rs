@@ -12,7 +12,7 @@ use crate::util::json::name_of;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Table {
+pub enum ExportTable {
     Transfers,
     Payments,
     Sales,
@@ -21,7 +21,7 @@ pub enum Table {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Kind {
+pub enum ColumnType {
     Number,
     Time,
     Text,
@@ -30,7 +30,7 @@ pub enum Kind {
     Usdc,
 }
 
-pub type Column = (&'static str, Kind);
+pub type Column = (&'static str, ColumnType);
 
 /// No cell holds text that someone else wrote, so none can be a spreadsheet formula.
 #[derive(Clone)]
@@ -48,113 +48,102 @@ pub enum Cell {
     Usdc(Units),
 }
 
-const TRANSFERS: [Column; 9] = [
-    ("block", Kind::Number),
-    ("log_index", Kind::Number),
-    ("time", Kind::Time),
-    ("tx", Kind::Text),
-    ("sender", Kind::Text),
-    ("recipient", Kind::Text),
-    ("units", Kind::Units),
-    ("authorized", Kind::Flag),
-    ("usdc", Kind::Usdc),
+/// The first columns of every table that is in chain order.
+const PLACE: [Column; 4] = [
+    ("block", ColumnType::Number),
+    ("log_index", ColumnType::Number),
+    ("time", ColumnType::Time),
+    ("tx", ColumnType::Text),
 ];
 
-const PAYMENTS: [Column; 12] = [
-    ("block", Kind::Number),
-    ("log_index", Kind::Number),
-    ("time", Kind::Time),
-    ("tx", Kind::Text),
-    ("buyer", Kind::Text),
-    ("seller", Kind::Text),
-    ("units", Kind::Units),
-    ("router", Kind::Text),
-    ("usdc", Kind::Usdc),
-    ("scheme", Kind::Text),
-    ("standing", Kind::Text),
-    ("sale", Kind::Flag),
+const TRANSFER: [Column; 5] = [
+    ("sender", ColumnType::Text),
+    ("recipient", ColumnType::Text),
+    ("units", ColumnType::Units),
+    ("authorized", ColumnType::Flag),
+    ("usdc", ColumnType::Usdc),
 ];
 
-const SALES: [Column; 16] = [
-    ("block", Kind::Number),
-    ("log_index", Kind::Number),
-    ("time", Kind::Time),
-    ("tx", Kind::Text),
-    ("buyer", Kind::Text),
-    ("seller", Kind::Text),
-    ("units", Kind::Units),
-    ("router", Kind::Text),
-    ("usdc", Kind::Usdc),
-    ("scheme", Kind::Text),
-    ("standing", Kind::Text),
-    ("fee_units", Kind::Units),
-    ("outside_units", Kind::Units),
-    ("own_units", Kind::Units),
-    ("unjudged_units", Kind::Units),
-    ("confirmation", Kind::Text),
+/// What `payments` and `sales` share.
+const PURCHASE: [Column; 7] = [
+    ("buyer", ColumnType::Text),
+    ("seller", ColumnType::Text),
+    ("units", ColumnType::Units),
+    ("router", ColumnType::Text),
+    ("usdc", ColumnType::Usdc),
+    ("scheme", ColumnType::Text),
+    ("standing", ColumnType::Text),
+];
+
+const SALE: [Column; 5] = [
+    ("fee_units", ColumnType::Units),
+    ("outside_units", ColumnType::Units),
+    ("own_units", ColumnType::Units),
+    ("unjudged_units", ColumnType::Units),
+    ("confirmation", ColumnType::Text),
 ];
 
 const PAYERS: [Column; 13] = [
-    ("recipient", Kind::Text),
-    ("payer", Kind::Text),
-    ("pattern", Kind::Text),
-    ("label", Kind::Text),
-    ("real_transfers", Kind::Number),
-    ("transfers", Kind::Number),
-    ("units", Kind::Units),
-    ("usdc", Kind::Usdc),
-    ("first_seen", Kind::Time),
-    ("last_seen", Kind::Time),
-    ("from_block", Kind::Number),
-    ("to_block", Kind::Number),
-    ("unread_blocks", Kind::Number),
+    ("recipient", ColumnType::Text),
+    ("payer", ColumnType::Text),
+    ("pattern", ColumnType::Text),
+    ("label", ColumnType::Text),
+    ("real_transfers", ColumnType::Number),
+    ("transfers", ColumnType::Number),
+    ("units", ColumnType::Units),
+    ("usdc", ColumnType::Usdc),
+    ("first_seen", ColumnType::Time),
+    ("last_seen", ColumnType::Time),
+    ("from_block", ColumnType::Number),
+    ("to_block", ColumnType::Number),
+    ("unread_blocks", ColumnType::Number),
 ];
 
 const SELLERS: [Column; 16] = [
-    ("seller", Kind::Text),
-    ("verdict", Kind::Text),
-    ("customers", Kind::Number),
-    ("returning_customers", Kind::Number),
-    ("buyers", Kind::Number),
-    ("payments", Kind::Number),
-    ("units", Kind::Units),
-    ("usdc", Kind::Usdc),
-    ("from_block", Kind::Number),
-    ("to_block", Kind::Number),
-    ("unread_blocks", Kind::Number),
-    ("own_units", Kind::Units),
-    ("rules", Kind::Text),
-    ("role", Kind::Text),
-    ("seen_customers", Kind::Number),
-    ("backing_units", Kind::Units),
+    ("seller", ColumnType::Text),
+    ("verdict", ColumnType::Text),
+    ("customers", ColumnType::Number),
+    ("returning_customers", ColumnType::Number),
+    ("buyers", ColumnType::Number),
+    ("payments", ColumnType::Number),
+    ("units", ColumnType::Units),
+    ("usdc", ColumnType::Usdc),
+    ("from_block", ColumnType::Number),
+    ("to_block", ColumnType::Number),
+    ("unread_blocks", ColumnType::Number),
+    ("own_units", ColumnType::Units),
+    ("rules", ColumnType::Text),
+    ("role", ColumnType::Text),
+    ("seen_customers", ColumnType::Number),
+    ("backing_units", ColumnType::Units),
 ];
 
 pub const BUYERS: [Column; 15] = [
-    ("seller", Kind::Text),
-    ("buyer", Kind::Text),
-    ("standing", Kind::Text),
-    ("payments", Kind::Number),
-    ("units", Kind::Units),
-    ("usdc", Kind::Usdc),
-    ("own_units", Kind::Units),
-    ("first_seen", Kind::Time),
-    ("last_seen", Kind::Time),
-    ("funder", Kind::Text),
-    ("funding_tx", Kind::Text),
-    ("from_block", Kind::Number),
-    ("to_block", Kind::Number),
-    ("unread_blocks", Kind::Number),
-    ("rules", Kind::Text),
+    ("seller", ColumnType::Text),
+    ("buyer", ColumnType::Text),
+    ("standing", ColumnType::Text),
+    ("payments", ColumnType::Number),
+    ("units", ColumnType::Units),
+    ("usdc", ColumnType::Usdc),
+    ("own_units", ColumnType::Units),
+    ("first_seen", ColumnType::Time),
+    ("last_seen", ColumnType::Time),
+    ("funder", ColumnType::Text),
+    ("funding_tx", ColumnType::Text),
+    ("from_block", ColumnType::Number),
+    ("to_block", ColumnType::Number),
+    ("unread_blocks", ColumnType::Number),
+    ("rules", ColumnType::Text),
 ];
 
-impl Table {
-    pub fn columns(self) -> &'static [Column] {
+impl ExportTable {
+    pub fn columns(self) -> Vec<Column> {
         match self {
-            Self::Transfers => &TRANSFERS,
-            Self::Payments => &PAYMENTS,
-            Self::Sales => &SALES,
-            Self::Payers => &PAYERS,
-            Self::Sellers => &SELLERS,
+            Self::Transfers => [&PLACE[..], &TRANSFER].concat(),
+            Self::Payments => [&PLACE[..], &PURCHASE, &[("sale", ColumnType::Flag)]].concat(),
+            Self::Sales => [&PLACE[..], &PURCHASE, &SALE].concat(),
+            Self::Payers => PAYERS.into(),
+            Self::Sellers => SELLERS.into(),
         }
     }
 

@@ -5,7 +5,7 @@ use std::fs::File;
 use ::parquet::file::reader::{FileReader, SerializedFileReader};
 use ::parquet::record::RowAccessor;
 
-use super::tables::{Cell, Kind};
+use super::tables::{Cell, ColumnType};
 use super::*;
 use crate::app::App;
 use std::sync::Arc;
@@ -19,7 +19,7 @@ use crate::store::Writer;
 use crate::{chain, config};
 
 /// Exports six hours of the demo's market, and calls `meddle` with the progress after each step.
-async fn export_while(meddle: fn(&Arc<Index>, &Interrupt, &Progress)) -> Result<Exported> {
+async fn export_while(meddle: fn(&Arc<Index>, &Interrupt, &ExportProgress)) -> Result<Exported> {
     let folder = tempfile::tempdir()?;
     let node = Node::start(Arc::new(market::chain(chain::now())))?;
     let (file, url) = (folder.path().join("config.toml"), node.url());
@@ -39,8 +39,8 @@ async fn export_while(meddle: fn(&Arc<Index>, &Interrupt, &Progress)) -> Result<
         interrupt: interrupt.clone(),
         progress: Box::new(move |progress| meddle(&index, &interrupt, &progress)),
     };
-    let request = Request {
-        table: Table::Transfers,
+    let request = ExportRequest {
+        table: ExportTable::Transfers,
         address: None,
         window_seconds: Some(6 * 3600),
         to_block: None,
@@ -75,21 +75,21 @@ async fn an_export_fails_if_it_is_stopped_or_written_blocks_change() {
 }
 
 #[tokio::test]
-async fn blocks_that_vanish_before_their_turn_are_unread() {
+async fn blocks_dropped_during_an_export_are_reported_as_unread() {
     let exported = export_while(|index, _, progress| {
         if progress.done < progress.total / 4 {
             forget(index, |newest| newest - 9);
         }
     });
-    let About { unread, blocks, .. } = exported.await.unwrap().about;
+    let FileMetadata { unread, blocks, .. } = exported.await.unwrap().about;
     assert_eq!(unread, [blocks.newest(10)]);
 }
 
 #[test]
-fn parquet_rows_run_on_across_row_groups() {
+fn parquet_keeps_every_row_across_row_groups() {
     const ROWS: u64 = 70_000;
     let file = NamedTempFile::new().unwrap();
-    let sink = FileFormat::Parquet.open(file.reopen().unwrap(), &[("n", Kind::Number)]);
+    let sink = FileFormat::Parquet.open(file.reopen().unwrap(), vec![("n", ColumnType::Number)]);
     let mut sink = sink.unwrap();
     for number in 0..ROWS {
         sink.row(&[Cell::Number(number)]).unwrap();

@@ -101,7 +101,11 @@ impl AnchorStore {
         Ok(block.map(|block| block.time))
     }
 
-    pub fn anchoring(&self, settings: &config::Anchor, now: DateTime<Utc>) -> Result<Anchoring> {
+    pub fn anchoring(
+        &self,
+        settings: &config::AnchorSettings,
+        now: DateTime<Utc>,
+    ) -> Result<Anchoring> {
         let sql = "SELECT count(*), count(stamped_at), count(bitcoin_height),
                           min(first_sequence) FILTER (WHERE bitcoin_height IS NULL),
                           max(id) FILTER (WHERE bitcoin_height IS NOT NULL),

@@ -1,4 +1,4 @@
-//! The tools on reports and payers: each one's words, and the operation that it calls.
+//! The tools on reports and payers: each one's description, and the operation that it calls.
 
 use std::sync::Arc;
 

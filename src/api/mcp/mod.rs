@@ -1,7 +1,8 @@
 //! MCP over stateless Streamable HTTP.
 //!
-//! rmcp speaks the protocol. This front adds what it lacks: our limits on bodies,
-//! the batches of revision 2025-03-26, and the hosted service's tolerance of plain clients.
+//! rmcp implements the protocol. This layer adds our limits on request bodies, the JSON-RPC batches
+//! of revision 2025-03-26, and support for plain HTTP clients, which the hosted ColdRead service
+//! accepts too.
 
 mod bridge;
 mod catalogue;
@@ -32,30 +33,31 @@ use crate::util::json::{self, Document};
 use crate::verify::MAX_ENVELOPE_BYTES;
 pub use bridge::serve_bridge;
 use subset::Subset;
-use tools::{Call, Tools};
+use tools::{ToolCall, Tools};
 
 pub const TITLE: &str = "ColdRead";
 const BATCHING_REVISION: &str = "2025-03-26";
 const FIRST_REVISION_WITHOUT_HANDSHAKE: &str = "2026-07-28";
 const MAX_BATCH: usize = 3;
-/// Messages past the first three get an error each; past this, the batch gets one.
+/// In a batch, each message after the third gets its own error. A batch longer than this is refused
+/// as a whole.
 const MAX_BATCH_ANSWERED: usize = 30;
 
-type Service = StreamableHttpService<Tools, NeverSessionManager>;
+type McpService = StreamableHttpService<Tools, NeverSessionManager>;
 
 pub fn route(app: Arc<App>) -> MethodRouter<Arc<App>> {
     let settings = transport_settings(&app.config.api);
     let is_private = !app.config.api.public;
-    let service = Service::new(move || Ok(Tools(app.clone())), Arc::default(), settings);
+    let service = McpService::new(move || Ok(Tools(app.clone())), Arc::default(), settings);
     post(
         async move |Extension(caller): Extension<Caller>, head: Parts, upload: Upload| {
-            let (tools, tells_limits) = match Options::read(&head) {
+            let (tools, rate_limit_as_result) = match UrlOptions::read(&head) {
                 Ok(options) => options,
                 Err(why) => {
                     return refusal(StatusCode::BAD_REQUEST, ErrorCode::INVALID_REQUEST, &why);
                 }
             };
-            // An agent's token opens nothing of a private box but decisions.
+            // On a private server, an agent's token gives access to the decide tool only.
             let tools = match is_private && caller.agent.is_some() {
                 true => Subset::only(catalogue::DECIDE),
                 false => tools,
@@ -64,7 +66,7 @@ pub fn route(app: Arc<App>) -> MethodRouter<Arc<App>> {
                 service,
                 caller: caller.by(Transport::Mcp),
                 tools,
-                tells_limits,
+                rate_limit_as_result,
                 head,
             }
             .answer(upload)
@@ -73,7 +75,7 @@ pub fn route(app: Arc<App>) -> MethodRouter<Arc<App>> {
     )
 }
 
-/// Against DNS rebinding, only our own names may be the Host or the Origin.
+/// To prevent DNS rebinding, `Host` and `Origin` must name this server.
 fn transport_settings(api: &config::Api) -> StreamableHttpServerConfig {
     let mut hosts = vec!["localhost".to_owned(), "127.0.0.1".into(), "[::1]".into()];
     hosts.extend(
@@ -85,7 +87,7 @@ fn transport_settings(api: &config::Api) -> StreamableHttpServerConfig {
         .iter()
         .flat_map(|host| [format!("http://{host}:*"), format!("https://{host}:*")])
         .collect();
-    // A proxy may pass on the address that it dialled.
+    // A reverse proxy may send our listening address as the `Host`.
     hosts.push(api.listen.ip().to_string());
     StreamableHttpServerConfig::default()
         .with_legacy_session_mode(false)
@@ -94,9 +96,9 @@ fn transport_settings(api: &config::Api) -> StreamableHttpServerConfig {
         .with_allowed_origins(origins)
 }
 
-/// What a client chooses in the URL, which is all that most hosts let a user set.
+/// Options in the query of the MCP URL. Most MCP hosts let a user set only the URL.
 #[derive(Deserialize)]
-struct Options {
+struct UrlOptions {
     tools: Option<String>,
     limits: Option<LimitStyle>,
 }
@@ -108,8 +110,9 @@ enum LimitStyle {
     Status,
 }
 
-impl Options {
-    /// The tools to offer, and whether a rate limit is told as a result.
+impl UrlOptions {
+    /// The tools to offer, and whether a rate limit is reported as a tool result and not as HTTP
+    /// 429.
     fn read(head: &Parts) -> Result<(Subset, bool), String> {
         let Query(Self { tools, limits }) = Query::try_from_uri(&head.uri)
             .map_err(|_| "the URL takes tools=NAME,NAME and limits=result or status, once each")?;
@@ -117,25 +120,26 @@ impl Options {
         let accepted = header_text(&head.headers, header::ACCEPT);
         let is_full_client = head.headers.contains_key("mcp-protocol-version")
             && accepted.is_some_and(|types| types.contains("text/event-stream"));
-        let tells_limits = limits.map_or(is_full_client, |style| style == LimitStyle::Result);
+        let rate_limit_as_result =
+            limits.map_or(is_full_client, |style| style == LimitStyle::Result);
         Ok((
             Subset::parse(tools.as_deref(), catalogue::tools)?,
-            tells_limits,
+            rate_limit_as_result,
         ))
     }
 }
 
 /// One HTTP request to `/mcp`.
 struct Exchange {
-    service: Service,
+    service: McpService,
     caller: Caller,
     tools: Subset,
-    tells_limits: bool,
+    rate_limit_as_result: bool,
     head: Parts,
 }
 
 impl Exchange {
-    /// Clients of the oldest revision do not name theirs.
+    /// Clients of the oldest revision send no `mcp-protocol-version` header.
     fn revision(&self) -> &str {
         let named = self.head.headers.get("mcp-protocol-version");
         named.map_or(BATCHING_REVISION, |value| {
@@ -185,19 +189,19 @@ impl Exchange {
         if self.revision() < FIRST_REVISION_WITHOUT_HANDSHAKE {
             complete_handshake(&mut message);
         }
-        // rmcp gets an empty object in their place, and so makes no copies of them.
+        // The arguments bypass rmcp, which gets an empty object, so that it does not copy them.
         let value = match message.pointer_mut("/params/arguments") {
             Some(Value::Object(arguments)) => std::mem::take(arguments).into(),
             _ => Value::Null,
         };
-        let call = Arc::new(Call {
+        let call = Arc::new(ToolCall {
             caller: self.caller,
             arguments: Mutex::new(Some(Document {
                 value,
                 repeated_key,
             })),
             tools: self.tools.clone(),
-            tells_limits: self.tells_limits,
+            rate_limit_as_result: self.rate_limit_as_result,
             retry_after: OnceLock::new(),
         });
         let mut head = self.head.clone();
@@ -216,7 +220,7 @@ impl Exchange {
         let request = Request::from_parts(head, Body::from(message.to_string()));
         let mut response = self.service.handle(request).await.map(Body::new);
         if let Some(wait) = call.retry_after.get() {
-            if !self.tells_limits {
+            if !self.rate_limit_as_result {
                 *response.status_mut() = StatusCode::TOO_MANY_REQUESTS;
             }
             response
@@ -264,7 +268,8 @@ fn is_json_rpc(message: &Value) -> bool {
     message["jsonrpc"] == "2.0" && kinds.iter().any(|key| message.get(key).is_some())
 }
 
-/// The hosted service takes an `initialize` that leaves out what the protocol requires.
+/// Fills in the required parameters that an `initialize` request leaves out, since the hosted
+/// ColdRead service accepts such requests.
 fn complete_handshake(message: &mut Value) {
     if message["method"] != "initialize" {
         return;

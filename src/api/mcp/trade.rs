@@ -18,7 +18,7 @@ const PAYMENT_KEY: &str = "x402/payment";
 const SETTLEMENT_KEY: &str = "x402/payment-response";
 
 pub fn tools(app: &App) -> Vec<Tool> {
-    // The daemon opened it at start.
+    // This cannot fail here, because the daemon opened the paywall when it started.
     let paywall = app.paywall().ok().flatten();
     let mut tools = vec![tool(&catalogue::gate(), None)];
     for check in Check::ALL {
@@ -48,7 +48,7 @@ pub fn has_tool(name: &str) -> bool {
     name == GATE_TOOL || catalogue::check_of_tool(name).is_some()
 }
 
-/// A refusal that every tool shares is left to the caller.
+/// Errors about payment or quotes become tool results here. Any other is returned as an `ApiError`.
 pub async fn call(
     app: &Arc<App>,
     tool: &str,

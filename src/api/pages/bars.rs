@@ -2,7 +2,7 @@
 
 use maud::{Markup, html};
 
-use super::table::Table;
+use super::table::HtmlTable;
 use super::widgets::{cents, count, usdc, utc};
 use crate::chain::Units;
 use crate::payers::Completeness;
@@ -291,7 +291,7 @@ impl Bars {
                 @if !bar.is_read { span.muted { " · not fully read" } }
             }
         };
-        let mut table = Table::of(&self.bars, "From (UTC)", start);
+        let mut table = HtmlTable::of(&self.bars, "From (UTC)", start);
         for (place, layer) in layers {
             table = table.number(layer.name, |bar| match bar.values[*place] {
                 0 if !bar.is_read => "?".to_owned(),

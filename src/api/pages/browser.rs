@@ -28,9 +28,10 @@ pub fn is_page(path: &str) -> bool {
     PAGES.contains(&path.split('/').nth(1).unwrap_or_default())
 }
 
-/// Runs before callers are identified. A browser repeats a password unasked, even when another
-/// site makes the request, so passwords count only on pages, where no GET changes anything.
-pub async fn attend(mut request: Request, next: Next) -> Response {
+/// Runs before callers are identified. A browser resends a Basic password automatically, even on
+/// cross-site requests, so a password is accepted as a token only on pages, where no GET changes
+/// anything.
+pub async fn adapt_for_browsers(mut request: Request, next: Next) -> Response {
     let segment = request.uri().path().split('/').nth(1).unwrap_or_default();
     let is_page = is_page(request.uri().path());
     let is_stray_visit = segment != "v1" && wants_html(request.headers());

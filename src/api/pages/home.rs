@@ -6,10 +6,10 @@ use axum::http::{HeaderMap, header};
 use axum::response::{IntoResponse, Redirect, Response};
 use maud::{Markup, html};
 
-use super::directory::Hosts;
+use super::directory::KnownHosts;
 use super::form::{Form, METHODS, body_field, method_field};
 use super::layout::{Page, PageError};
-use super::listing::{self, Options};
+use super::listing::{self, PageQuery};
 use super::pasted::{self, Pasted};
 use super::widgets::{Tone, badge, count, counted, duration, sentence, tile};
 use super::wording::PUBLICITY;
@@ -17,7 +17,7 @@ use super::{report, sellers};
 use crate::api::body::Upload;
 use crate::api::error::ApiError;
 use crate::api::extract::{Visit, header_text};
-use crate::app::{App, Caller, ErrorKind, Rows, SellersInput};
+use crate::app::{App, Caller, ErrorKind, RowRange, SellersInput};
 use crate::config::Scope;
 use crate::indexer::Status;
 use crate::payers::demand::Verdicts;
@@ -25,7 +25,8 @@ use crate::report::CheckInput;
 
 const MAX_FORM_BYTES: usize = 64 * 1024;
 const TOP_SELLERS: usize = 5;
-/// A ranking that takes longer is finished for the next visit.
+/// How long the page waits for the ranking. A slower one finishes in the background, for the next
+/// visit.
 const PATIENCE: Duration = Duration::from_millis(1500);
 const TITLE: &str = "Check an x402 endpoint before you pay";
 
@@ -55,7 +56,7 @@ pub async fn look_up(
 }
 
 async fn follow(app: &App, caller: Caller, form: &Form, host: &str) -> Result<Response, PageError> {
-    // A report's own form names its URL exactly.
+    // The “Check again” form of a report sends `url`, which is used exactly as it is.
     let pasted = match form.text("url") {
         url if url.is_empty() => Pasted::read(&form.text("q"), host),
         url => Ok(Pasted::Endpoint(url)),
@@ -182,7 +183,7 @@ fn index(
     }
 }
 
-/// A watchlist reads few blocks whole, so its measure is addresses.
+/// In watchlist scope few blocks are read in full, so the tile counts addresses instead.
 fn reach(status: &Status, scope: Scope) -> Markup {
     if scope == Scope::Watchlist {
         let addresses = status.watchlist.as_ref().map(|list| count(list.addresses));
@@ -199,7 +200,7 @@ fn reach(status: &Status, scope: Scope) -> Markup {
 
 async fn top_sellers(app: &App, caller: Caller) -> Markup {
     let input = SellersInput {
-        rows: Rows {
+        rows: RowRange {
             limit: Some(TOP_SELLERS),
             offset: None,
         },
@@ -214,7 +215,7 @@ async fn top_sellers(app: &App, caller: Caller) -> Markup {
                     small { (listing::extent(&answer.window)) }
                     (listing::shortfall(&answer.window))
                     @let addresses = answer.sellers.iter().map(|seller| seller.address);
-                    (sellers::table(&answer, &Options::default(), &Hosts::of(app, caller, addresses).await))
+                    (sellers::table(&answer, &PageQuery::default(), &KnownHosts::of(app, caller, addresses).await))
                 },
                 Ok(Err(error)) => (PageError::from(error).notice()),
                 Err(_) => p { "The ranking is being worked out. Load this page again in a moment." },

@@ -5,8 +5,8 @@ use maud::{Markup, html};
 use serde::Deserialize;
 use serde_json::json;
 
-use super::paging::Paging;
-use super::widgets::{count, duration, sentence};
+use super::paging::{Paging, with_query};
+use super::widgets::{self, count, duration, sentence};
 use crate::api::error::ApiError;
 use crate::app::DemandInput;
 use crate::payers::unseen_claims;
@@ -17,10 +17,11 @@ const WINDOW_DAYS: [u64; 3] = [1, 7, 30];
 const PAGE_ROWS: u64 = 25;
 const SHOWN_GAPS: usize = 5;
 
-/// A page's query. Unknown keys pass, since shared links pick them up.
+/// A page's query string. Unknown keys are ignored, since shared links often gain tracking
+/// parameters.
 #[derive(Clone, Default, Deserialize)]
 #[serde(default)]
-pub struct Options {
+pub struct PageQuery {
     pub window: String,
     pub to_block: String,
     pub sort: String,
@@ -65,7 +66,7 @@ impl FirstPage {
     }
 }
 
-impl Options {
+impl PageQuery {
     /// A bad `page` is refused by [`Self::input`], before anything is shown.
     fn paging(&self) -> Paging {
         Paging::read(&self.page, PAGE_ROWS).unwrap_or(Paging::first(PAGE_ROWS))
@@ -97,7 +98,8 @@ impl Options {
         }
     }
 
-    /// This page's rows as an operation's input, which takes of them what it has fields for.
+    /// Builds an operation's input for this page. Parameters that the input has no field for are
+    /// dropped.
     pub fn input<T: Input>(&self, address: Option<Address>) -> Result<T, ApiError> {
         let paging = Paging::read(&self.page, PAGE_ROWS)?;
         let window = match self.has_pinned_default() {
@@ -117,7 +119,7 @@ impl Options {
         }))?)
     }
 
-    /// The question about one address.
+    /// The input for the demand of one address.
     pub fn about(&self, address: Address) -> Result<DemandInput, ApiError> {
         let mut input: DemandInput = self.input(Some(address))?;
         input.about.pins = Pins {
@@ -127,7 +129,7 @@ impl Options {
         Ok(input)
     }
 
-    /// They can only make an answer less whole, so a forged link gains nothing.
+    /// Pins can only make an answer more partial, so forging them in a link gains nothing.
     pub fn pins(&self) -> Pins {
         let pins = |first: FirstPage| Pins {
             is_stale: first.is_stale,
@@ -137,7 +139,7 @@ impl Options {
         FirstPage::read(&self.first).map(pins).unwrap_or_default()
     }
 
-    /// The same options, held to the very blocks of `window`.
+    /// The same options, fixed to exactly the blocks of `window`.
     pub fn pinned_to(&self, window: &Window) -> Self {
         Self {
             seconds: match self.window.is_empty() {
@@ -165,32 +167,29 @@ impl Options {
         options.list.clear();
         change(&mut options);
         let pairs = [
-            ("window", options.window),
-            ("seconds", options.seconds),
-            ("to_block", options.to_block),
-            ("sort", options.sort),
-            ("rules", options.rules),
-            ("standing", options.standing),
-            ("first", options.first),
-            ("verdict", options.verdict),
-            ("list", options.list),
-            ("page", options.page),
+            ("window", &options.window),
+            ("seconds", &options.seconds),
+            ("to_block", &options.to_block),
+            ("sort", &options.sort),
+            ("rules", &options.rules),
+            ("standing", &options.standing),
+            ("first", &options.first),
+            ("verdict", &options.verdict),
+            ("list", &options.list),
+            ("page", &options.page),
         ];
-        let query = url::form_urlencoded::Serializer::new(String::new())
-            .extend_pairs(pairs.iter().filter(|(_, value)| !value.is_empty()))
-            .finish();
-        format!("{path}?{query}").trim_end_matches('?').to_owned()
+        with_query(path, pairs.map(|(name, value)| (name, value.as_str())))
     }
 
     pub fn window_choice(&self, path: &str) -> Markup {
         self.windows_marking(path, Some(&self.window))
     }
 
-    /// For a page that may be about something other than a window, and then marks none.
+    /// With `chosen` as `None`, no window is marked, as when the page is showing a range of dates.
     pub fn windows_marking(&self, path: &str, chosen: Option<&str>) -> Markup {
         let mut choices = vec![(String::new(), "Default".to_owned())];
         choices.extend(WINDOW_DAYS.map(|days| (format!("{days}d"), duration(days * 86_400))));
-        // A link may bring a window of its own.
+        // The URL may name a window that is not one of the usual choices.
         if choices.iter().all(|(window, _)| *window != self.window) {
             choices.push((self.window.clone(), self.window.clone()));
         }
@@ -201,17 +200,10 @@ impl Options {
                 options.first.clear();
             })
         };
-        html! {
-            nav.choices aria-label="Window" {
-                @for (window, name) in choices {
-                    a href=(choose(&window))
-                        aria-current=[(chosen == Some(&window)).then_some("true")] { (name) }
-                }
-            }
-        }
+        widgets::choices("Window", choices, chosen, choose)
     }
 
-    /// What opens a page below an address's own: the window, and what was not read of it.
+    /// The top of an address's subpages: the choice of window, and what was not read of it.
     pub fn window_header(&self, path: &str, window: &Window) -> Markup {
         html! {
             div.spread { (self.window_choice(path)) small { (extent(window)) } }
@@ -220,7 +212,7 @@ impl Options {
         }
     }
 
-    /// Says so if the view is held to an earlier block, with a way back.
+    /// A notice that the view ends at an earlier block, with a link to the newest. Empty otherwise.
     pub fn pin_notice(&self, path: &str, window: &Window) -> Markup {
         let newest = self.link(path, |options| {
             options.to_block.clear();
@@ -258,7 +250,8 @@ pub fn extent(window: &Window) -> String {
     format!("{}, blocks {from} to {to}", duration(window.seconds))
 }
 
-/// Why an answer is partial although its window is whole and recent. Else nothing.
+/// A notice of why an answer is partial although its window is complete and recent. Empty
+/// otherwise.
 pub fn other_shortfall(reason: Option<&str>, window: &Window) -> Markup {
     html! {
         @if let Some(reason) = reason.filter(|_| window.shortfall().is_none()) {

@@ -28,8 +28,8 @@ use axum::routing::get;
 
 use crate::app::App;
 
-pub use browser::{attend, is_page};
-pub use directory::{event_path, feed_path};
+pub use browser::{adapt_for_browsers, is_page};
+pub use directory::{event_path, feed_path, listing_condition};
 
 pub fn routes() -> Router<Arc<App>> {
     Router::new()

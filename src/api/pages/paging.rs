@@ -57,3 +57,11 @@ impl Paging {
         }
     }
 }
+
+/// `path`, with a query of those `pairs` that have a value.
+pub fn with_query<'a>(path: &str, pairs: impl IntoIterator<Item = (&'a str, &'a str)>) -> String {
+    let query = url::form_urlencoded::Serializer::new(String::new())
+        .extend_pairs(pairs.into_iter().filter(|(_, value)| !value.is_empty()))
+        .finish();
+    format!("{path}?{query}").trim_end_matches('?').to_owned()
+}

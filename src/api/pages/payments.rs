@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 
 use axum::response::Response;
 use maud::{Markup, html};
-use url::form_urlencoded::Serializer;
 
 use super::layout::{Page, PageError};
-use super::table::Table;
+use super::paging::with_query;
+use super::table::HtmlTable;
 use super::widgets::{Tone, badge, count, counted, foreign, meter, sentence, tile, usdc, utc};
 use crate::agents::{Agent, OVERVIEW_DAYS, Outcome, Overview, PaymentRecord, Tally};
 use crate::api::body::attachment;
@@ -73,11 +73,8 @@ pub async fn csv(Visit { app, caller }: Visit, params: Params) -> Result<Respons
 }
 
 fn link(path: &str, agent: Option<&str>, host: Option<&str>) -> String {
-    let given = [("agent", agent), ("host", host)].map(|(name, value)| Some((name, value?)));
-    let query = Serializer::new(String::new())
-        .extend_pairs(given.into_iter().flatten())
-        .finish();
-    format!("{path}?{query}").trim_end_matches('?').to_owned()
+    let (agent, host) = (agent.unwrap_or_default(), host.unwrap_or_default());
+    with_query(path, [("agent", agent), ("host", host)])
 }
 
 fn largest(all: &BTreeMap<String, Tally>, most: usize) -> impl Iterator<Item = (&str, Tally)> {
@@ -121,7 +118,7 @@ fn budgets(agents: &[Agent], all: &Overview) -> Markup {
 
 fn totals(title: &str, heading: &str, rows: impl Iterator<Item = (Markup, Tally)>) -> Markup {
     let rows = Vec::from_iter(rows);
-    let table = Table::of(&rows, heading, |(name, _)| name.clone())
+    let table = HtmlTable::of(&rows, heading, |(name, _)| name.clone())
         .number("USDC", |(_, tally)| usdc(tally.units))
         .number("Paid", |(_, tally)| count(tally.payments))
         .number("Stopped", |(_, tally)| count(tally.stopped));

@@ -46,7 +46,7 @@ pub fn sentence(message: &str) -> String {
     sentence
 }
 
-/// A number and the word after it, if that is a unit, as every page words them.
+/// Rewords a number with its unit, such as `7200 s`. `None` if `next` is not a unit.
 fn measure(number: &str, next: &str) -> Option<String> {
     let unit = next.trim_end_matches(['.', ',', ';', ':']);
     let worded = match unit {
@@ -62,7 +62,8 @@ fn measure(number: &str, next: &str) -> Option<String> {
     Some(worded + &next[unit.len()..])
 }
 
-/// A code such as `self_dealt`. A setting, which has a dot inside, stays as the file has it.
+/// Turns a code such as `self_dealt` into words. The name of a setting, which has a dot in it, is
+/// left as it is.
 fn without_underscores(word: &str) -> String {
     let bare = word.trim_end_matches(['.', ',', ';', ':']);
     let is_code = |letter: char| letter.is_ascii_lowercase() || letter == '_';

@@ -1,10 +1,12 @@
 //! `/sellers`: the ranking.
 
+use std::iter::once;
+
 use maud::{Markup, html};
 
 use super::layout::{Page, PageError};
-use super::listing::{self, Options};
-use super::widgets::{badge, cents, count, counted, dollars, figure, known};
+use super::listing::{self, PageQuery};
+use super::widgets::{badge, cents, choices, count, counted, dollars, figure, known};
 use super::{directory, wording};
 use crate::api::extract::{InQuery, Visit};
 use crate::app::SellersInput;
@@ -24,19 +26,20 @@ const MEASURES: [(SellerOrder, &str); 6] = [
 
 pub async fn show(
     Visit { app, caller }: Visit,
-    options: InQuery<Options>,
+    options: InQuery<PageQuery>,
 ) -> Result<Page, PageError> {
     let options = options?.0;
     let mut input: SellersInput = options.input(None)?;
     let scope = app.config.indexer.scope;
-    // To a watchlist, the whole window is one leading gap.
+    // Not in watchlist scope, where the whole window counts as unread and pinning it would hide
+    // every row.
     if scope == Scope::All {
         input.pins = options.pins();
     }
     let answer = app.sellers(caller, input).await?;
     let addresses = answer.sellers.iter().map(|seller| seller.address);
-    let hosts = directory::Hosts::of(&app, caller, addresses).await;
-    // A stored table is soon replaced, and a link to its block would then take a scan of its own.
+    let hosts = directory::KnownHosts::of(&app, caller, addresses).await;
+    // A stored ranking is soon replaced, and a link pinned to its block would then need a new scan.
     let later_pages = match answer.is_stored {
         true => options.clone(),
         false => options.pinned_to(&answer.window),
@@ -82,20 +85,14 @@ pub async fn show(
     Ok(Page::new(PATH, "Sellers", body))
 }
 
-fn verdict_choice(options: &Options) -> Markup {
-    let verdicts = wording::VERDICTS.map(|verdict| (name_of(verdict), wording::demand(verdict).1));
-    html! {
-        nav.choices aria-label="Verdict" {
-            @for (verdict, name) in [(String::new(), "All")].into_iter().chain(verdicts) {
-                a href=(options.link(PATH, |options| options.verdict.clone_from(&verdict)))
-                    aria-current=[(options.verdict == verdict).then_some("true")] { (name) }
-            }
-        }
-    }
+fn verdict_choice(options: &PageQuery) -> Markup {
+    let verdicts = once((String::new(), "All")).chain(wording::verdict_filters());
+    let link = |verdict: &str| options.link(PATH, |options| options.verdict = verdict.into());
+    choices("Verdict", verdicts, Some(&options.verdict), link)
 }
 
 /// Its headings sort the full ranking.
-pub fn table(answer: &SellersAnswer, options: &Options, hosts: &directory::Hosts) -> Markup {
+pub fn table(answer: &SellersAnswer, options: &PageQuery, hosts: &directory::KnownHosts) -> Markup {
     if answer.sellers.is_empty() {
         return html! {
             @if options.is_first_page() && !options.verdict.is_empty() {

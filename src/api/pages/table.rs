@@ -3,14 +3,14 @@
 use maud::{Markup, Render, html};
 
 /// It is built column by column, so that each heading stands beside what fills it.
-pub struct Table<'a, Row> {
+pub struct HtmlTable<'a, Row> {
     rows: &'a [Row],
     headings: Vec<Markup>,
     /// For each row, its cells so far.
     cells: Vec<Vec<Markup>>,
 }
 
-impl<'a, Row> Table<'a, Row> {
+impl<'a, Row> HtmlTable<'a, Row> {
     /// The first column says what each row is about.
     pub fn of<Cell: Render>(rows: &'a [Row], name: &str, cell: impl Fn(&Row) -> Cell) -> Self {
         let first_cell = |row| vec![html! { th scope="row" { (cell(row)) } }];
@@ -45,8 +45,8 @@ impl<'a, Row> Table<'a, Row> {
     }
 }
 
-/// Nothing, if there are no rows.
-impl<Row> Render for Table<'_, Row> {
+/// Renders nothing if there are no rows.
+impl<Row> Render for HtmlTable<'_, Row> {
     fn render(&self) -> Markup {
         html! {
             @if !self.rows.is_empty() {

@@ -112,7 +112,7 @@ fn page(outcome: Markup, pasted: &str) -> Page {
     Page::new(PATH, "Verify a report", body)
 }
 
-/// A report's own words are shown only once it holds.
+/// The report's contents are shown only if its signature is valid.
 fn findings(report: &StoredReport, verdict: &Verdict, proof: Option<&ProofVerdict>) -> Markup {
     let (tone, overall) = report::headline::title(report);
     let distrust = match verdict.is_revoked {

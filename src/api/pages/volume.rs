@@ -5,8 +5,8 @@ use serde::Deserialize;
 
 use super::bars::{self, Bars, Scale};
 use super::layout::{Page, PageError};
-use super::listing::{self, Options};
-use super::table::Table;
+use super::listing::{self, PageQuery};
+use super::table::HtmlTable;
 use super::widgets::{self, cents, count, counted, figure, foreign, known, meter, sentence};
 use super::wording;
 use crate::api::extract::{InQuery, Visit};
@@ -32,7 +32,7 @@ pub struct Calendar {
 
 pub async fn show(
     Visit { app, caller }: Visit,
-    options: InQuery<Options>,
+    options: InQuery<PageQuery>,
     calendar: InQuery<Calendar>,
 ) -> Result<Page, PageError> {
     let (options, calendar) = (options?.0, calendar?.0);
@@ -254,7 +254,7 @@ fn table(title: &str, volume: &Volume, most_rows: usize) -> Markup {
         Some(Units(0)) => html! { "–" },
         all => figure(own_share(parts(row)[1], all.unwrap_or_default())),
     };
-    let table = Table::of(rows, title, name_and_bar)
+    let table = HtmlTable::of(rows, title, name_and_bar)
         .number("Payments", |row| known(row.payments.map(count)))
         .number("USDC", |row| known(row.units.map(cents)))
         .number("Outside", part(0))

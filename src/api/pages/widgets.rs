@@ -2,14 +2,14 @@
 
 use alloy::primitives::Address;
 use chrono::DateTime;
-use maud::{Markup, html};
+use maud::{Markup, Render, html};
 
 pub use super::prose::sentence;
 use crate::chain::Units;
 use crate::payers::Figure;
 pub use crate::util::words::{count, counted, duration};
 
-/// How a finding weighs. Each has its own sign, so that colour is never the only cue.
+/// How good or bad a finding is. Each tone has its own symbol, so colour is never the only cue.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Tone {
     Good,
@@ -47,7 +47,7 @@ pub fn verdict(tone: Tone, title: &str, more: Markup) -> Markup {
     }
 }
 
-/// Always whole: look-alikes copy an address's ends.
+/// An address is never abbreviated, because look-alike addresses copy its first and last digits.
 pub fn address(address: Address) -> Markup {
     html! { a.hex href=(format!("/address/{address:#x}")) { (format!("{address:#x}")) } }
 }
@@ -72,6 +72,22 @@ pub fn meter(part: u64, whole: u64) -> Markup {
     html! {
         svg.meter width="100%" height="10" aria-hidden="true" {
             rect width=(format!("{percent}%")) height="10" {}
+        }
+    }
+}
+
+/// A row of links, of which the `chosen` one is marked. Each option is a value and its name.
+pub fn choices(
+    label: &str,
+    options: impl IntoIterator<Item = (String, impl Render)>,
+    chosen: Option<&str>,
+    link: impl Fn(&str) -> String,
+) -> Markup {
+    html! {
+        nav.choices aria-label=(label) {
+            @for (value, name) in options {
+                a href=(link(&value)) aria-current=[(chosen == Some(&value)).then_some("true")] { (name) }
+            }
         }
     }
 }

@@ -5,6 +5,7 @@ use crate::payers::demand::{Standing, Verdict};
 use crate::payers::summary::{Label, Pattern};
 use crate::report::Overall;
 use crate::store::Scheme;
+use crate::util::json::name_of;
 
 pub const PUBLICITY: &str = "Reports are public, unless the URL has a query or JSON is sent: \
     only its own link opens such a report.";
@@ -18,7 +19,7 @@ pub const BACKING: &str = "Backing is how much of a seller's takings its buyers 
 pub const FUNDING_NOT_READ: &str = "Funding not read";
 
 /// Those that a page offers as a filter, in order.
-pub const VERDICTS: [Verdict; 8] = [
+const VERDICTS: [Verdict; 8] = [
     Verdict::OutsideDemand,
     Verdict::Mixed,
     Verdict::FundingUnseen,
@@ -29,7 +30,12 @@ pub const VERDICTS: [Verdict; 8] = [
     Verdict::Incomplete,
 ];
 
-/// `outside_demand` is never good: it can be bought for cents.
+/// Each verdict's code, and its name.
+pub fn verdict_filters() -> [(String, &'static str); VERDICTS.len()] {
+    VERDICTS.map(|verdict| (name_of(verdict), demand(verdict).1))
+}
+
+/// `outside_demand` is never shown as good, because a seller can fake it for a few cents.
 pub fn demand(verdict: Verdict) -> (Tone, &'static str) {
     match verdict {
         Verdict::Incomplete => (Tone::Unknown, "Incomplete"),

@@ -64,7 +64,7 @@ async fn sell(
     mut upload: Upload,
 ) -> Result<Response, TradeRefusal> {
     let bytes = upload.bytes(MAX_MARKET_BYTES).await?;
-    // A probe with no body still gets the price.
+    // An empty body is allowed, so that a client can ask for the price with it.
     let body = match bytes.is_empty() {
         true => Value::Null,
         false => json::strict(&bytes).map_err(body::bad_json)?,

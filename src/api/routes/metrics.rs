@@ -10,7 +10,7 @@ use crate::anchor::SourceState;
 use crate::api::error::ApiError;
 use crate::api::extract::Visit;
 use crate::api::monitoring::Metrics;
-use crate::app::{ErrorKind, Overview};
+use crate::app::{ErrorKind, ServerStatus};
 use crate::chain::RangeSet;
 use crate::db;
 
@@ -48,7 +48,7 @@ async fn metrics(
 }
 
 #[rustfmt::skip]
-fn set_gauges(Overview { index, anchor }: &Overview, is_ready: bool, free_bytes: Option<u64>) {
+fn set_gauges(ServerStatus { index, anchor }: &ServerStatus, is_ready: bool, free_bytes: Option<u64>) {
     let addresses_left = index.watchlist.as_ref().map(|list| list.addresses_left as u64);
     let covered = index.coverage.iter().map(|range| range.blocks()).sum();
     let refused = index.refused.iter().map(|refused| refused.range).collect::<RangeSet>();

@@ -8,7 +8,7 @@ use utoipa::ToSchema;
 use super::route::Route;
 use crate::api::error::ApiError;
 use crate::api::extract::Visit;
-use crate::app::{ErrorKind, Overview, TaskState};
+use crate::app::{ErrorKind, ServerStatus, TaskState};
 use crate::indexer::{Backfill, Status};
 use crate::payers::demand::Verdicts;
 
@@ -17,7 +17,7 @@ pub fn routes() -> Vec<Route> {
         Route::get("/v1/status", "status")
             .summary("What has been indexed, and how indexing and anchoring go.")
             .success("The state of the index and of anchoring")
-            .returns::<Overview>()
+            .returns::<ServerStatus>()
             .handler(status),
         Route::get("/health", "health")
             .summary("The process is alive.")
@@ -27,13 +27,13 @@ pub fn routes() -> Vec<Route> {
         Route::get("/ready", "ready")
             .summary("Whether the default window is whole and recent.")
             .success("Ready")
-            .returns::<Readiness>()
-            .response::<Readiness>("503", "Why not, with progress and time left")
+            .returns::<ReadyResponse>()
+            .response::<ReadyResponse>("503", "Why not, with progress and time left")
             .handler(ready),
     ]
 }
 
-async fn status(Visit { app, caller }: Visit) -> Result<Json<Overview>, ApiError> {
+async fn status(Visit { app, caller }: Visit) -> Result<Json<ServerStatus>, ApiError> {
     Ok(Json(app.status(caller).await?))
 }
 
@@ -53,7 +53,8 @@ async fn health() -> Json<Health> {
 }
 
 #[derive(Serialize, ToSchema)]
-struct Readiness {
+#[schema(as = Readiness)]
+struct ReadyResponse {
     ready: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     error: Option<&'static str>,
@@ -65,7 +66,9 @@ struct Readiness {
     tasks: Vec<TaskState>,
 }
 
-async fn ready(Visit { app, caller }: Visit) -> Result<(StatusCode, Json<Readiness>), ApiError> {
+async fn ready(
+    Visit { app, caller }: Visit,
+) -> Result<(StatusCode, Json<ReadyResponse>), ApiError> {
     let (detail, backfill, verdicts) = match app.readiness(caller).await {
         Ok(state) => (
             state.reason.map(|reason| explain(reason, &state.index)),
@@ -79,7 +82,7 @@ async fn ready(Visit { app, caller }: Visit) -> Result<(StatusCode, Json<Readine
         None => StatusCode::OK,
         Some(_) => StatusCode::SERVICE_UNAVAILABLE,
     };
-    let readiness = Readiness {
+    let readiness = ReadyResponse {
         ready: detail.is_none(),
         error: detail.as_ref().map(|_| "not_ready"),
         detail,

@@ -391,7 +391,7 @@ async fn find_start(head_check: &HeadCheck, head: Header, time: u64) -> Result<S
 async fn find_retained(
     head_check: &HeadCheck,
     tip: Moment,
-    settings: &config::Indexer,
+    settings: &config::IndexerSettings,
 ) -> Result<Option<Boundary>, FetchError> {
     let Retain::For(retain) = settings.retain else {
         return Ok(None);

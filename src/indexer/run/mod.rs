@@ -50,7 +50,7 @@ pub enum Goal {
 }
 
 pub struct Indexer {
-    settings: config::Indexer,
+    settings: config::IndexerSettings,
     goal: Goal,
     rpc: Arc<Rpc>,
     index: Arc<Index>,

@@ -27,7 +27,7 @@ pub use outlook::{Outlook, Source, Verdicts};
 pub use pass::Pass;
 pub use period::Period;
 pub use provenance::prorate;
-pub use rules::{Standing, buyer};
+pub use rules::{HISTORY_SECONDS, LONGEST_DEFAULT_WINDOW, Standing, buyer};
 pub use standings::{Judgement, RowSplit, Split, Standings};
 pub use verdict::Verdict;
 pub use version::Rules;

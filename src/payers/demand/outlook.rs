@@ -83,7 +83,7 @@ impl Outlook {
         backfill_for(self.seconds_needed)
     }
 
-    pub fn of_an_empty_index(settings: &config::Payers) -> Self {
+    pub fn of_an_empty_index(settings: &config::PayersSettings) -> Self {
         let seconds_needed = settings.window.seconds().max(HISTORY_SECONDS) + HISTORY_SECONDS;
         Self {
             seconds_needed,

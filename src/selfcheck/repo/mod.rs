@@ -23,7 +23,7 @@ use serde::Deserialize;
 use super::cache::Cache;
 use super::{CheckError, HOUR};
 use crate::config::ConfigError;
-use crate::config::selfcheck::SelfCheck;
+use crate::config::selfcheck::SelfCheckSettings;
 use crate::net::{FetchError, Guard, Session};
 use crate::util::limits::{Budget, RetryAfter};
 use crate::util::sync::Lock;
@@ -57,7 +57,7 @@ pub struct RepoCheckInput {
 pub struct Access(Option<HeaderValue>);
 
 impl Access {
-    pub fn from_env(settings: &SelfCheck) -> Result<Option<Self>, ConfigError> {
+    pub fn from_env(settings: &SelfCheckSettings) -> Result<Option<Self>, ConfigError> {
         let variable = |name| std::env::var(name).unwrap_or_default().trim().to_owned();
         let token = variable(TOKEN_VARIABLE);
         if token.is_empty() {
@@ -84,7 +84,7 @@ pub struct Checker {
 }
 
 impl Checker {
-    pub fn new(guard: Arc<Guard>, access: Access, settings: &SelfCheck) -> Self {
+    pub fn new(guard: Arc<Guard>, access: Access, settings: &SelfCheckSettings) -> Self {
         let by_access = match access.0 {
             Some(_) => PER_HOUR_WITH_TOKEN,
             None => PER_HOUR_WITHOUT_TOKEN,

@@ -22,7 +22,7 @@ use super::cache::Cache;
 use super::{CheckError, HOUR, parse_url, refused};
 
 use crate::config::Contracts;
-use crate::config::selfcheck::SelfCheck;
+use crate::config::selfcheck::SelfCheckSettings;
 use crate::net::{FetchError, Guard, Session, site_of};
 use crate::report::{
     AnswerLint, CheckInput, CheckRequest, LintVerdict, Severity, Signal, offers_signal,
@@ -168,7 +168,7 @@ pub struct Checker {
 }
 
 impl Checker {
-    pub fn new(guard: Arc<Guard>, settings: &SelfCheck, contracts: &Contracts) -> Self {
+    pub fn new(guard: Arc<Guard>, settings: &SelfCheckSettings, contracts: &Contracts) -> Self {
         Self {
             guard,
             contracts: contracts.clone(),

@@ -269,7 +269,11 @@ impl Counted {
         Some(self.sample.as_ref()?.hashes().collect())
     }
 
-    pub fn by_facilitator(&self, senders: &Senders, settings: &config::Volume) -> VolumeAnswer {
+    pub fn by_facilitator(
+        &self,
+        senders: &Senders,
+        settings: &config::VolumeSettings,
+    ) -> VolumeAnswer {
         let (sample, names) = (self.sample.clone().unwrap_or_default(), settings.names());
         let name_of = |sender: &Address| match names.get(sender) {
             Some(name) => (*name).to_owned(),

@@ -12,7 +12,7 @@ use url::Url;
 use super::ledger::SpendLedger;
 use crate::chain::{self, Units};
 use crate::config::SecretUrl;
-use crate::config::trade::Price;
+use crate::config::trade::UsdcPrice;
 use crate::trade::environment::variable;
 use crate::trade::market::Check;
 use crate::util::json;
@@ -65,7 +65,7 @@ impl Wallet {
             Coin::on(network::normalise(name.trim()))
                 .ok_or("expected EVM networks with USDC, such as eip155:8453")
         };
-        let cap = |text: &str| Price::try_from(text.to_owned()).map(|price| Units(price.0));
+        let cap = |text: &str| UsdcPrice::try_from(text.to_owned()).map(|price| Units(price.0));
         Ok(Some(Self {
             key: key.ok_or("EVM_PRIVATE_KEY: expected a private key of 64 hex digits")?,
             coins: setting("VERIFY402_NETWORKS", network::BASE, |list| {

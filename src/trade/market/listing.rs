@@ -6,7 +6,7 @@ use utoipa::ToSchema;
 
 use super::Decimal;
 use crate::config::ChainId;
-use crate::config::trade::{Market, MarketChain};
+use crate::config::trade::{MarketChain, MarketSettings};
 
 /// Uniswap v3's fees, in millionths.
 const FEE_TIERS: [u32; 4] = [100, 500, 3000, 10_000];
@@ -114,7 +114,7 @@ pub struct Listing {
 }
 
 impl Listing {
-    pub fn all(settings: &Market) -> Vec<Self> {
+    pub fn all(settings: &MarketSettings) -> Vec<Self> {
         let unchanged = MarketChain::default();
         let listing = |chain: &BuiltIn| {
             let changes = settings.chains.get(&ChainId(chain.chain_id));

@@ -126,7 +126,7 @@ pub struct Market {
 
 impl Market {
     pub fn new(
-        settings: &config::trade::Market,
+        settings: &config::trade::MarketSettings,
         chains: Arc<Chains>,
         client: OperatorClient,
     ) -> Self {

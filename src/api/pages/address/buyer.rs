@@ -7,8 +7,8 @@ use super::{buyers, transaction};
 use crate::api::error::ApiError;
 use crate::api::extract::{InPath, InQuery, Visit};
 use crate::api::pages::layout::{Page, PageError};
-use crate::api::pages::listing::{self, Options};
-use crate::api::pages::table::Table;
+use crate::api::pages::listing::{self, PageQuery};
+use crate::api::pages::table::HtmlTable;
 use crate::api::pages::widgets::{self, count, counted, day_and_time, fact, usdc};
 use crate::app::{BuyerInput, DemandInput};
 use crate::payers::demand::statement::{Entry, Statement};
@@ -17,11 +17,11 @@ use crate::util::text::parse_address;
 pub async fn buyer(
     Visit { app, caller }: Visit,
     addresses: InPath<(String, String)>,
-    options: InQuery<Options>,
+    options: InQuery<PageQuery>,
 ) -> Result<Page, PageError> {
     let ((seller, buyer), options) = (addresses?.0, options?.0);
     let seller = parse_address(&seller).map_err(ApiError::bad_request)?;
-    let read = async |options: &Options| {
+    let read = async |options: &PageQuery| {
         let DemandInput { about, rules, .. } = options.about(seller)?;
         let input = BuyerInput {
             about,
@@ -97,14 +97,14 @@ fn transfers<'a>(
     entries: &'a [Entry],
     role: &str,
     party: fn(&Entry) -> Address,
-) -> Table<'a, Entry> {
+) -> HtmlTable<'a, Entry> {
     let other_party = |entry: &Entry| {
         html! {
             (widgets::address(party(entry)))
             @if entry.router.is_some() { small { "through a router" } }
         }
     };
-    Table::of(entries, role, other_party)
+    HtmlTable::of(entries, role, other_party)
         .text("Transaction", |entry| {
             html! { span.hex { (transaction(entry.tx, &entry.tx.to_string())) } }
         })

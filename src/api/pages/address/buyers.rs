@@ -4,12 +4,12 @@ use alloy::primitives::Address;
 use axum::response::Response;
 use maud::{Markup, html};
 
-use super::chart::swatch;
 use crate::api::extract::{InPath, InQuery, Visit};
+use crate::api::pages::bars::swatch;
 use crate::api::pages::layout::{Page, PageError};
-use crate::api::pages::listing::{self, Options};
-use crate::api::pages::table::Table;
-use crate::api::pages::widgets::{count, day_and_time, known, usdc};
+use crate::api::pages::listing::{self, PageQuery};
+use crate::api::pages::table::HtmlTable;
+use crate::api::pages::widgets::{choices, count, day_and_time, known, usdc};
 use crate::api::pages::wording;
 use crate::app::DemandInput;
 use crate::payers::demand::{BuyerRow, Demand, Standing};
@@ -18,7 +18,7 @@ use crate::util::json::name_of;
 const LEADING: usize = 10;
 
 /// For the address's own page, at `path`.
-pub fn leading(demand: &Demand, path: &str, options: &Options) -> Markup {
+pub fn leading(demand: &Demand, path: &str, options: &PageQuery) -> Markup {
     let Some(buyers) = demand.figures.buyers.as_ref().filter(|all| !all.is_empty()) else {
         return html! {};
     };
@@ -38,7 +38,7 @@ pub fn leading(demand: &Demand, path: &str, options: &Options) -> Markup {
 pub async fn buyers(
     Visit { app, caller }: Visit,
     address: InPath<String>,
-    options: InQuery<Options>,
+    options: InQuery<PageQuery>,
 ) -> Result<Page, PageError> {
     let (address, options) = (super::subject(address)?, options?.0);
     let query: DemandInput = options.about(address)?;
@@ -81,7 +81,7 @@ pub async fn buyers(
 }
 
 /// The title, the download, and a filter for each standing that occurs.
-fn head(demand: &Demand, path: &str, options: &Options) -> Markup {
+fn head(demand: &Demand, path: &str, options: &PageQuery) -> Markup {
     let csv = options.pinned_to(&demand.window);
     let shares = demand.figures.by_standing.iter().flat_map(|all| all.each());
     let occurring = shares
@@ -94,28 +94,19 @@ fn head(demand: &Demand, path: &str, options: &Options) -> Markup {
                 format!("{name} ({})", count(share.buyers)),
             )
         });
-    let filters = Vec::from_iter(
-        [(String::new(), "All".to_owned())]
-            .into_iter()
-            .chain(occurring),
-    );
+    let mut filters = vec![(String::new(), "All".to_owned())];
+    filters.extend(occurring);
+    let link = |standing: &str| options.link(path, |options| options.standing = standing.into());
     html! {
         div.spread {
             h2 { "Buyers" }
             a.button.quiet href=(csv.link(&format!("{path}.csv"), |_| ())) { "Download buyers" }
         }
-        @if filters.len() > 1 {
-            nav.choices aria-label="Standing" {
-                @for (standing, name) in filters {
-                    a href=(options.link(path, |options| options.standing = standing.clone()))
-                        aria-current=[(options.standing == standing).then_some("true")] { (name) }
-                }
-            }
-        }
+        @if filters.len() > 1 { (choices("Standing", filters, Some(&options.standing), link)) }
     }
 }
 
-fn table(buyers: &[BuyerRow], demand: &Demand, path: &str, options: &Options) -> Markup {
+fn table(buyers: &[BuyerRow], demand: &Demand, path: &str, options: &PageQuery) -> Markup {
     let page_of =
         |buyer: Address| options.link(&format!("{path}/{buyer:#x}"), |o| o.standing.clear());
     let link = |buyer: &BuyerRow| {
@@ -128,7 +119,7 @@ fn table(buyers: &[BuyerRow], demand: &Demand, path: &str, options: &Options) ->
             @if settled.is_some() && buyer.funding_seen == Some(false) { small { "Its funding was not seen" } }
         } }
     };
-    let mut table = Table::of(buyers, "Buyer", link)
+    let mut table = HtmlTable::of(buyers, "Buyer", link)
         .text("Standing", standing_of)
         .number("Payments", |buyer| count(buyer.payments))
         .number("USDC", |buyer| usdc(buyer.units));
@@ -156,7 +147,7 @@ pub fn standing(standing: Option<Standing>) -> Markup {
 pub async fn buyers_csv(
     Visit { app, caller }: Visit,
     address: InPath<String>,
-    options: InQuery<Options>,
+    options: InQuery<PageQuery>,
 ) -> Result<Response, PageError> {
     let address = super::subject(address)?;
     let file = app.buyers_file(caller, options?.about(address)?).await?;

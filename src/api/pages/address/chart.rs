@@ -2,8 +2,6 @@
 
 use maud::{Markup, html};
 
-pub use crate::api::pages::bars::{swatch, textures};
-
 use crate::api::pages::bars::{Bar, Bars, Layer, Scale, UNKNOWN};
 use crate::api::pages::widgets::duration;
 use crate::api::pages::wording;

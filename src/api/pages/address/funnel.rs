@@ -2,14 +2,14 @@
 
 use maud::{Markup, html};
 
-use super::chart::swatch;
+use crate::api::pages::bars::swatch;
 use crate::api::pages::widgets::{count, counted, figure, known, meter, usdc};
 use crate::api::pages::wording;
 use crate::payers::Figure;
 use crate::payers::demand::{ByStanding, Demand, Share, Standing};
 use crate::util::json::name_of;
 
-struct Stage {
+struct FunnelStep {
     name: &'static str,
     meaning: &'static str,
     figure: Option<String>,
@@ -17,7 +17,7 @@ struct Stage {
     share: (u64, u64),
 }
 
-/// Nothing, if the answer ran past its budget or its standings are withheld.
+/// Empty if the query exceeded its work budget, or if standings are withheld.
 pub fn render(demand: &Demand) -> Markup {
     let Some((stages, by_standing)) = stages(demand).zip(demand.figures.by_standing) else {
         return html! {};
@@ -83,12 +83,12 @@ fn row(name: Markup, share: Figure<Share>) -> Markup {
 }
 
 /// The first three are shares of all transfers in, and the others of all buyers.
-fn stages(demand: &Demand) -> Option<Vec<Stage>> {
+fn stages(demand: &Demand) -> Option<Vec<FunnelStep>> {
     let (figures, window) = (&demand.figures, &demand.window);
     let is_settled = demand.is_settled(Standing::Unlinked);
     let (paid, other) = (figures.payments?, figures.other_inflows?);
     let inflows = (paid.count + other.count, paid.units + other.units);
-    let money = |name, meaning, (transfers, units)| Stage {
+    let money = |name, meaning, (transfers, units)| FunnelStep {
         name,
         meaning,
         figure: window
@@ -99,7 +99,7 @@ fn stages(demand: &Demand) -> Option<Vec<Stage>> {
     };
     let people = |name, meaning, customers: Option<u64>| {
         let customers = window.figure(customers.filter(|_| is_settled)).found();
-        Stage {
+        FunnelStep {
             name,
             meaning,
             figure: customers.map(|n| format!("{} of {}", count(n), counted(paid.buyers, "buyer"))),
@@ -110,7 +110,7 @@ fn stages(demand: &Demand) -> Option<Vec<Stage>> {
     let (name, meaning) = ("No link found", "By unlinked buyers and clusters");
     let no_link_found = match is_settled {
         true => money(name, meaning, (outside.payments, outside.units)),
-        false => Stage {
+        false => FunnelStep {
             name,
             meaning,
             figure: None,

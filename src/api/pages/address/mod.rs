@@ -16,9 +16,10 @@ use axum::response::Response;
 use maud::{Markup, html};
 
 use self::lead::Lead;
-use super::directory::Hosts;
+use super::bars::textures;
+use super::directory::KnownHosts;
 use super::layout::{Page, PageError};
-use super::listing::{self, Options};
+use super::listing::{self, PageQuery};
 use super::widgets::{counted, limits};
 use crate::api::body::attachment;
 use crate::api::error::ApiError;
@@ -38,22 +39,22 @@ const EXPLORER: &str = "https://basescan.org";
 pub async fn show(
     Visit { app, caller }: Visit,
     address: InPath<String>,
-    options: InQuery<Options>,
+    options: InQuery<PageQuery>,
 ) -> Result<Page, PageError> {
     let (address, options) = (subject(address)?, options?.0);
     let profile = app.profile(caller, options.about(address)?).await?;
     let sellers = profile.value.wallet.sellers.iter().map(|row| row.address);
-    let hosts = Hosts::of(&app, caller, sellers.chain([address])).await;
+    let hosts = KnownHosts::of(&app, caller, sellers.chain([address])).await;
     let body = render(address, &profile.value, &hosts, &options, &app.config);
     Ok(Page::new("/sellers", format!("{address:#x}"), body))
 }
 
-/// The address that a page below its own is about.
-fn heading(address: Address, title: &str, options: &Options) -> Markup {
+/// The heading of an address's subpages, which links back to its main page.
+fn heading(address: Address, title: &str, options: &PageQuery) -> Markup {
     let back = options.link(&format!("/address/{address:#x}"), |o| o.standing.clear());
     html! {
         header {
-            (chart::textures())
+            (textures())
             p.eyebrow { (title) }
             h1.hex { a href=(back) { (format!("{address:#x}")) } }
         }
@@ -79,8 +80,8 @@ fn subject(path: InPath<String>) -> Result<Address, ApiError> {
 fn render(
     address: Address,
     profile: &Profile,
-    hosts: &Hosts,
-    options: &Options,
+    hosts: &KnownHosts,
+    options: &PageQuery,
     config: &Config,
 ) -> Markup {
     let demand = &profile.demand;
@@ -110,7 +111,7 @@ fn render(
     };
     html! {
         header {
-            (chart::textures())
+            (textures())
             p.eyebrow { "Address on Base" }
             h1.hex { (hex) }
         }
@@ -141,7 +142,7 @@ fn render(
 }
 
 /// The evidence behind a seller's verdict.
-fn sales(address: Address, profile: &Profile, path: &str, options: &Options) -> Markup {
+fn sales(address: Address, profile: &Profile, path: &str, options: &PageQuery) -> Markup {
     let demand = &profile.demand;
     html! {
         (lookalikes(demand))

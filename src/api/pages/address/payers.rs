@@ -5,17 +5,17 @@ use maud::{Markup, html};
 
 use crate::api::extract::{InPath, InQuery, Visit};
 use crate::api::pages::layout::PageError;
-use crate::api::pages::listing::Options;
-use crate::api::pages::table::Table;
+use crate::api::pages::listing::PageQuery;
+use crate::api::pages::table::HtmlTable;
 use crate::api::pages::widgets::{self, count, counted, day_and_time, usdc};
 use crate::api::pages::wording;
 use crate::app::{MOST_FILE_ROWS, too_many_for_a_file};
 use crate::payers::Summary;
 
-pub fn render(summary: &Summary, path: &str, options: &Options) -> Markup {
+pub fn render(summary: &Summary, path: &str, options: &PageQuery) -> Markup {
     let (window, repeats) = (&summary.window, &summary.repeats);
     let payers = summary.inbound.distinct_payers;
-    // Later pages and the file are about the very blocks of this page.
+    // Later pages and the CSV file cover exactly the same blocks as this page.
     let pinned = options.pinned_to(window);
     let csv = pinned.link(&format!("{path}/payers.csv"), |_| ());
     html! {
@@ -41,7 +41,8 @@ pub fn render(summary: &Summary, path: &str, options: &Options) -> Markup {
                     (count(repeats.burst_only)) " paid in one burst."
                 }
             }
-            // A watchlist keeps up labels for `payers.window`, which may be shorter than this one.
+            // In watchlist scope, payers' labels are kept current only for `payers.window`, which
+            // may be shorter than this window.
             @if window.lacks_others && window.gaps.is_empty() {
                 p.notice.warn {
                     "A payer is unclassified until its own transfers are read. "
@@ -56,7 +57,7 @@ pub fn render(summary: &Summary, path: &str, options: &Options) -> Markup {
 }
 
 fn table(summary: &Summary) -> Markup {
-    let table = Table::of(&summary.payers, "Payer", |payer| {
+    let table = HtmlTable::of(&summary.payers, "Payer", |payer| {
         widgets::address(payer.address)
     })
     .text("Pattern", |payer| wording::pattern(payer.pattern))
@@ -84,7 +85,7 @@ fn table(summary: &Summary) -> Markup {
 pub async fn payers_csv(
     Visit { app, caller }: Visit,
     address: InPath<String>,
-    options: InQuery<Options>,
+    options: InQuery<PageQuery>,
 ) -> Result<Response, PageError> {
     let address = super::subject(address)?;
     let file = app

@@ -13,14 +13,14 @@ use crate::payers::demand::{BuyerRow, Demand, Standing, TrailEntry, Verdict};
 /// Further branches at one level are folded away.
 const OPEN_BRANCHES: usize = 6;
 
-struct Node<'a> {
+struct TrailNode<'a> {
     address: Address,
     /// What the wallet above sent it.
     funding: Option<&'a TrailEntry>,
     buyer: Option<&'a BuyerRow>,
     /// The payments of every buyer at or below it.
     payments: u64,
-    funded: Vec<Node<'a>>,
+    funded: Vec<TrailNode<'a>>,
 }
 
 /// The wallets that a verdict of self-dealing would rest on. Nothing, if there are none.
@@ -98,7 +98,7 @@ fn forest<'a>(
 }
 
 /// A trail runs from the buyer upward; the tree is entered from the top.
-fn add<'a>(roots: &mut Vec<Node<'a>>, buyer: &'a BuyerRow) {
+fn add<'a>(roots: &mut Vec<TrailNode<'a>>, buyer: &'a BuyerRow) {
     let downward = buyer.trail.iter().rev();
     let wallets = downward.clone().map(|entry| entry.funder);
     let fundings = [None].into_iter().chain(downward.map(Some));
@@ -107,7 +107,7 @@ fn add<'a>(roots: &mut Vec<Node<'a>>, buyer: &'a BuyerRow) {
         let known = level.iter().position(|node| node.address == address);
         let node = match known {
             Some(place) => &mut level[place],
-            None => level.push_mut(Node {
+            None => level.push_mut(TrailNode {
                 address,
                 funding,
                 buyer: None,
@@ -123,7 +123,7 @@ fn add<'a>(roots: &mut Vec<Node<'a>>, buyer: &'a BuyerRow) {
     }
 }
 
-fn branches(nodes: &[Node], subject: Address, demand: &Demand) -> Markup {
+fn branches(nodes: &[TrailNode], subject: Address, demand: &Demand) -> Markup {
     let (open, folded) = nodes.split_at(nodes.len().min(OPEN_BRANCHES));
     html! {
         @for node in open { (branch(node, subject, demand)) }
@@ -136,7 +136,7 @@ fn branches(nodes: &[Node], subject: Address, demand: &Demand) -> Markup {
     }
 }
 
-fn branch(node: &Node, subject: Address, demand: &Demand) -> Markup {
+fn branch(node: &TrailNode, subject: Address, demand: &Demand) -> Markup {
     let is_subject = node.address == subject;
     html! {
         li {

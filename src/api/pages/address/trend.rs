@@ -3,7 +3,7 @@
 use maud::{Markup, html};
 
 use crate::api::pages::bars::{Bars, Scale};
-use crate::api::pages::table::Table;
+use crate::api::pages::table::HtmlTable;
 use crate::api::pages::widgets::{count, duration, known, meter, sentence, usdc};
 use crate::payers::demand::Demand;
 use crate::payers::demand::trend::{Takings, Trend};
@@ -91,7 +91,7 @@ fn periods(current: &Takings, previous: &Takings) -> Markup {
     };
     let names = ["Customers", "Payments", "USDC"].into_iter();
     let rows = Vec::from_iter(names.zip(figures(previous).into_iter().zip(figures(current))));
-    let table = Table::of(&rows, "Total", |(name, _)| *name)
+    let table = HtmlTable::of(&rows, "Total", |(name, _)| *name)
         .number("Before", |(_, (before, _))| known(before.clone()))
         .number("Now", |(_, (_, now))| known(now.clone()));
     html! { (table) }

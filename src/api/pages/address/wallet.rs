@@ -5,10 +5,10 @@ use maud::{Markup, html};
 use super::transaction;
 use crate::api::extract::{InPath, InQuery, Visit};
 use crate::api::pages::bars::{Bars, Scale};
-use crate::api::pages::directory::Hosts;
+use crate::api::pages::directory::KnownHosts;
 use crate::api::pages::layout::{Page, PageError};
-use crate::api::pages::listing::Options;
-use crate::api::pages::table::Table;
+use crate::api::pages::listing::PageQuery;
+use crate::api::pages::table::HtmlTable;
 use crate::api::pages::widgets::{self, count, counted, day_and_time, usdc};
 use crate::api::pages::wording;
 use crate::payers::Figure;
@@ -17,7 +17,7 @@ use crate::payers::wallet::{Funded, Funding, SellerRow, Wallet};
 pub async fn wallet(
     Visit { app, caller }: Visit,
     address: InPath<String>,
-    options: InQuery<Options>,
+    options: InQuery<PageQuery>,
 ) -> Result<Page, PageError> {
     let (address, options) = (super::subject(address)?, options?.0);
     let asked = app.wallet(caller, options.input(Some(address))?).await?;
@@ -41,7 +41,7 @@ pub async fn wallet(
         let list = &lists[place];
         list.pager(&path, &format!("#{}", list.list), shown, after)
     };
-    let hosts = Hosts::of(&app, caller, spent.sellers.iter().map(|row| row.address)).await;
+    let hosts = KnownHosts::of(&app, caller, spent.sellers.iter().map(|row| row.address)).await;
     let whole = &first.value.wallet;
     let body = html! {
         (super::heading(address, "Spending and funding of", &options))
@@ -55,7 +55,7 @@ pub async fn wallet(
 }
 
 /// The first few rows of each list. Nothing, if there are none.
-pub fn part(wallet: &Wallet, hosts: &Hosts, path: &str, options: &Options) -> Markup {
+pub fn part(wallet: &Wallet, hosts: &KnownHosts, path: &str, options: &PageQuery) -> Markup {
     let all = options.link(&format!("{path}/wallet"), |options| {
         options.standing.clear()
     });
@@ -76,7 +76,7 @@ fn more(rows: u64, noun: &str) -> Markup {
 }
 
 /// In this card and the next two, `rest` stands under the rows and says what follows them.
-fn spending(wallet: &Wallet, hosts: &Hosts, link: Markup, rest: Markup) -> Markup {
+fn spending(wallet: &Wallet, hosts: &KnownHosts, link: Markup, rest: Markup) -> Markup {
     let spent = wallet.spent;
     let paid = format!(
         "{} USDC in {}",
@@ -101,10 +101,10 @@ fn spending(wallet: &Wallet, hosts: &Hosts, link: Markup, rest: Markup) -> Marku
     }
 }
 
-fn sellers<'a>(rows: &'a [SellerRow], hosts: &Hosts) -> Table<'a, SellerRow> {
+fn sellers<'a>(rows: &'a [SellerRow], hosts: &KnownHosts) -> HtmlTable<'a, SellerRow> {
     let seller =
         |row: &SellerRow| html! { (widgets::address(row.address)) (hosts.under(row.address)) };
-    Table::of(rows, "Seller", seller)
+    HtmlTable::of(rows, "Seller", seller)
         .text("How it paid", |row| {
             let names = row.schemes.iter().map(|&scheme| wording::scheme(scheme).0);
             Vec::from_iter(names).join(", ")
@@ -164,7 +164,7 @@ fn purchases(row: &Funded) -> Markup {
 /// Each row comes with what goes under its address.
 fn fundings<'a>(role: &str, rows: impl Iterator<Item = (&'a Funding, Markup)>) -> Markup {
     let rows = Vec::from_iter(rows);
-    let table = Table::of(&rows, role, |(funding, note)| {
+    let table = HtmlTable::of(&rows, role, |(funding, note)| {
         html! { (widgets::address(funding.address)) (note) }
     });
     let table = table

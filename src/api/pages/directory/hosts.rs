@@ -13,9 +13,9 @@ use crate::directory::KnownHost;
 const SHOWN: usize = 3;
 
 /// Empty if the directory could not be read.
-pub struct Hosts(HashMap<Address, Vec<KnownHost>>);
+pub struct KnownHosts(HashMap<Address, Vec<KnownHost>>);
 
-impl Hosts {
+impl KnownHosts {
     pub async fn of(
         app: &App,
         caller: Caller,
@@ -24,7 +24,8 @@ impl Hosts {
         Self(app.known_hosts(caller, Vec::from_iter(addresses)).await)
     }
 
-    /// Any host can name any address, so those that proved it are shown alone.
+    /// The hosts to show under an address. Any host can name any address, so if some have proven
+    /// it, only those are shown.
     pub fn under(&self, address: Address) -> Markup {
         let known = self.0.get(&address).into_iter().flatten();
         let (proven, others): (Vec<_>, Vec<_>) = known.partition(|host| host.is_proven);

@@ -9,7 +9,7 @@ use maud::{Markup, html};
 use url::form_urlencoded::byte_serialize;
 
 pub use endpoint::endpoint;
-pub use hosts::Hosts;
+pub use hosts::KnownHosts;
 pub use readme_badge::readme_badge;
 pub use search::search;
 
@@ -33,7 +33,8 @@ pub fn event_path(event: &Event) -> String {
     }
 }
 
-/// Names the listing by what lasts, and by its id only where that cannot tell it from another.
+/// Identifies a listing by its URL and tool or method, which are stable. Only a masked URL needs
+/// the id.
 fn listing_path(listing: &Listing) -> String {
     let path = endpoint_path(&listing.url);
     match (&listing.tool, &listing.method) {
@@ -44,7 +45,7 @@ fn listing_path(listing: &Listing) -> String {
     }
 }
 
-/// The URL, with what tells it from the other listings there.
+/// The URL, with the method or tool that distinguishes this listing from others at that URL.
 fn name(listing: &Listing) -> Markup {
     let method = listing.method.as_ref().filter(|method| *method != "GET");
     html! {
@@ -77,18 +78,23 @@ fn price(listing: &Listing) -> Option<String> {
     })
 }
 
-fn badges(listing: &Listing) -> Markup {
+/// Why the endpoint may not work. `None` if it answered its last probe.
+pub fn listing_condition(listing: &Listing) -> Option<(Tone, &'static str)> {
     let outcome = listing.last_look.as_ref().map(|last| last.look.outcome);
+    Some(match outcome {
+        _ if listing.not_probed.is_some() => (Tone::Unknown, "Not probed"),
+        _ if listing.state == Some(State::Down) => (Tone::Bad, "Down"),
+        Some(Outcome::Failed) => (Tone::Warn, "Last try failed"),
+        Some(Outcome::BrokenTerms) => (Tone::Bad, "Broken terms"),
+        Some(Outcome::Inconclusive) => (Tone::Unknown, "No clear answer"),
+        Some(Outcome::Price | Outcome::NoPrice) => return None,
+        None => (Tone::Unknown, "Not tried yet"),
+    })
+}
+
+fn badges(listing: &Listing) -> Markup {
     html! {
-        @match outcome {
-            _ if listing.not_probed.is_some() => (badge(Tone::Unknown, "Not probed")),
-            _ if listing.state == Some(State::Down) => (badge(Tone::Bad, "Down")),
-            Some(Outcome::Failed) => (badge(Tone::Warn, "Last try failed")),
-            Some(Outcome::BrokenTerms) => (badge(Tone::Bad, "Broken terms")),
-            Some(Outcome::Inconclusive) => (badge(Tone::Unknown, "No clear answer")),
-            Some(Outcome::Price | Outcome::NoPrice) => {},
-            None => (badge(Tone::Unknown, "Not tried yet")),
-        }
+        @if let Some((tone, condition)) = listing_condition(listing) { (badge(tone, condition)) }
         @if let Some((tone, verdict)) = listing.verdict.map(wording::demand) { (badge(tone, verdict)) }
         @if let Some((tone, name, _)) = ownership(listing) { (badge(tone, name)) }
     }
@@ -144,7 +150,7 @@ fn payee_note(listing: &Listing) -> Markup {
     }
 }
 
-/// A time of the API, to the minute.
+/// An RFC 3339 time, shown to the minute.
 fn minute(timestamp: &str) -> String {
     format!("{:.16} UTC", timestamp.replace('T', " "))
 }

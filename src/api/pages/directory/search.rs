@@ -9,13 +9,12 @@ use super::{PATH, badges, feed_path, listing_path, minute, name, payee_note, pri
 use crate::api::error::ApiError;
 use crate::api::extract::{InQuery, Visit};
 use crate::api::pages::layout::{Page, PageError};
-use crate::api::pages::paging::Paging;
+use crate::api::pages::paging::{Paging, with_query};
 use crate::api::pages::widgets::{count, counted, dollars, sentence};
 use crate::api::pages::wording;
 use crate::app::{App, Caller};
 use crate::directory::{Found, Group, LEADING_PER_HOST, LEADING_PER_PAY_TO, ListState, Listing};
 use crate::util::input;
-use crate::util::json::name_of;
 use crate::util::text::clean;
 
 const TITLE: &str = "Find a seller with real customers";
@@ -34,7 +33,7 @@ const LABELS: [(&str, &str); 3] = [
     ("min_customers", "Fewest customers"),
 ];
 
-/// Unknown keys pass, since shared links pick them up.
+/// Unknown keys are ignored, since shared links often gain tracking parameters.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct SearchForm {
@@ -109,16 +108,12 @@ impl SearchForm {
     }
 
     fn link(&self, page: u64) -> String {
-        let query = url::form_urlencoded::Serializer::new(String::new())
-            .extend_pairs(self.fields().iter().filter(|(_, value)| !value.is_empty()))
-            .append_pair("page", &page.to_string())
-            .finish();
-        format!("{PATH}?{query}")
+        let page = page.to_string();
+        with_query(PATH, self.fields().into_iter().chain([("page", &*page)]))
     }
 
     fn form(&self) -> Markup {
-        let verdicts =
-            wording::VERDICTS.map(|verdict| (name_of(verdict), wording::demand(verdict).1));
+        let verdicts = wording::verdict_filters();
         let networks = NETWORKS.map(|(value, name)| (value.to_owned(), name));
         let is_filtered = self.fields()[1..]
             .iter()
@@ -151,7 +146,7 @@ impl SearchForm {
     }
 }
 
-/// A value that a link brought is kept, even if the form does not offer it.
+/// A `select` element. It keeps a value from the URL even if that is not one of the options.
 fn choice(field: &str, chosen: &str, options: &[(String, &str)]) -> Markup {
     let is_offered = chosen.is_empty() || options.iter().any(|(value, _)| value == chosen);
     html! {
@@ -202,7 +197,7 @@ fn results(found: &Found, search: &SearchForm, paging: Paging, has_feed: bool) -
     }
 }
 
-/// Says why the order is as it is, and so why the counts start again.
+/// Explains how a group of results is ordered, since the ranking starts again in each group.
 fn group_heading(listings: &[Listing]) -> Markup {
     let is_judged =
         |listing: &Listing| listing.customers.is_some() || listing.backing_units.is_some();

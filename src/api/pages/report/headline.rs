@@ -9,7 +9,7 @@ use crate::net::FetchError;
 use crate::report::Overall;
 use crate::report::stored::{LiveChallenge, StoredReport};
 
-/// A long path is cut short, but never the host: its end says whose it is.
+/// A long path is shortened, but never the host, whose last labels show who owns it.
 pub fn address(url: &str) -> Markup {
     html! {
         @match Url::parse(url) {
@@ -44,18 +44,18 @@ pub fn render(report: &StoredReport) -> Markup {
     verdict(tone, title, explanation)
 }
 
-struct Cause {
+struct WhyNoTerms {
     title: &'static str,
     advice: &'static str,
 }
 
 /// The verdict `unreachable` also covers a host that answers, but not with terms.
-fn why_no_terms(report: &StoredReport) -> Option<Cause> {
+fn why_no_terms(report: &StoredReport) -> Option<WhyNoTerms> {
     let is_unreachable = report.overall.known == Some(Overall::Unreachable);
-    is_unreachable.then(|| Cause::of(&report.parts.live_challenge))
+    is_unreachable.then(|| WhyNoTerms::of(&report.parts.live_challenge))
 }
 
-impl Cause {
+impl WhyNoTerms {
     fn of(response: &LiveChallenge) -> Self {
         let (title, advice) = match response.http_status {
             None if response.error == Some(FetchError::Tls.to_string()) => (

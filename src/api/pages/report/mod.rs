@@ -51,7 +51,8 @@ pub async fn show(
     Ok(page(&answer, &holds, &copy))
 }
 
-/// This page is the report's only copy, so neither a limit nor a failing store may cost it.
+/// The page of a report that was not stored. It is the only copy, so nothing here may fail on a
+/// rate limit or a database.
 pub fn unstored(app: &App, checked: &Checked) -> Result<Page, ApiError> {
     let json = json!(checked);
     let copy = format!(
@@ -117,7 +118,7 @@ fn page(answer: &StoredAnswer, holds: &Verdict, copy: &str) -> Page {
     Page::new("/", title, body)
 }
 
-/// With what it is.
+/// A digest, with a line that says what a digest is.
 pub fn digest(hex: &str) -> Markup {
     html! { span.hex { (hex) } small { "The hash of the report's contents, which names it." } }
 }

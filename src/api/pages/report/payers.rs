@@ -49,14 +49,14 @@ pub fn render(summary: &IndexPart, demand: &IndexPart) -> Markup {
         }
         dl.facts {
             @for address in addresses { (account("Address", address)) }
-            @if let Some(window) = Window::of(demand) {
+            @if let Some(window) = PartWindow::of(demand) {
                 (fact("Payments", window.flow(&demand.payments)))
                 (fact("Customers", window.customers(demand)))
                 @if let Some(backing) = demand.backing_units.filter(|_| window.is_whole) {
                     (fact("Backing", html! { (dollars(backing)) small { (wording::BACKING) } }))
                 }
             }
-            @if let Some(window) = Window::of(summary) {
+            @if let Some(window) = PartWindow::of(summary) {
                 (fact("All inflows", window.flow(&summary.inbound)))
                 (fact("From itself", known(window.found(summary.self_payments.count))))
             }
@@ -69,13 +69,13 @@ pub fn render(summary: &IndexPart, demand: &IndexPart) -> Markup {
 }
 
 /// How much of one part's window was read.
-struct Window {
+struct PartWindow {
     seconds: u64,
     is_whole: bool,
     lacks_others: bool,
 }
 
-impl Window {
+impl PartWindow {
     fn of(part: &IndexPart) -> Option<Self> {
         Some(Self {
             seconds: part.window.seconds?,

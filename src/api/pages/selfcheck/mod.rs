@@ -50,7 +50,7 @@ async fn home(State(app): State<Arc<App>>) -> Page {
             h1 { "Check your own service" }
             p.lead { "For sellers. Nothing is paid, and no result is stored." }
         }
-        @for check in CHECKS { (check.card(&app, None)) }
+        @for check in CHECKS { (check.card(&app, &Form::default())) }
     };
     Page::new(HOME, "Self-checks", body)
 }
@@ -67,7 +67,7 @@ async fn submit(
         let body = html! {
             h1 { "Self-check" }
             (top)
-            (next.card(&app, Some(&form)))
+            (next.card(&app, &form))
         };
         Page::new(HOME, check.title(), body)
     };
@@ -125,7 +125,7 @@ impl SelfCheck {
     }
 
     /// The form, filled in as it was sent; or why there is none.
-    fn card(self, app: &App, sent: Option<&Form>) -> Markup {
+    fn card(self, app: &App, sent: &Form) -> Markup {
         let off = match self {
             Self::X402 => app.offers_x402_self_check().err(),
             Self::Challenge | Self::Ownership => app.offers_ownership().err(),
@@ -136,16 +136,16 @@ impl SelfCheck {
                 h2 { (self.title()) }
                 @match off {
                     Some(reason) => p.muted { (sentence(&reason.detail)) },
-                    None => form method="post" action=(self.path()) { (self.fields(Fields(sent))) },
+                    None => form method="post" action=(self.path()) { (self.fields(sent)) },
                 }
             }
         }
     }
 
-    fn fields(self, fields: Fields) -> Markup {
+    fn fields(self, form: &Form) -> Markup {
         let claim = html! {
-            (fields.required("endpoint", "Endpoint", "https://shop.example/api"))
-            (fields.required("ownerAddress", "Owner's address", "0x…"))
+            (form.required_input("endpoint", "Endpoint", "https://shop.example/api"))
+            (form.required_input("ownerAddress", "Owner's address", "0x…"))
         };
         let places = [
             ("dns-txt", "DNS TXT record"),
@@ -154,24 +154,24 @@ impl SelfCheck {
         html! {
             @match self {
                 Self::X402 => {
-                    (fields.required("url", "Endpoint", "https://shop.example/api"))
-                    (method_field("Method", &METHODS, &fields.text("method")))
-                    (body_field(&fields.text("body")))
+                    (form.required_input("url", "Endpoint", "https://shop.example/api"))
+                    (method_field("Method", &METHODS, &form.text("method")))
+                    (body_field(&form.text("body")))
                     button { "Measure" }
                 }
                 Self::Challenge => {
                     (claim)
-                    (fields.optional("validDays", "Days until the token expires (optional)"))
+                    (form.optional_input("validDays", "Days until the token expires (optional)"))
                     button { "Get the token" }
                 }
                 Self::Ownership => {
                     (claim)
-                    (method_field("Published as", &places, &fields.text("method")))
-                    (fields.optional("signature", "The address's signature of the token (optional)"))
+                    (method_field("Published as", &places, &form.text("method")))
+                    (form.optional_input("signature", "The address's signature of the token (optional)"))
                     button { "Verify" }
                 }
                 Self::Repo => {
-                    (fields.required("repo", "Public GitHub repository", "owner/name"))
+                    (form.required_input("repo", "Public GitHub repository", "owner/name"))
                     p.muted { "Eight signals related to the EU Cyber Resilience Act. It is no compliance check." }
                     button { "Read the signals" }
                 }
@@ -180,28 +180,19 @@ impl SelfCheck {
     }
 }
 
-struct Fields<'a>(Option<&'a Form>);
-
-impl Fields<'_> {
-    fn sent(&self, name: &str) -> Option<String> {
-        self.0.map(|form| form.text(name))
-    }
-
-    fn text(&self, name: &str) -> String {
-        self.sent(name).unwrap_or_default()
-    }
-
-    fn required(&self, name: &str, label: &str, example: &str) -> Markup {
+/// Text inputs, filled in as they were sent.
+impl Form {
+    fn required_input(&self, name: &str, label: &str, example: &str) -> Markup {
         html! {
             label {
                 (label)
-                input name=(name) value=[self.sent(name)] placeholder=(example) required
+                input name=(name) value=(self.text(name)) placeholder=(example) required
                     spellcheck="false" autocapitalize="off";
             }
         }
     }
 
-    fn optional(&self, name: &str, label: &str) -> Markup {
-        html! { label { (label) input name=(name) value=[self.sent(name)] spellcheck="false"; } }
+    fn optional_input(&self, name: &str, label: &str) -> Markup {
+        html! { label { (label) input name=(name) value=(self.text(name)) spellcheck="false"; } }
     }
 }
