@@ -597,12 +597,14 @@ CREATE INDEX paid_answers_by_time ON paid_answers (created_at);
 -- Each decision for a named agent, and what became of it. `reasons` is JSON. `held_at` is set while
 -- it counts as spent. `terms` is a hash of its scheme, network, asset and payTo. `units` is the
 -- price in any asset, and the other amounts are USDC. `block` was the index's newest.
+-- `operation` is the HTTP method or the MCP tool, and is empty if the agent named neither.
 CREATE TABLE payments (
     id            INTEGER PRIMARY KEY,
     at            INTEGER NOT NULL,
     agent         TEXT NOT NULL,
     host          TEXT NOT NULL,
     url           TEXT NOT NULL,
+    operation     TEXT NOT NULL,
     decision      TEXT NOT NULL,
     reasons       TEXT NOT NULL,
     outcome       TEXT,
@@ -622,8 +624,8 @@ CREATE TABLE payments (
 );
 CREATE INDEX unpaid_by_host ON payments (agent, host) WHERE held_at IS NULL;
 CREATE INDEX paid_by_host ON payments (agent, host) WHERE held_at IS NOT NULL;
-CREATE INDEX paid_by_url ON payments (agent, url) WHERE held_at IS NOT NULL;
-CREATE INDEX paid_by_price ON payments (agent, url, usdc_units, held_at DESC) WHERE held_at IS NOT NULL;
+CREATE INDEX paid_by_url ON payments (agent, url, operation) WHERE held_at IS NOT NULL;
+CREATE INDEX paid_by_price ON payments (agent, url, operation, usdc_units, held_at DESC) WHERE held_at IS NOT NULL;
 
 -- The reasons of an ask that a person allowed, with the amounts that were allowed.
 CREATE TABLE allowances (

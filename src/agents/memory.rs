@@ -5,13 +5,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use anyhow::Result;
-use rusqlite::{Connection, OptionalExtension, Row, params};
+use rusqlite::{Connection, OptionalExtension, Row, ToSql, params};
 
 use super::record::{Named, Outcome, Place, fingerprint, units_in};
 use super::roster::Agent;
 use crate::chain::Units;
 use crate::decision::decide::{Facts, PayQuestion, warn_of_change, warn_of_lookalike};
-use crate::report::is_steep_rise;
+use crate::report::{Operation, is_steep_rise};
 use crate::trade::findings::{Code, Findings, Severity};
 use crate::util::time::DAY;
 use crate::x402::Account;
@@ -30,9 +30,9 @@ const STEADY_AT_A_URL: usize = 2;
 /// One entry for each URL of a request.
 pub struct Memory(Vec<AtPlace>);
 
-/// Each list has the newest first.
+/// Each list has the newest first. "At the URL" leaves out its other methods and tools.
 struct AtPlace {
-    url: String,
+place: Place,
     paid_at_host: Vec<Rc<Past>>,
     paid_at_url: Vec<Rc<Past>>,
     /// Every decision, paid or not.
@@ -47,7 +47,8 @@ struct Past {
     id: i64,
     at: i64,
     url: String,
-    pay_to: String,
+operation: Operation,
+pay_to: String,
     price: Option<Units>,
     outcome: Option<Outcome>,
 }
@@ -109,45 +110,48 @@ impl Memory {
 impl AtPlace {
     fn recall(db: &Connection, agent: &Agent, place: &Place, now: i64) -> Result<Self> {
         let (name, host, url) = (&agent.name, &place.host, &place.url);
-        let newest = |filter: &str, place: &str, before: i64, most: usize| {
-            let sql = format!(
-                "SELECT id, at, url, pay_to, usdc_units, outcome FROM payments
-                 WHERE agent = ? AND {filter} AND id < ? ORDER BY id DESC"
-            );
-            let mut select = db.prepare_cached(&sql)?;
-            let found = select.query_map(params![name, place, before], |row| {
-                Past::read(row).map(Rc::new)
-            })?;
-            found.take(most).collect::<rusqlite::Result<Vec<_>>>()
-        };
-        let paid_at_host = newest("host = ? AND held_at IS NOT NULL", host, i64::MAX, RECALLED)?;
+        let newest = |filter: &str, values: &[&dyn ToSql], most: usize| {
+let sql = format!(
+                "SELECT id, at, url, pay_to, usdc_units, outcome, operation FROM payments
+                 WHERE agent = ? AND {filter} ORDER BY id DESC"
+);
+let mut select = db.prepare_cached(&sql)?;
+let found = select.query_map(values, |row| Past::read(row).map(Rc::new))?;
+found.take(most).collect::<rusqlite::Result<Vec<_>>>()
+};
+let at_host = params![name, host];
+let paid_at_host = newest("host = ? AND held_at IS NOT NULL", at_host, RECALLED)?;
 
-        // The other two lists start from those rows, so that no row is read twice.
-        let at_url = paid_at_host.iter().filter(|past| past.url == *url);
-        let mut paid_at_url = Vec::from_iter(at_url.cloned());
-        if let Some(oldest) = paid_at_host.get(RECALLED - 1) {
-            let missing = RECALLED - paid_at_url.len();
-            let filter = "url = ? AND held_at IS NOT NULL";
-            paid_at_url.extend(newest(filter, url, oldest.id, missing)?);
-        }
-        let mut offered_at_host = newest("host = ? AND held_at IS NULL", host, i64::MAX, RECALLED)?;
-        offered_at_host.extend_from_slice(&paid_at_host);
-        offered_at_host.sort_by_key(|past| Reverse(past.id));
-        offered_at_host.truncate(RECALLED);
-
-        let recent = |mut list: Vec<Rc<Past>>| {
-            list.retain(|past| now - past.at <= MONTH && !past.pay_to.is_empty());
+// The other two lists start from those rows, so that no row is read twice.
+let at_url = paid_at_host.iter().filter(|past| past.is_at(place));
+let mut paid_at_url = Vec::from_iter(at_url.cloned());
+let (missing, mut lowest_prices) = (RECALLED - paid_at_url.len(), Vec::new());
+for operation in comparable_operations(db, agent, place)? {
+    if let Some(oldest) = paid_at_host.get(RECALLED - 1) {
+        let filter = "url = ? AND operation = ? AND id < ? AND held_at IS NOT NULL";
+        let values = params![name, url, operation, oldest.id];
+        paid_at_url.extend(newest(filter, values, missing)?);
+    }
+    lowest_prices.extend(lowest_price(db, agent, url, &operation, now - WEEK)?);
+}
+let mut offered_at_host = newest("host = ? AND held_at IS NULL", at_host, RECALLED)?;
+offered_at_host.extend_from_slice(&paid_at_host);
+        
+let recent = |mut list: Vec<Rc<Past>>| {
+list.sort_by_key(|past| Reverse(past.id));
+list.truncate(RECALLED);
+list.retain(|past| now - past.at <= MONTH && !past.pay_to.is_empty());
             list
         };
         let sql = "SELECT * FROM allowances WHERE agent = ? AND host = ? AND at >= ?";
         let mut select = db.prepare_cached(sql)?;
         let allowances = select.query_map(params![name, host, now - MONTH], Allowance::read)?;
         Ok(Self {
-            url: url.clone(),
+            place: place.clone(),
             paid_at_host: recent(paid_at_host),
             paid_at_url: recent(paid_at_url),
             offered_at_host: recent(offered_at_host),
-            lowest_price_at_url: lowest_price(db, agent, url, now - WEEK)?,
+            lowest_price_at_url: lowest_prices.into_iter().min(),
             allowances: allowances.collect::<Result<_, _>>()?,
             now,
         })
@@ -202,7 +206,7 @@ impl AtPlace {
             true => &self.paid_at_url,
             false => &self.offered_at_host,
         };
-        let here = evidence.iter().filter(|past| past.url == self.url);
+        let here = evidence.iter().filter(|past| past.is_at(&self.place));
         let mut payees = vec![pay_to];
         payees.extend(here.take(3).map(|past| past.pay_to.as_str()));
         payees.len() >= 3 && payees.windows(2).all(|pair| pair[0] != pair[1])
@@ -254,17 +258,35 @@ impl AtPlace {
     }
 }
 
-/// Steps from price to price, so that the number of payments does not matter.
-fn lowest_price(db: &Connection, agent: &Agent, url: &str, since: i64) -> Result<Option<Units>> {
+/// The operations that the agent has paid at this URL, and that the request could be for.
+/// Each takes one index lookup, however many payments there are.
+fn comparable_operations(db: &Connection, agent: &Agent, place: &Place) -> Result<Vec<String>> {
+    let mut next = db.prepare_cached(
+        "SELECT min(operation) FROM payments
+         WHERE agent = ? AND url = ? AND operation >= ? AND held_at IS NOT NULL",
+    )?;
+    let (mut names, mut from) = (Vec::new(), String::new());
+    while let Some::<String>(name) = next.query_row([&agent.name, &place.url, &from], |row| row.get(0))? {
+        // The first text that sorts after the name.
+        from = format!("{name}\0");
+        names.push(name);
+    }
+    names.retain(|name| Operation::named(name).could_be(&place.operation));
+    Ok(names)
+}
+
+/// Takes one index lookup for each distinct price, however many payments there are.
+fn lowest_price(db: &Connection, agent: &Agent, url: &str, operation: &str, since: i64) -> Result<Option<Units>> {
     let mut next_price = db.prepare_cached(
         "SELECT usdc_units, held_at FROM payments
-         WHERE agent = ? AND url = ? AND usdc_units > ? AND held_at IS NOT NULL
+         WHERE agent = ? AND url = ? AND operation = ? AND usdc_units > ? AND held_at IS NOT NULL
          ORDER BY usdc_units, held_at DESC LIMIT 1",
     )?;
     let mut above = 0;
     loop {
-        let found = next_price.query_row(params![agent.name, url, above], |row| row.try_into());
-        match found.optional()? {
+        let values = params![agent.name, url, operation, above];
+        let found = next_price.query_row(values, |row| row.try_into());
+match found.optional()? {
             None::<(u64, i64)> => return Ok(None),
             Some((price, last_paid)) if last_paid >= since => return Ok(Some(Units(price.into()))),
             Some((price, _)) => above = price,
@@ -286,6 +308,10 @@ fn most_to_one_payee(paid: &[Rc<Past>]) -> usize {
 }
 
 impl Past {
+fn is_at(&self, place: &Place) -> bool {
+self.url == place.url && self.operation.could_be(&place.operation)
+}
+
     /// By position, since finding columns by name would take longer than the query.
     fn read(row: &Row) -> rusqlite::Result<Self> {
         let (id, at, url) = (row.get(0)?, row.get(1)?, row.get(2)?);
@@ -295,7 +321,8 @@ impl Past {
             id,
             at,
             url,
-            pay_to: pay_to.unwrap_or_default(),
+operation: Operation::named(row.get_ref(6)?.as_str()?),
+pay_to: pay_to.unwrap_or_default(),
             price: price.map(|units| Units(units.into())),
             outcome: outcome.map(|named| named.0),
         })

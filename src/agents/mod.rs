@@ -22,7 +22,7 @@ use self::record::{Draft, Place, Stored};
 pub use self::record::{Outcome, OutcomeReport, Refusal};
 pub use self::roster::{Agent, Roster};
 use crate::config::Retain;
-use crate::db::DatabaseFile;
+use crate::db::{DatabaseFile, trusted_time};
 use crate::decision::decide::{self, Decided, Decision, Facts, PayQuestion};
 use crate::payers::DailySpend;
 use crate::util::sync::Lock;
@@ -77,7 +77,8 @@ impl PaymentStore {
                 holds.release(id);
             }
             facts.spending = holds.spending(question.payer(), facts.wallet_spend());
-            let places = Vec::from_iter(question.urls().map(|link| Place::of(link.url())));
+            let places = question.urls().map(|link| Place::of(link.url(), question.operation_at(link)));
+let places = Vec::from_iter(places);
             let memory = Memory::recall(db, agent, &places, now)?;
             let mut decided = decide::judge(question, &facts, |option, findings| {
                 memory.review(question, &facts, option, findings)
@@ -142,7 +143,8 @@ impl PaymentStore {
     /// Deletes the records that are past `payments.retain`.
     pub fn delete_expired(&self, now: i64) -> Result<()> {
         let db = self.file.connect()?;
-        while record::delete_expired(&db, self.retain, now)? > 0 {}
+let now = trusted_time(&db, "payments", "at", now)?;
+while record::delete_expired(&db, self.retain, now)? > 0 {}
         memory::delete_expired(&db, now)
     }
 

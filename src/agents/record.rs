@@ -17,6 +17,7 @@ use crate::config::Retain;
 use crate::decision::decide::{Decided, Decision, Facts, PayQuestion};
 use crate::net::host_of;
 use crate::payers::PaidTo;
+use crate::report::Operation;
 use crate::util::json::{name_of, sha256_hex};
 use crate::x402::offer::{PaymentOption, Settlement};
 
@@ -79,13 +80,15 @@ impl Outcome {
 }
 
 /// Where an agent paid. It has no query, since one can hold a key.
+#[derive(Clone)]
 pub struct Place {
     pub host: String,
     pub url: String,
+ pub operation: Operation,
 }
 
 impl Place {
-    pub fn of(url: &Url) -> Self {
+    pub fn of(url: &Url, operation: Operation) -> Self {
         let host = host_of(url).to_ascii_lowercase();
         let port = url
             .port()
@@ -95,6 +98,7 @@ impl Place {
         Self {
             host: host.chars().take(LONGEST_URL).collect(),
             url: whole.chars().take(LONGEST_URL).collect(),
+operation,
         }
     }
 }
@@ -174,11 +178,11 @@ impl<'a> Draft<'a> {
         let is_held = decided.decision == Decision::Pay;
         let is_usdc = self.option.is_some_and(|option| option.usdc.is_some());
         let mut insert = db.prepare_cached(
-            "INSERT INTO payments (at, agent, host, url, decision, reasons, outcome, held_at, terms,
-                network, pay_to, units, usdc_units, counted_units, payer, is_base_usdc, is_deposit,
-                block, ceiling_units)
-             VALUES (:at, :agent, :host, :url, :decision, :reasons, :outcome, :held_at, :terms,
-                :network, :pay_to, :units, :usdc_units, :counted_units, :payer, :is_base_usdc,
+            "INSERT INTO payments (at, agent, host, url, operation, decision, reasons, outcome, held_at,
+                terms, network, pay_to, units, usdc_units, counted_units, payer, is_base_usdc,
+                is_deposit, block, ceiling_units)
+             VALUES (:at, :agent, :host, :url, :operation, :decision, :reasons, :outcome, :held_at,
+                :terms, :network, :pay_to, :units, :usdc_units, :counted_units, :payer, :is_base_usdc,
                 :is_deposit, :block, :ceiling_units)",
         )?;
         Ok(insert.insert(named_params! {
@@ -186,6 +190,7 @@ impl<'a> Draft<'a> {
             ":agent": agent.name,
             ":host": place.host,
             ":url": place.url,
+            ":operation": place.operation.name(),
             ":decision": name_of(decided.decision),
             ":reasons": serde_json::to_string(&decided.reasons)?,
             ":outcome": is_held.then(|| name_of(Outcome::Held)),
@@ -288,8 +293,8 @@ impl Stored {
     }
 }
 
-/// Deletes some of the oldest rows if they have expired, and says how many. The newest row always
-/// stays, so that no id is ever given twice.
+/// Deletes some expired rows, and says how many. A row's age counts from its hold, if that came
+/// after the decision. The newest row always stays, so that no id is ever given twice.
 pub fn delete_expired(db: &Connection, retain: Retain, now: i64) -> Result<usize> {
     let Retain::For(span) = retain else {
         return Ok(0);
@@ -297,7 +302,7 @@ pub fn delete_expired(db: &Connection, retain: Retain, now: i64) -> Result<usize
     let oldest_kept = now.saturating_sub_unsigned(span.seconds());
     let mut delete = db.prepare_cached(
         "DELETE FROM payments
-         WHERE id IN (SELECT id FROM payments WHERE at < ? LIMIT ?)
+         WHERE id IN (SELECT id FROM payments WHERE max(at, coalesce(held_at, 0)) < ? LIMIT ?)
            AND id < (SELECT max(id) FROM payments)",
     )?;
     Ok(delete.execute(params![oldest_kept, DELETED_AT_ONCE])?)

@@ -191,6 +191,7 @@ CREATE TABLE payments (
     agent         TEXT NOT NULL,
     host          TEXT NOT NULL,
     url           TEXT NOT NULL,
+    operation     TEXT NOT NULL,
     decision      TEXT NOT NULL,
     reasons       TEXT NOT NULL,
     outcome       TEXT,
@@ -210,8 +211,8 @@ CREATE TABLE payments (
 );
 CREATE INDEX unpaid_by_host ON payments (agent, host) WHERE held_at IS NULL;
 CREATE INDEX paid_by_host ON payments (agent, host) WHERE held_at IS NOT NULL;
-CREATE INDEX paid_by_url ON payments (agent, url) WHERE held_at IS NOT NULL;
-CREATE INDEX paid_by_price ON payments (agent, url, usdc_units, held_at DESC) WHERE held_at IS NOT NULL;
+CREATE INDEX paid_by_url ON payments (agent, url, operation) WHERE held_at IS NOT NULL;
+CREATE INDEX paid_by_price ON payments (agent, url, operation, usdc_units, held_at DESC) WHERE held_at IS NOT NULL;
 CREATE TABLE allowances (
     agent         TEXT NOT NULL,
     host          TEXT NOT NULL,

@@ -1,5 +1,6 @@
 //! The SQLite files: opening, checking and copying them.
 
+mod clock;
 mod damage;
 mod disk;
 mod files;
@@ -20,6 +21,7 @@ use rusqlite::types::Type;
 use rusqlite::{Connection, ErrorCode, OpenFlags, Row};
 use serde::de::DeserializeOwned;
 
+pub use clock::trusted_time;
 pub use damage::{DatabaseName, damage_in, is_damage, take_suspicion};
 pub use disk::{Disk, DiskLow, Writing};
 pub use files::{free_bytes, kept_secret, lock_file, write_private};

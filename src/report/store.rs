@@ -25,8 +25,6 @@ use crate::util::sync::Lock;
 
 /// Each new report clears out this many expired ones, so no single write is long.
 const PRUNED_PER_WRITE: u32 = 100;
-/// After a gap between reports, the clock must hold for this long before anything goes on its word.
-const CLOCK_PROBATION_SECONDS: i64 = 3 * 86_400;
 
 pub struct Store {
     file: Arc<DatabaseFile>,
@@ -153,7 +151,7 @@ impl Store {
         )?;
         usage::count(&transaction, &date, usage)?;
 
-        let oldest_kept = self.oldest_kept(sure_time(&transaction, checked_at)?);
+        let oldest_kept = self.oldest_kept_on_disk(&transaction, checked_at)?;
         for sighting in sightings {
             sighting.remember(&transaction, oldest_kept)?;
         }
@@ -181,7 +179,7 @@ impl Store {
         let mut writer = self.writer.locked();
         let writer = self.open_writer(&mut writer)?;
         let transaction = writer.transaction_with_behavior(TransactionBehavior::Immediate)?;
-        let oldest_kept = self.oldest_kept(sure_time(&transaction, Utc::now())?);
+        let oldest_kept = self.oldest_kept_on_disk(&transaction, Utc::now())?;
         for sighting in sightings {
             sighting.remember(&transaction, oldest_kept)?;
         }
@@ -322,7 +320,13 @@ impl Store {
         self.file.connect()
     }
 
-    fn oldest_kept(&self, now: DateTime<Utc>) -> i64 {
+    /// Nothing is deleted by a date to which the clock may have jumped.
+fn oldest_kept_on_disk(&self, db: &Connection, now: DateTime<Utc>) -> Result<i64> {
+let trusted = crate::db::trusted_time(db, "reports", "checked_at", now.timestamp())?;
+Ok(self.oldest_kept(DateTime::from_timestamp(trusted, 0).unwrap_or(now)))
+}
+
+fn oldest_kept(&self, now: DateTime<Utc>) -> i64 {
         match self.retain {
             Retain::For(span) => now.timestamp().saturating_sub_unsigned(span.seconds()),
             Retain::Forever => 0,
@@ -347,12 +351,3 @@ fn find(db: &Connection, digest: B256, oldest_kept: i64) -> Result<Lookup> {
     })
 }
 
-/// `now`, unless the clock may have jumped to it. Then the time of the last report before that.
-fn sure_time(db: &Connection, now: DateTime<Utc>) -> Result<DateTime<Utc>> {
-    let settled = now.timestamp() - CLOCK_PROBATION_SECONDS;
-    let sql = "SELECT max(checked_at) FROM reports WHERE checked_at <= ?";
-    let last: Option<i64> = db.query_row(sql, [settled], |row| row.get(0))?;
-    let before_gap = last.filter(|last| *last < settled - CLOCK_PROBATION_SECONDS);
-    let before_gap = before_gap.and_then(|last| DateTime::from_timestamp(last, 0));
-    Ok(before_gap.unwrap_or(now))
-}

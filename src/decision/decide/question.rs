@@ -159,7 +159,7 @@ impl PayQuestion {
     }
 
     /// What the request says of the operation at one of its URLs. A fragment names an MCP tool.
-    pub(super) fn operation_at(&self, link: &Link) -> Operation {
+    pub fn operation_at(&self, link: &Link) -> Operation {
         // A redirect can change the method, and a seller must not shed its history that way.
         let method = self
             .method

@@ -64,6 +64,44 @@ fn a_new_payee_or_price_is_asked_about_on_any_path_until_a_person_allows_it() {
 }
 
 #[test]
+fn each_method_and_tool_at_a_url_has_its_own_price_and_payee() {
+    let (server, _shop) = open("{}");
+    let scout = holder(&server, "scout");
+    let request = |method: &str, place, payee, units| {
+        let mut request = at(place, payee, units);
+        request["method"] = json!(method);
+        request
+    };
+    for (method, place, units, expected) in [
+        ("POST", "shop.example/api", 500_000, "pay"),
+        ("GET", "shop.example/api", 1000, "pay"),
+        ("POST", "shop.example/api", 500_000, "pay"),
+        ("GET", "shop.example/api", 500_000, "ask price_rose"),
+        ("POST", "shop.example/mcp#search", 1000, "pay"),
+        ("POST", "shop.example/mcp#render", 500_000, "pay"),
+        ("POST", "shop.example/mcp#search", 500_000, "ask price_rose"),
+    ] {
+        let told = scout.is_told(&request(method, place, "shop", units));
+        assert_eq!(told, expected, "{method} {place} {units}");
+    }
+    // A redirect can change the method, so every method's history applies.
+    let mut redirected = request("POST", "elsewhere.example/api", "shop", 500_000);
+    redirected["redirected_from"] = json!("https://shop.example/api");
+    assert_eq!(scout.is_told(&redirected), "ask price_rose");
+
+    // Two steady payees that are paid in turn are not one payee that rotates.
+    let pay = |method, payee| request(method, "two.example/api", payee, 1000);
+    assert_eq!(scout.is_told(&pay("GET", "reader")), "pay");
+    let asked = scout.decide(&pay("POST", "writer"));
+    assert_eq!(scout.report(&asked, "allowed"), 200);
+    for _ in 0..2 {
+        assert_eq!(scout.is_told(&pay("GET", "reader")), "pay");
+        assert_eq!(scout.is_told(&pay("POST", "writer")), "pay");
+    }
+    assert_eq!(scout.is_told(&pay("GET", "thief")), CHANGED);
+}
+
+#[test]
 fn a_payment_that_was_not_signed_teaches_nothing() {
     let (server, _shop) = open("{}");
     let scout = holder(&server, "scout");

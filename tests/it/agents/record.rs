@@ -124,25 +124,51 @@ fn an_agents_token_opens_decide_and_its_own_records_and_nothing_else() {
 #[test]
 fn records_past_their_retention_are_deleted_and_holds_end_after_a_day() {
     let (server, shop) = open("{ maxDailyUsd = 1 }");
-    for _ in 0..3 {
-        holder(&server, "scout").decide(&asking(URL, pay_to(), 100_000));
+    for _ in 0..4 {
+ holder(&server, "scout").decide(&asking(URL, pay_to(), 100_000));
     }
     drop(server);
     let db = rusqlite::Connection::open(shop.install.path().join("data/reports.sqlite")).unwrap();
-    for (id, age) in [(1, 91 * DAY), (2, DAY + 1)] {
+    for (id, age) in [(1, 91 * DAY), (2, 4 * DAY), (3, DAY + 1)] {
         let older = "UPDATE payments SET at = at - ?1, held_at = held_at - ?1 WHERE id = ?2";
         db.execute(older, [age, id]).unwrap();
     }
     let server = shop.install.serve();
     let scout = holder(&server, "scout");
     eventually(|| match scout.rows("").len() {
-        2 => Ok(()),
+ 3 => Ok(()),
         rows => Err(format!("{rows} rows")),
     });
     assert_eq!(
         scout.decide(&asking(URL, pay_to(), 1000))["spent"]["units"],
         "100000"
     );
+}
+
+#[test]
+fn a_clock_that_jumps_past_the_retention_deletes_no_hold() {
+    let (server, shop) = open("{ maxDailyUsd = 1 }");
+    for _ in 0..3 {
+        holder(&server, "scout").decide(&asking(URL, pay_to(), 100_000));
+    }
+    drop(server);
+    let db = rusqlite::Connection::open(shop.install.path().join("data/reports.sqlite")).unwrap();
+    let shift = "UPDATE payments SET at = at + ?1, held_at = held_at + ?1 WHERE id >= ?2";
+    // The first had expired before the jump. Its deletion shows that the clean-up has run.
+    let days = |days: i64| days * DAY as i64;
+    db.execute(shift, [days(-200), 1]).unwrap();
+    db.execute(shift, [days(100), 2]).unwrap();
+    let server = shop.install.serve();
+    eventually(|| match holder(&server, "scout").rows("").len() {
+        2 => Ok(()),
+        rows => Err(format!("{rows} rows")),
+    });
+    drop(server);
+
+    db.execute(shift, [days(100), 2]).unwrap();
+    let server = shop.install.serve();
+    let decided = holder(&server, "scout").decide(&asking(URL, pay_to(), 1000));
+    assert_eq!(decided["spent"]["units"], "200000");
 }
 
 #[test]
