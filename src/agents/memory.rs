@@ -32,7 +32,7 @@ pub struct Memory(Vec<AtPlace>);
 
 /// Each list has the newest first. "At the URL" leaves out its other methods and tools.
 struct AtPlace {
-place: Place,
+    place: Place,
     paid_at_host: Vec<Rc<Past>>,
     paid_at_url: Vec<Rc<Past>>,
     /// Every decision, paid or not.
@@ -47,8 +47,8 @@ struct Past {
     id: i64,
     at: i64,
     url: String,
-operation: Operation,
-pay_to: String,
+    operation: Operation,
+    pay_to: String,
     price: Option<Units>,
     outcome: Option<Outcome>,
 }
@@ -111,36 +111,36 @@ impl AtPlace {
     fn recall(db: &Connection, agent: &Agent, place: &Place, now: i64) -> Result<Self> {
         let (name, host, url) = (&agent.name, &place.host, &place.url);
         let newest = |filter: &str, values: &[&dyn ToSql], most: usize| {
-let sql = format!(
+            let sql = format!(
                 "SELECT id, at, url, pay_to, usdc_units, outcome, operation FROM payments
                  WHERE agent = ? AND {filter} ORDER BY id DESC"
-);
-let mut select = db.prepare_cached(&sql)?;
-let found = select.query_map(values, |row| Past::read(row).map(Rc::new))?;
-found.take(most).collect::<rusqlite::Result<Vec<_>>>()
-};
-let at_host = params![name, host];
-let paid_at_host = newest("host = ? AND held_at IS NOT NULL", at_host, RECALLED)?;
+            );
+            let mut select = db.prepare_cached(&sql)?;
+            let found = select.query_map(values, |row| Past::read(row).map(Rc::new))?;
+            found.take(most).collect::<rusqlite::Result<Vec<_>>>()
+        };
+        let at_host = params![name, host];
+        let paid_at_host = newest("host = ? AND held_at IS NOT NULL", at_host, RECALLED)?;
 
-// The other two lists start from those rows, so that no row is read twice.
-let at_url = paid_at_host.iter().filter(|past| past.is_at(place));
-let mut paid_at_url = Vec::from_iter(at_url.cloned());
-let (missing, mut lowest_prices) = (RECALLED - paid_at_url.len(), Vec::new());
-for operation in comparable_operations(db, agent, place)? {
-    if let Some(oldest) = paid_at_host.get(RECALLED - 1) {
-        let filter = "url = ? AND operation = ? AND id < ? AND held_at IS NOT NULL";
-        let values = params![name, url, operation, oldest.id];
-        paid_at_url.extend(newest(filter, values, missing)?);
-    }
-    lowest_prices.extend(lowest_price(db, agent, url, &operation, now - WEEK)?);
-}
-let mut offered_at_host = newest("host = ? AND held_at IS NULL", at_host, RECALLED)?;
-offered_at_host.extend_from_slice(&paid_at_host);
-        
-let recent = |mut list: Vec<Rc<Past>>| {
-list.sort_by_key(|past| Reverse(past.id));
-list.truncate(RECALLED);
-list.retain(|past| now - past.at <= MONTH && !past.pay_to.is_empty());
+        // The other two lists start from those rows, so that no row is read twice.
+        let at_url = paid_at_host.iter().filter(|past| past.is_at(place));
+        let mut paid_at_url = Vec::from_iter(at_url.cloned());
+        let (missing, mut lowest_prices) = (RECALLED - paid_at_url.len(), Vec::new());
+        for operation in comparable_operations(db, agent, place)? {
+            if let Some(oldest) = paid_at_host.get(RECALLED - 1) {
+                let filter = "url = ? AND operation = ? AND id < ? AND held_at IS NOT NULL";
+                let values = params![name, url, operation, oldest.id];
+                paid_at_url.extend(newest(filter, values, missing)?);
+            }
+            lowest_prices.extend(lowest_price(db, agent, url, &operation, now - WEEK)?);
+        }
+        let mut offered_at_host = newest("host = ? AND held_at IS NULL", at_host, RECALLED)?;
+        offered_at_host.extend_from_slice(&paid_at_host);
+
+        let recent = |mut list: Vec<Rc<Past>>| {
+            list.sort_by_key(|past| Reverse(past.id));
+            list.truncate(RECALLED);
+            list.retain(|past| now - past.at <= MONTH && !past.pay_to.is_empty());
             list
         };
         let sql = "SELECT * FROM allowances WHERE agent = ? AND host = ? AND at >= ?";
@@ -266,7 +266,9 @@ fn comparable_operations(db: &Connection, agent: &Agent, place: &Place) -> Resul
          WHERE agent = ? AND url = ? AND operation >= ? AND held_at IS NOT NULL",
     )?;
     let (mut names, mut from) = (Vec::new(), String::new());
-    while let Some::<String>(name) = next.query_row([&agent.name, &place.url, &from], |row| row.get(0))? {
+    while let Some::<String>(name) =
+        next.query_row([&agent.name, &place.url, &from], |row| row.get(0))?
+    {
         // The first text that sorts after the name.
         from = format!("{name}\0");
         names.push(name);
@@ -276,7 +278,13 @@ fn comparable_operations(db: &Connection, agent: &Agent, place: &Place) -> Resul
 }
 
 /// Takes one index lookup for each distinct price, however many payments there are.
-fn lowest_price(db: &Connection, agent: &Agent, url: &str, operation: &str, since: i64) -> Result<Option<Units>> {
+fn lowest_price(
+    db: &Connection,
+    agent: &Agent,
+    url: &str,
+    operation: &str,
+    since: i64,
+) -> Result<Option<Units>> {
     let mut next_price = db.prepare_cached(
         "SELECT usdc_units, held_at FROM payments
          WHERE agent = ? AND url = ? AND operation = ? AND usdc_units > ? AND held_at IS NOT NULL
@@ -286,7 +294,7 @@ fn lowest_price(db: &Connection, agent: &Agent, url: &str, operation: &str, sinc
     loop {
         let values = params![agent.name, url, operation, above];
         let found = next_price.query_row(values, |row| row.try_into());
-match found.optional()? {
+        match found.optional()? {
             None::<(u64, i64)> => return Ok(None),
             Some((price, last_paid)) if last_paid >= since => return Ok(Some(Units(price.into()))),
             Some((price, _)) => above = price,
@@ -308,9 +316,9 @@ fn most_to_one_payee(paid: &[Rc<Past>]) -> usize {
 }
 
 impl Past {
-fn is_at(&self, place: &Place) -> bool {
-self.url == place.url && self.operation.could_be(&place.operation)
-}
+    fn is_at(&self, place: &Place) -> bool {
+        self.url == place.url && self.operation.could_be(&place.operation)
+    }
 
     /// By position, since finding columns by name would take longer than the query.
     fn read(row: &Row) -> rusqlite::Result<Self> {
@@ -321,8 +329,8 @@ self.url == place.url && self.operation.could_be(&place.operation)
             id,
             at,
             url,
-operation: Operation::named(row.get_ref(6)?.as_str()?),
-pay_to: pay_to.unwrap_or_default(),
+            operation: Operation::named(row.get_ref(6)?.as_str()?),
+            pay_to: pay_to.unwrap_or_default(),
             price: price.map(|units| Units(units.into())),
             outcome: outcome.map(|named| named.0),
         })

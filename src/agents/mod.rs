@@ -77,8 +77,10 @@ impl PaymentStore {
                 holds.release(id);
             }
             facts.spending = holds.spending(question.payer(), facts.wallet_spend());
-            let places = question.urls().map(|link| Place::of(link.url(), question.operation_at(link)));
-let places = Vec::from_iter(places);
+            let places = question
+                .urls()
+                .map(|link| Place::of(link.url(), question.operation_at(link)));
+            let places = Vec::from_iter(places);
             let memory = Memory::recall(db, agent, &places, now)?;
             let mut decided = decide::judge(question, &facts, |option, findings| {
                 memory.review(question, &facts, option, findings)
@@ -143,8 +145,8 @@ let places = Vec::from_iter(places);
     /// Deletes the records that are past `payments.retain`.
     pub fn delete_expired(&self, now: i64) -> Result<()> {
         let db = self.file.connect()?;
-let now = trusted_time(&db, "payments", "at", now)?;
-while record::delete_expired(&db, self.retain, now)? > 0 {}
+        let now = trusted_time(&db, "payments", "at", now)?;
+        while record::delete_expired(&db, self.retain, now)? > 0 {}
         memory::delete_expired(&db, now)
     }
 

@@ -84,7 +84,7 @@ impl Outcome {
 pub struct Place {
     pub host: String,
     pub url: String,
- pub operation: Operation,
+    pub operation: Operation,
 }
 
 impl Place {
@@ -98,7 +98,7 @@ impl Place {
         Self {
             host: host.chars().take(LONGEST_URL).collect(),
             url: whole.chars().take(LONGEST_URL).collect(),
-operation,
+            operation,
         }
     }
 }

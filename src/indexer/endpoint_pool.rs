@@ -146,6 +146,11 @@ impl EndpointPool {
     }
 
     pub fn note(&mut self, asked: &Assignment, fetched: &Fetched, head: u64) {
+        // The head may have moved on since a job for the newest blocks began.
+        let head = match asked.lane {
+            Lane::Head => head.min(asked.range.to),
+            Lane::History => head,
+        };
         let member = &mut self.members[asked.member];
         for chunk in &fetched.chunks {
             member.refusals.served(chunk.range);

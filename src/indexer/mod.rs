@@ -26,7 +26,6 @@ mod senders;
 mod start;
 mod status;
 mod stream;
-mod time_left;
 pub mod timeline;
 mod transactions;
 mod watch;

@@ -46,41 +46,41 @@ impl Operation {
     }
 
     /// As it is stored: a method, `tool` and a hash, or nothing if neither is known.
-pub fn name(&self) -> String {
-    match &self.tool {
-        Some(tool) => format!("tool {tool}"),
-        None => self.method.clone().unwrap_or_default(),
+    pub fn name(&self) -> String {
+        match &self.tool {
+            Some(tool) => format!("tool {tool}"),
+            None => self.method.clone().unwrap_or_default(),
+        }
     }
-}
 
-pub fn named(name: &str) -> Self {
-    let tool = name.strip_prefix("tool ");
-    let method = tool.map_or(name, |_| "POST");
-    Self {
-        method: (!method.is_empty()).then(|| method.to_owned()),
-        tool: tool.map(str::to_owned),
+    pub fn named(name: &str) -> Self {
+        let tool = name.strip_prefix("tool ");
+        let method = tool.map_or(name, |_| "POST");
+        Self {
+            method: (!method.is_empty()).then(|| method.to_owned()),
+            tool: tool.map(str::to_owned),
+        }
     }
-}
 
-/// The key of its memory. The keys of one URL sort together, with the tools last.
-pub(super) fn key_at(&self, place: &str) -> String {
-    match self.name().as_str() {
-        "" => place.to_owned(),
-        name => format!("{place} {name}"),
+    /// The key of its memory. The keys of one URL sort together, with the tools last.
+    pub(super) fn key_at(&self, place: &str) -> String {
+        match self.name().as_str() {
+            "" => place.to_owned(),
+            name => format!("{place} {name}"),
+        }
     }
-}
 
-pub(super) fn in_key(key: &str) -> Self {
-    Self::named(key.split_once(' ').map_or("", |(_, name)| name))
-}
+    pub(super) fn in_key(key: &str) -> Self {
+        Self::named(key.split_once(' ').map_or("", |(_, name)| name))
+    }
 
-/// Whether the two agree in all that is known of both.
-pub fn could_be(&self, other: &Self) -> bool {
-    let agree = |own: &Option<String>, other: &Option<String>| {
-        own.is_none() || other.is_none() || own == other
-    };
-    agree(&self.method, &other.method) && agree(&self.tool, &other.tool)
-}
+    /// Whether the two agree in all that is known of both.
+    pub fn could_be(&self, other: &Self) -> bool {
+        let agree = |own: &Option<String>, other: &Option<String>| {
+            own.is_none() || other.is_none() || own == other
+        };
+        agree(&self.method, &other.method) && agree(&self.tool, &other.tool)
+    }
 }
 
 impl SeenAtUrl {

@@ -321,12 +321,12 @@ impl Store {
     }
 
     /// Nothing is deleted by a date to which the clock may have jumped.
-fn oldest_kept_on_disk(&self, db: &Connection, now: DateTime<Utc>) -> Result<i64> {
-let trusted = crate::db::trusted_time(db, "reports", "checked_at", now.timestamp())?;
-Ok(self.oldest_kept(DateTime::from_timestamp(trusted, 0).unwrap_or(now)))
-}
+    fn oldest_kept_on_disk(&self, db: &Connection, now: DateTime<Utc>) -> Result<i64> {
+        let trusted = crate::db::trusted_time(db, "reports", "checked_at", now.timestamp())?;
+        Ok(self.oldest_kept(DateTime::from_timestamp(trusted, 0).unwrap_or(now)))
+    }
 
-fn oldest_kept(&self, now: DateTime<Utc>) -> i64 {
+    fn oldest_kept(&self, now: DateTime<Utc>) -> i64 {
         match self.retain {
             Retain::For(span) => now.timestamp().saturating_sub_unsigned(span.seconds()),
             Retain::Forever => 0,
@@ -350,4 +350,3 @@ fn find(db: &Connection, digest: B256, oldest_kept: i64) -> Result<Lookup> {
         None => Lookup::Unknown,
     })
 }
-

@@ -1,11 +1,15 @@
-//! The indexer's loop. It alone decides; fetches, head checks and writes run beside it.
+//! The indexer's loop. It makes every decision, while fetches, head checks and writes run as tasks.
+//! Each part keeps its own state, and the loop passes on what one part's results mean for another.
 
-mod auditing;
-mod follow;
-mod identifying;
+mod auditor;
+mod backlog;
+mod channel_lookups;
+mod follower;
 mod jobs;
 mod progress;
-mod watching;
+mod scheduler;
+mod setup;
+mod time_left;
 mod writes;
 
 use std::sync::Arc;
@@ -16,104 +20,88 @@ use tokio::sync::watch;
 use tokio::time::{Instant, MissedTickBehavior};
 use tokio_util::sync::CancellationToken;
 
-use self::auditing::Auditor;
-use self::follow::Follower;
-use self::identifying::ChannelLookups;
-use self::jobs::Jobs;
+use self::auditor::Auditor;
+use self::backlog::Backlog;
+use self::channel_lookups::ChannelLookups;
+use self::follower::{ChainEvent, Follower, HeadReport};
+use self::jobs::{FinishedJob, Jobs};
+use self::progress::{IndexerView, ProgressReporter};
+use self::scheduler::Scheduler;
+pub use self::setup::Goal;
+use self::setup::Setup;
 use self::writes::Writes;
 use super::activity::Activity;
-use super::audit::{AuditFinding, Round};
-use super::cost;
-use super::endpoint_pool::EndpointPool;
-use super::prove::Memory;
-use super::watch::{ListQuestions, Watchlist};
+use super::audit::AuditFinding;
+use super::endpoint_pool::{Assignment, EndpointPool, Lane};
+use super::fetch::Fetched;
+use super::fetch_error::FetchError;
+use super::watch::{ListQuestions, Plan, Watchlist};
 use super::write_queue::{BeforePruning, Report, Task, WriteQueue};
-use crate::chain::rpc::{Period, Rpc};
-use crate::chain::{BlockRange, RangeSet};
-use crate::config::{self, Scope};
-use crate::db::{Disk, Writing};
+use crate::chain::BlockRange;
+use crate::chain::rpc::Rpc;
+use crate::config::Config;
+use crate::db::Writing;
 use crate::store::contracts::Contracts;
 use crate::store::sales::ChannelLookup;
-use crate::store::{Coverage, Index, Interrupt, Writer};
+use crate::store::{Index, Interrupt, Writer};
 
-/// How often waits that have run out are noticed.
+/// The loop runs at least this often, to notice timers and backoffs that have run out.
 const TICK: Duration = Duration::from_millis(50);
-/// To make a monthly budget last, the poll is lengthened by this factor at most.
-const MOST_POLL_STRETCH: u32 = 4;
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Goal {
-    /// Go on until stopped.
-    Follow,
-    /// Read up to the head that was seen first, then end.
-    CatchUp,
-}
 
 pub struct Indexer {
-    settings: config::IndexerSettings,
-    goal: Goal,
-    rpc: Arc<Rpc>,
-    index: Arc<Index>,
-    disk: Disk,
+    setup: Setup,
     follower: Follower,
-    pool: EndpointPool,
-    memory: Arc<Memory>,
+    jobs: Jobs,
+    watchlist: Watchlist,
     auditor: Auditor,
     channel_lookups: ChannelLookups,
-    watchlist: Watchlist,
-    /// As of the writer's last report.
-    coverage: Coverage,
-    jobs: Jobs,
     writes: Writes,
-    progress: progress::Progress,
+    progress: ProgressReporter,
 }
 
 impl Indexer {
     /// Takes the index's lock, and fails at once if another process holds it.
     pub fn new(
-        config: &config::Config,
+        config: &Config,
         goal: Goal,
         rpc: Arc<Rpc>,
         index: Arc<Index>,
         list_questions: ListQuestions,
         before_pruning: BeforePruning,
     ) -> Result<Self> {
-        let mut settings = config.indexer.clone();
-        settings.poll.0 = affordable_poll(&rpc, settings.poll.0);
+        let setup = Setup::new(config, goal, rpc, index);
         let contracts = Arc::new(Contracts::from(&config.contracts));
-        let mut writer = Writer::open(index.clone())?;
+        let mut writer = Writer::open(setup.index.clone())?;
         writer.set_contracts(&contracts)?;
         let coverage = writer.coverage()?;
-        let disk = Disk::of(config);
-        let earlier = index.read(&Interrupt::default(), Activity::saved_in)?;
-        earlier.resume_calls(&rpc);
+        let earlier = setup
+            .index
+            .read(&Interrupt::default(), Activity::saved_in)?;
+        earlier.resume_calls(&setup.rpc);
+        let pool = EndpointPool::new(&setup.rpc, setup.settings.chunk_blocks, &contracts);
+        let queue = WriteQueue::start(writer, setup.disk.clone(), before_pruning)?;
         Ok(Self {
-            goal,
-            follower: Follower::new(settings.poll.0),
-            pool: EndpointPool::new(&rpc, settings.chunk_blocks, &contracts),
-            memory: Arc::default(),
-            channel_lookups: ChannelLookups::default(),
+            follower: Follower::new(setup.poll()),
+            jobs: Jobs::new(pool),
+            watchlist: Watchlist::new(list_questions, setup.poll(), &earlier.questions),
             auditor: Auditor::resuming(earlier.audit, earlier.disputes),
-            coverage,
-            watchlist: Watchlist::new(list_questions, settings.poll.0, &earlier.questions),
-            jobs: Jobs::new(),
-            writes: Writes::new(WriteQueue::start(writer, disk.clone(), before_pruning)?),
-            progress: progress::Progress::new(),
-            settings,
-            disk,
-            rpc,
-            index,
+            channel_lookups: ChannelLookups::default(),
+            writes: Writes::new(queue, coverage),
+            progress: ProgressReporter::new(),
+            setup,
         })
     }
 
     pub fn activity(&self) -> watch::Receiver<Activity> {
-        self.progress.activity.subscribe()
+        self.progress.subscribe()
     }
 
     /// Ends when the goal is reached or `stop` fires, or with the reason that it cannot go on.
     pub async fn run(mut self, stop: CancellationToken) -> Result<()> {
         let outcome = stop.run_until_cancelled(self.work()).await;
-        self.save_last_activity(outcome.as_ref().and_then(|outcome| outcome.as_ref().err()));
+        let error = outcome.as_ref().and_then(|outcome| outcome.as_ref().err());
+        self.progress
+            .save_last(error, &self.jobs.pool, &mut self.writes);
         let reached_goal = matches!(outcome, Some(Ok(())));
         self.jobs.running.abort_all();
         self.writes.queue.finish(!reached_goal).await;
@@ -121,39 +109,44 @@ impl Indexer {
     }
 
     async fn work(&mut self) -> Result<()> {
-        let mut tick = tokio::time::interval(TICK.min(self.settings.poll.0));
+        let mut tick = tokio::time::interval(TICK.min(self.setup.poll()));
         tick.set_missed_tick_behavior(MissedTickBehavior::Delay);
         loop {
-            if self.goal == Goal::Follow {
-                self.pool.keep_calls_for_head(self.settings.poll.0);
+            let coverage = &self.writes.coverage;
+            let backlog = Backlog::of(&self.setup, &self.follower, &self.watchlist, coverage);
+            let paused = self.reason_to_pause();
+
+            self.follower
+                .check_head_if_due(&self.setup, backlog.lacks_question_start);
+            self.plan_if_due(&backlog);
+            if self.setup.follows() {
+                self.jobs.pool.keep_calls_for_head(self.setup.poll());
+                self.audit_if_due();
             }
-            self.look_if_due();
-            self.plan_if_due();
-            self.audit_if_due();
-            let disk_low = self.disk.has_room_for(Writing::Refetchable).err();
-            let paused = disk_low
-                .map(|low| format!("indexing is paused: {low}"))
-                .or(self.progress.write_error.clone());
             if paused.is_none() {
-                self.start_jobs();
+                self.start_jobs(&backlog);
             }
-            self.look_up_channels_if_due();
-            self.publish_activity(paused);
-            if self.goal == Goal::CatchUp
-                && self.has_caught_up()?
+            // Lookups wait for the backfill, which may yet find the log that opened a channel.
+            if backlog.wanted.is_some() && self.is_idle() {
+                self.channel_lookups.start_if_due(&self.setup);
+            }
+            self.publish_activity(&backlog, paused);
+            if !self.setup.follows()
+                && self.has_caught_up(&backlog)?
                 && self.channel_lookups.are_done()
             {
                 return Ok(());
             }
+
             tokio::select! {
-                Some(news) = self.follower.looking.join_next() => {
-                    self.on_news(news.context("the head check stopped")?)?;
+                Some(report) = self.follower.running.join_next() => {
+                    self.on_head_check(report.context("the head check stopped")?)?;
                 }
-                Some(finished) = self.jobs.running.join_next() => {
-                    self.on_finished(finished.context("a fetch stopped")?)?;
+                Some(job) = self.jobs.running.join_next() => {
+                    self.on_finished_job(job.context("a fetch stopped")?)?;
                 }
                 Some(finding) = self.auditor.running.join_next() => {
-                    self.on_finding(finding.context("the audit stopped")??);
+                    self.on_audit_finding(finding.context("the audit stopped")??);
                 }
                 Some(lookups) = self.channel_lookups.running.join_next() => {
                     self.on_channel_lookups(lookups.context("the lookup of channels stopped")??);
@@ -161,44 +154,186 @@ impl Indexer {
                 Some(plan) = self.watchlist.planning.join_next() => {
                     self.on_plan(plan.context("planning stopped")??);
                 }
-                Some(read) = self.jobs.logs_read.1.recv() => self.jobs.note_logs_read(read),
-                report = self.writes.queue.reports.recv() => self.on_report(report)?,
+                Some(range) = self.jobs.logs_read.1.recv() => self.jobs.note_logs_read(range),
+                report = self.writes.queue.reports.recv() => self.on_writer_report(report)?,
                 _ = tick.tick() => {}
             }
         }
     }
 
-    fn audit_if_due(&mut self) {
-        let trusted_block = self.follower.trusted_block;
-        let Some(trusted_block) = trusted_block.filter(|_| self.goal == Goal::Follow) else {
-            return;
-        };
-        self.auditor
-            .start_if_due(&self.coverage.timed, |among| Round {
-                rpc: self.rpc.clone(),
-                readers: self.pool.readers(),
-                index: self.index.clone(),
-                trusted_block,
-                watch: self.settings.watch.clone(),
-                among,
-            });
+    fn reason_to_pause(&self) -> Option<String> {
+        match self.setup.disk.has_room_for(Writing::Refetchable) {
+            Err(low) => Some(format!("indexing is paused: {low}")),
+            Ok(_) => self.writes.error.clone(),
+        }
     }
 
-    fn on_finding(&mut self, finding: AuditFinding) {
+    fn is_idle(&self) -> bool {
+        self.jobs.is_empty() && self.writes.is_empty()
+    }
+
+    fn plan_if_due(&mut self, backlog: &Backlog) {
+        let is_idle = !self.jobs.has_one_in(Lane::History) && !self.writes.has_commits();
+        if let Some(wanted) = backlog.wanted_for_questions
+            && self.watchlist.wants_a_plan(is_idle)
+        {
+            let unwritten = self.writes.commits().cloned().collect();
+            let is_final = self.setup.reads_everything() && backlog.knows_question_start;
+            let (index, passes) = (self.setup.index.clone(), self.jobs.pool.passes());
+            self.watchlist
+                .start_planning(index, wanted, is_final, passes, unwritten);
+        }
+    }
+
+    fn audit_if_due(&mut self) {
+        if let Some(trusted_block) = self.follower.trusted_block {
+            let (pool, stored) = (&self.jobs.pool, &self.writes.coverage.timed);
+            self.auditor
+                .start_if_due(&self.setup, pool, stored, trusted_block);
+        }
+    }
+
+    fn start_jobs(&mut self, backlog: &Backlog) {
+        let scheduler = Scheduler {
+            setup: &self.setup,
+            backlog,
+            auditor: &self.auditor,
+            follower: &mut self.follower,
+            watchlist: &mut self.watchlist,
+            jobs: &mut self.jobs,
+            writes: &mut self.writes,
+        };
+        scheduler.start_jobs();
+    }
+
+    fn publish_activity(&mut self, backlog: &Backlog, paused: Option<String>) {
+        let to_read_again = backlog.unread_schemes.joined(&self.auditor.disputed());
+        self.jobs
+            .pool
+            .keep_only(&backlog.left_to_read.joined(&to_read_again));
+        let view = IndexerView {
+            setup: &self.setup,
+            backlog,
+            follower: &self.follower,
+            jobs: &self.jobs,
+            watchlist: &self.watchlist,
+            auditor: &self.auditor,
+            writes: &self.writes,
+        };
+        self.progress.publish(&view, paused);
+        self.progress.save_if_due(&mut self.writes);
+    }
+
+    /// True once every block is stored, and a later head check has found no reorg.
+    fn has_caught_up(&mut self, backlog: &Backlog) -> Result<bool> {
+        let pool = &self.jobs.pool;
+        // Scheme logs that every endpoint refuses cost some answers, and not the whole sync.
+        let refused = pool.unserved(&backlog.unread_schemes).blocks();
+        let left = backlog.left_to_read.blocks() + backlog.unread_schemes.blocks() - refused;
+        self.progress.fail_if_stalled(left, pool, &self.writes)?;
+
+        let in_doubt = backlog.wanted.is_none() || self.follower.suspects_a_rollback();
+        let is_planning = !self.watchlist.is_up_to_date() || backlog.lacks_question_start;
+        if in_doubt || left > 0 || !self.is_idle() || is_planning {
+            return Ok(false);
+        }
+        let is_confirmed = self
+            .follower
+            .confirm_since(self.progress.last_served, &self.setup);
+        if is_confirmed && refused > 0 {
+            let what = format!("the scheme logs of {refused} stored blocks");
+            tracing::warn!("{}", self.progress.no_endpoint_serves(&what, pool));
+        }
+        Ok(is_confirmed)
+    }
+
+    fn on_head_check(&mut self, report: Result<HeadReport, FetchError>) -> Result<()> {
+        let report = match report {
+            Ok(report) => report,
+            Err(error) => return self.follower.note_failed_check(error),
+        };
+        self.auditor.note_head_check();
+        let is_reading_head = self.jobs.has_one_in(Lane::Head);
+        for event in self
+            .follower
+            .accept(report, &self.setup, &self.writes, is_reading_head)
+        {
+            match event {
+                ChainEvent::Reorg(blocks) => {
+                    self.jobs.abandon();
+                    self.auditor.abandon_round();
+                    self.drop_blocks(blocks, Task::Forget);
+                }
+                ChainEvent::OtherFork(blocks) => self.drop_blocks(blocks, Task::Forget),
+                ChainEvent::Expired(blocks) => self.drop_blocks(blocks, Task::Prune),
+                ChainEvent::Genesis(block) => self.writes.send(Task::SetFirstBlock(block)),
+                ChainEvent::QuestionStartFound => self.watchlist.start_over(),
+            }
+        }
+        if self.writes.can_write() {
+            self.writes.send(Task::Refresh);
+        }
+        Ok(())
+    }
+
+    fn on_finished_job(&mut self, (claim, outcome): FinishedJob) -> Result<()> {
+        self.jobs.note_finished(&claim);
+        if claim.lane == Lane::Head {
+            let is_complete = matches!(&outcome, Ok(fetched) if fetched.failures.is_empty());
+            self.follower.note_head_job(is_complete);
+        }
+        match outcome {
+            Ok(fetched) => self.on_fetched(&claim, fetched),
+            Err(FetchError::Store(error)) if !error.is_passing() => return Err(error.into()),
+            Err(error) => {
+                if let FetchError::Reorg(block) = error {
+                    self.jobs.memory.forget(claim.range);
+                    self.jobs.memory.forget(BlockRange::single(block.number));
+                    self.follower.suspect_reorg_at(block);
+                }
+                self.jobs.header_backoff(claim.lane).fail(None);
+                self.progress.last_error = Some(error.to_string());
+            }
+        }
+        Ok(())
+    }
+
+    fn on_fetched(&mut self, claim: &Assignment, fetched: Fetched) {
+        let head = self.follower.head.map_or(0, |head| head.number);
+        self.jobs.pool.note(claim, &fetched, head);
+        let blocks = fetched.chunks.iter().map(|c| c.range.blocks()).sum();
+        for chunk in fetched.chunks {
+            if self.auditor.admit(chunk.range, claim.dispute) {
+                tracing::debug!(blocks = %chunk.range, transfers = chunk.transfers.len(), "read");
+                self.jobs.header_backoff(claim.lane).succeed();
+                self.progress.note_served(claim.lane);
+                self.follower.note_stored(&chunk, claim.lane);
+                self.watchlist
+                    .note_read((chunk.range, chunk.watched.clone()));
+                self.writes.send(Task::Commit(chunk));
+            }
+        }
+        if claim.lane == Lane::History && blocks > 0 {
+            let is_for_a_question = self.setup.reads_everything() && claim.reads.is_filtered();
+            let calls = self.jobs.pool.background_calls();
+            match is_for_a_question {
+                true => self.progress.meters.backfill.skip(calls),
+                false => self.progress.meters.backfill.record(blocks, calls),
+            }
+        }
+        for &range in self.jobs.pool.take_discredited().ranges() {
+            self.drop_blocks(range, Task::Forget);
+        }
+    }
+
+    fn on_audit_finding(&mut self, finding: AuditFinding) {
         if let AuditFinding::Mismatch { blocks, .. } = &finding {
             for &range in blocks.ranges() {
                 tracing::warn!(blocks = %range, "the audit found transfers amiss; reading them again");
-                self.forget(range);
+                self.drop_blocks(range, Task::Forget);
             }
         }
         self.auditor.record(finding);
-    }
-
-    /// It waits for a backfill, which may yet find the log that opened a channel.
-    fn look_up_channels_if_due(&mut self) {
-        if self.wanted().is_some() && self.jobs.is_empty() && self.writes.is_empty() {
-            self.channel_lookups.start_if_due(&self.rpc, &self.index);
-        }
     }
 
     fn on_channel_lookups(&mut self, lookups: Vec<ChannelLookup>) {
@@ -209,34 +344,27 @@ impl Indexer {
         }
     }
 
-    /// Makes blocks count as unread.
-    fn forget(&mut self, range: BlockRange) {
-        self.drop_blocks(range, Task::Forget);
+    fn on_plan(&mut self, plan: Plan) {
+        let is_measured = self.watchlist.has_history_left();
+        let work_done = self.watchlist.adopt(plan);
+        if is_measured && work_done > 0 {
+            let calls = self.jobs.pool.background_calls();
+            self.progress.meters.questions.record(work_done, calls);
+        }
     }
 
-    fn drop_blocks(&mut self, range: BlockRange, task: fn(BlockRange) -> Task) {
-        self.memory.forget(range);
-        self.auditor
-            .disputes
-            .retain(|d| d.blocks.overlap(range).is_none());
-        self.writes.send(task(range));
-        self.watchlist.start_over();
-    }
-
-    fn on_report(&mut self, report: Option<Report>) -> Result<()> {
+    fn on_writer_report(&mut self, report: Option<Report>) -> Result<()> {
         match report {
             Some(Report::Done { tasks, coverage }) => {
-                // Time spent waiting for a slow disk is no endpoint's stall.
-                if self.writes.note_done(tasks) > 0 {
+                if self.writes.note_done(tasks, coverage) > 0 {
                     self.channel_lookups.mark_outdated();
+                    // Time spent waiting for a slow disk must not count as an endpoint's stall.
                     self.progress.last_served = Instant::now();
                 }
-                self.coverage = coverage;
-                self.progress.write_error = None;
             }
             Some(Report::Stuck(error)) => {
-                self.progress.saved.0.problem = Some(error.clone());
-                self.progress.write_error = Some(error);
+                self.progress.note_failed_write(&error);
+                self.writes.error = Some(error);
             }
             Some(Report::Failed(error)) => return Err(error.into()),
             None => bail!("the index writer stopped"),
@@ -244,51 +372,11 @@ impl Indexer {
         Ok(())
     }
 
-    fn reads_everything(&self) -> bool {
-        self.settings.scope == Scope::All
+    /// Removes blocks from the index, and from all that the parts remember about them.
+    fn drop_blocks(&mut self, range: BlockRange, task: fn(BlockRange) -> Task) {
+        self.jobs.memory.forget(range);
+        self.auditor.drop_disputes_in(range);
+        self.writes.send(task(range));
+        self.watchlist.start_over();
     }
-
-    /// The blocks that the scope has no more to read of, apart from what questions need.
-    fn read_in_scope(&self) -> &RangeSet {
-        match self.reads_everything() {
-            true => &self.coverage.whole,
-            false => &self.coverage.timed,
-        }
-    }
-
-    /// The wanted blocks that are not stored yet.
-    fn missing(&self) -> RangeSet {
-        let gaps = self
-            .wanted()
-            .map(|wanted| self.read_in_scope().gaps_in(wanted));
-        gaps.unwrap_or_default()
-    }
-
-    /// The wanted blocks that are stored without their scheme logs.
-    fn unread_schemes(&self) -> RangeSet {
-        let Coverage { timed, schemes, .. } = &self.coverage;
-        let gaps = self
-            .wanted_for_questions()
-            .map(|wanted| schemes.gaps_in(wanted));
-        gaps.unwrap_or_default().overlap(timed)
-    }
-}
-
-/// A longer poll than `poll`, if the head alone would use up every endpoint's monthly budget.
-fn affordable_poll(rpc: &Rpc, poll: Duration) -> Duration {
-    let allowances = rpc
-        .endpoints()
-        .map(|endpoint| endpoint.budget().allowance());
-    let monthly = allowances.map(|a| a.limit(Period::Month).and(a.sustained_calls_a_day()));
-    let Some(allowed) = monthly.sum::<Option<u64>>() else {
-        return poll;
-    };
-    if cost::head_calls_a_day(poll, cost::USUAL_WIDTH) <= allowed / 10 * 9 {
-        return poll;
-    }
-    let longer = cost::poll_within(allowed, cost::USUAL_WIDTH);
-    let longer = longer.filter(|longer| (poll..=poll * MOST_POLL_STRETCH).contains(longer));
-    longer
-        .inspect(|longer| tracing::info!("polling every {longer:?}, so that calls_per_month lasts"))
-        .unwrap_or(poll)
 }

@@ -29,6 +29,8 @@ use crate::store::{Index, Snapshot, StoreError};
 const ADDRESSES_A_JOB: usize = 4000;
 /// While jobs run, the pause between two plans is this many times as long as the last one took.
 const PAUSE_FACTOR: u32 = 4;
+/// With less work than this left for a question, only the newest blocks are being added to it.
+const LEAST_HISTORY_WORK: u64 = 2000;
 
 /// Blocks that were read, and for which addresses. `None` is all of them.
 pub type Read = (BlockRange, Option<Watched>);
@@ -137,9 +139,9 @@ impl Watchlist {
         work_done
     }
 
-    /// That of the question which has the furthest to go.
-    pub fn work_left(&self) -> u64 {
-        self.shares_left.most_work()
+    /// Whether some question lacks more than the newest blocks.
+    pub fn has_history_left(&self) -> bool {
+        self.shares_left.most_work() >= LEAST_HISTORY_WORK
     }
 
     /// Drops what the plan says to read, since it was made for other blocks.

@@ -125,7 +125,7 @@ fn an_agents_token_opens_decide_and_its_own_records_and_nothing_else() {
 fn records_past_their_retention_are_deleted_and_holds_end_after_a_day() {
     let (server, shop) = open("{ maxDailyUsd = 1 }");
     for _ in 0..4 {
- holder(&server, "scout").decide(&asking(URL, pay_to(), 100_000));
+        holder(&server, "scout").decide(&asking(URL, pay_to(), 100_000));
     }
     drop(server);
     let db = rusqlite::Connection::open(shop.install.path().join("data/reports.sqlite")).unwrap();
@@ -136,7 +136,7 @@ fn records_past_their_retention_are_deleted_and_holds_end_after_a_day() {
     let server = shop.install.serve();
     let scout = holder(&server, "scout");
     eventually(|| match scout.rows("").len() {
- 3 => Ok(()),
+        3 => Ok(()),
         rows => Err(format!("{rows} rows")),
     });
     assert_eq!(

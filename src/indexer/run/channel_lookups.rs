@@ -1,13 +1,12 @@
 //! Looks up the parties of older channels, whenever there are no blocks to read.
 
-use std::sync::Arc;
-
 use tokio::task::JoinSet;
 
-use crate::chain::rpc::{Rpc, in_background};
+use super::setup::Setup;
+use crate::chain::rpc::in_background;
 use crate::indexer::older_channels;
+use crate::store::StoreError;
 use crate::store::sales::ChannelLookup;
-use crate::store::{Index, StoreError};
 
 #[derive(Default)]
 pub(super) struct ChannelLookups {
@@ -26,10 +25,10 @@ impl ChannelLookups {
         self.is_up_to_date = false;
     }
 
-    pub fn start_if_due(&mut self, rpc: &Arc<Rpc>, index: &Arc<Index>) {
+    pub fn start_if_due(&mut self, setup: &Setup) {
         if !self.is_up_to_date && self.running.is_empty() {
             self.is_up_to_date = true;
-            let round = older_channels::look_up(rpc.clone(), index.clone());
+            let round = older_channels::look_up(setup.rpc.clone(), setup.index.clone());
             self.running.spawn(in_background(round));
         }
     }
