@@ -5,9 +5,9 @@ use rusqlite::{Connection, Row, named_params};
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::record::{Named, Outcome, outcome_in, units_in};
+use super::record::{Named, Outcome, outcome_in};
 use crate::chain::Units;
-use crate::db::json_in;
+use crate::db::{all_rows, json_in};
 use crate::decision::decide::{Decision, Why};
 use crate::util::json::name_of;
 use crate::util::time::iso_time;
@@ -62,7 +62,7 @@ impl PaymentRecord {
             network: row.get("network")?,
             pay_to: row.get("pay_to")?,
             units: row.get("units")?,
-            counted_units: units_in(row, "counted_units")?,
+            counted_units: row.get("counted_units")?,
             decision: row.get::<_, Named<_>>("decision")?.0,
             reasons: json_in(row, "reasons")?,
             outcome: outcome_in(row)?,
@@ -90,17 +90,16 @@ pub fn list(db: &Connection, filter: &Filter) -> Result<Payments> {
     } else {
         "DESC"
     };
-    let mut select = db.prepare(&format!(
+    let sql = format!(
         "SELECT * FROM payments WHERE id > :after AND {MATCHES_FILTER} ORDER BY id {order} LIMIT :limit"
-    ))?;
+    );
     let values = named_params! {
         ":after": filter.after.unwrap_or(0),
         ":agent": filter.agent,
         ":host": filter.host,
         ":limit": filter.limit + 1,
     };
-    let rows = select.query_map(values, PaymentRecord::read)?;
-    let mut payments = rows.collect::<rusqlite::Result<Vec<_>>>()?;
+    let mut payments = all_rows(db, &sql, values, PaymentRecord::read)?;
     let truncated = payments.len() > filter.limit;
     payments.truncate(filter.limit);
     if filter.after.is_none() {

@@ -7,9 +7,10 @@ use std::rc::Rc;
 use anyhow::Result;
 use rusqlite::{Connection, OptionalExtension, Row, ToSql, params};
 
-use super::record::{Named, Outcome, Place, fingerprint, units_in};
+use super::record::{Named, Outcome, Place, fingerprint};
 use super::roster::Agent;
 use crate::chain::Units;
+use crate::db::all_rows;
 use crate::decision::decide::{Facts, PayQuestion, warn_of_change, warn_of_lookalike};
 use crate::report::{Operation, is_steep_rise};
 use crate::trade::findings::{Code, Findings, Severity};
@@ -144,15 +145,14 @@ impl AtPlace {
             list
         };
         let sql = "SELECT * FROM allowances WHERE agent = ? AND host = ? AND at >= ?";
-        let mut select = db.prepare_cached(sql)?;
-        let allowances = select.query_map(params![name, host, now - MONTH], Allowance::read)?;
+
         Ok(Self {
             place: place.clone(),
             paid_at_host: recent(paid_at_host),
             paid_at_url: recent(paid_at_url),
             offered_at_host: recent(offered_at_host),
             lowest_price_at_url: lowest_prices.into_iter().min(),
-            allowances: allowances.collect::<Result<_, _>>()?,
+            allowances: all_rows(db, sql, params![name, host, now - MONTH], Allowance::read)?,
             now,
         })
     }
@@ -323,7 +323,7 @@ impl Past {
     /// By position, since finding columns by name would take longer than the query.
     fn read(row: &Row) -> rusqlite::Result<Self> {
         let (id, at, url) = (row.get(0)?, row.get(1)?, row.get(2)?);
-        let (pay_to, price): (Option<String>, Option<u64>) = (row.get(3)?, row.get(4)?);
+        let pay_to: Option<String> = row.get(3)?;
         let outcome: Option<Named<Outcome>> = row.get(5)?;
         Ok(Self {
             id,
@@ -331,7 +331,7 @@ impl Past {
             url,
             operation: Operation::named(row.get_ref(6)?.as_str()?),
             pay_to: pay_to.unwrap_or_default(),
-            price: price.map(|units| Units(units.into())),
+            price: row.get(4)?,
             outcome: outcome.map(|named| named.0),
         })
     }
@@ -343,7 +343,7 @@ impl Allowance {
             terms: row.get("terms")?,
             code: row.get::<_, Named<_>>("code")?.0,
             price: row.get("units")?,
-            counted: units_in(row, "counted_units")?,
+            counted: row.get("counted_units")?,
         })
     }
 }

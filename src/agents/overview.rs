@@ -6,7 +6,7 @@ use anyhow::Result;
 use rusqlite::{Connection, named_params};
 
 use super::listing::{Filter, MATCHES_FILTER, PaymentRecord};
-use super::record::{Outcome, outcome_in, units_in};
+use super::record::{Outcome, outcome_in};
 use crate::chain::Units;
 use crate::util::time::DAY;
 
@@ -54,7 +54,9 @@ impl Overview {
         while let Some(row) = rows.next()? {
             let (at, held_at): (u64, Option<u64>) = (row.get("at")?, row.get("held_at")?);
             let (agent, outcome): (String, _) = (row.get("agent")?, outcome_in(row)?);
-            let units = units_in(row, "counted_units")?.unwrap_or_default();
+            let units = row
+                .get::<_, Option<Units>>("counted_units")?
+                .unwrap_or_default();
             if held_at.is_some_and(|held_at| held_at + DAY > now) {
                 *all.held_by_agent.entry(agent.clone()).or_default() += units;
             }

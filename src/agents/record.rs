@@ -126,7 +126,9 @@ impl Charge {
         };
         let is_base_usdc: bool = row.get("is_base_usdc")?;
         Ok(Self {
-            units: units_in(row, "counted_units")?.unwrap_or_default(),
+            units: row
+                .get::<_, Option<Units>>("counted_units")?
+                .unwrap_or_default(),
             payer: address("payer")?,
             on_base: paid_to.filter(|_| is_base_usdc),
             block: row.get("block")?,
@@ -239,7 +241,7 @@ impl Stored {
                 outcome: outcome_in(row)?,
                 held_at: row.get("held_at")?,
                 charge: Charge::read(row)?,
-                ceiling: units_in(row, "ceiling_units")?,
+                ceiling: row.get("ceiling_units")?,
             })
         };
         Ok(select.query_row(params![id, agent.name], read).optional()?)
@@ -310,11 +312,6 @@ pub fn delete_expired(db: &Connection, retain: Retain, now: i64) -> Result<usize
 
 fn stored(units: Units) -> u64 {
     units.min(MOST_STORED).0 as u64
-}
-
-pub fn units_in(row: &Row, column: &str) -> rusqlite::Result<Option<Units>> {
-    let units: Option<u64> = row.get(column)?;
-    Ok(units.map(|units| Units(units.into())))
 }
 
 pub fn outcome_in(row: &Row) -> rusqlite::Result<Option<Outcome>> {

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::ots::{Claim, Proof};
 use super::tree::sha256;
 use crate::config::{self, SecretUrl};
-use crate::net::{OperatorClient, Patience};
+use crate::net::{OperatorClient, ReplyLimits};
 use crate::util::json;
 use crate::util::text::clean;
 
@@ -98,17 +98,15 @@ impl HeaderSource {
 
     async fn get(&self, path: &[&str]) -> Result<String> {
         let url = self.url.join(path);
-        let reply = self.client.get(&url, self.patience()).await?;
+        let reply = self.client.get(&url).send(self.limits()).await?;
         ensure!(reply.status == 200, "HTTP {}", reply.status);
         Ok(String::from_utf8_lossy(&reply.body).trim().to_owned())
     }
 
     async fn call(&self, method: &str, params: Value) -> Result<String> {
         let call = json!({"jsonrpc": "1.0", "id": 0, "method": method, "params": params});
-        let asking = self
-            .client
-            .post_json(&self.url, call.to_string(), self.patience());
-        let reply = asking.await?;
+        let request = self.client.post_json(&self.url, call.to_string());
+        let reply = request.send(self.limits()).await?;
         let answer = json::lenient(&reply.body).unwrap_or_default();
         match (
             answer["result"].as_str(),
@@ -120,11 +118,8 @@ impl HeaderSource {
         }
     }
 
-    fn patience(&self) -> Patience {
-        Patience {
-            silence: self.timeout,
-            max_bytes: MAX_ANSWER_BYTES,
-        }
+    fn limits(&self) -> ReplyLimits {
+        ReplyLimits::total(self.timeout, MAX_ANSWER_BYTES)
     }
 }
 

@@ -13,7 +13,7 @@ use super::Anchorer;
 use super::digest_list::JsonList;
 use super::run::{Outcome, Turn};
 use crate::config::{self, DigestSource};
-use crate::net::{HttpError, OperatorClient, Patience};
+use crate::net::{OperatorClient, ReplyLimits};
 use crate::util::text;
 
 /// Room for about 250,000 digests.
@@ -26,7 +26,7 @@ const LONGEST_PULL: Duration = Duration::from_secs(20);
 /// Requests to the sources of digests.
 pub struct Sources {
     client: OperatorClient,
-    timeout: Duration,
+    limits: ReplyLimits,
 }
 
 /// The sound digests of one answer, and what was wrong with it. It may have both.
@@ -41,7 +41,7 @@ impl Sources {
     pub fn new(settings: &config::AnchorSettings, client: &OperatorClient) -> Self {
         Self {
             client: client.clone(),
-            timeout: settings.timeout.0,
+            limits: ReplyLimits::total(settings.timeout.0, MAX_ANSWER_BYTES),
         }
     }
 
@@ -64,14 +64,12 @@ impl Sources {
         let url = source.url.clone().with_query(&[("date", date.to_string())]);
         let headers =
             HeaderMap::from_iter(source.bearer.clone().map(|value| (AUTHORIZATION, value)));
-        let patience = Patience {
-            silence: self.timeout,
-            max_bytes: MAX_ANSWER_BYTES,
-        };
-        // A source that drips its answer gets no longer than a silent one.
-        let asking =
-            tokio::time::timeout(self.timeout, self.client.get_with(&url, headers, patience));
-        let reply = asking.await.unwrap_or(Err(HttpError::Timeout));
+        let reply = self
+            .client
+            .get(&url)
+            .headers(headers)
+            .send(self.limits)
+            .await;
         match reply.map_err(|error| error.to_string())? {
             reply if reply.is_ok() => Ok(text::decode_lossily(&reply.body)),
             reply if reply.refuses_credentials() => Err(format!(

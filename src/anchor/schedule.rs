@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use chrono::{DateTime, Utc};
+use chrono::Utc;
 use tokio::sync::Notify;
 use tokio::time::Instant;
 use tokio_cron_scheduler::{Job, JobScheduler};
@@ -13,8 +13,8 @@ use tokio_util::sync::CancellationToken;
 use super::{Anchorer, Plan};
 use crate::db::Lost;
 use crate::util::backoff::doubled;
+use crate::util::time::until_the_clock_goes_back;
 
-const READ_THE_CLOCK_EVERY: Duration = Duration::from_millis(500);
 const FIRST_RETRY: Duration = Duration::from_secs(2);
 const SLOWEST_RETRY: Duration = Duration::from_secs(600);
 
@@ -84,16 +84,5 @@ impl Anchorer {
                 check_files: plan.check_files && !is_done,
             };
         }
-    }
-}
-
-async fn until_the_clock_goes_back(mut last_reading: DateTime<Utc>) {
-    loop {
-        tokio::time::sleep(READ_THE_CLOCK_EVERY).await;
-        let now = Utc::now();
-        if now < last_reading {
-            return;
-        }
-        last_reading = now;
     }
 }

@@ -10,7 +10,7 @@ use super::App;
 use crate::anchor::bitcoin::HeaderSource;
 use crate::chain::BASE;
 use crate::config::SecretUrl;
-use crate::net::Patience;
+use crate::net::ReplyLimits;
 use crate::report::envelope::KEYS_PATH;
 use crate::report::stored::StoredAnswer;
 use crate::util::text;
@@ -140,13 +140,8 @@ impl App {
     /// The operator typed this URL, so it may be a private one.
     async fn download(&self, url: &SecretUrl, timeout: Duration) -> Result<Vec<u8>> {
         let client = self.parts.client()?;
-        let patience = Patience {
-            silence: timeout,
-            max_bytes: MAX_ENVELOPE_BYTES,
-        };
-        let reply = tokio::time::timeout(timeout, client.get(url, patience))
-            .await
-            .context("no answer in time")??;
+        let limits = ReplyLimits::total(timeout, MAX_ENVELOPE_BYTES);
+        let reply = client.get(url).send(limits).await?;
         ensure!(reply.is_ok(), "HTTP {}", reply.status);
         Ok(reply.body)
     }

@@ -5,7 +5,8 @@ use std::iter::Sum;
 use std::ops::{Add, AddAssign};
 
 use alloy::primitives::U256;
-use serde::{Deserialize, Serialize};
+use rusqlite::types::{FromSql, FromSqlResult, ValueRef};
+use serde::{Deserialize, Serialize, Serializer};
 
 const UNITS_PER_USDC: u128 = 1_000_000;
 
@@ -92,6 +93,17 @@ impl TryFrom<String> for Units {
     fn try_from(digits: String) -> Result<Self, Self::Error> {
         digits.parse().map(Self)
     }
+}
+
+impl FromSql for Units {
+    fn column_result(value: ValueRef) -> FromSqlResult<Self> {
+        u64::column_result(value).map(|units| Self(units.into()))
+    }
+}
+
+/// Writes a number as a string of decimal digits, since a JSON number loses digits past 2^53.
+pub fn as_digits<S: Serializer>(number: &U256, out: S) -> Result<S::Ok, S::Error> {
+    out.collect_str(number)
 }
 
 /// Exact USDC, such as `0.005` or `12`.

@@ -79,6 +79,17 @@ impl Run {
     }
 }
 
+pub fn is_on_base_schedule(block: u64, time: u64) -> bool {
+    time_of(&BASE_SCHEDULE, block) == Some(time)
+}
+
+/// The first block that Base's schedule dates after `time`.
+pub fn first_scheduled_after(time: u64) -> Option<u64> {
+    BASE_SCHEDULE
+        .iter()
+        .find_map(|run| run.first_block_after(time))
+}
+
 /// The timestamp of `block`, if one of `runs` contains it. `runs` must be in ascending order.
 pub fn time_of(runs: &[Run], block: u64) -> Option<u64> {
     let run = runs.get(runs.partition_point(|run| run.blocks.to < block))?;

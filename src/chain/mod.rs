@@ -9,7 +9,7 @@ pub mod rpc;
 
 use alloy::primitives::{Address, B256, address, b256};
 
-pub use amount::Units;
+pub use amount::{Units, as_digits};
 pub use header::{Header, Quantity};
 pub use range::{BlockRange, RangeSet};
 

@@ -116,6 +116,11 @@ impl RangeSet {
         self.0.last().map(|range| range.to)
     }
 
+    /// From its oldest block to its newest, gaps included.
+    pub fn span(&self) -> Option<BlockRange> {
+        BlockRange::new(self.oldest()?, self.newest()?)
+    }
+
     pub fn newest_up_to(&self, block: u64) -> Option<u64> {
         let range = self.0.iter().rfind(|range| range.from <= block)?;
         Some(range.to.min(block))
@@ -133,6 +138,10 @@ impl RangeSet {
             new.to = new.to.max(old.to);
         }
         self.0.insert(start, new);
+    }
+
+    pub fn insert_all(&mut self, other: &Self) {
+        other.0.iter().for_each(|&range| self.insert(range));
     }
 
     pub fn remove(&mut self, cut: BlockRange) {
@@ -170,6 +179,12 @@ impl RangeSet {
             gaps.remove(range);
         }
         gaps
+    }
+}
+
+impl From<BlockRange> for RangeSet {
+    fn from(range: BlockRange) -> Self {
+        Self(vec![range])
     }
 }
 

@@ -7,6 +7,7 @@ mod files;
 mod handle;
 mod migrations;
 mod page;
+mod rows;
 mod salvage;
 #[cfg(test)]
 mod tests;
@@ -28,6 +29,7 @@ pub use files::{free_bytes, kept_secret, lock_file, write_private};
 pub use handle::{DatabaseFile, Lost};
 #[cfg(any(test, feature = "fuzz"))]
 pub use page::BtreePage;
+pub use rows::{all_rows, first_column};
 pub use salvage::{Loss, salvage};
 
 const BUSY_TIMEOUT: Duration = Duration::from_secs(20);

@@ -15,8 +15,7 @@ use super::proof::Proof;
 use super::shown::Listing;
 use super::watch::Change;
 use super::{Directory, alerts, timestamp};
-use crate::db::json_in;
-use crate::db::variant_in;
+use crate::db::{all_rows, json_in, variant_in};
 use crate::net::host_of;
 use crate::report::Overall;
 
@@ -209,16 +208,15 @@ impl ListingHistory {
                 last_probed_at: time("probed_at")?,
             })
         })?;
-        let mut changes = db.prepare("SELECT * FROM changes WHERE listing = ? ORDER BY id DESC")?;
-        let changes = changes.query_map([id], |row| {
+        let sql = "SELECT * FROM changes WHERE listing = ? ORDER BY id DESC";
+        let changes = all_rows(db, sql, [id], |row| {
             Ok(DatedChange {
                 at: timestamp(row.get("at")?),
                 change: json_in(row, "change")?,
             })
         })?;
         let sql = "SELECT * FROM listed_reports WHERE listing = ? ORDER BY at DESC";
-        let mut reports = db.prepare(sql)?;
-        let reports = reports.query_map([id], |row| {
+        let reports = all_rows(db, sql, [id], |row| {
             Ok(ListedReport {
                 digest: row.get("digest")?,
                 checked_at: timestamp(row.get("at")?),
@@ -240,8 +238,8 @@ impl ListingHistory {
             },
             monitored: origin.exists(params![FROM_MONITOR, id])?,
             uptime,
-            changes: changes.collect::<Result<_, _>>()?,
-            reports: reports.collect::<Result<_, _>>()?,
+            changes,
+            reports,
         })
     }
 }

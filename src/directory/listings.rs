@@ -10,7 +10,7 @@ use super::tables::counter;
 use super::watch::{Change, State, Watch};
 use super::way::Ways;
 use super::{filing, hash};
-use crate::db::json_in;
+use crate::db::{all_rows, first_column, json_in};
 use crate::net::host_of;
 use crate::util::text::clean;
 
@@ -133,9 +133,12 @@ impl Record {
     /// One for each method.
     pub fn all_at(db: &Connection, url: &str, tool: &str) -> Result<Vec<Self>> {
         let sql = "SELECT * FROM listings WHERE url_hash = ? AND url = ? AND tool = ? ORDER BY id";
-        let mut select = db.prepare_cached(sql)?;
-        let rows = select.query_map(params![hash(url), url, tool], Self::of_row)?;
-        Ok(rows.collect::<Result<_, _>>()?)
+        Ok(all_rows(
+            db,
+            sql,
+            params![hash(url), url, tool],
+            Self::of_row,
+        )?)
     }
 
     pub fn find(db: &Connection, operation: &Operation) -> Result<Option<Self>> {
@@ -373,12 +376,5 @@ pub fn withdraw(db: &Connection, origin: &str, ids: &[i64]) -> Result<()> {
 /// Every listing of this URL.
 pub fn ids_at(db: &Connection, url: &str) -> Result<Vec<i64>> {
     let sql = "SELECT id FROM listings WHERE url_hash = ? AND url = ?";
-    ids(db, sql, params![hash(url), url])
-}
-
-/// The first column of every row.
-pub fn ids(db: &Connection, sql: &str, params: impl rusqlite::Params) -> Result<Vec<i64>> {
-    let mut select = db.prepare_cached(sql)?;
-    let rows = select.query_map(params, |row| row.get(0))?;
-    Ok(rows.collect::<Result<_, _>>()?)
+    Ok(first_column(db, sql, params![hash(url), url])?)
 }

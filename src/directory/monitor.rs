@@ -14,7 +14,7 @@ use super::observation::Observation;
 use super::schedule::skip_probe;
 use super::watch::Watch;
 use super::{Connectivity, Directory, alerts, filing, keep_doing, listed_form, now};
-use crate::db::json_in;
+use crate::db::{first_column, json_in};
 use crate::net::{FetchError, host_of};
 use crate::payers::Payers;
 use crate::report::Checker;
@@ -78,7 +78,7 @@ impl Directory {
 /// Lists the monitored URLs, and withdraws those that are no longer monitored.
 fn list(db: &Connection, urls: &BTreeSet<Url>, refresh: Duration) -> Result<()> {
     let sql = "SELECT listing FROM origins WHERE origin = ?";
-    let mut dropped = listings::ids(db, sql, [FROM_MONITOR])?;
+    let mut dropped: Vec<i64> = first_column(db, sql, [FROM_MONITOR])?;
     for url in urls {
         let operation = Operation::at(url, Method::Unknown);
         let record = match Record::find(db, &operation)?.filter(Record::is_probed) {

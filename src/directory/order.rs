@@ -8,6 +8,7 @@ use super::filing::FIRST_FAILING_PLACE;
 use super::postings::{Slot, Slots};
 use super::shown::Group;
 use super::tables::counter;
+use crate::db::all_rows;
 
 /// So many listings of each come before every other host and payTo has had its turn.
 pub const LEADING_PER_HOST: usize = 3;
@@ -40,8 +41,7 @@ impl Order {
             *self = Self::default();
         }
         let sql = "SELECT place, slot, host_hash, pay_to_hash FROM cards WHERE version > ?";
-        let mut select = db.prepare_cached(sql)?;
-        let rows = select.query_map([self.version], |row| {
+        let changed = all_rows(db, sql, [self.version], |row| {
             let (place, slot, host_hash, pay_to_hash) = row.try_into()?;
             Ok(Entry {
                 place,
@@ -50,7 +50,7 @@ impl Order {
                 pay_to_hash,
             })
         })?;
-        let changed: Vec<Entry> = rows.collect::<Result<_, _>>()?;
+
         let slots = HashSet::from_iter(changed.iter().map(|entry| entry.slot));
         self.entries.retain(|entry| !slots.contains(&entry.slot));
         self.entries.extend(changed);

@@ -11,10 +11,11 @@ use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 use url::Url;
 
-use super::listings::{self, Record};
+use super::listings::Record;
 use super::observation::Observation;
 use super::schedule::{AFTER_A_FAILURE, LONG_REST, probe_after};
 use super::{Connectivity, Directory, keep_doing, now};
+use crate::db::first_column;
 use crate::report::Checker;
 use crate::report::stored::Identity;
 use crate::util::sync::Lock;
@@ -83,7 +84,7 @@ fn take_next(db: &Connection, refresh: Duration) -> Result<Option<(Record, &'sta
     let sql = "SELECT id FROM listings WHERE due <= ?1
                AND host = (SELECT host FROM hosts WHERE due <= ?1 ORDER BY due LIMIT 1)
                ORDER BY due LIMIT 1";
-    let Some(&id) = listings::ids(db, sql, [now()])?.first() else {
+    let Some(&id) = first_column(db, sql, [now()])?.first() else {
         return Ok(None);
     };
     let record = Record::by_id(db, id)?.context("a listing that is due is missing")?;

@@ -15,13 +15,13 @@ use super::tables::counter;
 use super::way::{Way, Ways};
 use super::{Directory, keep_doing, millis, now};
 use crate::config::{Config, Contracts};
-use crate::db::{Disk, Writing};
+use crate::db::{Disk, Writing, all_rows, first_column};
 use crate::net::host_of;
 use crate::report::packing;
 use crate::report::stored::{LiveEntry, StoredAnswer, StoredReport};
 use crate::report::{Envelope, LintVerdict, has_caller_input};
 use crate::sellers::Sellers;
-use crate::x402::network::is_solana_address;
+use crate::x402::network::is_address;
 use crate::x402::offer::PaymentOption;
 use crate::x402::{Entry, same_account};
 
@@ -79,7 +79,7 @@ impl Directory {
             }
             let sql = "SELECT listing FROM origins WHERE origin = ? AND named_at < ?";
             let oldest = now() - millis(KEPT_AFTER_LAST_REPORT);
-            let stale = listings::ids(db, sql, params![FROM_REPORT, oldest])?;
+            let stale = first_column(db, sql, params![FROM_REPORT, oldest])?;
             listings::withdraw(db, FROM_REPORT, &stale)
         };
         self.write_listings(store).await?;
@@ -93,13 +93,12 @@ impl Directory {
 fn reports_after(db: &Connection, after: u64) -> Result<Vec<(u64, StoredAnswer)>> {
     let sql = "SELECT sequence, CAST(envelope AS BLOB) FROM reports
                WHERE sequence > ? ORDER BY sequence LIMIT ?";
-    let mut select = db.prepare(sql)?;
-    let rows = select.query_map(params![after, BATCH], |row| {
+    let read = |row: &rusqlite::Row| {
         let text = packing::unpack(&row.get::<_, Vec<u8>>(1)?).unwrap_or_default();
         let envelope: Value = serde_json::from_slice(&text).unwrap_or_default();
         Ok((row.get(0)?, StoredAnswer::read(&envelope)))
-    })?;
-    Ok(rows.collect::<Result<_, _>>()?)
+    };
+    Ok(all_rows(db, sql, params![after, BATCH], read)?)
 }
 
 /// Doing it twice changes nothing. Gives the listing's payees that have never been judged.
@@ -168,13 +167,9 @@ fn note(
         if new != old && new.has_failed() {
             probe_within(db, new.id, AFTER_A_FAILURE)?;
         }
-        let mut select = db.prepare_cached(
-            "SELECT payee FROM listing_payees JOIN payees ON payee = pay_to
-             WHERE listing = ? AND turn_at = 0",
-        )?;
-        for payee in select.query_map([new.id], |row| row.get(0))? {
-            unjudged.push(payee?);
-        }
+        let sql = "SELECT payee FROM listing_payees JOIN payees ON payee = pay_to
+                   WHERE listing = ? AND turn_at = 0";
+        unjudged.extend(first_column::<String>(db, sql, [new.id])?);
     }
     Ok(unjudged)
 }
@@ -250,8 +245,7 @@ fn has_errors(report: &StoredReport) -> bool {
 }
 
 fn holds_no_free_text(way: &Way) -> bool {
-    let is_address = way.has_an_evm_address() || is_solana_address(&way.pay_to);
-    way.is_usdc && is_address && way.scheme == "exact"
+    way.is_usdc && is_address(&way.pay_to) && way.scheme == "exact"
 }
 
 /// The URL's path may hold a key, so its listing goes too, unless something else still names it.

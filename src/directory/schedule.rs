@@ -4,13 +4,14 @@ use std::time::Duration;
 
 use anyhow::Result;
 use rusqlite::{Connection, OptionalExtension, params};
+use tokio::time::timeout;
 
 use super::{Directory, keep_doing, millis, now};
+use crate::util::time::until_the_clock_goes_back;
 
 /// For a host that answers 429. No other rest is longer, unless the operator sets one.
 pub const LONG_REST: Duration = Duration::from_mins(30);
 pub const AFTER_A_FAILURE: Duration = Duration::from_hours(1);
-const WATCH_THE_CLOCK_EVERY: Duration = Duration::from_secs(1);
 /// A command may also have written while the clock was wrong.
 const LOOK_UNPROMPTED_EVERY: Duration = Duration::from_hours(1);
 
@@ -73,15 +74,10 @@ impl Directory {
         let settings = &self.config.directory;
         let (refresh, longest_rest) = (settings.refresh.0, settings.host_rest.0.max(LONG_REST));
         keep_doing("correcting stored times", || async {
-            let mut last_reading = now();
+            let started = chrono::Utc::now();
             let mend = move |db: &Connection| pull_back(db, refresh, longest_rest);
             self.listings.write(mend).await?;
-            for _ in 0..LOOK_UNPROMPTED_EVERY.as_secs() / WATCH_THE_CLOCK_EVERY.as_secs() {
-                tokio::time::sleep(WATCH_THE_CLOCK_EVERY).await;
-                if std::mem::replace(&mut last_reading, now()) > last_reading {
-                    break;
-                }
-            }
+            let _ = timeout(LOOK_UNPROMPTED_EVERY, until_the_clock_goes_back(started)).await;
             Ok(Duration::ZERO)
         })
         .await;

@@ -8,13 +8,11 @@ use utoipa::ToSchema;
 use super::observation::{Look, is_probed};
 use super::privacy::Audience;
 use super::proof::Proof;
-use super::tables::backing_in;
 use super::timestamp;
 use super::watch::{State, Watch};
 use super::way::Ways;
 use crate::chain::Units;
-use crate::db::json_in;
-use crate::db::variant_in;
+use crate::db::{json_in, variant_in};
 use crate::payers::demand::Verdict;
 use crate::x402::SellerText;
 
@@ -176,7 +174,7 @@ impl Listing {
             verdict: variant_in(row, "verdict")?,
             customers: row.get("customers")?,
             seen_customers: row.get("seen_customers")?,
-            backing_units: backing_in(row)?,
+            backing_units: row.get("backing_units")?,
             window_seconds: row.get("window_seconds")?,
             verdict_at: time("verdict_at")?,
             proven: proof.is_proven(),

@@ -6,7 +6,6 @@ use anyhow::Result;
 use rusqlite::{Connection, TransactionBehavior};
 use tokio::task::spawn_blocking;
 
-use crate::chain::Units;
 use crate::db::DatabaseFile;
 use crate::util::sync::Lock;
 
@@ -85,9 +84,4 @@ impl Tables {
 pub fn counter(db: &Connection, name: &str) -> rusqlite::Result<u64> {
     let mut select = db.prepare_cached("SELECT value FROM counters WHERE name = ?")?;
     select.query_row([name], |row| row.get(0))
-}
-
-pub fn backing_in(row: &rusqlite::Row) -> rusqlite::Result<Option<Units>> {
-    let units: Option<u64> = row.get("backing_units")?;
-    Ok(units.map(|units| Units(units.into())))
 }

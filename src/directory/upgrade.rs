@@ -4,12 +4,12 @@ use anyhow::Result;
 use rusqlite::Connection;
 use serde_json::json;
 
-use super::listings::{self, Record};
+use super::listings::Record;
 use super::tables::counter;
 use super::{Directory, filing, hash};
-use crate::config::Contracts;
+use crate::db::first_column;
 use crate::x402::Entry;
-use crate::x402::offer::PaymentOption;
+use crate::x402::offer::is_pickable;
 
 /// Bounds the memory that their words take.
 const FILED_AT_ONCE: usize = 2000;
@@ -24,9 +24,7 @@ impl Directory {
         if let Some(answer) = self.listings.read_here(read_if_current)? {
             return Ok(answer);
         }
-        let contracts = &self.config.contracts;
-        self.listings
-            .write_here(|db| finish_migration(db, contracts))?;
+        self.listings.write_here(finish_migration)?;
         self.listings.read_here(work)
     }
 
@@ -35,9 +33,8 @@ impl Directory {
         &self,
         work: impl FnOnce(&Connection) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let config = self.config.clone();
         let write = move |db: &Connection| {
-            finish_migration(db, &config.contracts)?;
+            finish_migration(db)?;
             work(db)
         };
         self.listings.write(write).await
@@ -48,11 +45,11 @@ fn is_outdated(db: &Connection) -> Result<bool> {
     Ok(counter(db, "is_outdated")? != 0)
 }
 
-fn finish_migration(db: &Connection, contracts: &Contracts) -> Result<()> {
+fn finish_migration(db: &Connection) -> Result<()> {
     if !is_outdated(db)? {
         return Ok(());
     }
-    let all = listings::ids(db, "SELECT id FROM listings", [])?;
+    let all = first_column(db, "SELECT id FROM listings", [])?;
     // These come first, since filing a listing looks up the others of its URL.
     let mut select_url = db.prepare("SELECT url FROM listings WHERE id = ?")?;
     let mut set_hash = db.prepare("UPDATE listings SET url_hash = ? WHERE id = ?")?;
@@ -63,7 +60,7 @@ fn finish_migration(db: &Connection, contracts: &Contracts) -> Result<()> {
     for ids in all.chunks(FILED_AT_ONCE) {
         for &id in ids {
             if let Some(old) = Record::by_id(db, id)? {
-                with_skipped_ways_marked(&old, contracts).save_over(db, &old)?;
+                with_skipped_ways_marked(&old).save_over(db, &old)?;
             }
         }
         filing::refile(db, ids)?;
@@ -76,11 +73,11 @@ fn finish_migration(db: &Connection, contracts: &Contracts) -> Result<()> {
 }
 
 /// Release 0.2.0 did not store which ways a stock client passes over.
-fn with_skipped_ways_marked(old: &Record, contracts: &Contracts) -> Record {
+fn with_skipped_ways_marked(old: &Record) -> Record {
     let mut new = old.clone();
     for way in &mut new.ways.0 {
         let fields = json!({"scheme": way.scheme, "network": way.network});
-        way.is_skipped |= !PaymentOption::read(&Entry::new(fields, false), contracts).is_pickable;
+        way.is_skipped |= !is_pickable(&Entry::new(fields, false));
     }
     new
 }

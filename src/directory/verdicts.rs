@@ -7,7 +7,8 @@ use alloy::primitives::Address;
 use anyhow::Result;
 use rusqlite::{Connection, params};
 
-use super::{Directory, filing, keep_doing, listings, now, stored_price};
+use super::{Directory, filing, keep_doing, now, stored_price};
+use crate::db::{all_rows, first_column};
 use crate::sellers::{SellerVerdict, Sellers};
 use crate::util::json::name_of;
 
@@ -40,14 +41,13 @@ impl Directory {
             (&self.listings, "SELECT DISTINCT pay_to FROM listing_payees"),
             (&self.records, "SELECT DISTINCT pay_to FROM host_payees"),
         ] {
-            tables.read_here(|db| {
-                let mut select = db.prepare_cached(sql)?;
-                for pay_to in select.query_map([], |row| row.get::<_, String>(0))? {
-                    // Those of other chains are no EVM addresses.
-                    named.extend(pay_to?.parse::<Address>());
-                }
-                Ok(())
-            })?;
+            let pay_tos: Vec<String> = tables.read_here(|db| Ok(first_column(db, sql, [])?))?;
+            // Payees on other chains do not parse as EVM addresses.
+            named.extend(
+                pay_tos
+                    .iter()
+                    .filter_map(|pay_to| pay_to.parse::<Address>().ok()),
+            );
         }
         Ok(named)
     }
@@ -88,10 +88,8 @@ impl Directory {
 
 /// Each with whether it has never had a turn.
 fn longest_waiting(db: &Connection) -> Result<Vec<(String, bool)>> {
-    let mut select =
-        db.prepare_cached("SELECT payee, turn_at = 0 FROM payees ORDER BY turn_at LIMIT ?")?;
-    let rows = select.query_map([BATCH], |row| <(String, bool)>::try_from(row))?;
-    Ok(rows.collect::<Result<_, _>>()?)
+    let sql = "SELECT payee, turn_at = 0 FROM payees ORDER BY turn_at LIMIT ?";
+    Ok(all_rows(db, sql, [BATCH], |row| row.try_into())?)
 }
 
 async fn judge(payee: String, index: &Sellers) -> Result<Judged> {
@@ -119,30 +117,13 @@ fn store(db: &Connection, judged: &[Judged]) -> Result<()> {
         "DELETE FROM payees WHERE payee = ?1
          AND NOT EXISTS (SELECT 1 FROM listing_payees WHERE pay_to = ?1)",
     )?;
-    for one in judged {
-        let verdict = name_of(one.row.verdict);
-        let (seen, backing) = (
-            one.row.seen_customers,
-            one.row.backing_units.map(stored_price),
-        );
-        mark.execute(params![
-            one.payee,
-            verdict,
-            one.row.customers,
-            seen,
-            backing
-        ])?;
-        update.execute(params![
-            one.payee,
-            verdict,
-            one.row.customers,
-            one.at,
-            now(),
-            one.row.window_seconds,
-            seen,
-            backing,
-        ])?;
-        forget.execute([&one.payee])?;
+    for Judged { payee, row, at } in judged {
+        let (verdict, customers) = (name_of(row.verdict), row.customers);
+        let (seen, backing) = (row.seen_customers, row.backing_units.map(stored_price));
+        mark.execute(params![payee, verdict, customers, seen, backing])?;
+        let window = row.window_seconds;
+        update.execute((payee, verdict, customers, at, now(), window, seen, backing))?;
+        forget.execute([payee])?;
     }
     Ok(())
 }
@@ -150,7 +131,7 @@ fn store(db: &Connection, judged: &[Judged]) -> Result<()> {
 /// Gives whether there may be more.
 fn refile_some(db: &Connection) -> Result<bool> {
     let sql = "SELECT id FROM listings WHERE is_misfiled LIMIT ?";
-    let ids = listings::ids(db, sql, [MOVED_AT_ONCE])?;
+    let ids = first_column(db, sql, [MOVED_AT_ONCE])?;
     filing::refile(db, &ids)?;
     Ok(ids.len() == MOVED_AT_ONCE)
 }

@@ -9,7 +9,6 @@ use rusqlite::{Connection, OptionalExtension};
 
 use super::proof::Proof;
 use super::rank;
-use super::tables::backing_in;
 use super::way::{MOST_PAYEES, Way, Ways};
 use crate::chain::Units;
 use crate::db::variant_in;
@@ -36,7 +35,7 @@ impl Figures {
         let read = |row: &rusqlite::Row| {
             Ok(Self {
                 verdict: variant_in(row, "verdict")?,
-                backing: backing_in(row)?,
+                backing: row.get("backing_units")?,
                 seen_customers: row.get("seen_customers")?,
                 customers: row.get("customers")?,
             })

@@ -223,7 +223,7 @@ impl Round {
                 true if served.is_empty() => AuditFinding::Unchecked,
                 true => AuditFinding::Matched(range),
                 false => AuditFinding::Mismatch {
-                    blocks: [range].into_iter().collect(),
+                    blocks: range.into(),
                     disputes: Vec::new(),
                 },
             })

@@ -98,8 +98,7 @@ pub async fn changes_at(
     // The likeliest to be refused goes first and alone, so that a refusal costs one call.
     // Whole words, so that the empty answer of a missing contract is not read as zero.
     let (hardest, others) = calls.split_last()?;
-    let reply = endpoint.send(hardest).await.ok()?;
-    let last: B256 = endpoint.read(&reply).ok()?;
+    let last: B256 = endpoint.call(hardest).await.ok()?;
     let mut words: Vec<B256> = endpoint.batch(others).await.ok()?;
     words.push(last);
     let amount = |word: B256| i128::try_from(U256::from_be_bytes(word.0)).ok();

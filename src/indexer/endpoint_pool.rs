@@ -155,9 +155,7 @@ impl EndpointPool {
         for chunk in &fetched.chunks {
             member.refusals.served(chunk.range);
         }
-        for &range in fetched.sampled.ranges() {
-            member.sampled.insert(range);
-        }
+        member.sampled.insert_all(&fetched.sampled);
         if !fetched.chunks.is_empty() {
             let health = &mut member.lanes[asked.lane as usize];
             health.rest.succeed();
@@ -173,8 +171,7 @@ impl EndpointPool {
         let mut discredited = RangeSet::default();
         for member in &mut self.members {
             if member.reader.learnt().omits_history {
-                let sampled = std::mem::take(&mut member.sampled);
-                sampled.ranges().iter().for_each(|&r| discredited.insert(r));
+                discredited.insert_all(&std::mem::take(&mut member.sampled));
             }
         }
         discredited

@@ -12,7 +12,7 @@ use super::headers::{self, id_of};
 use super::log_reader::LogReader;
 use super::prove::{Failure, LONGEST_LAG, Memory, Prover, Reading};
 use super::reads::Reads;
-use crate::chain::clock::{self, BASE_SCHEDULE, Run};
+use crate::chain::clock::{self, Run};
 use crate::chain::rpc::{Fault, Rpc};
 use crate::chain::{BlockRange, Header, RangeSet};
 use crate::store::Chunk;
@@ -115,7 +115,7 @@ impl Job {
         let mut reading = match &self.reads {
             Reads::Everything => prover.read_all(self.range).await?,
             Reads::SchemeLogs => Reading {
-                proven: [self.range].into_iter().collect(),
+                proven: self.range.into(),
                 has_seam: true,
                 ..Reading::default()
             },
@@ -282,7 +282,7 @@ impl Job {
         }
         // One reading of the head is not trusted with a time that is stored, unless it is Base's.
         let (number, time) = (self.head.number, self.head.timestamp);
-        if number == self.range.to && clock::time_of(&BASE_SCHEDULE, number) == Some(time) {
+        if number == self.range.to && clock::is_on_base_schedule(number, time) {
             certain.insert(number, time);
         }
         let logged = reading.logged.values();

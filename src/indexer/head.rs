@@ -128,8 +128,7 @@ impl HeadCheck {
         let (call, passed_over) = (Call::latest_header(), Mutex::new(Vec::new()));
         let (call, others) = (&call, &passed_over);
         let fresh = self.rpc.first_answer(|endpoint| async move {
-            let ask = || async { endpoint.read::<Header>(&endpoint.send(call).await?) };
-            let head = endpoint.insist(false, ask).await?;
+            let head: Header = endpoint.with_retries(false, || endpoint.call(call)).await?;
             if head.number >= at_least && head.timestamp + STALE_SECONDS > chain::now() {
                 return Ok(head);
             }

@@ -23,13 +23,13 @@ pub async fn read(rpc: &Rpc, blocks: &[u64]) -> Result<Vec<Header>, AllFailed> {
     blocks.dedup();
     let mut headers = Vec::with_capacity(blocks.len());
     for some in blocks.chunks(HEADERS_AT_ONCE) {
-        headers.extend(insist_on_headers(rpc, some).await?);
+        headers.extend(read_with_retries(rpc, some).await?);
     }
     Ok(headers)
 }
 
 /// Passing trouble is waited out, since giving up would throw away the logs as well.
-async fn insist_on_headers(rpc: &Rpc, blocks: &[u64]) -> Result<Vec<Header>, AllFailed> {
+async fn read_with_retries(rpc: &Rpc, blocks: &[u64]) -> Result<Vec<Header>, AllFailed> {
     for pause in HEADER_PAUSES_MS {
         match rpc.headers(blocks).await {
             Err(errors) if !errors.are_about_the_block() && !errors.all(&Fault::OverBudget) => {}

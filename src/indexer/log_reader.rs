@@ -27,9 +27,8 @@ const MOST_DOUBTS_CHECKED: usize = 8;
 pub enum Filter {
     /// USDC's transfers and authorizations, and the schemes' markers.
     Everything,
-    Markers {
-        with_authorizations: bool,
-    },
+    Markers,
+    MarkersAndAuthorizations,
     SentBy(Vec<Address>),
     /// Authorizations do not name the recipient, so none comes with these.
     ReceivedBy(Vec<Address>),
@@ -47,10 +46,8 @@ impl Filter {
         };
         (filter["address"], filter["topics"]) = match self {
             Self::Everything => with_markers(&BOTH_EVENTS),
-            Self::Markers {
-                with_authorizations: true,
-            } => with_markers(&[AUTHORIZATION_TOPIC]),
-            Self::Markers { .. } => with_markers(&[]),
+            Self::MarkersAndAuthorizations => with_markers(&[AUTHORIZATION_TOPIC]),
+            Self::Markers => with_markers(&[]),
             Self::SentBy(senders) => (json!(BASE_USDC), json!([BOTH_EVENTS, words(senders)])),
             Self::ReceivedBy(recipients) => (
                 json!(BASE_USDC),
@@ -61,11 +58,14 @@ impl Filter {
     }
 
     fn has_markers(&self) -> bool {
-        matches!(self, Self::Everything | Self::Markers { .. })
+        matches!(
+            self,
+            Self::Everything | Self::Markers | Self::MarkersAndAuthorizations
+        )
     }
 
     fn has_transfers(&self) -> bool {
-        !matches!(self, Self::Markers { .. })
+        !matches!(self, Self::Markers | Self::MarkersAndAuthorizations)
     }
 }
 
@@ -190,7 +190,7 @@ impl LogReader {
                 None => Ok(answer),
             }
         };
-        let answer = self.endpoint.insist(waits, ask).await;
+        let answer = self.endpoint.with_retries(waits, ask).await;
         answer.inspect_err(|error| tracing::debug!(blocks = %range, %error, "not answered"))
     }
 
@@ -273,12 +273,20 @@ impl LogReader {
     where
         T: serde::de::DeserializeOwned,
     {
-        let ask = || async { self.endpoint.read(&self.endpoint.send(call).await?) };
-        match self.endpoint.insist(true, ask).await {
+        match self
+            .endpoint
+            .with_retries(true, || self.endpoint.call(call))
+            .await
+        {
             Err(error) if is_about_the_request(&error) => Ok(None),
             answer => answer.map(Some),
         }
     }
+}
+
+/// The message for logs that an endpoint omitted from a successful response.
+pub fn left_out(blocks: BlockRange) -> String {
+    format!("it leaves out logs of blocks {blocks}, with no error")
 }
 
 fn is_about_the_request(error: &RpcError) -> bool {

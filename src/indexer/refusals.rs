@@ -113,11 +113,8 @@ impl Refusals {
 
     /// Drops what is no longer missing, as when another endpoint has served it.
     pub fn keep_only(&mut self, missing: &RangeSet) {
-        let is_missing = |range: BlockRange| {
-            let mut gaps = missing.ranges().iter();
-            gaps.any(|gap| gap.overlap(range).is_some())
-        };
-        self.refused.retain(|refused| is_missing(refused.range));
+        self.refused
+            .retain(|refused| missing.touches(refused.range));
     }
 }
 

@@ -70,11 +70,10 @@ pub fn guess(head: Header, time: u64) -> u64 {
 }
 
 fn scheduled(head: Header, time: u64) -> Option<u64> {
-    let on_schedule = clock::time_of(&BASE_SCHEDULE, head.number) == Some(head.timestamp);
-    let after = BASE_SCHEDULE
-        .iter()
-        .find_map(|run| run.first_block_after(time));
-    after.filter(|_| on_schedule)?.checked_sub(1)
+    let on_schedule = clock::is_on_base_schedule(head.number, head.timestamp);
+    clock::first_scheduled_after(time)
+        .filter(|_| on_schedule)?
+        .checked_sub(1)
 }
 
 /// A test chain may start at a high number, with no blocks below it.

@@ -1,6 +1,6 @@
 //! Turns a time into a block, by the times that are stored.
 
-use crate::chain::clock::{self, BASE_SCHEDULE};
+use crate::chain::clock;
 use crate::store::{Snapshot, StoreError};
 
 /// A block and its time.
@@ -58,11 +58,8 @@ pub fn first_block_after(index: &Snapshot, time: u64, tip: Moment) -> Result<Bou
 
 /// Goes back from `known` to `time`: by Base's schedule if that holds, else at the pace to `other`.
 fn extrapolate(known: Moment, other: Moment, time: u64) -> u64 {
-    if clock::time_of(&BASE_SCHEDULE, known.block) == Some(known.time) {
-        let scheduled = BASE_SCHEDULE
-            .iter()
-            .find_map(|run| run.first_block_after(time));
-        return scheduled.unwrap_or(0);
+    if clock::is_on_base_schedule(known.block, known.time) {
+        return clock::first_scheduled_after(time).unwrap_or(0);
     }
     let blocks = u128::from(known.block.abs_diff(other.block).max(1));
     let seconds = u128::from(known.time.abs_diff(other.time).max(1));

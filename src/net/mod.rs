@@ -8,10 +8,10 @@ mod tests;
 
 pub use guard::{
     FetchError, Guard, Refusal, Request, Response, Session, host_of, is_loopback, is_within,
-    site_of,
+    site_file, site_of,
 };
 pub use localhost::listening_address;
-pub use operator::{Drain, HttpError, OperatorClient, Patience, Reply};
+pub use operator::{Drain, HttpError, OperatorClient, Reply, ReplyLimits};
 
 const USER_AGENT: &str = concat!("coldread/", env!("CARGO_PKG_VERSION"));
 

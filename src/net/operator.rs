@@ -10,21 +10,44 @@ use tokio::time::timeout;
 
 use crate::config::SecretUrl;
 
-/// A whole download may take this many times `Patience::silence`, the idle timeout.
-const SILENCES_PER_REQUEST: u32 = 12;
+/// A download that keeps arriving may take this many idle timeouts in all.
+const IDLE_TIMEOUTS_PER_REQUEST: u32 = 12;
 
 const MOST_UNDRAINED_BYTES: usize = 64 << 10;
 
 #[derive(Clone)]
 pub struct OperatorClient(reqwest::Client);
 
-/// The timeout and the size limit for one response.
+/// A request that is ready to be sent.
+#[must_use]
+pub struct OperatorRequest(reqwest::RequestBuilder);
+
+/// The timeouts and the size limit for one response.
 #[derive(Clone, Copy)]
-pub struct Patience {
-    /// The longest wait for the next byte.
-    pub silence: Duration,
+pub struct ReplyLimits {
+    idle: Duration,
+    total: Duration,
     /// Counted after decompression.
-    pub max_bytes: usize,
+    max_bytes: usize,
+}
+
+impl ReplyLimits {
+    /// `timeout` is the longest wait for the next byte.
+    pub const fn idle(timeout: Duration, max_bytes: usize) -> Self {
+        Self {
+            total: timeout.saturating_mul(IDLE_TIMEOUTS_PER_REQUEST),
+            ..Self::total(timeout, max_bytes)
+        }
+    }
+
+    /// `timeout` covers the whole response, so a server gains nothing by sending it slowly.
+    pub const fn total(timeout: Duration, max_bytes: usize) -> Self {
+        Self {
+            idle: timeout,
+            total: timeout,
+            max_bytes,
+        }
+    }
 }
 
 pub struct Reply {
@@ -99,111 +122,67 @@ impl OperatorClient {
         Ok(Self(client))
     }
 
-    pub async fn get(&self, url: &SecretUrl, patience: Patience) -> Result<Reply, HttpError> {
-        send(self.0.get(url.expose().clone()), patience, None).await
+    pub fn get(&self, url: &SecretUrl) -> OperatorRequest {
+        OperatorRequest(self.0.get(url.expose().clone()))
     }
 
-    pub async fn get_with(
-        &self,
-        url: &SecretUrl,
-        headers: HeaderMap,
-        patience: Patience,
-    ) -> Result<Reply, HttpError> {
-        let request = self.0.get(url.expose().clone()).headers(headers);
-        send(request, patience, None).await
+    pub fn post(&self, url: &SecretUrl, body: Vec<u8>) -> OperatorRequest {
+        OperatorRequest(self.0.post(url.expose().clone()).body(body))
     }
 
-    pub async fn post_bytes(
-        &self,
-        url: &SecretUrl,
-        body: Vec<u8>,
-        patience: Patience,
-    ) -> Result<Reply, HttpError> {
-        send(self.0.post(url.expose().clone()).body(body), patience, None).await
-    }
-
-    pub async fn post_json(
-        &self,
-        url: &SecretUrl,
-        body: String,
-        patience: Patience,
-    ) -> Result<Reply, HttpError> {
-        send(self.json_request(url, body), patience, None).await
-    }
-
-    pub async fn post_json_with(
-        &self,
-        url: &SecretUrl,
-        headers: HeaderMap,
-        body: String,
-        patience: Patience,
-    ) -> Result<Reply, HttpError> {
-        send(
-            self.json_request(url, body).headers(headers),
-            patience,
-            None,
-        )
-        .await
-    }
-
-    /// POSTs and returns only the status and headers, without reading the response body.
-    pub async fn post_for_status(
-        &self,
-        url: &SecretUrl,
-        headers: HeaderMap,
-        body: String,
-        limit: Duration,
-    ) -> Result<Reply, HttpError> {
-        let request = self.json_request(url, body).headers(headers);
-        Ok(Reply::of(within(limit, request.send()).await??, Vec::new()))
-    }
-
-    /// Like [`Self::post_json`], but passes the body to `drain` as it arrives. `drain` may remove
-    /// the part that it has parsed, so that a large response is never all in memory.
-    pub async fn post_json_draining(
-        &self,
-        url: &SecretUrl,
-        body: String,
-        patience: Patience,
-        drain: Drain<'_>,
-    ) -> Result<Reply, HttpError> {
-        send(self.json_request(url, body), patience, drain).await
-    }
-
-    fn json_request(&self, url: &SecretUrl, body: String) -> reqwest::RequestBuilder {
-        let request = self.0.post(url.expose().clone());
-        request.header(CONTENT_TYPE, "application/json").body(body)
+    pub fn post_json(&self, url: &SecretUrl, body: String) -> OperatorRequest {
+        let OperatorRequest(request) = self.post(url, body.into());
+        OperatorRequest(request.header(CONTENT_TYPE, "application/json"))
     }
 }
 
 pub type Drain<'a> = Option<&'a mut (dyn FnMut(&mut Vec<u8>) + Send)>;
 
-async fn send(
-    request: reqwest::RequestBuilder,
-    patience: Patience,
-    drain: Drain<'_>,
-) -> Result<Reply, HttpError> {
-    let whole = patience.silence * SILENCES_PER_REQUEST;
-    within(whole, exchange(request, patience, drain)).await?
+impl OperatorRequest {
+    pub fn headers(self, headers: HeaderMap) -> Self {
+        Self(self.0.headers(headers))
+    }
+
+    pub async fn send(self, limits: ReplyLimits) -> Result<Reply, HttpError> {
+        self.send_draining(limits, None).await
+    }
+
+    /// Passes the body to `drain` as it arrives. `drain` may remove the part that it has parsed, so
+    /// that a large response is never all in memory.
+    pub async fn send_draining(
+        self,
+        limits: ReplyLimits,
+        drain: Drain<'_>,
+    ) -> Result<Reply, HttpError> {
+        within(limits.total, exchange(self.0, limits, drain)).await?
+    }
+
+    /// Returns only the status and headers, without reading the response body.
+    pub async fn send_for_status(self, timeout: Duration) -> Result<Reply, HttpError> {
+        Ok(Reply::of(
+            within(timeout, self.0.send()).await??,
+            Vec::new(),
+        ))
+    }
 }
 
 async fn exchange(
     request: reqwest::RequestBuilder,
-    patience: Patience,
+    limits: ReplyLimits,
     mut drain: Drain<'_>,
 ) -> Result<Reply, HttpError> {
-    let mut response = within(patience.silence, request.send()).await??;
+    let mut response = within(limits.idle, request.send()).await??;
     let expected = response
         .content_length()
         .filter(|_| drain.is_none())
         .unwrap_or(0);
-    if expected > patience.max_bytes as u64 {
-        return Err(HttpError::TooLarge(patience.max_bytes));
+    if expected > limits.max_bytes as u64 {
+        return Err(HttpError::TooLarge(limits.max_bytes));
     }
     let mut body = Vec::with_capacity(expected as usize);
-    while let Some(piece) = within(patience.silence, response.chunk()).await?? {
-        if body.len() + piece.len() > patience.max_bytes {
-            return Err(HttpError::TooLarge(patience.max_bytes));
+    while let Some(piece) = within(limits.idle, response.chunk()).await?? {
+        if body.len() + piece.len() > limits.max_bytes {
+            return Err(HttpError::TooLarge(limits.max_bytes));
         }
         body.extend_from_slice(&piece);
         // Stop calling `drain` once it has left a large backlog, because it would only rescan the

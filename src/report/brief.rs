@@ -7,7 +7,7 @@ use super::overview::{PayeeDemand, WayToPay};
 use super::signals::Severity;
 use super::stored::StoredAnswer;
 use crate::payers::demand::Verdict;
-use crate::x402::network::{evm_address, is_known, is_solana_address, normalise};
+use crate::x402::network::{is_address, is_known, normalise};
 
 #[derive(Serialize)]
 pub struct Brief {
@@ -81,7 +81,7 @@ impl BriefEntry {
     fn of(way: &WayToPay) -> Self {
         let entry = way.entry;
         let (pay_to, network) = (entry.pay_to.as_str(), normalise(entry.network.as_str()));
-        let is_address = evm_address(pay_to).is_some() || is_solana_address(pay_to);
+
         let (verdict, customers) = match way.demand {
             PayeeDemand::Judged { verdict, customers } => (Some(verdict), customers),
             PayeeDemand::Unread | PayeeDemand::NotMeasured(_) => (None, None),
@@ -91,7 +91,7 @@ impl BriefEntry {
             price: entry.price.clone(),
             deposit: entry.deposit_units.map(|units| format!("{units} USDC")),
             network: is_known(network).then(|| network.to_owned()),
-            pay_to: is_address.then(|| pay_to.to_owned()),
+            pay_to: is_address(pay_to).then(|| pay_to.to_owned()),
             verdict,
             customers: customers.map(|customers| customers.count),
         }

@@ -7,8 +7,8 @@ use serde::Serialize;
 use serde_json::Value;
 use url::Url;
 
-use super::endpoint::{Probe, site_file};
-use crate::net::{Request, Response, Session};
+use super::endpoint::Probe;
+use crate::net::{Request, Response, Session, site_file};
 use crate::util::json;
 use crate::x402::Entry;
 use crate::x402::network::{USDC, evm_address};

@@ -4,7 +4,6 @@ use std::collections::HashSet;
 
 use hyper::Method;
 use tokio::time::Instant;
-use url::Url;
 
 use super::CheckRequest;
 use crate::net::{FetchError, Refusal, Request, Response, Session};
@@ -48,8 +47,12 @@ impl Probe {
         Some(Self::send(session, again).await)
     }
 
+    pub fn entries(&self) -> &[Entry] {
+        self.reading.entries()
+    }
+
     pub fn has_terms(&self) -> bool {
-        !self.reading.entries().is_empty()
+        !self.entries().is_empty()
     }
 
     pub fn response(&self) -> Option<&Response> {
@@ -161,9 +164,9 @@ impl Answers {
         request: &CheckRequest,
     ) -> Option<Probe> {
         let other = self.other.as_ref()?;
-        let chosen = self.chosen.reading.entries();
+        let chosen = self.chosen.entries();
         let chosen: HashSet<String> = chosen.iter().map(Entry::pay_to_key).collect();
-        let mut entries = other.reading.entries().iter();
+        let mut entries = other.entries().iter();
         match entries.all(|entry| chosen.contains(&entry.pay_to_key())) {
             true => None,
             false => other.repeat(session, request).await,
@@ -177,7 +180,7 @@ pub struct Rotation(HashSet<String>);
 
 impl Rotation {
     pub fn between(first: &[Entry], repeat: Option<&Probe>) -> Self {
-        let again = repeat.map_or(&[][..], |probe| probe.reading.entries());
+        let again = repeat.map_or(&[][..], |probe| probe.entries());
         Self::from_to(first, again)
     }
 
@@ -206,12 +209,4 @@ impl Rotation {
     pub fn has_replaced(&self, pay_to: &str) -> bool {
         self.0.contains(pay_to)
     }
-}
-
-/// A file at the root of a URL's origin.
-pub fn site_file(url: &Url, path: &str) -> Url {
-    let mut file = url.clone();
-    file.set_path(path);
-    file.set_query(None);
-    file
 }

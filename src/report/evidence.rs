@@ -6,12 +6,12 @@ use tokio::time::Instant;
 
 use super::CheckRequest;
 use super::discovery::Discovery;
-use super::endpoint::{Answers, Probe, Rotation, site_file};
+use super::endpoint::{Answers, Probe, Rotation};
 use super::history::{History, Sighting};
 use super::identity::{Identities, Registries};
 use super::payers::{self, IndexParts};
 use crate::config::Contracts;
-use crate::net::{Refusal, Request, Session};
+use crate::net::{Refusal, Request, Session, site_file};
 use crate::payers::Payers;
 use crate::util::json;
 use crate::x402::offer::Offer;
@@ -69,7 +69,7 @@ impl Evidence {
         let (checked_at, started) = (Utc::now(), Instant::now());
         let terms = async {
             let answers = Answers::read(session, &request).await?;
-            let entries = answers.chosen.reading.entries();
+            let entries = answers.chosen.entries();
             let offer = Offer::read(entries, contracts);
             let none_yet = Rotation::default();
             let (repeat, other_repeat, published, mut payers) = tokio::join!(
@@ -126,8 +126,8 @@ impl Evidence {
         let without_terms = self.answers.all().filter(|probe| !probe.has_terms());
         let without_terms = Vec::from_iter(without_terms.map(|probe| &probe.method));
         let sighting = |(probe, repeat): (&Probe, &Option<Probe>)| {
-            let again = repeat.as_ref().map(|repeat| repeat.reading.entries());
-            let entries = probe.reading.entries();
+            let again = repeat.as_ref().map(|repeat| repeat.entries());
+            let entries = probe.entries();
             let seen = Sighting::new(url, entries, again.unwrap_or_default(), self.checked_at)?;
             let methods = [&[&probe.method], &without_terms[..]].concat();
             Some(seen.of_request(
@@ -150,7 +150,7 @@ impl Evidence {
     }
 
     pub fn entries(&self) -> &[Entry] {
-        self.answers.chosen.reading.entries()
+        self.answers.chosen.entries()
     }
 }
 

@@ -15,11 +15,11 @@ use super::seen_terms::{Operation, SeenAtUrl, SeenTerms};
 use super::sightings::{Payees, Price};
 use super::terms::{Term, Terms};
 use crate::chain::Units;
-use crate::db::json_in;
+use crate::db::{all_rows, first_column, json_in};
 use crate::net::host_of;
 use crate::util::json;
 use crate::util::time::timestamp;
-use crate::x402::network::{evm_address, is_solana_address};
+use crate::x402::network::is_address;
 use crate::x402::{Entry, SellerText, tool_result};
 
 /// Of an offer's entries, this many are remembered.
@@ -149,12 +149,13 @@ impl Sighting {
     /// The history as it stands with this sighting. Rows last seen before `oldest` do not count.
     pub(super) fn history(&self, db: &Connection, oldest: i64) -> Result<History> {
         let sql = "SELECT host FROM host_payees WHERE pay_to = ? AND host != ? AND last_seen >= ?";
-        let mut select = db.prepare(sql)?;
         let mut hosts = BTreeSet::new();
         for pay_to in self.pay_tos() {
-            for host in select.query_map(params![pay_to, self.host, oldest], |row| row.get(0))? {
-                hosts.insert(host?);
-            }
+            hosts.extend(first_column::<String>(
+                db,
+                sql,
+                params![pay_to, self.host, oldest],
+            )?);
         }
         let mut history = History {
             other_hosts_count: hosts.len(),
@@ -250,10 +251,14 @@ impl Sighting {
         let now = self.at.timestamp();
         let mut steady = self.steady.iter();
         let old = steady.find_map(|(network, key)| payees.lately_replaced(network, key, now))?;
-        let is_address = |key: &String| evm_address(key).is_some() || is_solana_address(key);
+
         Some(PayToChange {
             old: old.iter().filter(|key| is_address(key)).cloned().collect(),
-            new: self.pay_tos().into_iter().filter(is_address).collect(),
+            new: self
+                .pay_tos()
+                .into_iter()
+                .filter(|key| is_address(key))
+                .collect(),
         })
     }
 }
@@ -274,23 +279,18 @@ fn operations_at(
     url: &Url,
     asked: &Operation,
 ) -> Result<Vec<(Operation, SeenTerms)>> {
-    let mut select = db.prepare_cached(
-        "SELECT * FROM (SELECT * FROM url_terms WHERE request >= ?1 AND request < ?1 || '!'
+    let sql = "SELECT * FROM (SELECT * FROM url_terms WHERE request >= ?1 AND request < ?1 || '!'
                         ORDER BY request LIMIT ?2)
-         UNION ALL SELECT * FROM url_terms WHERE request = ?3",
-    )?;
+         UNION ALL SELECT * FROM url_terms WHERE request = ?3";
     let place = place_key(url);
-    let rows = select.query_map(
-        params![place, MOST_OPERATIONS, asked.key_at(&place)],
-        |row| {
-            let seen = SeenTerms {
-                last_seen: row.get("last_seen")?,
-                ..json_in(row, "memory")?
-            };
-            Ok((Operation::in_key(&row.get::<_, String>("request")?), seen))
-        },
-    )?;
-    Ok(rows.collect::<Result<_, _>>()?)
+    let keys = params![place, MOST_OPERATIONS, asked.key_at(&place)];
+    Ok(all_rows(db, sql, keys, |row| {
+        let seen = SeenTerms {
+            last_seen: row.get("last_seen")?,
+            ..json_in(row, "memory")?
+        };
+        Ok((Operation::in_key(row.get_ref("request")?.as_str()?), seen))
+    })?)
 }
 
 fn request_key(url: &Url, body: &str) -> String {

@@ -69,7 +69,7 @@ pub struct CheckRequest {
 #[derive(Clone, Debug, PartialEq, Serialize, ToSchema)]
 pub struct AgentId {
     pub chain_id: u64,
-    #[serde(serialize_with = "decimal")]
+    #[serde(serialize_with = "chain::as_digits")]
     #[schema(value_type = String)]
     pub agent_id: U256,
 }
@@ -87,11 +87,6 @@ impl fmt::Display for AgentId {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         write!(out, "agent {} on chain {}", self.agent_id, self.chain_id)
     }
-}
-
-/// A string, since a JSON number loses digits past 2^53.
-fn decimal<S: serde::Serializer>(number: &U256, out: S) -> Result<S::Ok, S::Error> {
-    out.collect_str(number)
 }
 
 impl CheckRequest {

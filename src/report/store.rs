@@ -19,7 +19,7 @@ use super::usage::{self, Asker, Stats, Usage};
 use super::{Envelope, Sighting};
 use crate::config::{Config, Retain};
 pub use crate::db::REPORTS as DATABASE;
-use crate::db::{DatabaseFile, Disk, Writing};
+use crate::db::{DatabaseFile, Disk, Writing, trusted_time};
 use crate::util::shares::{Full, Resource, share_of};
 use crate::util::sync::Lock;
 
@@ -322,7 +322,7 @@ impl Store {
 
     /// Nothing is deleted by a date to which the clock may have jumped.
     fn oldest_kept_on_disk(&self, db: &Connection, now: DateTime<Utc>) -> Result<i64> {
-        let trusted = crate::db::trusted_time(db, "reports", "checked_at", now.timestamp())?;
+        let trusted = trusted_time(db, "reports", "checked_at", now.timestamp())?;
         Ok(self.oldest_kept(DateTime::from_timestamp(trusted, 0).unwrap_or(now)))
     }
 

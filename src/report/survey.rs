@@ -44,7 +44,7 @@ pub struct Survey {
 
 impl Survey {
     fn of(probe: &Probe, repeat: Option<&Probe>) -> Self {
-        let entries = probe.reading.entries();
+        let entries = probe.entries();
         let rotation = Rotation::between(entries, repeat);
         let rotating = entries.iter().filter(|entry| rotation.replaces(entry));
         let answer = probe.outcome.as_ref().map_err(|error| *error);
@@ -130,7 +130,7 @@ impl Checker {
                 probe = other;
             }
         }
-        let entries = probe.reading.entries();
+        let entries = probe.entries();
         let is_new = |entry: &Entry| !known_pay_tos.contains(&entry.pay_to_key());
         let repeat = match entries.iter().any(is_new) {
             true => Some(ask(probe.method.clone()).await),
@@ -138,9 +138,7 @@ impl Checker {
         };
         let mut survey = Survey::of(&probe, repeat.as_ref());
         if let (Some(challenge), Some(response)) = (probe.challenge(), probe.response()) {
-            let again = repeat
-                .as_ref()
-                .map_or(&[][..], |repeat| repeat.reading.entries());
+            let again = repeat.as_ref().map_or(&[][..], Probe::entries);
             let seen = Sighting::new(url, entries, again, Utc::now());
             let tried = [&probe.method, first_method];
             let seen = seen.map(|seen| seen.of_request(&tried, url, "", &response.url));

@@ -8,6 +8,7 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::Overall;
+use crate::db::all_rows;
 use crate::util::json::sha256_hex;
 use crate::util::time::timestamp;
 
@@ -106,13 +107,10 @@ impl Stats {
         let snapshot = db.transaction()?;
         let mut days: BTreeMap<String, StatsDay> = BTreeMap::new();
 
-        let mut select = snapshot.prepare(
-            "SELECT date, transport, client, overall, sum(checks) FROM usage GROUP BY 1, 2, 3, 4",
-        )?;
-        for row in select.query_map([], |row| {
-            <(String, String, String, String, u64)>::try_from(row)
-        })? {
-            let (date, transport, client, overall, checks) = row?;
+        let sql =
+            "SELECT date, transport, client, overall, sum(checks) FROM usage GROUP BY 1, 2, 3, 4";
+        for row in all_rows(&snapshot, sql, [], |row| row.try_into())? {
+            let (date, transport, client, overall, checks): (_, _, _, _, u64) = row;
             let day = days.entry(date).or_default();
             day.checks += checks;
             *day.by_tool.entry(transport).or_default() += checks;
@@ -124,11 +122,7 @@ impl Stats {
             "SELECT date, sum(checks), count(DISTINCT caller), count(DISTINCT host)
              FROM usage WHERE {IS_OUTSIDE} GROUP BY 1"
         );
-        for row in snapshot
-            .prepare(&sql)?
-            .query_map([], |row| <(String, u64, u64, u64)>::try_from(row))?
-        {
-            let (date, checks, callers, hosts) = row?;
+        for (date, checks, callers, hosts) in all_rows(&snapshot, &sql, [], |row| row.try_into())? {
             let day = days.entry(date).or_default();
             day.outside_checks = checks;
             day.distinct_outside_callers = callers;

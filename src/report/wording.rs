@@ -56,10 +56,7 @@ pub fn meaning(overall: Overall) -> &'static str {
 /// What no report can tell, and what this one failed to read.
 pub fn cannot_check(evidence: &Evidence, parts: &Parts, signals: &[Signal]) -> Vec<&'static str> {
     let raised = |id: &str| signals.iter().any(|signal| signal.id == id);
-    let repeat_failed = evidence
-        .repeat
-        .as_ref()
-        .is_some_and(|probe| probe.reading.entries().is_empty());
+    let repeat_failed = evidence.repeat.iter().any(|probe| !probe.has_terms());
     let has_terms = !evidence.entries().is_empty();
     let answer = evidence.answers.chosen.response();
     let body_unread = answer.is_some_and(|answer| answer.body.is_err());

@@ -4,7 +4,7 @@ use url::Host;
 
 /// Names such as `shop.example`, and `*.example` for every name under one.
 #[derive(Debug, Default)]
-pub struct Hosts(Vec<HostPattern>);
+pub struct Hosts(pub Vec<HostPattern>);
 
 #[derive(Debug)]
 pub enum HostPattern {
@@ -34,11 +34,5 @@ impl Hosts {
             HostPattern::Exactly(name) => host == *name,
             HostPattern::Under(suffix) => host.ends_with(suffix),
         })
-    }
-}
-
-impl From<Vec<HostPattern>> for Hosts {
-    fn from(patterns: Vec<HostPattern>) -> Self {
-        Self(patterns)
     }
 }

@@ -3,7 +3,6 @@
 pub mod answer;
 pub mod bridge;
 pub mod catalogue;
-mod environment;
 pub mod field;
 pub mod findings;
 mod hosts;

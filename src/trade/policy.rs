@@ -166,7 +166,7 @@ impl Policy {
         let hosts = |key| {
             let expected = "a list of host names, such as shop.example or *.example";
             read(&given, key, expected, |value| {
-                each(value, HostPattern::parse).map(Hosts::from)
+                each(value, HostPattern::parse).map(Hosts)
             })
         };
         let choice = |value: &Value| WhenUnread::deserialize(value).ok();

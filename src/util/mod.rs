@@ -1,6 +1,7 @@
 //! General helpers that do not depend on the rest of coldread.
 
 pub mod backoff;
+pub mod environment;
 pub mod input;
 pub mod json;
 pub mod limits;

@@ -82,6 +82,14 @@ pub fn decode_lossily(bytes: &[u8]) -> String {
     UTF_8.decode(bytes).0.into_owned()
 }
 
+/// Decodes base64url, with or without its padding.
+pub fn base64url(text: &str) -> Option<Vec<u8>> {
+    use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
+    BASE64_URL_SAFE_NO_PAD
+        .decode(text.trim_end_matches('='))
+        .ok()
+}
+
 pub const MAX_URL_CHARS: usize = 2048;
 
 /// A URL that a caller wants fetched, without its fragment.

@@ -2,13 +2,13 @@
 //! it.
 
 use anyhow::{Context, Result, ensure};
-use base64::Engine;
-use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+
 use chrono::{DateTime, Utc};
 use ed25519_dalek::VerifyingKey;
 
 use crate::report::keys::KeyFolder;
 use crate::util::json;
+use crate::util::text::base64url;
 
 const BUILT_IN: &str = include_str!("../../PUBLIC_KEY.txt");
 
@@ -105,9 +105,7 @@ impl Trust {
 }
 
 pub fn parse_key(text: &str) -> Result<VerifyingKey, &'static str> {
-    let bytes = URL_SAFE_NO_PAD
-        .decode(text.trim().trim_end_matches('='))
-        .ok();
+    let bytes = base64url(text.trim());
     let key = bytes.and_then(|bytes| VerifyingKey::try_from(bytes.as_slice()).ok());
     key.ok_or("expected an Ed25519 public key: 32 bytes in base64url")
 }

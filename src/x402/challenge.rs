@@ -7,10 +7,11 @@ use serde_json::Value;
 
 use super::{Entry, TERMS_HEADER, schema, tool_result};
 use crate::net::Response;
-use crate::util::json;
+use crate::util::{json, text};
 
 /// The most entries of `accepts` that the official client allows.
 pub const MAX_ENTRIES: usize = 1024;
+const MAX_DESCRIPTION_CHARS: usize = 1200;
 
 const FORGIVING_BASE64: GeneralPurpose = GeneralPurpose::new(
     &base64::alphabet::STANDARD,
@@ -172,6 +173,18 @@ impl Challenge {
     pub fn resource_url(&self) -> Option<&str> {
         let in_entry = || self.entries.first()?.field("resource").as_str();
         self.raw["resource"]["url"].as_str().or_else(in_entry)
+    }
+
+    /// The seller's description, or an empty string. Each x402 version and each discovery list
+    /// keeps it in a different field.
+    pub fn description(&self) -> String {
+        let own = [&self.raw, &self.raw["resource"], &self.raw["metadata"]].into_iter();
+        let places = own.chain(json::items(&self.raw["accepts"]));
+        let mut texts = places.filter_map(|place| place["description"].as_str().map(str::trim));
+        text::clean(
+            texts.find(|text| !text.is_empty()).unwrap_or_default(),
+            MAX_DESCRIPTION_CHARS,
+        )
     }
 
     /// An extension; null if missing.

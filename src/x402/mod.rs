@@ -4,7 +4,6 @@
 
 mod account;
 mod challenge;
-mod description;
 mod entry;
 pub mod network;
 pub mod offer;

@@ -272,6 +272,11 @@ pub fn is_solana_address(text: &str) -> bool {
             .is_ok_and(|bytes| bytes.len() == 32)
 }
 
+/// Whether the text is an EVM or a Solana address, and so can be shown without being quoted.
+pub fn is_address(text: &str) -> bool {
+    evm_address(text).is_some() || is_solana_address(text)
+}
+
 /// Whether the text has the form of a Stellar account or contract, by its first letter.
 pub fn is_stellar_address(text: &str, first_letters: &[char]) -> bool {
     let length = if text.starts_with('M') { 69 } else { 56 };

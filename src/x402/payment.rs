@@ -7,8 +7,9 @@ use hyper::header::HeaderValue;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::chain::as_digits;
 use crate::util::json;
-use crate::x402::network::{USDC, evm_address};
+use crate::x402::network::{evm_address, usdc_on};
 
 pub const PAYMENT_HEADER: &str = "payment-signature";
 pub const SETTLEMENT_HEADER: &str = "payment-response";
@@ -26,7 +27,7 @@ pub struct Coin {
 
 impl Coin {
     pub fn on(network: &str) -> Option<Self> {
-        let usdc = USDC.iter().find(|usdc| usdc.network == network)?;
+        let usdc = usdc_on(network)?;
         Some(Self {
             network: usdc.network,
             chain_id: super::network::chain_id(network)?,
@@ -48,17 +49,13 @@ pub struct Signed {
 pub struct Authorization {
     pub from: Address,
     pub to: Address,
-    #[serde(serialize_with = "digits")]
+    #[serde(serialize_with = "as_digits")]
     pub value: U256,
-    #[serde(serialize_with = "digits")]
+    #[serde(serialize_with = "as_digits")]
     pub valid_after: U256,
-    #[serde(serialize_with = "digits")]
+    #[serde(serialize_with = "as_digits")]
     pub valid_before: U256,
     pub nonce: B256,
-}
-
-fn digits<S: serde::Serializer>(number: &U256, out: S) -> Result<S::Ok, S::Error> {
-    out.collect_str(number)
 }
 
 pub fn encode(message: &Value) -> HeaderValue {

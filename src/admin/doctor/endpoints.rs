@@ -69,7 +69,7 @@ async fn look(endpoint: &Endpoint) -> Result<(Header, ClockReading), RpcError> {
         let reply = endpoint.send(&latest).await?;
         Ok((endpoint.read::<Header>(&reply)?, reply))
     };
-    let (head, reply) = endpoint.insist(true, ask).await?;
+    let (head, reply) = endpoint.with_retries(true, ask).await?;
     let date = reply
         .headers
         .get("date")

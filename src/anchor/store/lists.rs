@@ -7,6 +7,7 @@ use rusqlite::params;
 use super::{AnchorStore, DAMAGED};
 use crate::anchor::ots::Proof;
 use crate::anchor::tree::sha256;
+use crate::db::all_rows;
 
 pub const UNION: &str = "digests.txt";
 
@@ -30,12 +31,8 @@ impl AnchorStore {
         let sql = "SELECT batch, run_name, run_digest, union_digest FROM batch_days
                    WHERE date = ? ORDER BY batch";
         let (mut lists, mut union) = (Vec::new(), None);
-        for row in self
-            .db
-            .prepare(sql)?
-            .query_map([date], |row| row.try_into())?
-        {
-            let (batch, name, run_digest, union_digest) = row?;
+        for row in all_rows(&self.db, sql, [date], |row| row.try_into())? {
+            let (batch, name, run_digest, union_digest) = row;
             let run = List {
                 date: date.to_owned(),
                 name,

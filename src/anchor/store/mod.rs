@@ -16,7 +16,7 @@ use rusqlite::{Connection, OptionalExtension, Row};
 use super::bitcoin::Block;
 use super::ots::{Limits, Op, Proof};
 use super::tree::{self, GROUP_SIZE, Leaf, Seed};
-use crate::db::DatabaseFile;
+use crate::db::{DatabaseFile, all_rows, first_column};
 use crate::report::DATABASE;
 pub use added::SourceState;
 pub use lists::{List, UNION};
@@ -98,10 +98,7 @@ impl AnchorStore {
         let sql = "SELECT digest FROM digests WHERE sequence BETWEEN ? AND ? ORDER BY sequence";
         let end = last_sequence.min(start + GROUP_SIZE - 1);
         let leaf = |row: &Row| Ok(Leaf::hash(&seed.report(B256::new(row.get(0)?))));
-        let mut select = self.db.prepare_cached(sql)?;
-        Ok(select
-            .query_map([start, end], leaf)?
-            .collect::<Result<_, _>>()?)
+        Ok(all_rows(&self.db, sql, [start, end], leaf)?)
     }
 
     /// Completes a `path` from `digest` to `node`, a leaf of the tree's top.
@@ -129,9 +126,7 @@ impl AnchorStore {
         sql: &str,
         params: impl rusqlite::Params,
     ) -> Result<Vec<T>> {
-        let mut select = self.db.prepare_cached(sql)?;
-        let values = select.query_map(params, |row| row.get(0))?;
-        Ok(values.collect::<Result<_, _>>()?)
+        Ok(first_column(&self.db, sql, params)?)
     }
 }
 

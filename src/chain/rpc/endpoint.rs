@@ -14,7 +14,7 @@ use super::fault::{Fault, Refusal};
 use super::wire::{self, Answer, Call};
 use crate::chain::{Header, Quantity};
 use crate::config::{BudgetedUrl, SecretUrl};
-use crate::net::{Drain, HttpError, OperatorClient, Patience, Reply};
+use crate::net::{Drain, HttpError, OperatorClient, Reply, ReplyLimits};
 use crate::util::text::clean;
 
 const MAX_ANSWER_BYTES: usize = 16 << 20;
@@ -41,7 +41,7 @@ pub struct Endpoint {
     budget: Budget,
     chain_id: u64,
     client: OperatorClient,
-    patience: Patience,
+    limits: ReplyLimits,
     served_chain: OnceCell<u64>,
     batch_limit: AtomicUsize,
     batches: AtomicUsize,
@@ -59,10 +59,7 @@ impl Endpoint {
             budget: Budget::new(setting),
             chain_id,
             client,
-            patience: Patience {
-                silence,
-                max_bytes: MAX_ANSWER_BYTES,
-            },
+            limits: ReplyLimits::idle(silence, MAX_ANSWER_BYTES),
             served_chain: OnceCell::new(),
             batch_limit: AtomicUsize::new(WIDEST_BATCH),
             batches: AtomicUsize::new(0),
@@ -90,7 +87,7 @@ impl Endpoint {
 
     /// Asks again at once after a cut body or an error page, since one of those says nothing of
     /// the request. With `waits`, it also sits out a rate limit that names no wait of its own.
-    pub async fn insist<T, F>(&self, waits: bool, ask: impl Fn() -> F) -> Result<T, RpcError>
+    pub async fn with_retries<T, F>(&self, waits: bool, ask: impl Fn() -> F) -> Result<T, RpcError>
     where
         F: Future<Output = Result<T, RpcError>>,
     {
@@ -112,16 +109,19 @@ impl Endpoint {
         }
     }
 
+    pub async fn call<T: DeserializeOwned>(&self, call: &Call) -> Result<T, RpcError> {
+        self.read(&self.send(call).await?)
+    }
+
     /// Sends one call and leaves its answer unparsed, for [`Self::read`].
     pub async fn send(&self, call: &Call) -> Result<Reply, RpcError> {
-        self.check_chain().await?;
-        self.post(call.message(0)).await
+        self.send_draining(call, None).await
     }
 
     /// As [`Self::send`], for an answer that `drain` reads while it arrives.
     pub async fn send_draining(&self, call: &Call, drain: Drain<'_>) -> Result<Reply, RpcError> {
         self.check_chain().await?;
-        self.post_draining(call.message(0), drain).await
+        self.post(call.message(0), drain).await
     }
 
     pub fn read<'a, T: Deserialize<'a>>(&self, reply: &'a Reply) -> Result<T, RpcError> {
@@ -157,7 +157,7 @@ impl Endpoint {
             let waits = size == 1 && is_background();
             let requests: Vec<_> = calls
                 .chunks(size.max(1))
-                .map(|calls| self.insist(waits, move || self.one_batch(calls, is_outcome)))
+                .map(|calls| self.with_retries(waits, move || self.one_batch(calls, is_outcome)))
                 .collect();
             let at_once = if self.budget.is_slow() {
                 1
@@ -188,11 +188,11 @@ impl Endpoint {
             outcome => Ok(outcome),
         };
         if let [call] = calls {
-            let reply = self.post(call.message(0)).await?;
+            let reply = self.post(call.message(0), None).await?;
             return Ok(vec![outcome(self.parse(&reply)?, &reply)?]);
         }
         let messages = calls.iter().enumerate().map(|(id, call)| call.message(id));
-        let reply = self.post(messages.collect()).await?;
+        let reply = self.post(messages.collect(), None).await?;
         // Counting takes no memory, and a flood of tiny answers would.
         if self.parse::<Vec<IgnoredAny>>(&reply)?.len() > calls.len() {
             return Err(self.error(Fault::Unknown, "a batch came back with answers to no call"));
@@ -210,7 +210,7 @@ impl Endpoint {
     async fn check_chain(&self) -> Result<(), RpcError> {
         let ask = || async {
             let call = Call::new("eth_chainId", json!([]));
-            let reply = self.post(call.message(0)).await?;
+            let reply = self.post(call.message(0), None).await?;
             self.read(&reply).map(|Quantity(id)| id)
         };
         let served = *self.served_chain.get_or_try_init(ask).await?;
@@ -223,19 +223,12 @@ impl Endpoint {
         Ok(())
     }
 
-    async fn post(&self, message: Value) -> Result<Reply, RpcError> {
-        self.post_draining(message, None).await
-    }
-
-    async fn post_draining(&self, message: Value, drain: Drain<'_>) -> Result<Reply, RpcError> {
+    async fn post(&self, message: Value, drain: Drain<'_>) -> Result<Reply, RpcError> {
         let calls = message.as_array().map_or(1, Vec::len);
         let spending = self.budget.spend(calls as u32).await;
         spending.map_err(|refusal| self.error(Fault::OverBudget, &refusal))?;
-        let body = message.to_string();
-        let reply = self
-            .client
-            .post_json_draining(&self.url, body, self.patience, drain)
-            .await;
+        let request = self.client.post_json(&self.url, message.to_string());
+        let reply = request.send_draining(self.limits, drain).await;
         reply.map_err(|error| {
             let fault = match error {
                 HttpError::Connect(_) => Fault::Unavailable,

@@ -123,7 +123,7 @@ impl Rpc {
     }
 
     pub async fn call<T: DeserializeOwned>(&self, call: &Call) -> Result<T, AllFailed> {
-        self.first_answer(|endpoint| async move { endpoint.read(&endpoint.send(call).await?) })
+        self.first_answer(|endpoint| async move { endpoint.call(call).await })
             .await
     }
 

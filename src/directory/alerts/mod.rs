@@ -14,7 +14,7 @@ pub use webhook::Webhook;
 
 use super::privacy::{Audience, is_named_by};
 use super::{Change, Directory, timestamp};
-use crate::db::json_in;
+use crate::db::{all_rows, first_column, json_in};
 
 #[derive(Serialize, ToSchema)]
 pub struct Event {
@@ -97,9 +97,7 @@ impl Directory {
                 ":after": after.unwrap_or(0),
                 ":limit": limit + 1,
             };
-            let mut select = db.prepare(&sql)?;
-            let rows = select.query_map(wanted, Event::of_row)?;
-            Ok(rows.collect::<Result<_, _>>()?)
+            Ok(all_rows(db, &sql, wanted, Event::of_row)?)
         })?;
         let more = events.len() > *limit;
         events.truncate(*limit);
@@ -118,9 +116,7 @@ impl Directory {
 
 /// `wanted` itself, and each URL that was ever monitored and looks like it once it is masked.
 fn urls_shown_as(db: &Connection, wanted: &Url) -> Result<Vec<String>> {
-    let mut select = db.prepare_cached("SELECT url FROM monitors")?;
-    let urls = select.query_map([], |row| row.get(0))?;
-    let mut urls: Vec<String> = urls.collect::<Result<_, _>>()?;
+    let mut urls: Vec<String> = first_column(db, "SELECT url FROM monitors", [])?;
     urls.retain(|url| is_named_by(url, wanted.as_str()));
     urls.push(wanted.to_string());
     Ok(urls)

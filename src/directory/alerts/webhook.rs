@@ -16,7 +16,7 @@ use crate::directory::{now, timestamp};
 use crate::net::{OperatorClient, host_of, is_within};
 use crate::util::text::clean;
 
-const PATIENCE: Duration = Duration::from_secs(15);
+const TIMEOUT: Duration = Duration::from_secs(15);
 /// Discord takes 2,000 characters.
 const LONGEST_MESSAGE: usize = 1900;
 const DISCORD_WITHOUT_PREVIEWS: u32 = 1 << 2;
@@ -127,8 +127,8 @@ impl Webhook {
     async fn post(&self, uuid: &str, body: Value) -> Result<(), Undelivered> {
         let (body, host) = (body.to_string(), &self.url);
         let headers = self.headers(&format!("msg_{}", uuid.replace('-', "")), &body);
-        let reply = self.client.post_for_status(host, headers, body, PATIENCE);
-        match reply.await {
+        let request = self.client.post_json(host, body).headers(headers);
+        match request.send_for_status(TIMEOUT).await {
             Ok(reply) if (200..300).contains(&reply.status) => Ok(()),
             Ok(reply) => Err(Undelivered {
                 why: format!("the webhook at {host} answered HTTP {}", reply.status),

@@ -5,15 +5,12 @@ use std::time::Duration;
 
 use super::page::Page;
 use crate::config::{Contracts, SecretUrl};
-use crate::net::{Guard, OperatorClient, Patience};
+use crate::net::{Guard, OperatorClient, ReplyLimits};
 use crate::util::backoff::doubled;
 
 /// What every known list allows. A list's URL may name another `limit`.
 const PAGE_ITEMS: u64 = 100;
-const PATIENCE: Patience = Patience {
-    silence: Duration::from_secs(10),
-    max_bytes: 16 << 20,
-};
+const LIMITS: ReplyLimits = ReplyLimits::idle(Duration::from_secs(10), 16 << 20);
 const FIRST_WAIT: Duration = Duration::from_secs(1);
 const LONGEST_WAIT: Duration = Duration::from_mins(10);
 
@@ -62,7 +59,7 @@ impl Reader<'_> {
             retry_after: None,
         };
         let url = self.url_at(offset).map_err(|why| failed(why.into()))?;
-        let reply = self.client.get(&url, PATIENCE).await;
+        let reply = self.client.get(&url).send(LIMITS).await;
         let reply = reply.map_err(|error| failed(self.url.scrub(&error.to_string())))?;
         if !reply.is_ok() {
             return Err(Failure {

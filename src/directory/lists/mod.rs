@@ -18,7 +18,7 @@ use self::paging::Paging;
 use super::listings::{self, Claim, FROM_MONITOR, FROM_REPORT, Record, Room};
 use super::{Directory, filing, keep_doing, now, timestamp};
 use crate::config::SecretUrl;
-use crate::db::{Disk, Writing};
+use crate::db::{Disk, Writing, first_column};
 use crate::net::{Guard, OperatorClient};
 use crate::util::json::sha256_hex;
 
@@ -121,9 +121,11 @@ impl Directory {
         let known = self.write_listings(move |db| {
             // What cut a walk short may have been mended before this start.
             db.execute("UPDATE walks SET walked_at = NULL WHERE has_failed", [])?;
-            let mut select = db.prepare("SELECT DISTINCT origin FROM origins")?;
-            let origins = select.query_map([], |row| row.get(0))?;
-            Ok(origins.collect::<Result<Vec<String>, _>>()?)
+            Ok(first_column::<String>(
+                db,
+                "SELECT DISTINCT origin FROM origins",
+                [],
+            )?)
         });
         for origin in known.await? {
             if !wanted.contains(&origin) {
@@ -213,7 +215,7 @@ impl Directory {
             let origin = origin.to_owned();
             let withdraw_some = move |db: &Connection| {
                 let sql = "SELECT listing FROM origins WHERE origin = ? AND misses >= ? LIMIT ?";
-                let ids = listings::ids(db, sql, params![origin, misses, STORED_AT_ONCE])?;
+                let ids = first_column(db, sql, params![origin, misses, STORED_AT_ONCE])?;
                 listings::withdraw(db, &origin, &ids)?;
                 Ok(ids.len())
             };

@@ -5,7 +5,7 @@
 
 use alloy::primitives::Address;
 
-use super::{Filter, LogReader};
+use super::{Filter, LogReader, left_out};
 use crate::chain::BlockRange;
 use crate::chain::rpc::{Fault, RpcError};
 use crate::indexer::decode::Decoded;
@@ -15,9 +15,7 @@ const FEWEST_ADDRESSES: usize = 2;
 /// Beside a larger first part, the others repeat only the authorizations, which are few.
 const MOST_REPEATED_LOGS: usize = 500;
 const TRIES_A_PART: u32 = 4;
-const AUTHORIZATIONS: Filter = Filter::Markers {
-    with_authorizations: true,
-};
+const AUTHORIZATIONS: Filter = Filter::MarkersAndAuthorizations;
 
 impl LogReader {
     /// The schemes' contracts, in groups that each fit one request together with USDC.
@@ -40,7 +38,7 @@ impl LogReader {
             let groups = self.emitter_groups();
             let (first, others) = (&groups[0], &groups[1..]);
             let filter = match filter {
-                Filter::Markers { .. } if !others.is_empty() => &AUTHORIZATIONS,
+                Filter::Markers if !others.is_empty() => &AUTHORIZATIONS,
                 filter => filter,
             };
             let addresses = first.len() + 1;
@@ -52,12 +50,7 @@ impl LogReader {
                 }
                 Err(error) => return Err(error),
             };
-            if !matches!(
-                filter,
-                Filter::Markers {
-                    with_authorizations: false
-                }
-            ) {
+            if !matches!(filter, Filter::Markers) {
                 let served = &mut self.learnt().most_addresses_served;
                 *served = addresses.max(*served);
             }
@@ -127,8 +120,7 @@ impl LogReader {
                     open.push((blocks, false));
                 }
                 None => {
-                    let message = format!("it leaves out logs of blocks {blocks}, with no error");
-                    return Err(self.endpoint.error(Fault::Incomplete, &message));
+                    return Err(self.endpoint.error(Fault::Incomplete, &left_out(blocks)));
                 }
             }
         }

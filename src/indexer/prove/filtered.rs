@@ -182,7 +182,7 @@ impl Prover<'_> {
         };
         let recalled = self.memory.recent.locked().iter().find(covers).cloned();
         if let Some((_, mut reading)) = recalled {
-            reading.proven = [range].into_iter().collect();
+            reading.proven = range.into();
             reading.sampled = reading.sampled.overlap(&reading.proven);
             let transfers = &mut reading.transfers;
             transfers.retain(|t| range.contains(t.position.block()));

@@ -142,9 +142,7 @@ impl Reading {
     fn join(&mut self, other: &Self) -> Result<(), FetchError> {
         self.has_seam |= other.has_seam;
         self.header_times.extend(&other.header_times);
-        for &range in other.sampled.ranges() {
-            self.sampled.insert(range);
-        }
+        self.sampled.insert_all(&other.sampled);
         self.note_blocks(other.logged.values())
     }
 

@@ -18,13 +18,18 @@ use crate::chain::rpc::Fault;
 use crate::chain::{BlockRange, RangeSet};
 use crate::indexer::decode::Decoded;
 use crate::indexer::fetch_error::FetchError;
-use crate::indexer::log_reader::Filter;
+use crate::indexer::log_reader::{Filter, left_out};
 use crate::store::marker::{Marker, Notice};
 use crate::store::transfer::{Position, Side, Transfer};
 use crate::store::{Index, Snapshot, StoreError};
 
-/// How far past both ends each try reaches, and whether it asks for authorizations too.
-const TRIES: [(u64, bool); 4] = [(0, false), (16, true), (256, true), (0, true)];
+/// How many blocks past both ends each try reaches, and which logs it asks for.
+const TRIES: [(u64, &Filter); 4] = [
+    (0, &Filter::Markers),
+    (16, &Filter::MarkersAndAuthorizations),
+    (256, &Filter::MarkersAndAuthorizations),
+    (0, &Filter::MarkersAndAuthorizations),
+];
 /// So few blocks are unlikely to hold two markers, and start at the second try.
 const FEW_BLOCKS: u64 = 400;
 
@@ -62,8 +67,7 @@ impl Prover<'_> {
             reading.with_markers = open;
             return Ok(());
         }
-        let known = reading.with_markers.ranges().iter();
-        known.for_each(|&range| open.remove(range));
+        open = open.without(&reading.with_markers);
         let mut search = Search {
             prover: *self,
             index,
@@ -152,12 +156,9 @@ impl Search<'_> {
         let first_try = afresh(piece).1.max(self.are_markers_sparse.into());
         let (mut open, mut done) = (vec![(piece, first_try)], piece);
         while let Some((blocks, turn)) = open.pop() {
-            let (reach, with_authorizations) = TRIES[turn];
+            let (reach, filter) = TRIES[turn];
             let request = self.around(blocks, reach);
-            let filter = Filter::Markers {
-                with_authorizations,
-            };
-            let answer = match self.ask(request, &filter).await {
+            let answer = match self.ask(request, filter).await {
                 // The cause may lie in the reach, which is not to cost these blocks their logs.
                 Err(FetchError::Logs(error))
                     if request != blocks
@@ -241,7 +242,7 @@ impl Search<'_> {
             };
         let endpoint = &self.prover.reader.endpoint;
         let widest = self.prover.reader.learnt().widest_with_logs;
-        let message = format!("it leaves out logs of blocks {blocks}, with no error");
+        let message = left_out(blocks);
         if is_whole {
             self.reading.with_markers.insert(blocks);
             self.reading.has_seam = true;

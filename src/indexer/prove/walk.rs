@@ -9,7 +9,7 @@ use crate::chain::BlockRange;
 use crate::chain::rpc::Fault;
 use crate::indexer::decode::Decoded;
 use crate::indexer::fetch_error::FetchError;
-use crate::indexer::log_reader::Filter;
+use crate::indexer::log_reader::{Filter, left_out};
 
 /// A margin that took in no log grows by this factor.
 const MARGIN_GROWTH: u64 = 16;
@@ -406,8 +406,4 @@ impl<'a> Walk<'a> {
         });
         Ok(Break(()))
     }
-}
-
-fn left_out(blocks: BlockRange) -> String {
-    format!("it leaves out logs of blocks {blocks}, with no error")
 }

@@ -94,11 +94,7 @@ impl Auditor {
             AuditFinding::Unchecked => (AuditResult::Unchecked, None),
             AuditFinding::Mismatch { blocks, disputes } => {
                 self.disputes.extend(disputes);
-                let ends = blocks.oldest().zip(blocks.newest());
-                (
-                    AuditResult::Mismatch,
-                    ends.map(|(from, to)| BlockRange { from, to }),
-                )
+                (AuditResult::Mismatch, blocks.span())
             }
         };
         self.state.record(result, blocks, chain::now());

@@ -189,8 +189,8 @@ impl ProgressReporter {
             self.last_served = Instant::now();
         }
         let unserved = pool.unserved(missing);
-        if let Some((from, to)) = unserved.oldest().zip(unserved.newest()) {
-            let (blocks, span) = (unserved.blocks(), BlockRange { from, to });
+        if let Some(span) = unserved.span() {
+            let blocks = unserved.blocks();
             let what = match blocks == span.blocks() {
                 true => format!("blocks {span}"),
                 false => format!("{blocks} blocks within {span}"),
@@ -298,7 +298,7 @@ impl IndexerView<'_> {
             true => self.backlog.wanted?,
             false => self.backlog.wanted_for_questions?,
         };
-        let blocks_left = left.overlap(&[wanted].into_iter().collect()).blocks();
+        let blocks_left = left.overlap(&wanted.into()).blocks();
         let has_history_left = self.watchlist.has_history_left();
         let being_read = questions
             .iter()

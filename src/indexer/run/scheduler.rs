@@ -60,7 +60,7 @@ impl Scheduler<'_> {
         if self.writes.is_behind() {
             return None;
         }
-        let new_blocks = RangeSet::from_iter([self.follower.new_blocks()]);
+        let new_blocks = RangeSet::from(self.follower.new_blocks());
         let missing = &self.backlog.missing;
         // Two jobs past the trusted block could end on different forks.
         if !self.jobs.has_one_in(Lane::Head)
@@ -166,7 +166,7 @@ impl Scheduler<'_> {
             .setup
             .disk
             .has_room_for_bytes(Writing::Refetchable, bytes);
-        let whole = self.claim_whole(&RangeSet::from_iter([claim.range]), claim.lane);
+        let whole = self.claim_whole(&RangeSet::from(claim.range), claim.lane);
         whole.filter(|_| room.is_ok()).unwrap_or(claim)
     }
 

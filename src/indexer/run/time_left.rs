@@ -7,7 +7,7 @@ use super::backlog::Backlog;
 use super::jobs::Jobs;
 use super::setup::Setup;
 use crate::chain::Header;
-use crate::chain::clock::{self, BASE_SCHEDULE};
+use crate::chain::clock;
 use crate::indexer::cost::{self, RequestShape};
 use crate::indexer::meter::{Meter, Sample};
 use crate::store::Coverage;
@@ -48,7 +48,7 @@ impl TimeLeft<'_> {
                 .density()
                 .filter(|_| must_wait)?;
             let is_on_schedule =
-                |head: Header| clock::time_of(&BASE_SCHEDULE, head.number) == Some(head.timestamp);
+                |head: Header| clock::is_on_base_schedule(head.number, head.timestamp);
             let shape = RequestShape {
                 is_on_base_schedule: self.head.is_none_or(is_on_schedule),
                 ..pool.history_shape()

@@ -217,7 +217,7 @@ impl Standing {
         };
         let untimed = index.timed().gaps_in(stored).blocks();
         // No answer needs the blocks behind a gap yet, but it will once the gap is read.
-        let mut behind_gaps = index.timed().overlap(&[stored].into_iter().collect());
+        let mut behind_gaps = index.timed().overlap(&stored.into());
         if let Some(&unbroken) = index.timed().ranges().last() {
             behind_gaps.remove(unbroken);
         }

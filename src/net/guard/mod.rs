@@ -23,7 +23,7 @@ use url::Url;
 use crate::config;
 pub use exchange::{Request, Response};
 pub use session::Session;
-pub use target::{Refusal, host_of, is_loopback, is_within, site_of};
+pub use target::{Refusal, host_of, is_loopback, is_within, site_file, site_of};
 
 /// Why a fetch failed. No message quotes the remote server, so each is safe to show anywhere.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]

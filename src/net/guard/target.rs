@@ -82,6 +82,14 @@ pub fn site_of(url: &Url) -> &str {
     host.strip_prefix("www.").unwrap_or(host)
 }
 
+/// A file at the root of a URL's origin.
+pub fn site_file(url: &Url, path: &str) -> Url {
+    let mut file = url.clone();
+    file.set_path(path);
+    file.set_query(None);
+    file
+}
+
 /// Whether the URL's text alone says that its host is this machine.
 pub fn is_loopback(url: &Url) -> bool {
     match url.host() {

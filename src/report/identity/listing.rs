@@ -6,8 +6,7 @@ use serde_json::Value;
 use url::Url;
 
 use super::registry;
-use crate::net::{FetchError, Refusal, Request, Session};
-use crate::report::endpoint::site_file;
+use crate::net::{FetchError, Refusal, Request, Session, site_file};
 use crate::report::request::AgentId;
 use crate::util::json;
 use crate::x402::network::evm_address;

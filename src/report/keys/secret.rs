@@ -1,13 +1,13 @@
 //! A private key as text.
 
 use anyhow::Result;
-use base64::Engine;
-use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+
 use ed25519_dalek::SigningKey;
 use ed25519_dalek::pkcs8::spki::der::pem::LineEnding;
 use ed25519_dalek::pkcs8::{DecodePrivateKey, EncodePrivateKey, KeypairBytes};
 
 use crate::util::json;
+use crate::util::text::base64url;
 
 pub const FORMS: &str = "an Ed25519 private key in PEM, JWK, hex or base64url";
 
@@ -34,12 +34,9 @@ pub fn parse(text: &str) -> Option<SigningKey> {
         let lines: Vec<&str> = text.lines().map(str::trim).collect();
         return SigningKey::from_pkcs8_pem(&lines.join("\n")).ok();
     }
-    let bytes =
-        if let Some(jwk) = json::lenient(text.as_bytes()).filter(|jwk| jwk["crv"] == "Ed25519") {
-            URL_SAFE_NO_PAD.decode(jwk["d"].as_str()?).ok()?
-        } else {
-            let from_base64 = || URL_SAFE_NO_PAD.decode(text.trim_end_matches('=')).ok();
-            alloy::hex::decode(text).ok().or_else(from_base64)?
-        };
+    let bytes = match json::lenient(text.as_bytes()).filter(|jwk| jwk["crv"] == "Ed25519") {
+        Some(jwk) => base64url(jwk["d"].as_str()?)?,
+        None => alloy::hex::decode(text).ok().or_else(|| base64url(text))?,
+    };
     SigningKey::try_from(bytes.as_slice()).ok()
 }

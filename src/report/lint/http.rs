@@ -184,7 +184,7 @@ fn compare_methods(evidence: &Evidence, other: &Probe, out: &mut Findings) {
     let chosen = &evidence.answers.chosen;
     let rotates = evidence.pay_to_rotates;
     let terms = |probe: &Probe| {
-        let terms = probe.reading.entries().iter().map(Term::of);
+        let terms = probe.entries().iter().map(Term::of);
         Terms::sorted(terms.map(|term| if rotates { term.without_payee() } else { term }))
     };
     if !terms(chosen).drift_to(&terms(other)).is_tolerable() {

@@ -210,7 +210,7 @@ fn replace_answer(
         response.headers.insert("payment-required", header);
     }
     chosen.reading = Reading::of(response);
-    evidence.offer = Offer::read(chosen.reading.entries(), contracts);
+    evidence.offer = Offer::read(chosen.entries(), contracts);
 }
 
 fn is_listed(finding: &Finding) -> bool {

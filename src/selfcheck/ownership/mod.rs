@@ -15,12 +15,12 @@ use url::Url;
 use super::cache::Cache;
 use super::{CheckError, decode, parse_url, refused};
 
-use crate::net::{FetchError, Guard, Refusal, Request, Session, host_of};
+use crate::net::{FetchError, Guard, Refusal, Request, Session, host_of, site_file};
 use crate::util::text::{self, given};
+use crate::util::time::timestamp;
 use token::{IssuedToken, TokenClaim};
 use wire::Placement;
 
-use crate::util::time::timestamp;
 pub use wire::{Challenge, ChallengeInput, Proof, ProofInput, ProofMethod};
 
 const TIMEOUT: Duration = Duration::from_secs(10);
@@ -144,15 +144,8 @@ impl Prover {
 fn location(method: ProofMethod, endpoint: &Url) -> String {
     match method {
         ProofMethod::DnsTxt => format!("_endpoint-attest.{}", host_of(endpoint)),
-        ProofMethod::WellKnownFile => file_url(endpoint).into(),
+        ProofMethod::WellKnownFile => site_file(endpoint, FILE_PATH).into(),
     }
-}
-
-fn file_url(endpoint: &Url) -> Url {
-    let mut url = endpoint.clone();
-    url.set_path(FILE_PATH);
-    url.set_query(None);
-    url
 }
 
 async fn read_records(session: &Session<'_>, endpoint: &Url) -> Result<Vec<String>, FetchError> {
@@ -164,7 +157,7 @@ async fn read_records(session: &Session<'_>, endpoint: &Url) -> Result<Vec<Strin
 }
 
 async fn read_file(session: &Session<'_>, endpoint: &Url) -> Result<Vec<String>, FetchError> {
-    let request = Request::file(file_url(endpoint), MAX_FILE_BYTES);
+    let request = Request::file(site_file(endpoint, FILE_PATH), MAX_FILE_BYTES);
     let response = session.fetch_once(&request).await?;
     if !response.status.is_success() {
         return Err(FetchError::Status(response.status.as_u16()));

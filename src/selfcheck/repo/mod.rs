@@ -25,6 +25,7 @@ use super::{CheckError, HOUR};
 use crate::config::ConfigError;
 use crate::config::selfcheck::SelfCheckSettings;
 use crate::net::{FetchError, Guard, Session};
+use crate::util::environment::variable;
 use crate::util::limits::{Budget, RetryAfter};
 use crate::util::sync::Lock;
 pub use answer::RepoReadiness;
@@ -58,12 +59,11 @@ pub struct Access(Option<HeaderValue>);
 
 impl Access {
     pub fn from_env(settings: &SelfCheckSettings) -> Result<Option<Self>, ConfigError> {
-        let variable = |name| std::env::var(name).unwrap_or_default().trim().to_owned();
-        let token = variable(TOKEN_VARIABLE);
-        if token.is_empty() {
-            let is_allowed = settings.repo_anonymous || variable(ANONYMOUS_VARIABLE) == "1";
+        let Some(token) = variable(TOKEN_VARIABLE) else {
+            let is_allowed = settings.repo_anonymous
+                || variable(ANONYMOUS_VARIABLE).is_some_and(|value| value == "1");
             return Ok(is_allowed.then_some(Self(None)));
-        }
+        };
         let mut header = HeaderValue::try_from(format!("Bearer {token}"))
             .map_err(|_| ConfigError(format!("{TOKEN_VARIABLE} holds a control character")))?;
         header.set_sensitive(true);

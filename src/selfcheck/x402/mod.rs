@@ -30,14 +30,13 @@ use crate::report::{
 use crate::util::json::sha256_hex;
 use crate::util::limits::Budget;
 use crate::util::text::with_scheme;
+use crate::util::time::timestamp;
 use crate::x402::Challenge;
 use crate::x402::offer::{Offer, PaymentOption};
 use crate::x402::offers::{self, OfferResult, OfferVerdict, Published, SignedOffers};
 use buyer::BuyerCheck;
 use ladder::Ladder;
 use probe::Probe;
-
-use crate::util::time::timestamp;
 
 const CACHE_TIME: Duration = Duration::from_secs(120);
 
@@ -250,7 +249,7 @@ impl Checker {
             }
             Err(none) => (Ladder::climb(Err(none), retried), None),
         };
-        let offer = Offer::read(chosen.reading.entries(), &self.contracts);
+        let offer = Offer::read(chosen.entries(), &self.contracts);
         let payees = offer.options.iter().map(PaymentOption::indexed_payee);
         Ok(Measurement {
             ok: true,

@@ -69,7 +69,7 @@ impl Probe {
     /// Lints the response, and removes the quoted seller text, since a self-check never repeats
     /// what the endpoint sent.
     pub fn lint(&self, url: &Url, contracts: &Contracts) -> AnswerLint {
-        let offer = Offer::read(self.chosen.reading.entries(), contracts);
+        let offer = Offer::read(self.chosen.entries(), contracts);
         let mut lint = AnswerLint::of(url, &self.chosen, self.other.as_ref(), &offer);
         for finding in &mut lint.findings {
             finding.seller_text = None;

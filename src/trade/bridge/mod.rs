@@ -13,7 +13,7 @@ use super::market::Check;
 use crate::chain::Units;
 use crate::config::ConfigError;
 use crate::net::{OperatorClient, Reply};
-use crate::trade::environment::variable;
+use crate::util::environment::variable;
 use crate::util::json;
 use crate::util::text::clean;
 use crate::x402::{TERMS_HEADER, payment};

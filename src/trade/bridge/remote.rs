@@ -7,13 +7,10 @@ use hyper::header::{self, HeaderMap, HeaderValue};
 use serde_json::Value;
 
 use crate::config::{ConfigError, SecretUrl};
-use crate::net::{OperatorClient, Patience, Reply};
+use crate::net::{OperatorClient, Reply, ReplyLimits};
 
-const PATIENCE: Patience = Patience {
-    silence: Duration::from_secs(100),
-    max_bytes: 1 << 20,
-};
-const PROBE_WAIT: Duration = Duration::from_secs(5);
+const LIMITS: ReplyLimits = ReplyLimits::idle(Duration::from_secs(100), 1 << 20);
+const PROBE_LIMITS: ReplyLimits = ReplyLimits::idle(Duration::from_secs(5), 1 << 20);
 const RETRY_WAITS: [Duration; 2] = [Duration::from_millis(500), Duration::from_secs(2)];
 
 pub struct Remote {
@@ -45,23 +42,19 @@ impl Remote {
     /// reads the input or counts the request.
     pub async fn is_free(&self) -> bool {
         let url = self.url.join(&["route"]);
-        let patience = Patience {
-            silence: PROBE_WAIT,
-            ..PATIENCE
-        };
-        let reply = self
-            .client
-            .post_json_with(&url, self.headers.clone(), "{}".into(), patience)
+        let request = self.client.post_json(&url, "{}".into());
+        let reply = request
+            .headers(self.headers.clone())
+            .send(PROBE_LIMITS)
             .await;
         reply.is_ok_and(|reply| reply.is_refusal_of_request())
     }
 
     pub async fn get(&self, path: &[&str], query: &[(&str, String)]) -> Result<Reply> {
         let url = self.url.join(path).with_query(query);
-        let reply = self.client.get_with(&url, self.headers.clone(), PATIENCE);
-        reply
-            .await
-            .with_context(|| format!("cannot reach {}", self.url))
+        let request = self.client.get(&url).headers(self.headers.clone());
+        let reply = request.send(LIMITS).await;
+        reply.with_context(|| format!("cannot reach {}", self.url))
     }
 
     /// Tries twice more after a network error or a passing fault. It follows no redirect.
@@ -77,8 +70,8 @@ impl Remote {
             headers.insert(*name, value.clone());
         }
         let send = || {
-            self.client
-                .post_json_with(&url, headers.clone(), body.to_string(), PATIENCE)
+            let request = self.client.post_json(&url, body.to_string());
+            request.headers(headers.clone()).send(LIMITS)
         };
         let mut outcome = send().await;
         for wait in RETRY_WAITS {

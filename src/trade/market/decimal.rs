@@ -7,6 +7,7 @@ use serde::{Serialize, Serializer};
 use serde_json::Value;
 use utoipa::ToSchema;
 
+use crate::chain::as_digits;
 use crate::config::trade::MOST_DECIMALS;
 use crate::util::json;
 
@@ -16,15 +17,9 @@ const MOST_DIGITS: usize = 200;
 const LARGEST_EXPONENT: usize = 400;
 
 /// An amount in a token's smallest unit. In JSON it is a decimal string.
-#[derive(Clone, Copy, Debug, PartialEq, ToSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, ToSchema)]
 #[schema(as = RawAmount, value_type = String, pattern = "^[0-9]+$")]
-pub struct Raw(pub U256);
-
-impl Serialize for Raw {
-    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
-        out.collect_str(&self.0)
-    }
-}
+pub struct Raw(#[serde(serialize_with = "as_digits")] pub U256);
 
 /// A number from zero up, to 36 places. Results round down, and saturate.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, ToSchema)]

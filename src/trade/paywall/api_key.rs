@@ -18,7 +18,7 @@ use uuid::Uuid;
 use crate::chain;
 use crate::config::ConfigError;
 use crate::net::{crypto_provider, host_of, is_loopback, is_within};
-use crate::trade::environment::variable;
+use crate::util::environment::variable;
 
 const LIFETIME_SECONDS: u64 = 120;
 

@@ -13,16 +13,15 @@ use url::Url;
 use super::SaleError;
 use super::api_key::ApiKey;
 use crate::config::{ConfigError, SecretUrl};
-use crate::net::{OperatorClient, Patience, Reply, host_of, is_within, site_of};
+use crate::net::{OperatorClient, Reply, ReplyLimits, host_of, is_within, site_of};
 use crate::util::json;
 use crate::util::text::clean;
 use crate::x402::payment::Signed;
 
-const VERIFY_WAIT: Duration = Duration::from_secs(10);
-const SETTLE_WAIT: Duration = Duration::from_secs(40);
-const MAX_ANSWER_BYTES: usize = 64 << 10;
-/// It lists every scheme on every network.
-const MAX_SUPPORTED_BYTES: usize = 1 << 20;
+const VERIFY: ReplyLimits = ReplyLimits::idle(Duration::from_secs(10), 64 << 10);
+const SETTLE: ReplyLimits = ReplyLimits::idle(Duration::from_secs(40), 64 << 10);
+/// This response lists every scheme on every network.
+const SUPPORTED: ReplyLimits = ReplyLimits::idle(Duration::from_secs(10), 1 << 20);
 const MAX_REDIRECTS: usize = 3;
 const KEY_ADVICE: &str = "Coinbase's facilitator needs CDP_API_KEY_ID and CDP_API_KEY_SECRET, \
     and PayAI's PAYAI_API_KEY_ID and PAYAI_API_KEY_SECRET; each needs a right clock";
@@ -74,11 +73,7 @@ impl Facilitator {
 
     /// Whether it says that it settles our kind of payment on `network`.
     pub async fn supports(&self, network: &str) -> Result<bool, String> {
-        let patience = Patience {
-            silence: VERIFY_WAIT,
-            max_bytes: MAX_SUPPORTED_BYTES,
-        };
-        let reply = self.send("supported", None, patience).await?;
+        let reply = self.send("supported", None, SUPPORTED).await?;
         let answer = json::lenient(&reply.body).unwrap_or_default();
         let kinds = answer["kinds"].as_array().filter(|_| reply.is_ok());
         let kinds = kinds.ok_or_else(|| no_answer(&reply))?;
@@ -95,7 +90,7 @@ impl Facilitator {
         payment: &OfferedPayment,
     ) -> Result<Option<String>, SaleError> {
         let (reply, verified): (_, Verified) = self
-            .ask("verify", payment, VERIFY_WAIT)
+            .ask("verify", payment, VERIFY)
             .await
             .ok_or(SaleError::FacilitatorUnavailable)?;
         let is_other =
@@ -107,8 +102,7 @@ impl Facilitator {
 
     /// Safe to repeat: the token takes each authorization once.
     pub(super) async fn settle(&self, payment: &OfferedPayment) -> Settling {
-        let Some((reply, settled)) = self.ask::<Settled>("settle", payment, SETTLE_WAIT).await
-        else {
+        let Some((reply, settled)) = self.ask::<Settled>("settle", payment, SETTLE).await else {
             return Settling::Unknown;
         };
         let transaction = settled.transaction.filter(|hash| !hash.is_empty());
@@ -125,18 +119,14 @@ impl Facilitator {
         &self,
         step: &str,
         payment: &OfferedPayment,
-        silence: Duration,
+        limits: ReplyLimits,
     ) -> Option<(Reply, T)> {
         let request = json!({
             "x402Version": 2,
             "paymentPayload": payment.payload,
             "paymentRequirements": payment.requirements,
         });
-        let patience = Patience {
-            silence,
-            max_bytes: MAX_ANSWER_BYTES,
-        };
-        let cause = match self.send(step, Some(&request), patience).await {
+        let cause = match self.send(step, Some(&request), limits).await {
             Ok(reply) => match serde_json::from_slice(&reply.body) {
                 Ok(answer) => return Some((reply, answer)),
                 Err(_) => no_answer(&reply),
@@ -152,11 +142,11 @@ impl Facilitator {
         &self,
         step: &str,
         body: Option<&Value>,
-        patience: Patience,
+        limits: ReplyLimits,
     ) -> Result<Reply, String> {
         let mut url = self.url.join(&[step]);
         for _ in 0..=MAX_REDIRECTS {
-            let reply = self.send_once(&url, body, patience).await;
+            let reply = self.send_once(&url, body, limits).await;
             let reply = reply.map_err(|error| error.to_string())?;
             match reply.moved_to(&url) {
                 None => return Ok(reply),
@@ -171,18 +161,18 @@ impl Facilitator {
         &self,
         url: &SecretUrl,
         body: Option<&Value>,
-        patience: Patience,
+        limits: ReplyLimits,
     ) -> anyhow::Result<Reply> {
         let mut headers = HeaderMap::new();
         if let Some(key) = &self.key {
             let method = body.map_or(Method::GET, |_| Method::POST);
             headers.insert(AUTHORIZATION, key.bearer(&method, url.expose())?);
         }
-        let client = &self.client;
-        Ok(match body.map(Value::to_string) {
-            Some(body) => client.post_json_with(url, headers, body, patience).await?,
-            None => client.get_with(url, headers, patience).await?,
-        })
+        let request = match body {
+            Some(body) => self.client.post_json(url, body.to_string()),
+            None => self.client.get(url),
+        };
+        Ok(request.headers(headers).send(limits).await?)
     }
 
     fn reason(&self, given: Option<String>) -> String {

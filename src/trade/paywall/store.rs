@@ -9,8 +9,7 @@ use rusqlite::{Connection, OptionalExtension, Row, params, params_from_iter};
 use serde_json::{Value, json};
 
 use super::facilitator::OfferedPayment;
-use crate::db::DatabaseFile;
-use crate::db::json_in;
+use crate::db::{DatabaseFile, json_in};
 use crate::trade::answer::Answer;
 use crate::util::sync::Lock;
 

@@ -8,7 +8,7 @@ use crate::chain::is_burn;
 use crate::trade::findings::{Code, Findings, Severity};
 use crate::trade::market::Raw;
 use crate::x402::Account;
-use crate::x402::network::{USDC, evm_address};
+use crate::x402::network::{evm_address, usdc_on};
 
 /// An allowance from here up is never used up, whatever the token.
 const UNLIMITED: u128 = u128::MAX;
@@ -327,15 +327,9 @@ impl<'a> Review<'a> {
     }
 
     fn is_usdc(&self, token: Address) -> bool {
-        let network = self
-            .transaction
-            .chain_id
-            .good()
-            .map(|id| format!("eip155:{id}"));
-        let mut own = USDC
-            .iter()
-            .filter(|usdc| Some(usdc.network) == network.as_deref());
-        own.any(|usdc| evm_address(usdc.address) == Some(token))
+        let chain_id = self.transaction.chain_id.good();
+        let usdc = chain_id.and_then(|id| usdc_on(&format!("eip155:{id}")));
+        usdc.is_some_and(|usdc| evm_address(usdc.address) == Some(token))
     }
 
     fn sum_up(&mut self) {

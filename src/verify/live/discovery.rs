@@ -54,7 +54,7 @@ impl DiscoveryNow {
     }
 
     fn compare(recorded: Option<Vec<String>>, now: &Now) -> Self {
-        let entries = now.answer.reading.entries();
+        let entries = now.answer.entries();
         let listed = now.discovery.pay_tos(entries);
         let paid: Vec<_> = entries.iter().filter_map(Entry::evm_pay_to).collect();
         let conflict = !listed.is_empty()

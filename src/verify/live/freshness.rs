@@ -83,7 +83,7 @@ impl FreshnessNow {
         ) {
             (None, _) => "the report has no terms fingerprint".to_owned(),
             (_, Err(error)) => format!("the endpoint could not be read: {error}"),
-            (_, Ok(response)) if now.answer.reading.entries().is_empty() => {
+            (_, Ok(response)) if now.answer.entries().is_empty() => {
                 format!(
                     "the endpoint answers HTTP {} without terms",
                     response.status.as_u16()
@@ -113,7 +113,7 @@ impl FreshnessNow {
 
 impl Comparison {
     fn of(recorded: &Freshness, fingerprint: &str, now: &Now, age_hours: f64) -> Self {
-        let entries = now.answer.reading.entries();
+        let entries = now.answer.entries();
         let live = Terms::of(entries);
         let terms_match = live.fingerprint() == fingerprint;
         let old = recorded.terms.clone().filter(|_| !terms_match);

@@ -13,12 +13,11 @@ use url::Url;
 use crate::net::{FetchError, Guard, Session};
 use crate::report::stored::{Scalar, StoredReport, Subject};
 use crate::report::{Discovery, Probe};
+use crate::util::time::timestamp;
 use crate::x402::offers::{self, Published, SignedOffers};
 use crate::x402::unpaid_request;
 use discovery::DiscoveryNow;
 use freshness::FreshnessNow;
-
-use crate::util::time::timestamp;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]

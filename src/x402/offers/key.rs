@@ -1,14 +1,14 @@
 //! Public keys in the forms that DIDs use, and signatures under them.
 
 use alloy::primitives::{Address, B256, Signature};
-use base64::Engine;
-use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+
 use p256::ecdsa::signature::Verifier;
 use serde::Serialize;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use crate::util::json;
+use crate::util::text::base64url;
 use crate::x402::network::evm_address;
 
 /// A secp256k1 key is held as its address, so that a JWK, a did:pkh and a
@@ -135,8 +135,4 @@ impl PublicKey {
         let key = k256::ecdsa::VerifyingKey::from_sec1_bytes(point).ok()?;
         Some(Self::Secp256k1(Address::from_public_key(&key)))
     }
-}
-
-pub fn base64url(text: &str) -> Option<Vec<u8>> {
-    URL_SAFE_NO_PAD.decode(text.trim_end_matches('=')).ok()
 }

@@ -6,8 +6,9 @@ use serde_json::Value;
 
 use super::Published;
 use super::did_web::{self, DidError};
-use super::key::{PublicKey, base64url};
+use super::key::PublicKey;
 use crate::util::json;
+use crate::util::text::base64url;
 use crate::x402::Entry;
 
 const ALGORITHMS: [&str; 3] = ["EdDSA", "ES256", "ES256K"];

@@ -8,7 +8,7 @@ use serde_json::Value;
 use utoipa::ToSchema;
 
 use crate::config::SecretUrl;
-use crate::net::{OperatorClient, Patience};
+use crate::net::{OperatorClient, ReplyLimits};
 use crate::trade::market::decimal::Decimal;
 use crate::trade::market::listing::Venue;
 use crate::util::json;
@@ -16,11 +16,7 @@ use crate::util::text::clean;
 use crate::x402::network::evm_address;
 
 const DRAINED_USD: u64 = 100;
-const WAIT: Duration = Duration::from_secs(6);
-const PATIENCE: Patience = Patience {
-    silence: WAIT,
-    max_bytes: 2 << 20,
-};
+const LIMITS: ReplyLimits = ReplyLimits::total(Duration::from_secs(6), 2 << 20);
 
 pub struct MarketData {
     pub client: OperatorClient,
@@ -50,10 +46,8 @@ impl MarketData {
     pub async fn deepest_pair(&self, chain: &str, token: Address) -> Result<Option<Pair>, String> {
         let url = self.url.as_ref().ok_or("market.data_url is blank")?;
         let url = url.join(&["latest", "dex", "tokens", &token.to_checksum(None)]);
-        let reply = tokio::time::timeout(WAIT, self.client.get(&url, PATIENCE)).await;
-        let reply = reply
-            .map_err(|_| "no answer in time")?
-            .map_err(|error| error.to_string())?;
+        let reply = self.client.get(&url).send(LIMITS).await;
+        let reply = reply.map_err(|error| error.to_string())?;
         if reply.status != 200 {
             return Err(format!("HTTP {}", reply.status));
         }

@@ -1,4 +1,4 @@
-//! Secrets, and all that the bridge's host can pass, come as environment variables.
+//! Environment variables, which hold secrets and the bridge's settings.
 
 /// A blank variable counts as unset.
 pub fn variable(name: &str) -> Option<String> {
