@@ -1,4 +1,4 @@
-//! One agent's holds of the last 24 hours, summed in memory so that more of them cost no more time.
+//! One agent's holds of the last 24 hours, summed in memory so that a decision need not read them.
 
 use std::collections::{HashMap, VecDeque};
 
@@ -32,7 +32,7 @@ pub struct Holds {
     /// Oldest first.
     each: VecDeque<Hold>,
     total: Units,
-    /// The part that the index may come to show, by payer and recipient.
+    /// The holds in Base USDC, which the index may later show as transfers, by payer and recipient.
     on_base: HashMap<(Option<Address>, PaidTo), Units>,
     now: i64,
 }
@@ -129,7 +129,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_hold_lasts_a_day_and_a_clock_that_goes_back_has_them_read_again() {
+    fn a_hold_lasts_a_day_and_holds_are_reloaded_if_the_clock_goes_back() {
         let mut holds = Holds::default();
         for (id, at) in [(1, 0), (2, 500)] {
             let charge = Charge {

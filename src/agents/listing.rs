@@ -1,4 +1,4 @@
-//! The record of decisions, as it goes out.
+//! The record of decisions, as the API and the CSV export give it.
 
 use anyhow::Result;
 use rusqlite::{Connection, Row, named_params};
@@ -70,7 +70,7 @@ impl PaymentRecord {
         })
     }
 
-    /// With spaces between them.
+    /// The reasons' codes, separated by spaces.
     pub fn reason_codes(&self) -> String {
         Vec::from_iter(self.reasons.iter().map(|why| name_of(why.code))).join(" ")
     }

@@ -70,7 +70,7 @@ impl Memory {
         each.collect::<Result<_>>().map(Self)
     }
 
-    /// Adds the reasons that the memory gives, and takes out those that a person has overruled. Pure.
+    /// Adds the reasons that earlier payments give, and removes those that a person has overruled.
     pub fn review(
         &self,
         question: &PayQuestion,
@@ -101,7 +101,8 @@ impl Memory {
         out.reasons.retain(|reason| match reason.code {
             _ if reason.severity == Severity::Block => true,
             Code::HostNotDelivering => true,
-            // The person accepted the unknown, and not a ring that has shown since.
+            // The person accepted an unread payee, not one that has since been found to fund its
+            // own buyers.
             Code::PayeeUnread if facts.shows_a_ring() => true,
             code => !allowed.contains(&code),
         });
@@ -226,7 +227,8 @@ impl AtPlace {
         }
     }
 
-    /// At the host's other paths. Where each path has a seller of its own, only this seller's count.
+    /// The highest price paid at the host's other paths. If each path has a seller of its own, only
+    /// payments to this seller count.
     fn highest_price_elsewhere(&self, option: &PaymentOption) -> Option<Units> {
         let offered = &self.offered_at_host;
         let pairs = BTreeSet::from_iter(offered.iter().map(|past| (&past.url, &past.pay_to)));
@@ -320,7 +322,7 @@ impl Past {
         self.url == place.url && self.operation.could_be(&place.operation)
     }
 
-    /// By position, since finding columns by name would take longer than the query.
+    /// Reads columns by position, since finding them by name would take longer than the query.
     fn read(row: &Row) -> rusqlite::Result<Self> {
         let (id, at, url) = (row.get(0)?, row.get(1)?, row.get(2)?);
         let pay_to: Option<String> = row.get(3)?;

@@ -159,8 +159,9 @@ impl PaymentStore {
     ) -> Result<T> {
         let mut slot = self.open.locked();
         self.file.confirm()?;
-        // It is put back only after a commit. A write that failed may have landed all the same, so
-        // the holds are then read from the file again.
+        // The connection and the cached holds are put back only after a commit. A write that
+        // reports failure may still have reached the disk, so the holds are then read from the file
+        // again.
         let mut open = match slot.take() {
             Some(open) => open,
             None => Open {

@@ -24,7 +24,7 @@ use crate::x402::offer::{PaymentOption, Settlement};
 const LONGEST_URL: usize = 500;
 /// A trillion USDC. SQLite's integers have 64 bits, and no wallet holds this much.
 const MOST_STORED: Units = Units(10u128.pow(18));
-/// So that a long backlog never holds up one decision.
+/// Rows are deleted in small batches, so that a long backlog never delays a decision.
 const DELETED_AT_ONCE: usize = 200;
 
 /// What became of a decision.
@@ -174,7 +174,7 @@ impl<'a> Draft<'a> {
         }
     }
 
-    /// Gives its id.
+    /// Returns the new row's id.
     pub fn insert(&self, db: &Connection, agent: &Agent, place: &Place, now: i64) -> Result<i64> {
         let (decided, charge) = (self.decided, self.charge);
         let is_held = decided.decision == Decision::Pay;
@@ -213,7 +213,7 @@ impl<'a> Draft<'a> {
     }
 }
 
-/// Names how an entry is paid and to whom, whatever its price.
+/// A hash of an entry's scheme, network, asset and payTo. It leaves out the price.
 pub fn fingerprint(option: &PaymentOption) -> String {
     let entry = &option.entry;
     let (scheme, asset, pay_to) = (entry.scheme(), entry.asset(), entry.pay_to_key());
@@ -221,7 +221,7 @@ pub fn fingerprint(option: &PaymentOption) -> String {
     sha256_hex(terms)[..32].to_owned()
 }
 
-/// A row, as far as an outcome needs it.
+/// The columns of a decision that are needed to record its outcome.
 pub struct Stored {
     id: i64,
     decision: Decision,

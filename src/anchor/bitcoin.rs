@@ -17,7 +17,7 @@ const MAX_ANSWER_BYTES: usize = 4096;
 /// A proof names one block for each calendar, so more than this is only a way to waste requests.
 const MOST_CLAIMS_CHECKED: usize = 16;
 
-/// It is trusted to say which block has a height.
+/// An Esplora server or a bitcoind node. It is trusted to say which block is at a height.
 pub struct HeaderSource {
     url: SecretUrl,
     is_bitcoind: bool,
@@ -62,7 +62,7 @@ impl Header {
 }
 
 impl HeaderSource {
-    /// An own node wins over an explorer.
+    /// The operator's own node is preferred to an explorer.
     pub fn of(settings: &config::AnchorSettings, client: &OperatorClient) -> Option<Self> {
         let url = settings.bitcoind_url.as_ref();
         Some(Self {

@@ -10,7 +10,8 @@ use super::ots::{Limits, Proof};
 use super::store::{AnchorStore, List};
 use super::tree::sha256;
 
-/// Runs take turns, so one name will do, and the next write clears away what a crash left.
+/// The temporary file. Runs never overlap, so one name is enough, and the next write replaces
+/// whatever a crash left.
 const ASIDE: &str = ".writing";
 
 #[derive(Clone)]
@@ -43,7 +44,7 @@ fn write_list(anchors: &AnchorStore, list: &List, day: &Path) -> Result<()> {
     let (path, proof_path) = (day.join(&list.name), day.join(format!("{}.ots", list.name)));
     if !fs::read(&path).is_ok_and(|text| sha256(&text) == list.digest) {
         let text = anchors.list_text(list)?;
-        // A list never stands beside the proof of another.
+        // Remove a proof that is for different contents, so that the two files never disagree.
         if read_proof(&proof_path).is_none_or(|proof| proof.digest() != list.digest) {
             remove(&proof_path)?;
         }
@@ -62,7 +63,7 @@ fn read_proof(path: &Path) -> Option<Proof> {
     Proof::from_file(&read_proof_file(path).ok()?).ok()
 }
 
-/// More than shows that a file is too large to be a proof.
+/// Above the limit on a proof, so that a larger file is refused as too large and not as cut short.
 pub const MAX_PROOF_BYTES: usize = 2 * Limits::FILE.bytes;
 
 pub fn read_proof_file(path: &Path) -> io::Result<Vec<u8>> {

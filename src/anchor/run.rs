@@ -18,7 +18,7 @@ const LOCK_POLL: Duration = Duration::from_millis(50);
 /// Which of its optional steps a run takes.
 #[derive(Clone, Copy)]
 pub struct Plan {
-    /// Without this it seals only if the schedule has passed a report by.
+    /// Without this, it seals only if some report is older than the last scheduled run.
     pub seal: bool,
     pub upgrade: bool,
     /// Compares every file with the store, and not only those known to be out of date.
@@ -86,7 +86,7 @@ impl Turn {
         Ok(Self(Arc::new((Mutex::new(anchors), lock))))
     }
 
-    /// The blocking thread shares the lock, so a cancelled run keeps it until its last write.
+    /// The blocking thread shares the lock, so a cancelled run holds it until its last write ends.
     pub async fn with<T: Send + 'static>(
         &self,
         work: impl FnOnce(&mut AnchorStore) -> Result<T> + Send + 'static,

@@ -25,7 +25,7 @@ impl Anchorer {
             tracing::info!("anchoring is off: anchor.calendars is empty");
             return Ok(());
         }
-        // The scheduler would let runs overlap, so its job only rings a bell.
+        // The scheduler would let runs overlap, so its job only notifies the loop that makes them.
         let bell = Arc::new(Notify::new());
         tokio::select! {
             () = stop.cancelled() => Ok(()),

@@ -40,7 +40,7 @@ impl Anchorer {
     }
 
     async fn upgraded(&self, mut proof: Proof, outcome: &mut Outcome) -> Proof {
-        // With no header to go by, the first path to a block has to do.
+        // Without a source of headers no path can be checked, so the first path to a block is kept.
         if self.headers.is_none() && !proof.claims().is_empty() {
             return proof;
         }
@@ -75,7 +75,7 @@ impl Anchorer {
         proof
     }
 
-    /// A proof is only ever extended, so a path is checked before it gets in.
+    /// Nothing is ever removed from a proof, so a path is checked before it is added.
     async fn vet(&self, path: Proof) -> Result<Option<Proof>> {
         match bitcoin::judge(&path, self.headers.as_ref()).await {
             ProofFinding::Pending => Ok(None),

@@ -108,7 +108,7 @@ mod tests {
     }
 
     #[test]
-    fn cutting_and_joining_keep_every_time() {
+    fn splitting_and_joining_runs_keeps_every_block_time() {
         let run = Run::steady(100, 199, 1000, 5, 1);
         let low = run.within(BlockRange { from: 0, to: 132 }).unwrap();
         let high = run.within(BlockRange { from: 133, to: 999 }).unwrap();

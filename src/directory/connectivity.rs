@@ -37,7 +37,8 @@ impl Connectivity {
         }
     }
 
-    /// Silence counts against an endpoint only if something else has answered `lately`, or does now.
+    /// A failure to connect counts against an endpoint only if this machine is online: some other
+    /// endpoint has responded within `lately`, or DNS and the chain respond now.
     pub(super) async fn weigh(&self, url: &Url, survey: &Survey, lately: Duration) -> Observation {
         let last_contact = *self.last_contact.locked();
         let had_contact = last_contact.is_some_and(|time| time.elapsed() < lately);
@@ -53,8 +54,8 @@ impl Connectivity {
         self.is_dns_working(url).await && self.chains.pin(BASE).await.is_ok()
     }
 
-    /// The node may be on this machine, so its answer alone shows little. A name that nobody has
-    /// asked for is in no cache, and even "no such name" must come from outside.
+    /// The node may be on this machine, so its answer alone shows little. A random name is in no
+    /// DNS cache, so even the answer "no such name" shows that the network works.
     async fn is_dns_working(&self, url: &Url) -> bool {
         let (host, port) = (host_of(url), url.port_or_known_default().unwrap_or(0));
         if self.exceptions.contains(&format!("{host}:{port}")) {

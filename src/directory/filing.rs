@@ -1,7 +1,8 @@
 //! Works out what each listing is found and ranked by, and stores that as its card.
 //!
-//! A card has a slot, which stands for the listing in the search index, and a place, which is
-//! its rank. A lower place is better. The card of a removed listing stays, vacant, for the next.
+//! A card has a slot, which stands for the listing in the search index, and a place, which is its
+//! rank. A lower place is better. The card of a removed listing is emptied, and reused for the next
+//! listing.
 
 use anyhow::Result;
 use rusqlite::{Connection, OptionalExtension, Row, params};
@@ -26,10 +27,11 @@ const PROOF_BITS: u32 = 2;
 const PAY_TO_BITS: u32 = 11;
 pub const FIRST_FAILING_PLACE: i64 =
     1 << (TEXT_BITS + HOST_BITS + PROOF_BITS + PAY_TO_BITS + rank::BITS);
-/// A search is no longer than this, so it could not find more of a URL.
+/// A query cannot be longer than this, so indexing more of a URL would be useless.
 const INDEXED_URL_CHARS: usize = 500;
 
-/// Works out these listings' weakest payees, places and terms. Any change to one ends with this.
+/// Works out these listings' weakest payees, places and terms. Call it after any change to a
+/// listing.
 pub fn refile(db: &Connection, ids: &[i64]) -> Result<()> {
     change_each(db, ids, |filing, id| filing.file(id))
 }
@@ -148,7 +150,7 @@ impl Filing<'_> {
     }
 }
 
-/// The lowest that no listing has.
+/// The lowest slot that no listing has.
 fn vacant_slot(db: &Connection) -> Result<Slot> {
     let sql = "SELECT coalesce((SELECT min(slot) FROM cards WHERE listing IS NULL),
                                (SELECT max(slot) FROM cards) + 1, 0)";
@@ -202,7 +204,7 @@ impl Searchable {
     }
 }
 
-/// Notes that the listing names this payee, and has the index asked about it.
+/// Records that the listing names this payee, and queues the payee for a verdict.
 fn name_payee(db: &Connection, id: i64, way: &Way) -> Result<()> {
     db.prepare_cached("INSERT OR IGNORE INTO listing_payees VALUES (?, ?, ?)")?
         .execute(params![way.pay_to, way.proof as u8, id])?;

@@ -42,7 +42,8 @@ pub enum Method {
     Sent(String),
 }
 
-/// What somebody says of an operation. Anyone can get an item onto a list.
+/// An unverified description of an operation, from a discovery list or a check. Anyone can get an
+/// item onto a list.
 pub struct Claim {
     pub operation: Operation,
     pub description: String,
@@ -61,7 +62,7 @@ pub struct Record {
     is_described_by_list: bool,
     keywords: String,
     declared_method: Option<String>,
-    /// The one that got the terms, or else the one that is claimed.
+    /// The method that got a 402 with terms or, failing that, the one that a list claims.
     pub method: Option<String>,
     pub ways: Ways,
     /// When the endpoint itself last named `ways`. `None`: they are only claimed.

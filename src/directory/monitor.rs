@@ -94,7 +94,8 @@ fn list(db: &Connection, urls: &BTreeSet<Url>, refresh: Duration) -> Result<()> 
     listings::withdraw(db, FROM_MONITOR, &dropped)
 }
 
-/// A monitor tries both methods. Terms go to the listing of the one that got them, if it has one.
+/// A monitor tries GET and POST. Terms update the listing of the method that got them, if that
+/// method has a listing.
 fn update_listing(
     db: &Connection,
     url: &Url,
@@ -138,7 +139,7 @@ impl Monitor<'_> {
         }
         Ok(match is_newly_unsure {
             true => (every / 4).min(LONGEST_WAIT_TO_CONFIRM),
-            // A look that took long is still no reason to ask again at once.
+            // Even after a slow look, wait at least half the interval before the next.
             false => every.saturating_sub(started.elapsed()).max(every / 2),
         })
     }

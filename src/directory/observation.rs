@@ -14,7 +14,7 @@ use crate::report::{LintVerdict, Survey};
 use crate::x402::Challenge;
 use crate::x402::offer::{Fault, Offer, PaymentOption};
 
-/// Each text is in our own words.
+/// No text here quotes the endpoint.
 #[derive(Clone)]
 pub enum Observation {
     /// It says nothing of the endpoint, since we were offline.
@@ -32,7 +32,7 @@ pub enum Observation {
 pub struct LiveTerms {
     pub method: Method,
     pub ways: Ways,
-    /// Whether the main way's payTo does.
+    /// Whether the payTo of the main way to pay changes with each request.
     pub rotates: bool,
     pub description: String,
     /// Whether a stronger proof would have been found, had there been one.

@@ -10,7 +10,7 @@ use super::shown::Group;
 use super::tables::counter;
 use crate::db::all_rows;
 
-/// So many listings of each come before every other host and payTo has had its turn.
+/// At most this many listings of one host, or of one payTo, are in the leading group of results.
 pub const LEADING_PER_HOST: usize = 3;
 pub const LEADING_PER_PAY_TO: usize = 5;
 
@@ -37,7 +37,8 @@ impl Order {
             return Ok(());
         }
         if version < self.version {
-            // A search that began after this one got here first.
+            // A search with a newer snapshot has already updated it, so rebuild it for this older
+            // one.
             *self = Self::default();
         }
         let sql = "SELECT place, slot, host_hash, pay_to_hash FROM cards WHERE version > ?";

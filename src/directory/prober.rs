@@ -22,7 +22,7 @@ use crate::util::sync::Lock;
 
 const IN_FLIGHT: usize = 16;
 const LOOK_FOR_WORK: Duration = Duration::from_secs(1);
-/// Longer than any probe, so that a host is never asked twice at once.
+/// How long a host is reserved for a probe. No probe takes longer, so two never overlap.
 const WHILE_PROBING: Duration = Duration::from_secs(90);
 const TO_CONFIRM_A_CHANGE: Duration = Duration::from_mins(10);
 const CONTACT_COUNTS_FOR: Duration = Duration::from_secs(30);
@@ -79,7 +79,7 @@ impl Directory {
     }
 }
 
-/// The listing that has waited longest, of the host that has. Hosts so take turns.
+/// The most overdue listing of the most overdue host, so that hosts take turns.
 fn take_next(db: &Connection, refresh: Duration) -> Result<Option<(Record, &'static [Method])>> {
     let sql = "SELECT id FROM listings WHERE due <= ?1
                AND host = (SELECT host FROM hosts WHERE due <= ?1 ORDER BY due LIMIT 1)

@@ -43,7 +43,7 @@ impl Proof {
         }
     }
 
-    /// Whether finding no proof in this means that there is none.
+    /// Whether the identity was read fully enough that finding no proof means that there is none.
     pub fn can_be_ruled_out(agent: &Identity) -> bool {
         match agent.status {
             Some(IdentityStatus::Found) => agent.registration_error.is_none(),

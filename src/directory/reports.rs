@@ -174,7 +174,8 @@ fn note(
     Ok(unjudged)
 }
 
-/// The listing that a check's terms are about. Sound terms add it, if there is room.
+/// The listing that a check's terms are about. It is added if the terms have no errors and the
+/// directory has room.
 fn enter(
     db: &Connection,
     operation: &Operation,

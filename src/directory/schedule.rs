@@ -68,8 +68,8 @@ pub fn schedule_host(db: &Connection, host: &str, rests_until: i64) -> Result<()
 }
 
 impl Directory {
-    /// Mends the times that a fast clock left in the future: at the start, and whenever the clock
-    /// goes back. This also heeds a `refresh` that has been shortened. Never ends.
+    /// Corrects the times that a fast clock left in the future: at the start, and whenever the
+    /// clock goes back. This also heeds a `refresh` that has been shortened. Never ends.
     pub async fn keep_times_sound(&self) {
         let settings = &self.config.directory;
         let (refresh, longest_rest) = (settings.refresh.0, settings.host_rest.0.max(LONG_REST));
@@ -84,7 +84,7 @@ impl Directory {
     }
 }
 
-/// Work that is due later than any schedule could have made it is due now.
+/// Moves future timestamps back to now, and also any due time that no schedule could have set.
 fn pull_back(db: &Connection, refresh: Duration, longest_rest: Duration) -> Result<()> {
     let now = now();
     for (table, column) in PAST_TIMES {
@@ -93,7 +93,7 @@ fn pull_back(db: &Connection, refresh: Duration, longest_rest: Duration) -> Resu
             [now],
         )?;
     }
-    // Ahead of all others, but for the payees that have never had a turn.
+    // Put these payees next in the queue, after those that have never been judged.
     db.execute("UPDATE payees SET turn_at = 1 WHERE turn_at > ?", [now])?;
     let sql = "UPDATE listings SET due = ? WHERE due > ?";
     db.execute(sql, [now, now + millis(refresh)])?;

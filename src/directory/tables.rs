@@ -9,7 +9,7 @@ use tokio::task::spawn_blocking;
 use crate::db::DatabaseFile;
 use crate::util::sync::Lock;
 
-/// More than the writer uses, so that storing a listing prepares none again.
+/// Larger than the number of statements that the writer uses, so that none is prepared twice.
 const STATEMENTS_KEPT: usize = 48;
 const IDLE_READERS: usize = 4;
 
@@ -19,7 +19,7 @@ pub struct Tables {
     idle_readers: Mutex<Vec<Connection>>,
     /// Opened by the first write.
     writer: Mutex<Option<Connection>>,
-    /// Writers queue here, in order, and not on threads of their own.
+    /// Async writers wait here in order, so that they do not each block a thread.
     turn: tokio::sync::Mutex<()>,
 }
 
@@ -36,7 +36,8 @@ impl Tables {
     /// Reads one snapshot, and blocks. It makes no file.
     pub fn read_here<T>(&self, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
         self.file.confirm()?;
-        // Until the file exists, a connection is to a stand-in, and must not be kept.
+        // Until the file exists, a connection is to an empty temporary database and must not be
+        // reused.
         let is_to_the_file = self.file.is_held();
         let idle = self.idle_readers.locked().pop();
         let mut reader = idle.map_or_else(|| self.file.connect(), Ok)?;

@@ -14,12 +14,13 @@ use crate::util::json::name_of;
 
 const BATCH: u32 = 200;
 const BATCH_TIME: Duration = Duration::from_secs(1);
-/// The rest after a batch is so many times its work: short while some payTos have no verdict yet.
+/// The pause after a batch, as a multiple of the time that the batch took. It is shorter while some
+/// payTos have no verdict yet.
 const REST_FACTOR_WHILE_NEW: u32 = 2;
 const REST_FACTOR: u32 = 20;
 const SHORTEST_REST: Duration = Duration::from_secs(1);
 const LONGEST_REST: Duration = Duration::from_secs(30);
-/// Listings that move in one transaction.
+/// How many listings are ranked again in one transaction.
 const MOVED_AT_ONCE: usize = 500;
 
 struct Judged {
@@ -86,7 +87,7 @@ impl Directory {
     }
 }
 
-/// Each with whether it has never had a turn.
+/// The payees that were judged longest ago, each with whether it has never been judged.
 fn longest_waiting(db: &Connection) -> Result<Vec<(String, bool)>> {
     let sql = "SELECT payee, turn_at = 0 FROM payees ORDER BY turn_at LIMIT ?";
     Ok(all_rows(db, sql, [BATCH], |row| row.try_into())?)

@@ -1,4 +1,4 @@
-//! Turns a series of observations into the changes that are worth telling. Pure.
+//! Turns a series of observations into confirmed changes. It does no I/O.
 
 use std::collections::BTreeSet;
 
@@ -280,7 +280,7 @@ mod tests {
     }
 
     #[test]
-    fn only_a_change_that_holds_is_told() {
+    fn a_change_is_reported_only_after_later_looks_confirm_it() {
         for (looks, expected) in [
             ("a a a", ""),
             ("a - - a - - a", ""),
@@ -307,7 +307,7 @@ mod tests {
     }
 
     #[test]
-    fn a_seller_that_draws_from_two_addresses_raises_nothing_once_that_is_seen() {
+    fn a_seller_known_to_alternate_two_addresses_raises_no_more_events() {
         let (mut random, mut watch) = (fastrand::Rng::with_seed(7), Watch::default());
         let draws = (0..2000).map(|_| ["a", "b", "~", "~"][random.usize(..4)]);
         for word in ["a", "~", "~"].into_iter().chain(draws) {

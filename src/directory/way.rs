@@ -17,7 +17,7 @@ const MOST_STORED_BYTES: usize = 5000;
 /// A listing that names more is not rated.
 pub const MOST_PAYEES: usize = 8;
 const LONGEST_NAME: usize = 100;
-/// In place of a lesser way's payTo that is new for each request.
+/// Stored in place of a payTo that is new for each request, if it is not the main way's.
 pub const ROTATING: &str = "rotating";
 
 /// Its names hold only letters, digits and `:_-`, so they are inert in any sentence or chat.
@@ -74,12 +74,12 @@ impl Way {
         network::evm_address(&self.pay_to).is_some()
     }
 
-    /// Lower is likelier to take a stock client's real money.
+    /// A sort key. A stock client is likelier to pay real money by a way that sorts lower.
     fn remoteness(&self) -> (bool, bool) {
         (self.is_skipped, network::is_testnet(&self.network))
     }
 
-    /// Lower where more is known about it.
+    /// A sort key. A way sorts lower if more is known about it.
     fn obscurity(&self) -> (bool, bool, bool) {
         (
             !self.is_counted,
@@ -167,7 +167,7 @@ impl Ways {
         self.payable().min_by_key(|way| way.obscurity())
     }
 
-    /// One way for each address that a listing answers for, up to one more than [`MOST_PAYEES`].
+    /// One way for each address that the listing is rated by, up to one more than [`MOST_PAYEES`].
     ///
     /// An address outside the EVM is left out if there is another. A seller cannot use its EVM
     /// address there, so naming a second one is no sign of weakness.
@@ -248,7 +248,7 @@ pub fn network_name(id: &str) -> String {
     network::title(id).unwrap_or_else(|| id.to_owned())
 }
 
-/// Other characters become `_`, so that a garbled address never turns into a sound one.
+/// Unsafe characters become `_` and are not dropped, so that a garbled address never turns valid.
 fn inert(text: &str) -> String {
     let keep = |letter: char| match letter {
         'a'..='z' | 'A'..='Z' | '0'..='9' | ':' | '-' => letter,

@@ -73,7 +73,7 @@ impl<'a> Payee<'a> {
         Ok(payees.into_iter().min_by_key(Self::strength))
     }
 
-    /// A payee that ranks lower is weaker, and a warning makes it weakest.
+    /// A sort key. A self-dealt payee is the weakest, and after that the one that ranks worst.
     fn strength(&self) -> (bool, Reverse<u32>, Option<u64>, Proof) {
         (
             !self.figures.is_some_and(Figures::warns),

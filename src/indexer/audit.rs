@@ -21,7 +21,7 @@ use crate::store::{Index, Snapshot, StoreError};
 const WALLETS_A_ROUND: usize = 3;
 /// A day of Base. It bounds the time that summing a busy wallet's flows takes.
 const MOST_BLOCKS: u64 = 432_000;
-/// The shallowest nodes keep the state of 128 blocks.
+/// Nodes without an archive may keep the state of only the last 128 blocks.
 const SHALLOW_STATE: u64 = 100;
 const SAMPLED_BLOCKS: usize = 8;
 /// A mismatch is narrowed to this many blocks, in at most this many halvings.
@@ -35,12 +35,13 @@ const TRANSFERS_COMPARED: u64 = 200;
 pub struct Dispute {
     pub blocks: BlockRange,
     account: Account,
-    /// By the token's state.
+    /// The change of the balance, according to `eth_call`.
     change: i128,
 }
 
 impl Dispute {
-    /// The state is read anew if need be, since it may have been the side that was wrong.
+    /// If the logs still disagree, the balance is read again, since the first reading may have been
+    /// the wrong one.
     pub async fn is_settled_by(&self, reading: &Reading, rpc: &Rpc) -> bool {
         if reading.proven.blocks() != self.blocks.blocks() {
             return false;
@@ -177,7 +178,7 @@ impl Round {
         }
         let (mut wrong, mut disputes) = (RangeSet::default(), Vec::new());
         for Suspect { blocks, change } in suspects {
-            // Nothing is deleted on the word of one reading.
+            // Read the balance a second time, so that one wrong response cannot delete blocks.
             if self.change(account, blocks).await == Some(change) {
                 wrong.insert(blocks);
                 let dispute = Dispute {
@@ -232,7 +233,7 @@ impl Round {
     }
 }
 
-/// Around a block that is drawn at random.
+/// A range around a block that is chosen at random.
 fn choose_range(among: &RangeSet) -> Option<BlockRange> {
     let mut place = fastrand::u64(..=among.blocks().checked_sub(1)?);
     for &range in among.ranges() {

@@ -95,8 +95,8 @@ pub async fn changes_at(
     let ends = [range.to, range.from.saturating_sub(1)];
     let calls = accounts.iter().flat_map(|a| ends.map(|end| a.call(end)));
     let calls: Vec<Call> = calls.collect();
-    // The likeliest to be refused goes first and alone, so that a refusal costs one call.
-    // Whole words, so that the empty answer of a missing contract is not read as zero.
+    // The likeliest to be refused goes first and alone, so that a refusal costs one call. Results
+    // are parsed as 32 bytes, so that the empty result of a missing contract is not read as zero.
     let (hardest, others) = calls.split_last()?;
     let last: B256 = endpoint.call(hardest).await.ok()?;
     let mut words: Vec<B256> = endpoint.batch(others).await.ok()?;

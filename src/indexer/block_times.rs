@@ -114,7 +114,8 @@ impl Search<'_> {
     }
 }
 
-/// Spread over the range, and offset so that they do not all fall on one beat of the pace.
+/// Blocks spread over the range, with offsets so that they do not all have the same position within
+/// their second.
 fn probes(range: BlockRange) -> impl Iterator<Item = u64> {
     let stride = (range.blocks() - PROBES) / (PROBES + 1);
     (1..=PROBES).map(move |probe| range.from + probe * stride + probe % 5)
@@ -166,7 +167,7 @@ mod tests {
     }
 
     #[test]
-    fn base_needs_only_the_two_ends_even_across_denim() {
+    fn on_bases_schedule_only_the_first_and_last_header_are_needed() {
         let range = BlockRange::new(53_550_000, 53_559_999).unwrap();
         let truth = |block| clock::time_of(&BASE_SCHEDULE, block).unwrap();
         assert_eq!(headers_needed(range, truth), 2);

@@ -16,12 +16,12 @@ pub const USUAL_PACE: f64 = 20.0;
 pub const LONGEST_POLL: Duration = Duration::from_secs(120);
 pub const BLOCKS_A_SECOND: u64 = 5;
 pub const TRANSFERS_A_BLOCK: u64 = 11;
-/// With the one in twenty that has an authorization's log too.
+/// This includes the authorization log that one transfer in twenty has.
 const JSON_BYTES_A_TRANSFER: u64 = 667;
 const DISK_BYTES_A_TRANSFER: u64 = 80;
 /// A header, and a share of the audit. The log requests come on top.
 const CALLS_A_POLL: f64 = 1.3;
-/// For the fork, and for the last block's hash and time.
+/// One header checks for a fork, and one gives the last block's hash and time.
 pub(super) const HEADERS_A_JOB: u64 = 2;
 
 pub const fn disk_bytes(blocks: u64) -> u64 {

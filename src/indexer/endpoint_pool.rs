@@ -37,9 +37,9 @@ struct PooledEndpoint {
     /// By [`Lane`], so that trouble with old blocks never holds up new ones.
     lanes: [LaneHealth; 2],
     refusals: Refusals,
-    /// Ranges that it may have in a moment.
+    /// Ranges that it lacked because it lags, each with the time at which to ask again.
     paused: Vec<(BlockRange, Instant)>,
-    /// What it said was empty, and only samples bore out.
+    /// Blocks for which it returned no logs, and whose emptiness was checked only by sampling.
     sampled: RangeSet,
     last_error: Option<RpcError>,
 }
@@ -166,7 +166,8 @@ impl EndpointPool {
         }
     }
 
-    /// What was believed of an endpoint that has since been caught leaving out history.
+    /// The blocks that were accepted as empty by sampling, from endpoints that have since been
+    /// caught omitting old logs.
     pub fn take_discredited(&mut self) -> RangeSet {
         let mut discredited = RangeSet::default();
         for member in &mut self.members {
@@ -419,7 +420,8 @@ impl PooledEndpoint {
             }
             Fault::Behind | Fault::Pruned => self.refusals.refuse(blocks, error.message.clone()),
             Fault::TooWide { hint } => self.narrow(failure, hint),
-            // New wording most often means a cap, so narrow first and rest only if that fails.
+            // An unrecognised error is most often a cap on the range, so narrow the request before
+            // backing off.
             Fault::Unknown | Fault::Reverted(_) if failure.width > 1 => self.narrow(failure, None),
             Fault::Transient if failures == 1 => rests = true,
             Fault::Transient | Fault::Timeout | Fault::Unknown | Fault::Reverted(_) => {
@@ -443,7 +445,7 @@ impl PooledEndpoint {
         if rests {
             self.lanes[asked.lane as usize].rest.fail(None);
         }
-        // The backfill gives way to the head, and never the other way round.
+        // When the head is rate-limited, the backfill backs off too. The reverse does not hold.
         if error.fault == Fault::RateLimited && asked.lane == Lane::Head {
             self.lanes[Lane::History as usize].rest.fail(None);
         }

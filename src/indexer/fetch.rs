@@ -30,7 +30,8 @@ pub struct Job {
     /// The newest block that is known to lie on one chain with all that is stored.
     pub trusted_block: BlockId,
     pub waits_for_next_log: bool,
-    /// Told the range once its logs are in, so that the next request need not wait for its headers.
+    /// Receives the range as soon as its logs have arrived, so that the next request need not wait
+    /// for its headers.
     pub logs_read: UnboundedSender<BlockRange>,
     pub memory: Arc<Memory>,
     pub rpc: Arc<Rpc>,
@@ -233,7 +234,7 @@ impl Job {
             wanted.is_empty() && headers.is_empty() && reading.header_times.is_empty();
         let is_tied = reading.holds(self.trusted_block) && !reading.has_seam && needs_no_header;
         let is_old = last + LONGEST_LAG < self.head.number;
-        // It adds no hash to the stored chain, and a later fork there undoes it too.
+        // Such a reading stores no new hash, and a later reorg there would remove it anyway.
         let is_empty = reading.transfers.is_empty() && reading.markers.is_empty();
         let adds_nothing = stored.is_timed && is_empty && is_old;
         let (mut ours, mut theirs) = (Vec::new(), None);
@@ -251,7 +252,8 @@ impl Job {
                 .map(|b| b.number)
                 .filter(|n| !headers.contains_key(n)),
         );
-        // Ours vouch for what was read before them, so where forks happen they are read last.
+        // A stored block's header confirms only what was read before it. So near the head, where
+        // forks happen, those headers are read last.
         let mut own: Vec<u64> = ours.iter().map(|block| block.number).collect();
         wanted.retain(|number| !own.contains(number));
         if is_old {
@@ -280,7 +282,7 @@ impl Job {
         if let Some(before) = self.range.from.checked_sub(1) {
             certain.extend(clock::time_of(&stored.times, before).map(|time| (before, time)));
         }
-        // One reading of the head is not trusted with a time that is stored, unless it is Base's.
+        // The head's timestamp was read only once, so it is stored only if it fits Base's schedule.
         let (number, time) = (self.head.number, self.head.timestamp);
         if number == self.range.to && clock::is_on_base_schedule(number, time) {
             certain.insert(number, time);

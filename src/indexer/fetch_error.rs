@@ -19,7 +19,8 @@ pub enum FetchError {
 }
 
 impl FetchError {
-    /// Logs are of no use without their headers, so blocks are refused as if they had none.
+    /// Turns missing headers into this endpoint's refusal of the blocks, since their logs are of no
+    /// use without headers. Gives back any error that is not the endpoint's fault.
     pub fn blamed_on(self, endpoint: &Endpoint, is_old: bool) -> Result<RpcError, Self> {
         // A refusal of old blocks may come in any wording.
         let is_refusal = |errors: &AllFailed| {

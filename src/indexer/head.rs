@@ -24,7 +24,8 @@ pub const ONE_FETCH: u64 = 500;
 
 pub struct HeadReading {
     pub head: Header,
-    /// The head's time, as far as a second source bears it out. Pruning goes by this.
+    /// The head's timestamp, capped at what the clock or an earlier header confirms. Pruning uses
+    /// it, so that one false timestamp cannot delete blocks.
     pub sure_time: u64,
     pub relation: Relation,
 }
@@ -45,7 +46,7 @@ pub enum Relation {
     Forked {
         first_wrong: u64,
     },
-    /// A part that was apart turned out to end on another fork.
+    /// Older stored blocks, which could not be checked before (see `Apart`), are from another fork.
     ForkedBelow(BlockRange),
 }
 
@@ -142,7 +143,8 @@ impl HeadCheck {
         })
     }
 
-    /// A time that neither the clock nor the last head bears out is read again, with its parent's.
+    /// Gives the head and its confirmed time. If its timestamp is later than the clock and the last
+    /// head can explain, the header is read again together with its parent.
     async fn vouch_for(&self, head: Header) -> Result<(Header, u64), AllFailed> {
         let by_blocks = self.previous.map_or(0, |previous| {
             previous.time + head.number.saturating_sub(previous.block) * LONGEST_BLOCK_SECONDS

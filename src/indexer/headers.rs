@@ -28,7 +28,7 @@ pub async fn read(rpc: &Rpc, blocks: &[u64]) -> Result<Vec<Header>, AllFailed> {
     Ok(headers)
 }
 
-/// Passing trouble is waited out, since giving up would throw away the logs as well.
+/// Temporary errors are retried, since giving up would discard the logs that were already read.
 async fn read_with_retries(rpc: &Rpc, blocks: &[u64]) -> Result<Vec<Header>, AllFailed> {
     for pause in HEADER_PAUSES_MS {
         match rpc.headers(blocks).await {

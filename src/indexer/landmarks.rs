@@ -21,9 +21,9 @@ const PARTIES_A_LANDMARK: usize = 6;
 const FEW_FILTERED: usize = 16;
 const MOST_COUNTED_ADDRESSES: usize = 20_000;
 const COUNTED_TRANSFERS: usize = 500;
-/// How much the answers so far weigh beside each new one.
+/// The decay factor of the moving averages: the weight that earlier responses keep at each new one.
 const MEMORY: f64 = 0.8;
-/// A margin of this many usual gaps between logs misses one time in 400.
+/// A margin of this many average gaps between logs holds no log only one time in 400.
 const GAPS_A_MARGIN: f64 = 6.0;
 const BUSY_ONE_IN: u64 = 10;
 const FIRST_MARGIN: u64 = 4;

@@ -138,7 +138,7 @@ impl LogReader {
         self.learnt.locked()
     }
 
-    /// One answer, which may be short. With `waits`, a rate limit is sat out.
+    /// One response, which may be incomplete. With `waits`, it retries after a rate limit.
     pub async fn ask(
         &self,
         range: BlockRange,

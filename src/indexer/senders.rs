@@ -46,14 +46,16 @@ impl SenderReader {
         })
     }
 
-    /// For a command, whose budgets know nothing yet of what the indexer has spent today.
+    /// For a one-off command: counts the calls that the indexer has made today against this
+    /// process's budgets.
     pub async fn count_the_indexers_calls(&self) -> Result<(), StoreError> {
         let activity = self.index.read_async(Activity::saved_in).await?;
         self.rpc.iter().for_each(|rpc| activity.resume_calls(rpc));
         Ok(())
     }
 
-    /// Gives what is known after `patience` at most. A reading that has begun goes on.
+    /// Waits at most `patience`, then gives the senders that are known. Reading continues in the
+    /// background.
     pub async fn senders(
         self: &Arc<Self>,
         wanted: Vec<B256>,

@@ -4,7 +4,7 @@
 pub const FIRST_WIDTH: u64 = 128;
 const LEAST_PATIENCE: u32 = 2;
 const MOST_PATIENCE: u32 = 128;
-/// Under a cap on results, a small answer says far more for growing than a full one.
+/// A small response counts as this many successes, since it is far from any cap on results.
 const SMALL_ANSWER_WEIGHT: u32 = 32;
 
 #[derive(Debug)]
@@ -126,7 +126,7 @@ mod tests {
     }
 
     #[test]
-    fn it_settles_under_a_cap_and_regrows_when_the_cap_lifts() {
+    fn the_width_settles_under_a_cap_and_grows_again_when_the_cap_lifts() {
         for hint in [None, Some(50), Some(10_000), Some(1)] {
             let mut width = Width::growing_to(10_000);
             let refusals = drive(&mut width, 200, 50, hint);

@@ -96,7 +96,8 @@ impl Probe {
             .is_some_and(|challenge| challenge.declares(self.method.as_str()))
     }
 
-    /// Orders answers by how much they tell. Each field outweighs those after it.
+    /// A sort key by which the more informative response is greater. Each field outweighs those
+    /// after it.
     pub fn worth(&self, has_body: bool) -> impl Ord {
         (
             self.has_terms(),

@@ -69,7 +69,8 @@ pub struct Sighting {
     requests: Vec<String>,
     /// The URLs under which it is remembered for decisions, which do not know the request's body.
     places: BTreeSet<String>,
-    /// The operation at those URLs. As with `requests`, a later one only lends its memory.
+    /// The operation at those URLs. It is stored under the first, and the others are only read, as
+    /// with `requests`.
     operations: Vec<Operation>,
     host: String,
     at: DateTime<Utc>,
@@ -136,7 +137,8 @@ impl Sighting {
         self.places.insert(place_key(answered_at));
         let tool = tool_result::tool_called_by(body).filter(|_| methods[0] == Method::POST);
         self.operations = match tool {
-            // A tool takes over no memory, because that could be of another tool.
+            // A tool never inherits the memory of its URL's POST, which could be about another
+            // tool.
             Some(tool) => vec![Operation::new(Some(&Method::POST), Some(&tool))],
             None => {
                 let methods = methods.iter().copied().map(Some).chain([None]);

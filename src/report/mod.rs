@@ -159,7 +159,7 @@ impl Checker {
         let session = Session::new(&self.guard, self.settings.deadline.0);
         let (evidence, payers) =
             Evidence::gather(&session, &self.registries, &self.contracts, index, request).await?;
-        // A seller decides how much there is to judge, so that stays off the async threads too.
+        // The seller controls how much there is to judge, so judging runs on a blocking thread too.
         let checker = self.clone();
         let finishing =
             tokio::task::spawn_blocking(move || checker.finish(evidence, payers, asker));

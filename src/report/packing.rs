@@ -55,7 +55,7 @@ mod tests {
     use crate::util::json::sha256_hex;
 
     #[test]
-    fn the_dictionary_stays_and_any_text_comes_back() {
+    fn the_dictionary_is_unchanged_and_any_text_survives_a_round_trip() {
         let released = "b3a25289b90eec3253c7165e69a05281e141b42a1b69827e760e6314f0619b19";
         assert_eq!(sha256_hex(DICTIONARY), released);
         for text in ["", "{}", &"é🙂".repeat(50_000)] {

@@ -111,7 +111,7 @@ impl SeenAtUrl {
     pub fn pay_to_history(&self, option: &PaymentOption, now: i64) -> PayToHistory {
         let likeliest = self.likeliest(option, now).into_iter();
         let histories = likeliest.map(|seen| seen.pay_to_history(option, now));
-        // A swap that one operation shows is not undone by checking another for the first time.
+        // A changed payTo at one operation outranks another operation that has no history yet.
         let decisive = histories.min_by_key(|history| match history {
             PayToHistory::Rotates => 0,
             PayToHistory::Differs(_) => 1,

@@ -148,7 +148,7 @@ mod tests {
     }
 
     #[test]
-    fn a_swap_matters_for_seven_days_however_often_it_is_seen() {
+    fn a_changed_pay_to_is_reported_for_seven_days_however_often_it_is_seen() {
         let mut payees = Payees::default();
         assert_eq!(payees.history_of("base", "a", 0), NotSeen);
         for (day, steady) in [(0, "a"), (2, "b c"), (3, "b"), (8, "b")] {

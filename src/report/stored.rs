@@ -341,7 +341,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_field_of_another_shape_spoils_only_itself() {
+    fn a_field_of_the_wrong_type_does_not_affect_the_other_fields() {
         let report: StoredReport = read_part(json!({
             "subject": {"url": "https://shop.example/", "host": 7},
             "overall": "of_a_later_release",

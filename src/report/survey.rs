@@ -23,7 +23,7 @@ use crate::x402::{self, Challenge, Entry};
 
 const GLANCE_TIME: Duration = Duration::from_secs(24);
 const GLANCE_REQUESTS: usize = 8;
-/// A slow answer may be our own doing, and comes and goes.
+/// This finding is ignored, since a slow response is often temporary and may be our own fault.
 const SLOW_ANSWER: &str = "X008";
 
 pub struct Survey {
@@ -184,7 +184,7 @@ fn plain_request(url: &Url) -> CheckRequest {
     }
 }
 
-/// So that one rule serves for what is read now and what a report said.
+/// Converts a live part to its stored form, so that the directory has one rule for both.
 fn as_stored<T: DeserializeOwned + Default>(part: &impl Serialize) -> T {
     let part = serde_json::to_value(part).unwrap_or_default();
     T::deserialize(&part).unwrap_or_default()

@@ -17,7 +17,8 @@ use crate::store::{Index, Scheme};
 use crate::util::json;
 use crate::util::text::clean;
 
-/// Lag, wording, and what is compared on its own.
+/// Fields that are skipped: the index's lag, explanatory text, and the block hash, which is
+/// compared separately.
 const NOT_COMPARED: [&str; 11] = [
     "lag_seconds",
     "to_block_hash",

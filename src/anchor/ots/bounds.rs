@@ -46,7 +46,7 @@ impl Limits {
         depth: 255 - 64,
         ..Self::FILE
     };
-    /// So small that no calendar can crowd out the others.
+    /// For one calendar's response. It is small, so that every calendar's branch fits in one proof.
     pub const REPLY: Self = Self {
         bytes: 10_000,
         memory: 120 << 10,

@@ -11,7 +11,7 @@ use opentimestamps::{DetachedTimestampFile, Timestamp};
 
 pub use bounds::{BadProof, Limits};
 
-/// After the bounds, the crate has one objection left.
+/// The only error that the crate can still return once `bounds` has accepted the bytes.
 const BAD_URI: BadProof = BadProof::Malformed("a calendar's URL has a forbidden character");
 
 /// A tree of steps from one message to attestations.

@@ -1,4 +1,5 @@
-//! A batch's steps after sealing. Each commits together with the chores that it causes.
+//! A batch's steps after sealing. Each commits together with the file writes that it makes
+//! necessary.
 
 use anyhow::Result;
 use chrono::Utc;
@@ -8,7 +9,7 @@ use super::AnchorStore;
 use crate::anchor::bitcoin::Block;
 use crate::anchor::ots::Proof;
 
-/// What is owed to a date's folder. It stays owed through a crash.
+/// Work that is pending for a date's folder. It is stored, so that a crash does not lose it.
 #[derive(Clone, Copy)]
 pub enum Chore {
     Write,

@@ -98,7 +98,8 @@ impl Allowance {
     fn left_and_kept(&self, period: Period, now: u64) -> Option<(u64, u64)> {
         let (limit, (start, end)) = (self.limit(period)?, period.around(now));
         let head_needs = |seconds: u64| self.head_calls_a_day.saturating_mul(seconds) / DAY;
-        // A budget that cannot follow the head throughout is shared evenly, so both get somewhere.
+        // If the budget is too small to follow the head for the whole period, it is split evenly
+        // between the head and background work.
         let kept = match head_needs(end - start) <= limit {
             true => head_needs(end - now),
             false => limit / 2,
@@ -177,7 +178,7 @@ mod tests {
     }
 
     #[test]
-    fn the_head_keeps_what_it_needs_for_the_rest_of_the_period() {
+    fn background_calls_leave_the_budget_that_following_the_head_needs() {
         let kept =
             |allowance: Allowance, period, now| allowance.left_and_kept(period, now).unwrap().1;
         let daily = allowance(0, 100_000, 0, 80_000);

@@ -19,7 +19,7 @@ use crate::util::text::clean;
 
 const MAX_ANSWER_BYTES: usize = 16 << 20;
 const WIDEST_BATCH: usize = 50;
-/// A passing error can look like a refused batch, so the limit is learnt anew now and then.
+/// A temporary error can look like a refused batch, so the batch limit is reset this often.
 const BATCHES_PER_REGROWTH: usize = 200;
 const BATCHES_AT_ONCE: usize = 4;
 const TRIES_WHEN_GARBLED: u32 = 3;
@@ -85,8 +85,8 @@ impl Endpoint {
         found.into_iter().zip(blocks).map(check).collect()
     }
 
-    /// Asks again at once after a cut body or an error page, since one of those says nothing of
-    /// the request. With `waits`, it also sits out a rate limit that names no wait of its own.
+    /// Retries at once after a truncated body or an error page, since neither says anything about
+    /// the request. With `waits`, it also retries after a rate limit that names no wait.
     pub async fn with_retries<T, F>(&self, waits: bool, ask: impl Fn() -> F) -> Result<T, RpcError>
     where
         F: Future<Output = Result<T, RpcError>>,
@@ -193,7 +193,8 @@ impl Endpoint {
         }
         let messages = calls.iter().enumerate().map(|(id, call)| call.message(id));
         let reply = self.post(messages.collect(), None).await?;
-        // Counting takes no memory, and a flood of tiny answers would.
+        // Count the responses before parsing them, since a flood of tiny ones would take much
+        // memory.
         if self.parse::<Vec<IgnoredAny>>(&reply)?.len() > calls.len() {
             return Err(self.error(Fault::Unknown, "a batch came back with answers to no call"));
         }

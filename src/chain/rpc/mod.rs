@@ -29,7 +29,8 @@ pub struct Rpc {
 
 struct Member {
     endpoint: Arc<Endpoint>,
-    /// For urgent calls, then for the background's, whose troubles must not hold up the others.
+    /// One for urgent calls and one for background calls, so that background failures never delay
+    /// urgent calls.
     health: [Mutex<Health>; 2],
 }
 

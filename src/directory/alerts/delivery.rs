@@ -55,7 +55,7 @@ impl Directory {
                     }
                 }
             }
-            // Growing with the outage, so that a short one delays alerts only a little more.
+            // The wait grows with the outage, so that a short outage delays alerts only slightly.
             let own = (started.elapsed() / 4).clamp(SHORTEST_WAIT, LONGEST_WAIT);
             let asked = failure.retry_after.unwrap_or_default();
             let wait = own.max(asked.min(LONGEST_WAIT_ASKED));

@@ -78,7 +78,7 @@ impl Webhook {
         })
     }
 
-    /// A chat has its secret in its URL.
+    /// Slack and Discord need no signing secret, since their URLs hold one.
     pub fn lacks_a_secret(&self) -> bool {
         self.format == AlertFormat::Event && self.keys.0.is_empty()
     }
@@ -143,7 +143,7 @@ impl Webhook {
         }
     }
 
-    /// The id stays the same for every try. The time is that of this one.
+    /// The id is the same for every retry, and the timestamp is that of this attempt.
     fn headers(&self, id: &str, body: &str) -> HeaderMap {
         let time = crate::chain::now().to_string();
         let sign = |key: &Vec<u8>| {
@@ -166,7 +166,7 @@ impl Webhook {
     }
 }
 
-/// By the host, or by the path alone for one that goes through a proxy.
+/// Recognises Slack and Discord by the host or, behind a proxy, by the path alone.
 fn format_of(url: &Url) -> AlertFormat {
     let is_at = |domain| is_within(host_of(url), domain);
     let is_number = |text: &str| text.parse::<u64>().is_ok();
@@ -187,7 +187,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_chat_is_told_from_its_url() {
+    fn slack_and_discord_are_recognised_by_their_urls() {
         for (url, expected) in [
             (
                 "https://hooks.slack.com/triggers/T1/2/c",

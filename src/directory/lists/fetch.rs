@@ -1,4 +1,4 @@
-//! Asks a discovery list for one page, patiently.
+//! Requests one page of a discovery list, with retries.
 
 use std::sync::Arc;
 use std::time::Duration;

@@ -114,12 +114,13 @@ impl Directory {
         join_all(walking).await;
     }
 
-    /// Drops what only lists that are no longer set had named.
+    /// Removes the listings that came only from lists that are no longer in the settings.
     async fn follow_settings(&self, lists: &[&SecretUrl]) -> Result<()> {
         let mut wanted = Vec::from_iter(lists.iter().map(|list| origin_of(list)));
         wanted.extend([FROM_MONITOR, FROM_REPORT].map(str::to_owned));
         let known = self.write_listings(move |db| {
-            // What cut a walk short may have been mended before this start.
+            // Retry failed lists at once, since the operator may have fixed the cause before
+            // restarting.
             db.execute("UPDATE walks SET walked_at = NULL WHERE has_failed", [])?;
             Ok(first_column::<String>(
                 db,

@@ -51,7 +51,7 @@ struct Wrapper<'a> {
     total: Value,
 }
 
-/// Reads up to [`MOST_ITEMS`], since an item of two bytes takes sixteen to hold.
+/// Reads at most [`MOST_ITEMS`], since an item of two bytes takes sixteen in memory.
 struct Items;
 
 impl<'de> Visitor<'de> for Items {
@@ -74,7 +74,7 @@ impl<'de> Visitor<'de> for Items {
 }
 
 impl Page {
-    /// An error is in our own words.
+    /// An error never quotes the list's response.
     pub fn read(
         body: &[u8],
         contracts: &Contracts,

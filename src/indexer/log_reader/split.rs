@@ -61,8 +61,9 @@ impl LogReader {
         }
     }
 
-    /// Where the wording does not say so, two small requests tell: one that names USDC alone is
-    /// served, and one that names the others too gets the same refusal.
+    /// Whether the error is due to a cap on contract addresses. If its message does not say, two
+    /// small requests decide: there is a cap if one for USDC alone succeeds, and one for all the
+    /// contracts gets the same error.
     async fn is_over_address_cap(
         &self,
         error: &RpcError,

@@ -32,7 +32,7 @@ const KEPT_FOR: Duration = Duration::from_secs(10);
 const MOST_KEPT_READINGS: usize = 64;
 const MOST_KEPT_TRANSFERS: usize = 2000;
 
-/// The blocks that are left to go on with.
+/// The blocks that are still to be read, if reading should go on.
 type Rest = Result<Option<BlockRange>, FetchError>;
 
 #[derive(Default)]
@@ -152,7 +152,8 @@ impl Prover<'_> {
         Ok(search.reading)
     }
 
-    /// After a narrowing the rest is assigned anew, since reading it whole may now be cheaper.
+    /// A range that was too wide is no failure. The width is lowered and the remaining blocks are
+    /// scheduled again, since reading them without a filter may now be cheaper.
     pub(super) fn filtered_failure(
         &self,
         blocks: BlockRange,
@@ -262,7 +263,7 @@ impl Search<'_> {
             None => all.proven.newest() == Some(piece.to),
             Some(last) if last.error.fault == Fault::Incomplete => true,
             Some(refusal) => {
-                // It is narrowed from the top, so it must take in the rest.
+                // A refused range is halved from its newest block, so it must extend to the end.
                 refusal.blocks.to = blocks.to;
                 false
             }

@@ -28,9 +28,11 @@ use crate::util::sync::Lock;
 
 /// A node that merely lags is no further than this behind the head.
 pub const LONGEST_LAG: u64 = 1000;
-/// An answer that is known to be short is asked for this often, since another node may get it.
+/// A request whose response is known to be incomplete is sent this many times, since a load
+/// balancer may pass it to another node.
 const TRIES: u32 = 6;
-/// A reading ends here, so that it is stored soon and stays small.
+/// A reading stops after this time or this many transfers, so that it is stored soon and uses
+/// little memory.
 const LONGEST_READING: Duration = Duration::from_secs(8);
 const MOST_TRANSFERS: usize = 2 * TRANSFERS_A_REQUEST as usize;
 
@@ -73,7 +75,8 @@ pub struct Prover<'a> {
     pub rpc: &'a Rpc,
     pub memory: &'a Memory,
     pub head: u64,
-    /// Leave the blocks from the newest log on to the next poll, whose logs prove them for free.
+    /// Leave the blocks from the newest log onwards to the next poll. Its later logs will prove
+    /// them complete without any extra request.
     pub waits_for_next_log: bool,
 }
 

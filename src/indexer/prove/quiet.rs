@@ -1,7 +1,7 @@
-//! Evidence for blocks that no request can put between two logs.
+//! Decides whether blocks are complete when no response has logs on both sides of them.
 //!
-//! Base has logs in nearly every block, so there this meets only the newest block, and false
-//! answers. A test chain may be empty for days.
+//! Base has logs in nearly every block, so on Base this is needed only for the newest block and for
+//! false responses. A test chain may be empty for days.
 
 use std::sync::atomic::Ordering;
 
@@ -18,7 +18,8 @@ const SAMPLES: std::ops::RangeInclusive<u64> = 4..=32;
 /// On a busy chain the first few headers decide, so reading starts small.
 const FIRST_HEADERS: usize = 4;
 const MOST_HEADERS_AT_ONCE: usize = 200;
-/// How many headers one run reads for want of old state. Past that, samples have to do.
+/// How many headers one process reads because an endpoint serves no old balances. After that, empty
+/// stretches are only sampled.
 pub const MOST_SCANNED_HEADERS: u64 = 30_000;
 const WALLETS_COMPARED: usize = 5;
 const REPEATS_WITHOUT_EVIDENCE: u32 = 3;
@@ -63,7 +64,8 @@ impl Prover<'_> {
         if logs < largest {
             return Ok(Evidence::Whole);
         }
-        // The header's filter is made of all the block's logs, so any bit besides is of one unseen.
+        // The header's Bloom filter covers all of the block's logs, so any extra bit in it belongs
+        // to a log that the endpoint did not return.
         let header = self.headers(&[block]).await?.pop();
         Ok(match header.and_then(|header| header.logs_bloom) {
             Some(bloom) if !all.bloom.contains(&bloom) => Evidence::Lacking(cut()),
@@ -171,7 +173,8 @@ impl Prover<'_> {
         Ok(Blooms::Clear)
     }
 
-    /// Tries them once on a block that is known to hold a transfer.
+    /// Whether this chain's Bloom filters can be trusted. They are tested once, on a block that is
+    /// known to hold a transfer.
     async fn blooms_may_be_true(&self) -> bool {
         let everywhere = BlockRange {
             from: 0,
@@ -193,7 +196,8 @@ impl Prover<'_> {
         are_true.unwrap_or(true)
     }
 
-    /// Other contracts' logs can set the same bits. Then the endpoint must show those.
+    /// For a block whose Bloom filter matches although no log was returned. Other contracts' logs
+    /// can set the same bits, but then the endpoint must return those logs.
     async fn suspect_block(
         &self,
         header: &Header,

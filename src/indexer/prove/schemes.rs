@@ -159,7 +159,7 @@ impl Search<'_> {
             let (reach, filter) = TRIES[turn];
             let request = self.around(blocks, reach);
             let answer = match self.ask(request, filter).await {
-                // The cause may lie in the reach, which is not to cost these blocks their logs.
+                // The error may be about the extra blocks at the ends, so ask again without them.
                 Err(FetchError::Logs(error))
                     if request != blocks
                         && matches!(error.fault, Fault::Pruned | Fault::Behind) =>
@@ -207,7 +207,8 @@ impl Search<'_> {
         self.width = request.blocks();
         let answer = self.prover.ask(request, filter, self.reading).await?;
         self.seen.extend(answer.positions());
-        // No transfer ties a claim to the chain that the other answers are from.
+        // A claim comes with no transfer, so nothing shows that it is from the same fork as the
+        // other responses.
         let is_claim = |marker: &Marker| matches!(marker.notice, Notice::Claimed { .. });
         self.reading.has_seam |= answer.markers.iter().any(is_claim);
         let markers = answer.markers.iter();
@@ -258,7 +259,8 @@ impl Search<'_> {
         Ok(())
     }
 
-    /// An endpoint that refuses this in words is not one that leaves logs out in silence.
+    /// Whether the endpoint returns transfers that the index already holds. An explicit error
+    /// counts as yes, since it is not evidence that the endpoint drops logs.
     async fn has_stored_transfers(
         &mut self,
         blocks: BlockRange,

@@ -243,7 +243,7 @@ impl<'a> Walk<'a> {
 
     async fn on_no_later_log(&mut self, request: BlockRange, answer: &Decoded) -> Step {
         if let Some(logged) = answer.span() {
-            // The margin's logs may have used up a cap.
+            // The logs in the margin may have filled a cap on results.
             if logged.from < logged.to && !self.waits(request) {
                 self.start = logged.to;
                 return Ok(Continue(()));
@@ -388,7 +388,7 @@ impl<'a> Walk<'a> {
                 width.refused(request.blocks(), hint);
                 return Ok(Continue(()));
             }
-            // The cause may lie in the margin, which is not to cost the range its blocks.
+            // The error may be about the margin around the range, so ask again without it.
             Fault::Pruned | Fault::Behind if has_margin && is_about_logs => {
                 self.bounds = self.bounds.overlap(self.range).unwrap_or(self.range);
                 return Ok(Continue(()));

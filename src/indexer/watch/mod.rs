@@ -47,7 +47,7 @@ pub struct Watchlist {
     read_since: Vec<Read>,
     /// Something was read by filter that the plan in use does not show.
     is_plan_behind: bool,
-    /// While it is busy: when that began, or something was last read by filter.
+    /// While it has work: when that began, or when something was last read by filter.
     busy_since: Option<Instant>,
     /// The blocks that the current sweep has read.
     swept: RangeSet,
@@ -161,7 +161,7 @@ impl Watchlist {
         self.last_plan.is_none() || self.is_plan_behind || has_unread
     }
 
-    /// Gives the time since which it has been busy and has got nowhere.
+    /// Gives the time since which it has had work and made no progress.
     pub fn note_busy(&mut self, is_busy: bool) -> Option<Instant> {
         self.busy_since = is_busy.then(|| self.busy_since.unwrap_or_else(Instant::now));
         self.busy_since

@@ -153,7 +153,7 @@ impl OpenNeed {
         self.widest < self.unread.blocks().min(SWEEP_BLOCKS)
     }
 
-    /// A busy address is read a little at a time, since a rule may soon have seen enough of it.
+    /// A busy address is read in small steps, since the rules may need only its first transfers.
     fn schedule(&mut self, index: &Snapshot, newest_block: u64) -> Result<(), StoreError> {
         let (unread, needed) = (self.unread.blocks(), self.needed.blocks());
         if unread > FIRST_BLOCKS {

@@ -1,7 +1,7 @@
 //! Turns the work that is left for each question into a percentage that never falls.
 //!
-//! The work can grow, as when a buyer's funder turns out not to be a hub. The percentage then stays
-//! where it is, and its remainder is spread over the larger amount.
+//! The work can grow, for example when a buyer's funder turns out not to be a hub. The percentage
+//! then stays where it is, and its remainder is spread over the larger amount.
 
 use std::collections::BTreeMap;
 

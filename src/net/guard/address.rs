@@ -109,7 +109,7 @@ mod tests {
     }
 
     #[test]
-    fn one_special_address_spoils_a_whole_answer() {
+    fn one_non_public_address_refuses_the_whole_dns_answer() {
         assert_eq!(kind("11.0.0.1 127.0.0.1"), Some("loopback"));
         assert_eq!(
             kind("2a00::1 11.0.0.1 ::ffff:10.0.0.1"),

@@ -184,7 +184,7 @@ mod tests {
     }
 
     #[tokio::test]
-    async fn a_name_that_rebinds_keeps_its_judged_address_or_is_refused() {
+    async fn dns_rebinding_cannot_change_the_address_that_was_checked() {
         let (names, guard) = guard().await;
         names.set_addresses("a.example", &ips(&["11.0.0.1"]));
         let first = Session::new(&guard, Duration::from_secs(60));

@@ -78,8 +78,8 @@ impl Registration {
             _ => {
                 let url = Url::parse(uri).map_err(|_| RegistrationError::BadUri)?;
                 let answer = session.fetch(&request(url)).await?;
-                // A stranger may choose what a host redirects to, echoes from a query, or
-                // relays from IPFS. None of those is the host's own word.
+                // A stranger may control a redirect's target, an echoed query or a file relayed
+                // from IPFS, so none of those counts as published by the host.
                 let is_hosts_own = host_of(&answer.url) == host
                     && answer.url.query().is_none()
                     && !answer.url.path().starts_with("/ipfs/");

@@ -37,7 +37,8 @@ impl KeyFolder {
         self.save(&records)
     }
 
-    /// The record comes first, since it may refuse. After a crash in between, the old key signs on.
+    /// The public record is written first, since it may refuse the key. After a crash between the
+    /// two writes, the old key still signs.
     fn replace(&self, key: &SigningKey, kid: Option<&str>) -> Result<()> {
         self.activate(key, kid)?;
         self.write(SECRET_FILE, &secret::to_pem(key))

@@ -176,7 +176,7 @@ fn lint_entries(offer: &Offer, out: &mut Findings) {
         for mut finding in entry::lint(option).0 {
             finding.severity = match finding.severity {
                 Level::Error if one_is_payable => Level::Warn,
-                // A price that may be misread is never a mere note.
+                // A finding about the price (X115) stays a warning, even on a spare entry.
                 Level::Warn if is_a_spare && finding.id != "X115" => Level::Info,
                 level => level,
             };

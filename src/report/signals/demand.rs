@@ -39,7 +39,8 @@ pub fn signals(part: &DemandPart) -> Vec<Signal> {
         signals.push(signal("P014", Info, text));
     }
     signals.extend(match demand.reason.as_deref() {
-        // A ring looks just like this, so it must not pass for fine.
+        // A seller that funds its own buyers looks the same until the funding is read, so this is
+        // amber.
         Some(why) if demand.awaits_funding() => Some(not_judged(Amber, why)),
         Some(why) => Some(not_judged(Info, why)),
         None => demand.unread().map(|why| not_judged(Info, why)),

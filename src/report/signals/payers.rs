@@ -40,7 +40,8 @@ pub fn traffic(outcome: &PayersOutcome, demand: &DemandPart) -> Option<Signal> {
     }
 }
 
-/// A channel or an escrow has no summary to fall short, so its demand tells what was not read.
+/// Payments through a channel or an escrow have no summary, so unread blocks are taken from the
+/// demand part.
 pub fn unread_sales(outcome: &PayersOutcome, demand: &DemandPart) -> Option<Signal> {
     match (traffic(outcome, demand), demand) {
         (Some(_), _) => None,

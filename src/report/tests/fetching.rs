@@ -61,7 +61,7 @@ async fn redirects_keep_the_method_and_end_after_three() {
 }
 
 #[tokio::test]
-async fn an_exception_does_not_switch_off_tls() {
+async fn a_connect_to_exception_still_verifies_the_certificate() {
     let other_web = Web::start(&[HOST]).await.unwrap();
     let folder = tempfile::tempdir().unwrap();
     let settings = other_web.settings(folder.path()).unwrap();
@@ -86,7 +86,7 @@ async fn a_dead_or_silent_host_gets_a_signed_report() {
 }
 
 #[tokio::test]
-async fn parts_that_hang_fail_alone() {
+async fn a_part_that_times_out_does_not_fail_the_other_parts() {
     let rig = Rig::with(&[HOST], "[reports]\ndeadline = '5s'").await;
     rig.web.serve(
         "shop.example/.well-known/x402",
@@ -108,7 +108,7 @@ async fn parts_that_hang_fail_alone() {
 }
 
 #[tokio::test]
-async fn caps_count_headers_and_inflated_bytes() {
+async fn size_limits_apply_to_headers_and_to_decompressed_bodies() {
     let rig = Rig::new().await;
     let mut bomb = Vec::new();
     flate2::read::GzEncoder::new(

@@ -100,7 +100,7 @@ async fn there_are_four_ways_to_authorize_a_signer() {
 }
 
 #[tokio::test]
-async fn a_did_speaks_only_for_its_own_host_and_only_until_revoked() {
+async fn a_did_authorizes_a_signer_only_for_its_own_host_and_until_revoked() {
     let (rig, key) = (Rig::new().await, KEYS[0]);
     let foreign = "did:web:other.example";
     rig.web.serve(

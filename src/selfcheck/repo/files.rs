@@ -153,7 +153,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn names_count_only_in_their_places() {
+    fn a_file_name_counts_only_in_the_folder_where_it_has_effect() {
         type Rule = fn(&File) -> bool;
         let sbom: Rule = |file| is_sbom(file.name());
         let cases: [(Rule, &str, &str); 6] = [

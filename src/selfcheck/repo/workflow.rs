@@ -218,7 +218,7 @@ mod tests {
     }
 
     #[test]
-    fn a_mention_does_not_count() {
+    fn a_tool_that_is_only_mentioned_does_not_count() {
         for (step, tool) in [
             (
                 "{name: trivy, id: trivy, run: ls, env: {A: trivy}}",
@@ -240,7 +240,7 @@ mod tests {
     }
 
     #[test]
-    fn broken_or_explosive_yaml_is_not_whole() {
+    fn broken_yaml_or_an_alias_bomb_counts_as_partly_read() {
         let cut = calls("jobs:\n  a:\n    steps:\n    - run: trivy\n    - run: \"unclosed");
         assert!(!cut.is_whole && cut.content[0].is("trivy"));
 

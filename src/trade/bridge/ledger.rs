@@ -29,7 +29,7 @@ struct Day {
 struct Spending {
     #[serde(flatten)]
     current: Day,
-    /// The day that it replaced, which a clock that was wrong returns to.
+    /// The day before the last change of date, in case the clock was wrong and returns to it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     previous: Option<Day>,
 }
@@ -109,7 +109,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_cap_holds_among_racers_and_renews_each_day() {
+    fn the_daily_cap_holds_under_concurrent_payments_and_resets_each_day() {
         let folder = tempfile::tempdir().unwrap();
         let ledger = SpendLedger {
             path: folder.path().join("ledger.json"),

@@ -57,7 +57,7 @@ impl Remote {
         reply.with_context(|| format!("cannot reach {}", self.url))
     }
 
-    /// Tries twice more after a network error or a passing fault. It follows no redirect.
+    /// Retries twice after a network error or a 502 to 504. It follows no redirect.
     pub async fn post(
         &self,
         route: &str,

@@ -290,7 +290,7 @@ impl Quoter<'_> {
         Ok(books.pop().unwrap_or_default())
     }
 
-    /// A book for each swap, and the outcomes of `riders`, all from one batch.
+    /// A book for each swap, and the outcomes of the extra calls in `riders`, all from one batch.
     pub async fn books(
         &self,
         swaps: &[Swap],

@@ -84,7 +84,7 @@ impl Facilitator {
         }))
     }
 
-    /// Gives the reason if the payment is not good.
+    /// Asks the facilitator to verify the payment, and gives its reason if the payment is invalid.
     pub(super) async fn objection(
         &self,
         payment: &OfferedPayment,
@@ -188,7 +188,8 @@ fn no_answer(reply: &Reply) -> String {
     }
 }
 
-/// A payment and its token go only to the operator's own choice of site, and never out of TLS.
+/// A redirect may take a payment and its token only within the site that the operator set, and
+/// never from https to http.
 fn is_same_site(chosen: &Url, next: &Url) -> bool {
     is_within(host_of(next), site_of(chosen))
         && next.port() == chosen.port()

@@ -44,7 +44,8 @@ impl<'a> ReplayLookup<'a> {
         };
         let spent = || paywall.demand(self.order, "this payment has been used");
         let conflict = self.conflict_with(&operation);
-        // Without the key, only the very payment that was checked earlier stands for its payer.
+        // Without the idempotency key, only the exact payment that was verified earlier identifies
+        // its payer.
         let is_same_payment = self
             .payment
             .is_some_and(|payment| payment.signed == operation.payment.signed);

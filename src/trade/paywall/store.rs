@@ -14,9 +14,10 @@ use crate::trade::answer::Answer;
 use crate::util::sync::Lock;
 
 const HOUR_MS: i64 = 3_600_000;
-/// After its window, an answer is kept to name it when the question is measured again.
+/// An answer is kept this long after its replay window, so that a new answer to the same request
+/// can name its hash.
 const KEPT_AFTER_WINDOW_MS: i64 = 6 * HOUR_MS;
-/// One that may have been paid for and was never fetched waits much longer.
+/// An answer that may have been paid for, and was never delivered, is kept much longer.
 const KEPT_IN_DOUBT_MS: i64 = 30 * 24 * HOUR_MS;
 
 /// One answer and the payment for it.
@@ -141,7 +142,7 @@ impl Store {
     ) -> Result<T> {
         let connection = self.connection.clone();
         let outcome = tokio::task::spawn_blocking(move || work(&mut connection.locked())).await;
-        // No payment is settled on the word of a file that is gone.
+        // Fail if the database file was removed, so that no payment is settled without a record.
         self.file.confirm()?;
         Ok(outcome??)
     }

@@ -175,7 +175,8 @@ impl<'a> Review<'a> {
         }
     }
 
-    /// A contract may read what the gate cannot, so a limit must not be passed this way.
+    /// A contract may accept arguments that the gate cannot decode, so with any limit set they are
+    /// blocked.
     fn unreadable_arguments(&mut self) {
         self.has_unread_call = true;
         let policy = &self.transaction.policy;
