@@ -5,7 +5,7 @@ use rusqlite::{Connection, Row, named_params};
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::record::{Named, Outcome, outcome_in};
+use super::record::{PaymentOutcome, StoredVariant, outcome_in};
 use crate::chain::Units;
 use crate::db::{all_rows, json_in};
 use crate::decision::decide::{Decision, Why};
@@ -13,7 +13,7 @@ use crate::util::json::name_of;
 use crate::util::time::iso_time;
 
 #[derive(Clone, Default)]
-pub struct Filter {
+pub struct PaymentFilter {
     pub agent: Option<String>,
     pub host: Option<String>,
     /// Without it, the newest rows are given.
@@ -22,7 +22,8 @@ pub struct Filter {
 }
 
 #[derive(Serialize, ToSchema)]
-pub struct Payments {
+#[schema(as = Payments)]
+pub struct PaymentList {
     /// Oldest first.
     pub payments: Vec<PaymentRecord>,
     /// Whether `limit` left rows out: later ones with `after`, and otherwise earlier ones.
@@ -47,7 +48,7 @@ pub struct PaymentRecord {
     pub decision: Decision,
     pub reasons: Vec<Why>,
     /// `null` for a refusal, and for an ask that nobody allowed.
-    pub outcome: Option<Outcome>,
+    pub outcome: Option<PaymentOutcome>,
     pub transaction: Option<String>,
 }
 
@@ -63,7 +64,7 @@ impl PaymentRecord {
             pay_to: row.get("pay_to")?,
             units: row.get("units")?,
             counted_units: row.get("counted_units")?,
-            decision: row.get::<_, Named<_>>("decision")?.0,
+            decision: row.get::<_, StoredVariant<_>>("decision")?.0,
             reasons: json_in(row, "reasons")?,
             outcome: outcome_in(row)?,
             transaction: row.get("tx")?,
@@ -84,7 +85,7 @@ pub fn one(db: &Connection, id: i64) -> Result<PaymentRecord> {
     Ok(select.query_row([id], PaymentRecord::read)?)
 }
 
-pub fn list(db: &Connection, filter: &Filter) -> Result<Payments> {
+pub fn list(db: &Connection, filter: &PaymentFilter) -> Result<PaymentList> {
     let order = if filter.after.is_some() {
         "ASC"
     } else {
@@ -105,7 +106,7 @@ pub fn list(db: &Connection, filter: &Filter) -> Result<Payments> {
     if filter.after.is_none() {
         payments.reverse();
     }
-    Ok(Payments {
+    Ok(PaymentList {
         payments,
         truncated,
     })

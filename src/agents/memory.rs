@@ -7,7 +7,7 @@ use std::rc::Rc;
 use anyhow::Result;
 use rusqlite::{Connection, OptionalExtension, Row, ToSql, params};
 
-use super::record::{Named, Outcome, Place, fingerprint};
+use super::record::{PaymentOutcome, PaymentPlace, StoredVariant, fingerprint};
 use super::roster::Agent;
 use crate::chain::Units;
 use crate::db::all_rows;
@@ -29,44 +29,49 @@ const STEADY_AT_A_HOST: usize = 5;
 const STEADY_AT_A_URL: usize = 2;
 
 /// One entry for each URL of a request.
-pub struct Memory(Vec<AtPlace>);
+pub struct AgentMemory(Vec<PlaceMemory>);
 
 /// Each list has the newest first. "At the URL" leaves out its other methods and tools.
-struct AtPlace {
-    place: Place,
-    paid_at_host: Vec<Rc<Past>>,
-    paid_at_url: Vec<Rc<Past>>,
+struct PlaceMemory {
+    place: PaymentPlace,
+    paid_at_host: Vec<Rc<PastDecision>>,
+    paid_at_url: Vec<Rc<PastDecision>>,
     /// Every decision, paid or not.
-    offered_at_host: Vec<Rc<Past>>,
+    offered_at_host: Vec<Rc<PastDecision>>,
     /// Within seven days.
     lowest_price_at_url: Option<Units>,
-    allowances: Vec<Allowance>,
+    allowances: Vec<AllowedReason>,
     now: i64,
 }
 
-struct Past {
+struct PastDecision {
     id: i64,
     at: i64,
     url: String,
     operation: Operation,
     pay_to: String,
     price: Option<Units>,
-    outcome: Option<Outcome>,
+    outcome: Option<PaymentOutcome>,
 }
 
 /// A reason that a person overruled, for these terms and up to these amounts.
-struct Allowance {
+struct AllowedReason {
     terms: String,
     code: Code,
     price: String,
     counted: Option<Units>,
 }
 
-impl Memory {
-    pub fn recall(db: &Connection, agent: &Agent, places: &[Place], now: i64) -> Result<Self> {
+impl AgentMemory {
+    pub fn recall(
+        db: &Connection,
+        agent: &Agent,
+        places: &[PaymentPlace],
+        now: i64,
+    ) -> Result<Self> {
         let each = places
             .iter()
-            .map(|place| AtPlace::recall(db, agent, place, now));
+            .map(|place| PlaceMemory::recall(db, agent, place, now));
         each.collect::<Result<_>>().map(Self)
     }
 
@@ -91,7 +96,7 @@ impl Memory {
             return;
         }
         let (terms, counted) = (fingerprint(option), question.counted_units(option));
-        let covers = |allowance: &&Allowance| {
+        let covers = |allowance: &&AllowedReason| {
             let allowed_price = allowance.price.parse().ok();
             allowance.terms == terms
                 && option.price <= allowed_price
@@ -109,8 +114,8 @@ impl Memory {
     }
 }
 
-impl AtPlace {
-    fn recall(db: &Connection, agent: &Agent, place: &Place, now: i64) -> Result<Self> {
+impl PlaceMemory {
+    fn recall(db: &Connection, agent: &Agent, place: &PaymentPlace, now: i64) -> Result<Self> {
         let (name, host, url) = (&agent.name, &place.host, &place.url);
         let newest = |filter: &str, values: &[&dyn ToSql], most: usize| {
             let sql = format!(
@@ -118,7 +123,7 @@ impl AtPlace {
                  WHERE agent = ? AND {filter} ORDER BY id DESC"
             );
             let mut select = db.prepare_cached(&sql)?;
-            let found = select.query_map(values, |row| Past::read(row).map(Rc::new))?;
+            let found = select.query_map(values, |row| PastDecision::read(row).map(Rc::new))?;
             found.take(most).collect::<rusqlite::Result<Vec<_>>>()
         };
         let at_host = params![name, host];
@@ -139,7 +144,7 @@ impl AtPlace {
         let mut offered_at_host = newest("host = ? AND held_at IS NULL", at_host, RECALLED)?;
         offered_at_host.extend_from_slice(&paid_at_host);
 
-        let recent = |mut list: Vec<Rc<Past>>| {
+        let recent = |mut list: Vec<Rc<PastDecision>>| {
             list.sort_by_key(|past| Reverse(past.id));
             list.truncate(RECALLED);
             list.retain(|past| now - past.at <= MONTH && !past.pay_to.is_empty());
@@ -153,7 +158,12 @@ impl AtPlace {
             paid_at_url: recent(paid_at_url),
             offered_at_host: recent(offered_at_host),
             lowest_price_at_url: lowest_prices.into_iter().min(),
-            allowances: all_rows(db, sql, params![name, host, now - MONTH], Allowance::read)?,
+            allowances: all_rows(
+                db,
+                sql,
+                params![name, host, now - MONTH],
+                AllowedReason::read,
+            )?,
             now,
         })
     }
@@ -163,7 +173,7 @@ impl AtPlace {
             return;
         };
         let pay_to = payee.to_string();
-        let was_paid = |paid: &[Rc<Past>]| paid.iter().any(|past| past.pay_to == pay_to);
+        let was_paid = |paid: &[Rc<PastDecision>]| paid.iter().any(|past| past.pay_to == pay_to);
         let is_steady_here = most_to_one_payee(&self.paid_at_url) >= STEADY_AT_A_URL;
         let (earlier, is_expected) = match self.paid_at_url.is_empty() {
             true => (
@@ -235,8 +245,9 @@ impl AtPlace {
         let urls = BTreeSet::from_iter(pairs.iter().map(|(url, _)| url));
         let payees = BTreeSet::from_iter(pairs.iter().map(|(_, pay_to)| pay_to));
         let serves_many_sellers = payees.len() > 1 && urls.len() == pairs.len();
-        let is_this_seller =
-            |past: &Past| (option.payee.as_ref()).is_some_and(|payee| payee.is(&past.pay_to));
+        let is_this_seller = |past: &PastDecision| {
+            (option.payee.as_ref()).is_some_and(|payee| payee.is(&past.pay_to))
+        };
         let recent = self
             .paid_at_host
             .iter()
@@ -251,8 +262,8 @@ impl AtPlace {
             .iter()
             .filter(|past| self.now - past.at <= WEEK);
         let failures = recent
-            .take_while(|past| past.outcome != Some(Outcome::Delivered))
-            .filter(|past| past.outcome == Some(Outcome::Failed));
+            .take_while(|past| past.outcome != Some(PaymentOutcome::Delivered))
+            .filter(|past| past.outcome == Some(PaymentOutcome::Failed));
         if failures.count() >= FAILURES_IN_A_ROW {
             let text = "This agent's last three paid calls to the host failed.";
             out.caution(Code::HostNotDelivering, text);
@@ -262,7 +273,11 @@ impl AtPlace {
 
 /// The operations that the agent has paid at this URL, and that the request could be for.
 /// Each takes one index lookup, however many payments there are.
-fn comparable_operations(db: &Connection, agent: &Agent, place: &Place) -> Result<Vec<String>> {
+fn comparable_operations(
+    db: &Connection,
+    agent: &Agent,
+    place: &PaymentPlace,
+) -> Result<Vec<String>> {
     let mut next = db.prepare_cached(
         "SELECT min(operation) FROM payments
          WHERE agent = ? AND url = ? AND operation >= ? AND held_at IS NOT NULL",
@@ -304,12 +319,12 @@ fn lowest_price(
     }
 }
 
-fn payees_in(paid: &[Rc<Past>]) -> Vec<Account> {
+fn payees_in(paid: &[Rc<PastDecision>]) -> Vec<Account> {
     let each = paid.iter().filter_map(|past| Account::parse(&past.pay_to));
     each.collect()
 }
 
-fn most_to_one_payee(paid: &[Rc<Past>]) -> usize {
+fn most_to_one_payee(paid: &[Rc<PastDecision>]) -> usize {
     let mut counts = BTreeMap::new();
     for past in paid {
         *counts.entry(&past.pay_to).or_default() += 1;
@@ -317,8 +332,8 @@ fn most_to_one_payee(paid: &[Rc<Past>]) -> usize {
     counts.into_values().max().unwrap_or(0)
 }
 
-impl Past {
-    fn is_at(&self, place: &Place) -> bool {
+impl PastDecision {
+    fn is_at(&self, place: &PaymentPlace) -> bool {
         self.url == place.url && self.operation.could_be(&place.operation)
     }
 
@@ -326,7 +341,7 @@ impl Past {
     fn read(row: &Row) -> rusqlite::Result<Self> {
         let (id, at, url) = (row.get(0)?, row.get(1)?, row.get(2)?);
         let pay_to: Option<String> = row.get(3)?;
-        let outcome: Option<Named<Outcome>> = row.get(5)?;
+        let outcome: Option<StoredVariant<PaymentOutcome>> = row.get(5)?;
         Ok(Self {
             id,
             at,
@@ -339,11 +354,11 @@ impl Past {
     }
 }
 
-impl Allowance {
+impl AllowedReason {
     fn read(row: &Row) -> rusqlite::Result<Self> {
         Ok(Self {
             terms: row.get("terms")?,
-            code: row.get::<_, Named<_>>("code")?.0,
+            code: row.get::<_, StoredVariant<_>>("code")?.0,
             price: row.get("units")?,
             counted: row.get("counted_units")?,
         })

@@ -15,11 +15,11 @@ use anyhow::Result;
 use rusqlite::{Connection, Transaction, TransactionBehavior};
 
 use self::holds::{Hold, Holds};
-pub use self::listing::{Filter, PaymentRecord, Payments, csv};
-use self::memory::Memory;
-pub use self::overview::{OVERVIEW_DAYS, Overview, Tally};
-use self::record::{Draft, Place, Stored};
-pub use self::record::{Outcome, OutcomeReport, Refusal};
+pub use self::listing::{PaymentFilter, PaymentList, PaymentRecord, csv};
+use self::memory::AgentMemory;
+pub use self::overview::{OVERVIEW_DAYS, PaymentOverview, PaymentTally};
+use self::record::{NewDecision, PaymentPlace, StoredDecision};
+pub use self::record::{OutcomeRefusal, OutcomeReport, PaymentOutcome};
 pub use self::roster::{Agent, Roster};
 use crate::config::Retain;
 use crate::db::{DatabaseFile, trusted_time};
@@ -32,13 +32,13 @@ pub struct PaymentStore {
     file: Arc<DatabaseFile>,
     retain: Retain,
     /// One decision at a time, so that each sees every hold before it.
-    open: Mutex<Option<Open>>,
+    open: Mutex<Option<OpenStore>>,
     /// For each agent, the index's newest block before its oldest hold. It has a lock of its own,
     /// since async code reads it.
     first_blocks: Mutex<HashMap<String, u64>>,
 }
 
-struct Open {
+struct OpenStore {
     db: Connection,
     holds: HashMap<String, Holds>,
 }
@@ -70,23 +70,23 @@ impl PaymentStore {
         let now = facts.now;
         self.write(agent, now, |db, holds| {
             if let Some(id) = question.replaces
-                && let Some(earlier) = Stored::find(db, agent, id)?
-                && earlier.outcome == Some(Outcome::Held)
+                && let Some(earlier) = StoredDecision::find(db, agent, id)?
+                && earlier.outcome == Some(PaymentOutcome::Held)
             {
-                earlier.set_outcome(db, Outcome::Unsigned, None, None)?;
+                earlier.set_outcome(db, PaymentOutcome::Unsigned, None, None)?;
                 holds.release(id);
             }
             facts.spending = holds.spending(question.payer(), facts.wallet_spend());
             let places = question
                 .urls()
-                .map(|link| Place::of(link.url(), question.operation_at(link)));
+                .map(|link| PaymentPlace::of(link.url(), question.operation_at(link)));
             let places = Vec::from_iter(places);
-            let memory = Memory::recall(db, agent, &places, now)?;
+            let memory = AgentMemory::recall(db, agent, &places, now)?;
             let mut decided = decide::judge(question, &facts, |option, findings| {
                 memory.review(question, &facts, option, findings)
             });
 
-            let draft = Draft::new(question, &facts, &decided, holds.total());
+            let draft = NewDecision::new(question, &facts, &decided, holds.total());
             let id = draft.insert(db, agent, &places[0], now)?;
             if decided.decision == Decision::Pay {
                 holds.add(Hold::new(id, now, draft.charge));
@@ -109,10 +109,10 @@ impl PaymentStore {
         id: i64,
         report: &OutcomeReport,
         now: i64,
-    ) -> Result<Result<PaymentRecord, Refusal>> {
+    ) -> Result<Result<PaymentRecord, OutcomeRefusal>> {
         self.write(agent, now, |db, holds| {
-            let Some(stored) = Stored::find(db, agent, id)? else {
-                return Ok(Err(Refusal::Unknown));
+            let Some(stored) = StoredDecision::find(db, agent, id)? else {
+                return Ok(Err(OutcomeRefusal::Unknown));
             };
             let outcome = match stored.next_outcome(report.outcome, agent, holds.total()) {
                 Ok(outcome) => outcome,
@@ -126,7 +126,7 @@ impl PaymentStore {
                     (Some(_), None) => holds.release(id),
                     _ => {}
                 }
-                if outcome == Outcome::Held {
+                if outcome == PaymentOutcome::Held {
                     memory::remember_allowance(db, id, now)?;
                 }
             }
@@ -134,12 +134,12 @@ impl PaymentStore {
         })
     }
 
-    pub fn list(&self, filter: &Filter) -> Result<Payments> {
+    pub fn list(&self, filter: &PaymentFilter) -> Result<PaymentList> {
         listing::list(&self.file.connect()?, filter)
     }
 
-    pub fn overview(&self, filter: &Filter, now: i64) -> Result<Overview> {
-        Overview::read(&self.file.connect()?, filter, now)
+    pub fn overview(&self, filter: &PaymentFilter, now: i64) -> Result<PaymentOverview> {
+        PaymentOverview::read(&self.file.connect()?, filter, now)
     }
 
     /// Deletes the records that are past `payments.retain`.
@@ -164,7 +164,7 @@ impl PaymentStore {
         // again.
         let mut open = match slot.take() {
             Some(open) => open,
-            None => Open {
+            None => OpenStore {
                 db: self.file.connect_to_write()?,
                 holds: HashMap::new(),
             },

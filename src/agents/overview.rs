@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use rusqlite::{Connection, named_params};
 
-use super::listing::{Filter, MATCHES_FILTER, PaymentRecord};
-use super::record::{Outcome, outcome_in};
+use super::listing::{MATCHES_FILTER, PaymentFilter, PaymentRecord};
+use super::record::{PaymentOutcome, outcome_in};
 use crate::chain::Units;
 use crate::util::time::DAY;
 
@@ -14,12 +14,12 @@ pub const OVERVIEW_DAYS: u64 = 30;
 const ROWS_SHOWN: usize = 20;
 
 #[derive(Default)]
-pub struct Overview {
-    pub total: Tally,
+pub struct PaymentOverview {
+    pub total: PaymentTally,
     /// By the Unix time at which the UTC day starts.
-    pub by_day: BTreeMap<u64, Tally>,
-    pub by_host: BTreeMap<String, Tally>,
-    pub by_agent: BTreeMap<String, Tally>,
+    pub by_day: BTreeMap<u64, PaymentTally>,
+    pub by_host: BTreeMap<String, PaymentTally>,
+    pub by_agent: BTreeMap<String, PaymentTally>,
     /// What each agent's holds of the last 24 hours come to.
     pub held_by_agent: BTreeMap<String, Units>,
     /// The newest of each kind, the newest first.
@@ -29,7 +29,7 @@ pub struct Overview {
 }
 
 #[derive(Clone, Copy, Default)]
-pub struct Tally {
+pub struct PaymentTally {
     pub payments: u64,
     pub units: Units,
     /// Refusals, and asks that nobody allowed.
@@ -38,8 +38,8 @@ pub struct Tally {
     pub undelivered_units: Units,
 }
 
-impl Overview {
-    pub fn read(db: &Connection, filter: &Filter, now: i64) -> Result<Self> {
+impl PaymentOverview {
+    pub fn read(db: &Connection, filter: &PaymentFilter, now: i64) -> Result<Self> {
         let now = now.cast_unsigned();
         let first_day = (now / DAY).saturating_sub(OVERVIEW_DAYS - 1) * DAY;
         let mut select = db.prepare(&format!(
@@ -69,9 +69,12 @@ impl Overview {
                 tally.add(outcome, units);
             }
             let lists = [
-                (&mut all.paid, outcome.is_some_and(Outcome::counts)),
+                (&mut all.paid, outcome.is_some_and(PaymentOutcome::counts)),
                 (&mut all.stopped, outcome.is_none()),
-                (&mut all.undelivered, outcome == Some(Outcome::Failed)),
+                (
+                    &mut all.undelivered,
+                    outcome == Some(PaymentOutcome::Failed),
+                ),
             ];
             for (list, belongs) in lists {
                 if belongs && list.len() < ROWS_SHOWN {
@@ -83,14 +86,14 @@ impl Overview {
     }
 }
 
-impl Tally {
-    fn add(&mut self, outcome: Option<Outcome>, units: Units) {
+impl PaymentTally {
+    fn add(&mut self, outcome: Option<PaymentOutcome>, units: Units) {
         self.stopped += u64::from(outcome.is_none());
-        if outcome.is_some_and(Outcome::counts) {
+        if outcome.is_some_and(PaymentOutcome::counts) {
             self.payments += 1;
             self.units += units;
         }
-        if outcome == Some(Outcome::Failed) {
+        if outcome == Some(PaymentOutcome::Failed) {
             self.undelivered += 1;
             self.undelivered_units += units;
         }

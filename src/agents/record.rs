@@ -30,8 +30,7 @@ const DELETED_AT_ONCE: usize = 200;
 /// What became of a decision.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
-#[schema(as = PaymentOutcome)]
-pub enum Outcome {
+pub enum PaymentOutcome {
     /// It may be signed, and the agent has said no more.
     Held,
     Unsigned,
@@ -61,7 +60,7 @@ pub enum Reported {
 }
 
 #[derive(Debug, thiserror::Error)]
-pub enum Refusal {
+pub enum OutcomeRefusal {
     #[error("this agent has no such payment")]
     Unknown,
     #[error("only an ask can be allowed, and only before it is released")]
@@ -72,7 +71,7 @@ pub enum Refusal {
     AlreadySigned,
 }
 
-impl Outcome {
+impl PaymentOutcome {
     /// Whether it counts as spent. A seller can use a signature whatever it answered.
     pub fn counts(self) -> bool {
         self != Self::Unsigned
@@ -81,13 +80,13 @@ impl Outcome {
 
 /// Where an agent paid. It has no query, since one can hold a key.
 #[derive(Clone)]
-pub struct Place {
+pub struct PaymentPlace {
     pub host: String,
     pub url: String,
     pub operation: Operation,
 }
 
-impl Place {
+impl PaymentPlace {
     pub fn of(url: &Url, operation: Operation) -> Self {
         let host = host_of(url).to_ascii_lowercase();
         let port = url
@@ -137,7 +136,7 @@ impl Charge {
 }
 
 /// A row that is about to be written.
-pub struct Draft<'a> {
+pub struct NewDecision<'a> {
     decided: &'a Decided,
     option: Option<&'a PaymentOption>,
     pub charge: Charge,
@@ -145,7 +144,7 @@ pub struct Draft<'a> {
     ceiling: Option<Units>,
 }
 
-impl<'a> Draft<'a> {
+impl<'a> NewDecision<'a> {
     pub fn new(
         question: &'a PayQuestion,
         facts: &Facts,
@@ -175,7 +174,13 @@ impl<'a> Draft<'a> {
     }
 
     /// Returns the new row's id.
-    pub fn insert(&self, db: &Connection, agent: &Agent, place: &Place, now: i64) -> Result<i64> {
+    pub fn insert(
+        &self,
+        db: &Connection,
+        agent: &Agent,
+        place: &PaymentPlace,
+        now: i64,
+    ) -> Result<i64> {
         let (decided, charge) = (self.decided, self.charge);
         let is_held = decided.decision == Decision::Pay;
         let is_usdc = self.option.is_some_and(|option| option.usdc.is_some());
@@ -195,7 +200,7 @@ impl<'a> Draft<'a> {
             ":operation": place.operation.name(),
             ":decision": name_of(decided.decision),
             ":reasons": serde_json::to_string(&decided.reasons)?,
-            ":outcome": is_held.then(|| name_of(Outcome::Held)),
+            ":outcome": is_held.then(|| name_of(PaymentOutcome::Held)),
             ":held_at": is_held.then_some(now),
             ":terms": self.option.map(fingerprint),
             // Any other name is the seller's own text.
@@ -222,22 +227,22 @@ pub fn fingerprint(option: &PaymentOption) -> String {
 }
 
 /// The columns of a decision that are needed to record its outcome.
-pub struct Stored {
+pub struct StoredDecision {
     id: i64,
     decision: Decision,
-    pub outcome: Option<Outcome>,
+    pub outcome: Option<PaymentOutcome>,
     pub held_at: Option<i64>,
     pub charge: Charge,
     ceiling: Option<Units>,
 }
 
-impl Stored {
+impl StoredDecision {
     pub fn find(db: &Connection, agent: &Agent, id: i64) -> Result<Option<Self>> {
         let mut select = db.prepare_cached("SELECT * FROM payments WHERE id = ? AND agent = ?")?;
         let read = |row: &Row| {
             Ok(Self {
                 id,
-                decision: row.get::<_, Named<_>>("decision")?.0,
+                decision: row.get::<_, StoredVariant<_>>("decision")?.0,
                 outcome: outcome_in(row)?,
                 held_at: row.get("held_at")?,
                 charge: Charge::read(row)?,
@@ -253,8 +258,8 @@ impl Stored {
         reported: Reported,
         agent: &Agent,
         held: Units,
-    ) -> Result<Option<Outcome>, Refusal> {
-        use Outcome::*;
+    ) -> Result<Option<PaymentOutcome>, OutcomeRefusal> {
+        use PaymentOutcome::*;
         // The operator may have lowered the limit since the decision.
         let ceilings = self.ceiling.into_iter().chain(agent.policy.max_daily);
         let is_over = ceilings
@@ -263,14 +268,16 @@ impl Stored {
         match (reported, self.outcome) {
             (Reported::Allowed, Some(Held | Signed | Delivered | Failed)) => Ok(None),
             (Reported::Allowed, None) if self.decision == Decision::Ask => match is_over {
-                true => Err(Refusal::OverBudget),
+                true => Err(OutcomeRefusal::OverBudget),
                 false => Ok(Some(Held)),
             },
-            (Reported::Allowed, None | Some(Unsigned)) => Err(Refusal::NotAllowable),
+            (Reported::Allowed, None | Some(Unsigned)) => Err(OutcomeRefusal::NotAllowable),
 
             (Reported::Unsigned, Some(Held)) => Ok(Some(Unsigned)),
             (Reported::Unsigned, None | Some(Unsigned)) => Ok(None),
-            (Reported::Unsigned, Some(Signed | Delivered | Failed)) => Err(Refusal::AlreadySigned),
+            (Reported::Unsigned, Some(Signed | Delivered | Failed)) => {
+                Err(OutcomeRefusal::AlreadySigned)
+            }
 
             // What was signed counts, even against the decision.
             (_, Some(Delivered | Failed)) => Ok(None),
@@ -283,7 +290,7 @@ impl Stored {
     pub fn set_outcome(
         &self,
         db: &Connection,
-        outcome: Outcome,
+        outcome: PaymentOutcome,
         held_at: Option<i64>,
         transaction: Option<B256>,
     ) -> Result<()> {
@@ -314,15 +321,15 @@ fn stored(units: Units) -> u64 {
     units.min(MOST_STORED).0 as u64
 }
 
-pub fn outcome_in(row: &Row) -> rusqlite::Result<Option<Outcome>> {
-    let outcome: Option<Named<Outcome>> = row.get("outcome")?;
+pub fn outcome_in(row: &Row) -> rusqlite::Result<Option<PaymentOutcome>> {
+    let outcome: Option<StoredVariant<PaymentOutcome>> = row.get("outcome")?;
     Ok(outcome.map(|named| named.0))
 }
 
 /// An enum that is stored under its JSON name.
-pub struct Named<T>(pub T);
+pub struct StoredVariant<T>(pub T);
 
-impl<T: DeserializeOwned> FromSql for Named<T> {
+impl<T: DeserializeOwned> FromSql for StoredVariant<T> {
     fn column_result(value: ValueRef) -> FromSqlResult<Self> {
         let named = T::deserialize(StrDeserializer::<serde_json::Error>::new(value.as_str()?));
         named.map(Self).map_err(FromSqlError::other)

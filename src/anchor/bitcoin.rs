@@ -6,7 +6,7 @@ use alloy::primitives::B256;
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
 
-use super::ots::{Claim, Proof};
+use super::ots::{BlockAttestation, OtsProof};
 use super::tree::sha256;
 use crate::config::{self, SecretUrl};
 use crate::net::{OperatorClient, ReplyLimits};
@@ -26,7 +26,7 @@ pub struct HeaderSource {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Block {
+pub struct BitcoinBlock {
     pub height: u64,
     /// As its miner stated it, in Unix seconds.
     pub time: u64,
@@ -35,17 +35,17 @@ pub struct Block {
 #[derive(Debug, PartialEq)]
 pub enum ProofFinding {
     /// The lowest block that holds the proof's root.
-    Confirmed(Block),
+    Confirmed(BitcoinBlock),
     /// It names no Bitcoin block.
     Pending,
     Uncheckable(String),
     Wrong(String),
 }
 
-pub struct Header([u8; 80]);
+pub struct BitcoinHeader([u8; 80]);
 
-impl Header {
-    fn holds(&self, claim: &Claim) -> bool {
+impl BitcoinHeader {
+    fn holds(&self, claim: &BlockAttestation) -> bool {
         self.0[36..68] == claim.root
     }
 
@@ -73,13 +73,13 @@ impl HeaderSource {
         })
     }
 
-    pub async fn header(&self, height: u64) -> Result<Header> {
+    pub async fn header(&self, height: u64) -> Result<BitcoinHeader> {
         let reading = tokio::time::timeout(self.timeout, self.read(height)).await;
         let header = reading.context("no answer in time").flatten();
         header.with_context(|| format!("cannot read Bitcoin block {height} from {}", self.url))
     }
 
-    async fn read(&self, height: u64) -> Result<Header> {
+    async fn read(&self, height: u64) -> Result<BitcoinHeader> {
         let hash = match self.is_bitcoind {
             true => self.call("getblockhash", json!([height])).await?,
             false => self.get(&["block-height", &height.to_string()]).await?,
@@ -90,7 +90,7 @@ impl HeaderSource {
             true => self.call("getblockheader", json!([name, false])).await?,
             false => self.get(&["block", &name, "header"]).await?,
         };
-        let header = alloy::hex::decode_to_array(header).ok().map(Header);
+        let header = alloy::hex::decode_to_array(header).ok().map(BitcoinHeader);
         let header = header.context("the answer is no header")?;
         ensure!(header.hash() == hash, "the header is not that block's");
         Ok(header)
@@ -124,7 +124,7 @@ impl HeaderSource {
 }
 
 /// One true claim is enough. A proof is wrong only if all of them were checked and are false.
-pub async fn judge(proof: &Proof, source: Option<&HeaderSource>) -> ProofFinding {
+pub async fn judge(proof: &OtsProof, source: Option<&HeaderSource>) -> ProofFinding {
     let claims = proof.claims();
     let Some(lowest) = claims.first() else {
         return ProofFinding::Pending;
@@ -139,7 +139,7 @@ pub async fn judge(proof: &Proof, source: Option<&HeaderSource>) -> ProofFinding
     for claim in claims.iter().take(MOST_CLAIMS_CHECKED) {
         match source.header(claim.height).await {
             Ok(header) if header.holds(claim) => {
-                return ProofFinding::Confirmed(Block {
+                return ProofFinding::Confirmed(BitcoinBlock {
                     height: claim.height,
                     time: header.time(),
                 });

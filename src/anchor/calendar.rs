@@ -3,7 +3,7 @@
 use alloy::primitives::B256;
 use anyhow::{Context, Result, ensure};
 
-use super::ots::{Limits, Promise, Proof};
+use super::ots::{Limits, OtsProof, Promise};
 use crate::config::{self, Origin, SecretUrl};
 use crate::net::{OperatorClient, Reply, ReplyLimits};
 
@@ -23,7 +23,7 @@ impl Calendars {
     }
 
     /// Gives the calendar's promise to put `root` into Bitcoin.
-    pub async fn stamp(&self, calendar: &SecretUrl, root: B256) -> Result<Proof> {
+    pub async fn stamp(&self, calendar: &SecretUrl, root: B256) -> Result<OtsProof> {
         let url = calendar.join(&["digest"]);
         let reply = self.client.post(&url, root.to_vec()).send(self.limits);
         let proof = read(reply.await?, root.as_slice())?;
@@ -39,7 +39,7 @@ impl Calendars {
     }
 
     /// The steps from a promise's commitment to a block, or `None` if there are none yet.
-    pub async fn redeem(&self, source: &SecretUrl, promise: &Promise) -> Result<Option<Proof>> {
+    pub async fn redeem(&self, source: &SecretUrl, promise: &Promise) -> Result<Option<OtsProof>> {
         let url = source.join(&["timestamp", &alloy::hex::encode(&promise.commitment)]);
         let reply = self.client.get(&url).send(self.limits).await?;
         match reply.status {
@@ -49,7 +49,7 @@ impl Calendars {
     }
 }
 
-fn read(reply: Reply, message: &[u8]) -> Result<Proof> {
+fn read(reply: Reply, message: &[u8]) -> Result<OtsProof> {
     ensure!(reply.is_ok(), "HTTP {}", reply.status);
-    Proof::from_steps(message, &reply.body, Limits::REPLY).context("its answer was refused")
+    OtsProof::from_steps(message, &reply.body, Limits::REPLY).context("its answer was refused")
 }

@@ -32,14 +32,16 @@ pub struct JsonList {
 impl JsonList {
     pub fn read(text: &str) -> Result<Self, String> {
         #[derive(Deserialize)]
-        struct Answer<'a> {
+        struct DatedList<'a> {
             date: Option<NaiveDate>,
             #[serde(borrow)]
             digests: Vec<&'a RawValue>,
         }
         let parsed = match text.trim_start().starts_with('[') {
             true => serde_json::from_str(text).map(|digests| (None, digests)),
-            false => serde_json::from_str(text).map(|answer: Answer| (answer.date, answer.digests)),
+            false => {
+                serde_json::from_str(text).map(|answer: DatedList| (answer.date, answer.digests))
+            }
         };
         let (date, entries) = parsed.map_err(|error| {
             let (line, column) = (error.line(), error.column());

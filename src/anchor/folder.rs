@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::ots::{Limits, Proof};
-use super::store::{AnchorStore, List};
+use super::ots::{Limits, OtsProof};
+use super::store::{AnchorStore, ListFile};
 use super::tree::sha256;
 
 /// The temporary file. Runs never overlap, so one name is enough, and the next write replaces
@@ -40,7 +40,7 @@ impl Folder {
     }
 }
 
-fn write_list(anchors: &AnchorStore, list: &List, day: &Path) -> Result<()> {
+fn write_list(anchors: &AnchorStore, list: &ListFile, day: &Path) -> Result<()> {
     let (path, proof_path) = (day.join(&list.name), day.join(format!("{}.ots", list.name)));
     if !fs::read(&path).is_ok_and(|text| sha256(&text) == list.digest) {
         let text = anchors.list_text(list)?;
@@ -59,8 +59,8 @@ fn write_list(anchors: &AnchorStore, list: &List, day: &Path) -> Result<()> {
     Ok(())
 }
 
-fn read_proof(path: &Path) -> Option<Proof> {
-    Proof::from_file(&read_proof_file(path).ok()?).ok()
+fn read_proof(path: &Path) -> Option<OtsProof> {
+    OtsProof::from_file(&read_proof_file(path).ok()?).ok()
 }
 
 /// Above the limit on a proof, so that a larger file is refused as too large and not as cut short.

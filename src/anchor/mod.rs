@@ -28,9 +28,9 @@ pub use calendar::Calendars;
 pub use digest_list::JsonList;
 pub use digest_list::{DigestList, MAX_LIST_FILE_BYTES, parse_digest};
 pub use folder::{Folder, MAX_PROOF_BYTES, read_proof_file};
-pub use ots::{BadProof, Proof};
+pub use ots::{BadProof, OtsProof};
 pub use pull::Sources;
-pub use run::{Outcome, Plan};
+pub use run::{RunSteps, RunSummary};
 pub use store::{AnchorPage, AnchorStore, Anchoring, SourceState};
 
 /// Makes anchoring runs.

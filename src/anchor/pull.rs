@@ -11,7 +11,7 @@ use tokio::time::Instant;
 
 use super::Anchorer;
 use super::digest_list::JsonList;
-use super::run::{Outcome, Turn};
+use super::run::{LockedStore, RunSummary};
 use crate::config::{self, DigestSource};
 use crate::net::{OperatorClient, ReplyLimits};
 use crate::util::text;
@@ -98,7 +98,11 @@ struct Pulled {
 }
 
 impl Anchorer {
-    pub(super) async fn pull_all(&self, turn: &Turn, outcome: &mut Outcome) -> Result<()> {
+    pub(super) async fn pull_all(
+        &self,
+        turn: &LockedStore,
+        outcome: &mut RunSummary,
+    ) -> Result<()> {
         let sources = &self.settings.sources;
         let results = try_join_all(sources.iter().map(|source| self.pull(turn, source))).await?;
         for (source, pulled) in sources.iter().zip(results) {
@@ -111,7 +115,7 @@ impl Anchorer {
         Ok(())
     }
 
-    async fn pull(&self, turn: &Turn, source: &DigestSource) -> Result<Pulled> {
+    async fn pull(&self, turn: &LockedStore, source: &DigestSource) -> Result<Pulled> {
         let (started, own) = (Instant::now(), source.clone());
         let days = turn.with(move |anchors| anchors.days_to_pull(&own, Utc::now()));
         let mut pulled = Pulled::default();

@@ -17,7 +17,7 @@ const LOCK_POLL: Duration = Duration::from_millis(50);
 
 /// Which of its optional steps a run takes.
 #[derive(Clone, Copy)]
-pub struct Plan {
+pub struct RunSteps {
     /// Without this, it seals only if some report is older than the last scheduled run.
     pub seal: bool,
     pub upgrade: bool,
@@ -25,7 +25,7 @@ pub struct Plan {
     pub check_files: bool,
 }
 
-impl Plan {
+impl RunSteps {
     pub const EVERYTHING: Self = Self {
         seal: true,
         upgrade: true,
@@ -34,7 +34,7 @@ impl Plan {
 }
 
 #[derive(Debug, Default, Serialize)]
-pub struct Outcome {
+pub struct RunSummary {
     /// New ones from `anchor.sources`.
     pub pulled_digests: u64,
     /// Sources with a day that could not be read.
@@ -49,7 +49,7 @@ pub struct Outcome {
     pub problems: Vec<String>,
 }
 
-impl Outcome {
+impl RunSummary {
     /// Whether the run left nothing to retry.
     pub fn is_complete(&self) -> bool {
         self.unfinished_sources == 0 && self.unstamped_batches == 0 && !self.chores_left
@@ -65,9 +65,9 @@ impl Outcome {
 
 /// The store, under the lock that keeps runs apart.
 #[derive(Clone)]
-pub(super) struct Turn(Arc<(Mutex<AnchorStore>, File)>);
+pub(super) struct LockedStore(Arc<(Mutex<AnchorStore>, File)>);
 
-impl Turn {
+impl LockedStore {
     async fn wait(file: Arc<DatabaseFile>) -> Result<Self> {
         file.confirm()?;
         let lock = db::lock_file(file.data_dir(), "anchor")?;
@@ -98,9 +98,9 @@ impl Turn {
 
 impl Anchorer {
     /// Waits for any other run first. Only trouble with the database is an error.
-    pub async fn run(&self, plan: Plan) -> Result<Outcome> {
-        let turn = Turn::wait(self.file.clone()).await?;
-        let mut outcome = Outcome::default();
+    pub async fn run(&self, plan: RunSteps) -> Result<RunSummary> {
+        let turn = LockedStore::wait(self.file.clone()).await?;
+        let mut outcome = RunSummary::default();
         self.pull_all(&turn, &mut outcome).await?;
         outcome.sealed_digests = self.seal(&turn, plan).await?;
         self.stamp_all(&turn, &mut outcome).await?;
@@ -116,7 +116,7 @@ impl Anchorer {
         Ok(outcome)
     }
 
-    async fn seal(&self, turn: &Turn, plan: Plan) -> Result<u64> {
+    async fn seal(&self, turn: &LockedStore, plan: RunSteps) -> Result<u64> {
         let (now, folder) = (Utc::now(), self.folder.clone());
         let last_due = self.settings.schedule.last_due(now).unwrap_or_default();
         let sealing = turn.with(move |anchors| {
@@ -132,7 +132,12 @@ impl Anchorer {
         Ok(digests)
     }
 
-    async fn do_chores(&self, turn: &Turn, check_files: bool, outcome: &mut Outcome) -> Result<()> {
+    async fn do_chores(
+        &self,
+        turn: &LockedStore,
+        check_files: bool,
+        outcome: &mut RunSummary,
+    ) -> Result<()> {
         let listing = turn.with(move |anchors| match check_files {
             true => anchors.dates(),
             false => anchors.dates_owed(Chore::Write),
@@ -162,9 +167,9 @@ impl Anchorer {
 
     async fn publish_all(
         &self,
-        turn: &Turn,
+        turn: &LockedStore,
         unwritten: &[String],
-        outcome: &mut Outcome,
+        outcome: &mut RunSummary,
     ) -> Result<()> {
         let Some((program, arguments)) = self.settings.publish.split_first() else {
             return Ok(());

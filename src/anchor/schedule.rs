@@ -10,7 +10,7 @@ use tokio::time::Instant;
 use tokio_cron_scheduler::{Job, JobScheduler};
 use tokio_util::sync::CancellationToken;
 
-use super::{Anchorer, Plan};
+use super::{Anchorer, RunSteps};
 use crate::db::Lost;
 use crate::util::backoff::doubled;
 use crate::util::time::until_the_clock_goes_back;
@@ -53,9 +53,9 @@ impl Anchorer {
 
     /// Ends only if the database is gone. Other trouble, such as a full disk, may pass.
     async fn answer(&self, bell: &Notify) -> anyhow::Error {
-        let mut plan = Plan {
+        let mut plan = RunSteps {
             seal: false,
-            ..Plan::EVERYTHING
+            ..RunSteps::EVERYTHING
         };
         let (mut failures, mut next_upgrade) = (0, Instant::now());
         loop {
@@ -78,7 +78,7 @@ impl Anchorer {
                 failures += 1;
             }
             let has_rung = tokio::time::timeout_at(wake, bell.notified()).await.is_ok();
-            plan = Plan {
+            plan = RunSteps {
                 seal: has_rung,
                 upgrade: has_rung || next_upgrade <= Instant::now(),
                 check_files: plan.check_files && !is_done,

@@ -5,12 +5,16 @@ use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 
 use super::Anchorer;
-use super::run::{Outcome, Turn};
+use super::run::{LockedStore, RunSummary};
 use crate::config::SecretUrl;
 use crate::util::json;
 
 impl Anchorer {
-    pub(super) async fn stamp_all(&self, turn: &Turn, outcome: &mut Outcome) -> Result<()> {
+    pub(super) async fn stamp_all(
+        &self,
+        turn: &LockedStore,
+        outcome: &mut RunSummary,
+    ) -> Result<()> {
         // A calendar that fails once is not waited for again in this run.
         let mut working: Vec<&SecretUrl> = self.settings.calendars.iter().collect();
         let needed = self.settings.min_calendars;
@@ -37,10 +41,10 @@ impl Anchorer {
     /// Each answer is stored as it comes, since asking again would prove a later time.
     async fn stamp(
         &self,
-        turn: &Turn,
+        turn: &LockedStore,
         id: u64,
         working: &mut Vec<&SecretUrl>,
-        outcome: &mut Outcome,
+        outcome: &mut RunSummary,
     ) -> Result<usize> {
         let reading = turn.with(move |anchors| Ok((anchors.batch(id)?, anchors.calendars_of(id)?)));
         let (mut batch, mut answered) = reading.await?;

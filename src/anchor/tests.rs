@@ -3,8 +3,8 @@ use std::path::Path;
 use alloy::hex;
 use alloy::primitives::B256;
 
-use super::bitcoin::{Block, HeaderSource, ProofFinding, judge};
-use super::ots::{BadProof, Limits, Proof};
+use super::bitcoin::{BitcoinBlock, HeaderSource, ProofFinding, judge};
+use super::ots::{BadProof, Limits, OtsProof};
 use super::tree::{self, sha256};
 use crate::config;
 use crate::net::OperatorClient;
@@ -14,8 +14,8 @@ const PENDING_AT_A: &str = "0083dfe30d2ef90c8e020161";
 const PENDING_AT_B: &str = "0083dfe30d2ef90c8e020162";
 const IN_BLOCK_5: &str = "000588960d73d719010105";
 
-fn steps(text: &str) -> Result<Proof, BadProof> {
-    Proof::from_steps(&[7; 32], &hex::decode(text).unwrap(), Limits::REPLY)
+fn steps(text: &str) -> Result<OtsProof, BadProof> {
+    OtsProof::from_steps(&[7; 32], &hex::decode(text).unwrap(), Limits::REPLY)
 }
 
 #[test]
@@ -53,8 +53,8 @@ fn a_mangled_proof_is_refused_or_survives_a_round_trip() {
                 _ => drop(bytes.remove(place)),
             }
         }
-        if let Ok(proof) = Proof::from_file(&bytes) {
-            assert_eq!(Proof::from_file(&proof.clone().into_file()), Ok(proof));
+        if let Ok(proof) = OtsProof::from_file(&bytes) {
+            assert_eq!(OtsProof::from_file(&proof.clone().into_file()), Ok(proof));
             accepted += 1;
         }
     }
@@ -71,7 +71,7 @@ fn extending_joins_equal_steps_and_loses_nothing() {
     assert_eq!(both.extended(&first).as_ref(), Ok(&both));
 
     let path = hex::decode(format!("08{IN_BLOCK_5}")).unwrap();
-    let path = Proof::from_steps(&both.promises()[0].commitment, &path, Limits::REPLY);
+    let path = OtsProof::from_steps(&both.promises()[0].commitment, &path, Limits::REPLY);
     let upgraded = both.extended(&path.unwrap()).unwrap();
     assert_eq!(upgraded.claims()[0].height, 5);
     assert!(upgraded.includes(&both) && !both.includes(&upgraded));
@@ -101,7 +101,12 @@ async fn each_reference_proof_gives_its_listed_result() {
         let header = hex::decode(block["header_hex"].as_str().unwrap()).unwrap();
         bitcoin.add(block["height"].as_u64().unwrap(), header);
     }
-    let confirmed = |height, time| format!("{:?}", ProofFinding::Confirmed(Block { height, time }));
+    let confirmed = |height, time| {
+        format!(
+            "{:?}",
+            ProofFinding::Confirmed(BitcoinBlock { height, time })
+        )
+    };
     // The name, the start of its finding, its promises, and the start of its lowest root.
     let expected = [
         (
@@ -136,7 +141,7 @@ async fn each_reference_proof_gives_its_listed_result() {
         let source = HeaderSource::of(&settings, &OperatorClient::new().unwrap());
         for (name, finding, promises, root) in &expected {
             let bytes = read(&format!("{name}.ots"));
-            let proof = Proof::from_file(&bytes).unwrap();
+            let proof = OtsProof::from_file(&bytes).unwrap();
             assert_eq!(proof.digest(), sha256(&read(name)).as_slice(), "{name}");
             let found = format!("{:?}", judge(&proof, source.as_ref()).await);
             assert!(found.starts_with(finding), "{name}: {found}");
@@ -147,7 +152,7 @@ async fn each_reference_proof_gives_its_listed_result() {
             assert_eq!(proof.into_file(), bytes, "{name}");
         }
     }
-    let keccak = Proof::from_file(&read("different-blockchains.txt.ots"));
+    let keccak = OtsProof::from_file(&read("different-blockchains.txt.ots"));
     let heights = keccak
         .unwrap()
         .claims()
@@ -155,9 +160,9 @@ async fn each_reference_proof_gives_its_listed_result() {
         .map(|claim| claim.height);
     assert_eq!(heights.collect::<Vec<_>>(), [455_605]);
 
-    let pending = Proof::from_file(&read("local-calendar/digests.txt.pending.ots")).unwrap();
+    let pending = OtsProof::from_file(&read("local-calendar/digests.txt.pending.ots")).unwrap();
     let upgraded = read("local-calendar/digests.txt.ots");
     assert!(pending.claims().is_empty());
-    let extended = pending.extended(&Proof::from_file(&upgraded).unwrap());
+    let extended = pending.extended(&OtsProof::from_file(&upgraded).unwrap());
     assert_eq!(extended.unwrap().into_file(), upgraded);
 }

@@ -5,13 +5,17 @@ use futures_util::future::join_all;
 
 use super::Anchorer;
 use super::bitcoin::{self, ProofFinding};
-use super::ots::Proof;
-use super::run::{Outcome, Turn};
+use super::ots::OtsProof;
+use super::run::{LockedStore, RunSummary};
 use crate::config::SecretUrl;
 
 impl Anchorer {
     /// Says whether any proof changed.
-    pub(super) async fn upgrade_all(&self, turn: &Turn, outcome: &mut Outcome) -> Result<bool> {
+    pub(super) async fn upgrade_all(
+        &self,
+        turn: &LockedStore,
+        outcome: &mut RunSummary,
+    ) -> Result<bool> {
         let mut any_changed = false;
         for id in turn.with(|anchors| anchors.awaiting_a_block()).await? {
             let Some(before) = turn.with(move |anchors| anchors.batch(id)).await?.proof else {
@@ -39,7 +43,7 @@ impl Anchorer {
         Ok(any_changed)
     }
 
-    async fn upgraded(&self, mut proof: Proof, outcome: &mut Outcome) -> Proof {
+    async fn upgraded(&self, mut proof: OtsProof, outcome: &mut RunSummary) -> OtsProof {
         // Without a source of headers no path can be checked, so the first path to a block is kept.
         if self.headers.is_none() && !proof.claims().is_empty() {
             return proof;
@@ -65,7 +69,7 @@ impl Anchorer {
         }
         for (source, answer) in sources.iter().zip(join_all(asking).await) {
             let extend =
-                |path: Option<Proof>| Ok(path.map(|path| proof.extended(&path)).transpose()?);
+                |path: Option<OtsProof>| Ok(path.map(|path| proof.extended(&path)).transpose()?);
             match answer.and_then(extend) {
                 Ok(Some(extended)) => proof = extended,
                 Ok(None) => {}
@@ -76,7 +80,7 @@ impl Anchorer {
     }
 
     /// Nothing is ever removed from a proof, so a path is checked before it is added.
-    async fn vet(&self, path: Proof) -> Result<Option<Proof>> {
+    async fn vet(&self, path: OtsProof) -> Result<Option<OtsProof>> {
         match bitcoin::judge(&path, self.headers.as_ref()).await {
             ProofFinding::Pending => Ok(None),
             ProofFinding::Confirmed(_) => Ok(Some(path)),

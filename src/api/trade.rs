@@ -11,12 +11,12 @@ use utoipa::ToSchema;
 use super::error::ApiError;
 use super::extract::header_text;
 use crate::app::{self, ErrorKind, MarketInput};
-use crate::trade::market::Check;
+use crate::trade::market::MarketCheck;
 use crate::trade::paywall::Conflict;
 use crate::x402::{TERMS_HEADER, payment};
 
 pub fn market_input(
-    check: Check,
+    check: MarketCheck,
     body: Value,
     payment: Option<Value>,
     headers: &HeaderMap,

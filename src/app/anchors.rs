@@ -11,7 +11,9 @@ use super::error::{Error, ErrorKind, Result};
 use super::reports::parse_day;
 use super::stored_reports::{NEVER_STORED, ReportInput};
 use super::{App, blocking};
-use crate::anchor::{AnchorPage, AnchorStore, Anchorer, DigestList, Outcome, Plan, parse_digest};
+use crate::anchor::{
+    AnchorPage, AnchorStore, Anchorer, DigestList, RunSteps, RunSummary, parse_digest,
+};
 use crate::util::json;
 
 const DEFAULT_LIMIT: u16 = 100;
@@ -132,9 +134,9 @@ impl App {
     }
 
     /// One whole run: pull, seal, stamp, upgrade.
-    pub async fn anchor_now(&self) -> Result<Outcome> {
+    pub async fn anchor_now(&self) -> Result<RunSummary> {
         self.require_anchoring()?;
-        Ok(self.anchorer()?.run(Plan::EVERYTHING).await?)
+        Ok(self.anchorer()?.run(RunSteps::EVERYTHING).await?)
     }
 
     fn require_anchoring(&self) -> Result<()> {

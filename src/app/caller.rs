@@ -2,7 +2,7 @@
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
-use crate::report::{Asker, Reader, client_class};
+use crate::report::{Asker, ReportReader, client_class};
 use crate::util::shares::Holder;
 
 #[derive(Clone, Copy, Debug)]
@@ -67,10 +67,10 @@ impl Caller {
         }
     }
 
-    pub(super) fn reader(self) -> Reader {
+    pub(super) fn reader(self) -> ReportReader {
         match self.is_trusted {
-            true => Reader::Operator,
-            false => Reader::Stranger,
+            true => ReportReader::Operator,
+            false => ReportReader::Stranger,
         }
     }
 

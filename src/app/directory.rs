@@ -14,13 +14,13 @@ use super::queries::RowRange;
 use super::{App, blocking};
 use crate::chain::{Quantity, Units};
 use crate::config::trade::UsdcPrice;
-use crate::directory::alerts::{Events, Selection, Webhook};
+use crate::directory::alerts::{EventFilter, MonitorEvents, Webhook};
 use crate::directory::{
-    Audience, Connectivity, DatedChange, Directory, Filter, Found, KnownHost, ListingHistory,
-    Wanted, Word, listed_form, query_words,
+    Audience, Connectivity, DatedChange, Directory, KnownHost, ListingHistory, SearchFilter,
+    SearchResults, WantedListing, Word, listed_form, query_words,
 };
 use crate::payers::demand::Verdict;
-use crate::report::{Envelope, Lookup, Report, ReportLink};
+use crate::report::{Envelope, Report, ReportLink, ReportLookup};
 use crate::util::text::given;
 use crate::x402::network;
 
@@ -81,7 +81,7 @@ pub struct EventsInput {
 }
 
 impl App {
-    pub async fn find(&self, caller: Caller, input: FindInput) -> Result<Found> {
+    pub async fn find(&self, caller: Caller, input: FindInput) -> Result<SearchResults> {
         let filter = input.filter()?;
         self.in_directory(caller, move |directory| {
             directory.search(&filter, audience(caller))
@@ -96,7 +96,7 @@ impl App {
             let lookup = |link| store.get(link, caller.reader(), chrono::Utc::now());
             matches!(
                 ReportLink::parse(digest).map(lookup),
-                Some(Ok(Lookup::Found(_)))
+                Some(Ok(ReportLookup::Found(_)))
             )
         };
         let history = self.in_directory(caller, move |directory| {
@@ -121,8 +121,8 @@ impl App {
             .await
     }
 
-    pub async fn events(&self, caller: Caller, input: EventsInput) -> Result<Events> {
-        let selection = Selection {
+    pub async fn events(&self, caller: Caller, input: EventsInput) -> Result<MonitorEvents> {
+        let selection = EventFilter {
             url: given(&input.url).map(parse_url).transpose()?,
             after: input.after,
             limit: input.limit.unwrap_or(MOST_EVENTS),
@@ -198,8 +198,8 @@ impl App {
 }
 
 impl ListingInput {
-    fn wanted(&self) -> Result<Wanted> {
-        Ok(Wanted {
+    fn wanted(&self) -> Result<WantedListing> {
+        Ok(WantedListing {
             url: parse_url(&self.url)?,
             method: given(&self.method).map(str::to_owned),
             tool: given(&self.tool).map(str::to_owned),
@@ -210,14 +210,14 @@ impl ListingInput {
 }
 
 impl FindInput {
-    fn filter(&self) -> Result<Filter> {
+    fn filter(&self) -> Result<SearchFilter> {
         let offset = self.rows.offset.unwrap_or(0);
         if offset > LAST_RESULT {
             return Err(Error::bad_request(format!(
                 "offset: the limit is {LAST_RESULT}"
             )));
         }
-        Ok(Filter {
+        Ok(SearchFilter {
             words: given(&self.q).map(words).transpose()?,
             max_price: given(&self.max_price).map(price).transpose()?,
             network: given(&self.network).map(network_id).transpose()?,

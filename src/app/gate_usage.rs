@@ -7,7 +7,7 @@ use chrono::{DateTime, Utc};
 
 use super::caller::Transport;
 use super::error::{ErrorKind, Result};
-use crate::decision::gate::{Kind, Preflight, Verdict};
+use crate::decision::gate::{IntentKind, Preflight, Verdict};
 use crate::util::sync::Lock;
 
 pub struct GateCounter(Mutex<GateCalls>);
@@ -18,7 +18,7 @@ pub struct GateCalls {
     pub first_at: Option<DateTime<Utc>>,
     pub last_at: Option<DateTime<Utc>>,
     pub by_verdict: BTreeMap<Verdict, u64>,
-    pub by_kind: BTreeMap<Kind, u64>,
+    pub by_kind: BTreeMap<IntentKind, u64>,
     pub by_transport: BTreeMap<&'static str, u64>,
     /// `None` counts those that were answered.
     pub by_refusal: BTreeMap<Option<ErrorKind>, u64>,
@@ -31,7 +31,7 @@ impl GateCounter {
             by_verdict: [Verdict::Pass, Verdict::Caution, Verdict::Block]
                 .map(|verdict| (verdict, 0))
                 .into(),
-            by_kind: [(Kind::Payment, 0), (Kind::Transaction, 0)].into(),
+            by_kind: [(IntentKind::Payment, 0), (IntentKind::Transaction, 0)].into(),
             ..GateCalls::default()
         }))
     }

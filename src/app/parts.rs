@@ -15,11 +15,11 @@ use crate::indexer::SenderReader;
 use crate::net::{Guard, OperatorClient};
 use crate::payers::Payers;
 use crate::report::keys::KeyFolder;
-use crate::report::{Checker, Store};
+use crate::report::{Checker, ReportStore};
 use crate::selfcheck::{ownership, repo, x402};
 use crate::sellers::Sellers;
 use crate::store::Index;
-use crate::trade::market::Market;
+use crate::trade::market::MarketChecks;
 use crate::trade::paywall::Paywall;
 use crate::util::sync::Lock;
 
@@ -31,7 +31,7 @@ pub struct AppParts {
     pub index: Arc<Index>,
     pub payers: Payers,
     pub sellers: Sellers,
-    pub reports: Arc<Store>,
+    pub reports: Arc<ReportStore>,
     pub directory: Arc<Directory>,
     pub payments: Arc<PaymentStore>,
     roster: Lazy<Arc<Roster>>,
@@ -41,11 +41,11 @@ pub struct AppParts {
     checker: Lazy<Arc<Checker>>,
     sender_reader: Lazy<Arc<SenderReader>>,
     gate: Lazy<Arc<Gate>>,
-    market: Lazy<Arc<Market>>,
+    market: Lazy<Arc<MarketChecks>>,
     paywall: Lazy<Option<Arc<Paywall>>>,
-    prover: Lazy<Arc<ownership::Prover>>,
-    x402_checker: Lazy<Arc<x402::Checker>>,
-    repo_checker: Lazy<Option<Arc<repo::Checker>>>,
+    prover: Lazy<Arc<ownership::OwnershipProver>>,
+    x402_checker: Lazy<Arc<x402::X402Checker>>,
+    repo_checker: Lazy<Option<Arc<repo::RepoChecker>>>,
 }
 
 /// A value that is built on first use. After a failure, the next use tries again.
@@ -81,7 +81,7 @@ impl AppParts {
                 named_payees,
             ),
             payers,
-            reports: Store::new(reports_file.clone(), &config).into(),
+            reports: ReportStore::new(reports_file.clone(), &config).into(),
             directory,
             payments: PaymentStore::new(reports_file.clone(), config.payments.retain).into(),
             roster: Lazy::new(),
@@ -164,9 +164,10 @@ impl AppParts {
             .get(|| Gate::open(&self.config, self.chains()?, self.reports.clone()).map(Arc::new))
     }
 
-    pub fn market(&self) -> Result<Arc<Market>> {
-        self.market
-            .get(|| Ok(Market::new(&self.config.market, self.chains()?, self.client()?).into()))
+    pub fn market(&self) -> Result<Arc<MarketChecks>> {
+        self.market.get(|| {
+            Ok(MarketChecks::new(&self.config.market, self.chains()?, self.client()?).into())
+        })
     }
 
     /// `None` if the market checks are free.
@@ -177,14 +178,15 @@ impl AppParts {
         })
     }
 
-    pub fn prover(&self) -> Result<Arc<ownership::Prover>> {
-        self.prover
-            .get(|| ownership::Prover::open(self.guard()?, &self.config.data_dir).map(Arc::new))
+    pub fn prover(&self) -> Result<Arc<ownership::OwnershipProver>> {
+        self.prover.get(|| {
+            ownership::OwnershipProver::open(self.guard()?, &self.config.data_dir).map(Arc::new)
+        })
     }
 
-    pub fn x402_checker(&self) -> Result<Arc<x402::Checker>> {
+    pub fn x402_checker(&self) -> Result<Arc<x402::X402Checker>> {
         self.x402_checker.get(|| {
-            Ok(x402::Checker::new(
+            Ok(x402::X402Checker::new(
                 self.guard()?,
                 &self.config.selfcheck,
                 &self.config.contracts,
@@ -194,11 +196,11 @@ impl AppParts {
     }
 
     /// `None` unless there is a GitHub token, or the settings allow anonymous calls.
-    pub fn repo_checker(&self) -> Result<Option<Arc<repo::Checker>>> {
+    pub fn repo_checker(&self) -> Result<Option<Arc<repo::RepoChecker>>> {
         self.repo_checker.get(|| {
             let (guard, settings) = (self.guard()?, &self.config.selfcheck);
-            let access = repo::Access::from_env(settings)?;
-            Ok(access.map(|access| repo::Checker::new(guard, access, settings).into()))
+            let access = repo::GitHubAccess::from_env(settings)?;
+            Ok(access.map(|access| repo::RepoChecker::new(guard, access, settings).into()))
         })
     }
 }

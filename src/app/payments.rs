@@ -10,7 +10,9 @@ use serde::Deserialize;
 use super::caller::Caller;
 use super::error::{Error, ErrorKind, Result};
 use super::{App, Ticket, blocking};
-use crate::agents::{self, Agent, Filter, OutcomeReport, PaymentRecord, Payments, Refusal};
+use crate::agents::{
+    self, Agent, OutcomeRefusal, OutcomeReport, PaymentFilter, PaymentList, PaymentRecord,
+};
 use crate::chain::Quantity;
 
 pub const MOST_PAYMENTS: usize = 1000;
@@ -59,13 +61,13 @@ impl App {
         let needs_token = "only the agent itself can report an outcome; send its token";
         let agent = self.agent_of(caller)?;
         let agent = agent.ok_or_else(|| Error::new(ErrorKind::Unauthorized, needs_token))?;
-        let id = id.parse().map_err(|_| Refusal::Unknown)?;
+        let id = id.parse().map_err(|_| OutcomeRefusal::Unknown)?;
         let payments = self.parts.payments.clone();
         let work = move || payments.report(&agent, id, &report, Utc::now().timestamp());
         Ok(blocking(Ticket::default(), work).await??)
     }
 
-    pub async fn payments(&self, caller: Caller, input: PaymentsInput) -> Result<Payments> {
+    pub async fn payments(&self, caller: Caller, input: PaymentsInput) -> Result<PaymentList> {
         let (filter, payments) = (self.filter_for(caller, input)?, self.parts.payments.clone());
         let ticket = self.admission.lookups.admit(caller).await?;
         blocking(ticket, move || payments.list(&filter)).await
@@ -92,7 +94,7 @@ impl App {
         &self,
         caller: Caller,
         input: PaymentsInput,
-    ) -> Result<agents::Overview> {
+    ) -> Result<agents::PaymentOverview> {
         let (filter, payments) = (self.filter_for(caller, input)?, self.parts.payments.clone());
         let ticket = self.admission.lookups.admit(caller).await?;
         blocking(ticket, move || {
@@ -114,7 +116,7 @@ impl App {
     }
 
     /// An agent may read only its own records.
-    fn filter_for(&self, caller: Caller, input: PaymentsInput) -> Result<Filter> {
+    fn filter_for(&self, caller: Caller, input: PaymentsInput) -> Result<PaymentFilter> {
         let refused = |why: &str| Err(Error::new(ErrorKind::Unauthorized, why));
         let given = |text: Option<String>| text.filter(|text| !text.is_empty());
         let agent = match (self.agent_of(caller)?, given(input.agent)) {
@@ -125,7 +127,7 @@ impl App {
             (Some(own), _) => Some(own.name),
             (None, _) => return refused("payments are private; send Authorization: Bearer TOKEN"),
         };
-        Ok(Filter {
+        Ok(PaymentFilter {
             agent,
             host: given(input.host).map(|host| host.trim_end_matches('.').to_lowercase()),
             after: input.after.map(|id| id.try_into().unwrap_or(i64::MAX)),
@@ -134,10 +136,10 @@ impl App {
     }
 }
 
-impl From<Refusal> for Error {
-    fn from(refusal: Refusal) -> Self {
+impl From<OutcomeRefusal> for Error {
+    fn from(refusal: OutcomeRefusal) -> Self {
         match refusal {
-            Refusal::Unknown => Self::new(ErrorKind::NotFound, refusal),
+            OutcomeRefusal::Unknown => Self::new(ErrorKind::NotFound, refusal),
             _ => Self::new(ErrorKind::OutcomeRefused, refusal),
         }
     }

@@ -14,7 +14,7 @@ use crate::net::host_of;
 use crate::report::keys::KeyRecord;
 use crate::report::{CheckError, CheckInput, CheckRequest, Checked, DayDigests, Report, Stats};
 use crate::verify::proof::ProofVerdict;
-use crate::verify::{Received, Trust, Verdict};
+use crate::verify::{Received, Trust, VerifyVerdict};
 
 #[derive(Deserialize, JsonSchema)]
 pub struct DayInput {
@@ -60,7 +60,7 @@ impl App {
     }
 
     /// A revoked key's report is valid if this installation anchored it before the revocation.
-    pub async fn verify(&self, caller: Caller, input: EnvelopeInput) -> Result<Verdict> {
+    pub async fn verify(&self, caller: Caller, input: EnvelopeInput) -> Result<VerifyVerdict> {
         self.judge(caller, input.envelope, None).await
     }
 
@@ -71,7 +71,7 @@ impl App {
         caller: Caller,
         EnvelopeInput { envelope }: EnvelopeInput,
         file: &[u8],
-    ) -> Result<(Verdict, Option<ProofVerdict>)> {
+    ) -> Result<(VerifyVerdict, Option<ProofVerdict>)> {
         let _ticket = self.admission.checks.admit(caller).await?;
         let timeout = self.config.anchor.timeout.0;
         let proof = self.check_proof(&envelope, Some(file), timeout).await?;
@@ -83,7 +83,7 @@ impl App {
         caller: Caller,
         envelope: Received,
         proof: Option<ProofVerdict>,
-    ) -> Result<Verdict> {
+    ) -> Result<VerifyVerdict> {
         let keys = self.parts.keys();
         let judging = self.look_up(caller, move |anchors| {
             let mut trust = Trust::local(&keys)?;
@@ -98,7 +98,7 @@ impl App {
     }
 
     /// For a report that was signed just now. It spends no limit, and opens no database.
-    pub fn verify_own(&self, envelope: &Received) -> Result<Verdict> {
+    pub fn verify_own(&self, envelope: &Received) -> Result<VerifyVerdict> {
         Ok(envelope.judge(&Trust::local(&self.parts.keys())?))
     }
 

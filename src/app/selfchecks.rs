@@ -3,8 +3,8 @@
 use super::App;
 use super::caller::Caller;
 use super::error::{Error, ErrorKind, Result};
-use crate::selfcheck::CheckError;
-use crate::selfcheck::ownership::{Challenge, ChallengeInput, Proof, ProofInput};
+use crate::selfcheck::SelfCheckError;
+use crate::selfcheck::ownership::{ChallengeInput, OwnershipChallenge, OwnershipProof, ProofInput};
 use crate::selfcheck::repo::{RepoCheckInput, RepoReadiness};
 use crate::selfcheck::x402::{Measurement, X402CheckInput};
 
@@ -13,13 +13,17 @@ impl App {
         &self,
         caller: Caller,
         input: ChallengeInput,
-    ) -> Result<Challenge> {
+    ) -> Result<OwnershipChallenge> {
         self.offers_ownership()?;
         let _ticket = self.admission.challenges.admit(caller).await?;
         Ok(self.parts.prover()?.challenge(&input)?)
     }
 
-    pub async fn ownership_proof(&self, caller: Caller, input: ProofInput) -> Result<Proof> {
+    pub async fn ownership_proof(
+        &self,
+        caller: Caller,
+        input: ProofInput,
+    ) -> Result<OwnershipProof> {
         self.offers_ownership()?;
         let _ticket = self.admission.proofs.admit(caller).await?;
         Ok(self.parts.prover()?.verify(&input).await?)
@@ -85,13 +89,13 @@ fn no_access_to_github() -> Error {
     Error::new(ErrorKind::SwitchedOff, why)
 }
 
-impl From<CheckError> for Error {
-    fn from(error: CheckError) -> Self {
+impl From<SelfCheckError> for Error {
+    fn from(error: SelfCheckError) -> Self {
         match error {
-            CheckError::BadInput(_) => Self::bad_request(error),
-            CheckError::NotFound(_) => Self::not_found(error),
-            CheckError::Limited(why, wait) => Self::limited(why, wait),
-            CheckError::Unreadable(_) => Self::new(ErrorKind::Upstream, error),
+            SelfCheckError::BadInput(_) => Self::bad_request(error),
+            SelfCheckError::NotFound(_) => Self::not_found(error),
+            SelfCheckError::Limited(why, wait) => Self::limited(why, wait),
+            SelfCheckError::Unreadable(_) => Self::new(ErrorKind::Upstream, error),
         }
     }
 }

@@ -13,7 +13,7 @@ use super::{App, blocking};
 use crate::anchor::{AnchorStore, Anchoring};
 use crate::chain::{self, BASE};
 use crate::config::{Config, ConfigError, Scope, Span, VERDICT_HISTORY};
-use crate::indexer::{Goal, Indexer, ListQuestions, Status};
+use crate::indexer::{Goal, IndexStatus, Indexer, ListQuestions};
 use crate::payers::demand::{HISTORY_SECONDS, Verdicts};
 use crate::payers::{self, Query, QueryError};
 use crate::store::Interrupt;
@@ -26,12 +26,12 @@ const FUNDING_SECONDS: u64 = HISTORY_SECONDS + DAY;
 #[schema(as = Overview)]
 pub struct ServerStatus {
     #[serde(flatten)]
-    pub index: Status,
+    pub index: IndexStatus,
     pub anchor: Anchoring,
 }
 
 pub struct Readiness {
-    pub index: Status,
+    pub index: IndexStatus,
     /// Why the server cannot be relied on yet, if it cannot.
     pub reason: Option<String>,
     /// Whether verdicts have all their history, and if not, when they will.
@@ -134,11 +134,11 @@ impl App {
         )
     }
 
-    async fn index_status(&self, caller: Caller) -> Result<Status> {
+    async fn index_status(&self, caller: Caller) -> Result<IndexStatus> {
         let index = self.parts.index.clone();
         let read = move || {
             Ok(index.read(&Interrupt::default(), |index| {
-                Status::read(index, chain::now())
+                IndexStatus::read(index, chain::now())
             })?)
         };
         let mut status = blocking(self.admission.status.admit(caller).await?, read).await?;

@@ -10,7 +10,7 @@ use super::App;
 use super::caller::Caller;
 use super::error::{Error, Result};
 use crate::report::stored::StoredAnswer;
-use crate::report::{Anchor, Envelope, KeptReport, LinkSecret, Lookup, ReportLink};
+use crate::report::{Anchor, Envelope, KeptReport, LinkSecret, ReportLink, ReportLookup};
 
 pub(super) const NEVER_STORED: &str = "no report with that digest was stored here";
 const DEFAULT_LISTED: usize = 100;
@@ -116,19 +116,23 @@ impl App {
     }
 }
 
-fn found(lookup: Lookup) -> Result<KeptReport> {
+fn found(lookup: ReportLookup) -> Result<KeptReport> {
     Err(Error::not_found(match lookup {
-        Lookup::Found(report) => return Ok(*report),
-        Lookup::Private => "that report is private; open it with the whole link that its check \
+        ReportLookup::Found(report) => return Ok(*report),
+        ReportLookup::Private => {
+            "that report is private; open it with the whole link that its check \
                             returned, or with a token"
-            .to_owned(),
-        Lookup::Removed(date) => {
+                .to_owned()
+        }
+        ReportLookup::Removed(date) => {
             format!("that report, of {date}, is no longer kept; its digest and its proof are")
         }
-        Lookup::MadeElsewhere => "that report was made elsewhere, and this server has never seen \
+        ReportLookup::MadeElsewhere => {
+            "that report was made elsewhere, and this server has never seen \
                                   it; only its digest is timestamped here, and its proof served"
-            .to_owned(),
-        Lookup::Unknown => NEVER_STORED.to_owned(),
+                .to_owned()
+        }
+        ReportLookup::Unknown => NEVER_STORED.to_owned(),
     }))
 }
 

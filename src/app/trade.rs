@@ -10,10 +10,10 @@ use super::caller::Caller;
 use super::error::{Error, ErrorKind, Result};
 use super::gate_usage::GateCalls;
 use crate::decision::gate::{GateError, MAX_REQUEST_BYTES, Preflight, ReceiptStanding};
-use crate::trade::answer::{Answer, Sold};
+use crate::trade::answer::{BundledAnswer, Sold};
 use crate::trade::bridge::Bridge;
-use crate::trade::market::{Check, Market, MarketError};
-use crate::trade::order::Order;
+use crate::trade::market::{MarketCheck, MarketChecks, MarketError};
+use crate::trade::order::MarketOrder;
 use crate::trade::paywall::{Paywall, SaleError};
 use crate::util::json;
 
@@ -23,7 +23,7 @@ const MAX_PAYMENT_BYTES: usize = 16 << 10;
 const LONGEST_KEY: usize = 256;
 
 pub struct MarketInput {
-    pub check: Check,
+    pub check: MarketCheck,
     pub body: Value,
     /// An x402 `PaymentPayload`, not yet checked.
     pub payment: Option<Value>,
@@ -78,7 +78,7 @@ impl App {
         Ok(self.parts.paywall()?)
     }
 
-    pub fn market(&self) -> Result<Arc<Market>> {
+    pub fn market(&self) -> Result<Arc<MarketChecks>> {
         Ok(self.parts.market()?)
     }
 
@@ -87,7 +87,7 @@ impl App {
         Ok(Bridge::from_environment(url, self.parts.client()?)?)
     }
 
-    fn order(&self, input: MarketInput) -> Result<Order> {
+    fn order(&self, input: MarketInput) -> Result<MarketOrder> {
         limit_size("the arguments", &input.body, MAX_MARKET_BYTES)?;
         let key = input.idempotency_key.filter(|key| !key.is_empty());
         if key.as_ref().is_some_and(|key| key.len() > LONGEST_KEY) {
@@ -102,7 +102,7 @@ impl App {
             Some(host) => format!("http://{host}"),
             None => api.base_url(),
         };
-        Ok(Order {
+        Ok(MarketOrder {
             check: input.check,
             body: input.body,
             resource: origin + &input.check.path(),
@@ -111,7 +111,7 @@ impl App {
         })
     }
 
-    async fn measure(&self, caller: Caller, order: &Order) -> Result<Answer> {
+    async fn measure(&self, caller: Caller, order: &MarketOrder) -> Result<BundledAnswer> {
         let _ticket = self.admission.market.hold(caller, 1).await?;
         let started = Instant::now();
         let measured = match self.market()?.measure(order.check, &order.body).await {
@@ -122,7 +122,7 @@ impl App {
                 return Err(Error::temporary(ErrorKind::Unquoted, outage));
             }
         };
-        Ok(Answer::new(order, measured, started.elapsed()))
+        Ok(BundledAnswer::new(order, measured, started.elapsed()))
     }
 }
 

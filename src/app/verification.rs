@@ -17,7 +17,7 @@ use crate::util::text;
 use crate::verify::live::{self, Live};
 use crate::verify::proof::{self, ProofVerdict};
 use crate::verify::recompute::{Recomputed, recompute};
-use crate::verify::{MAX_ENVELOPE_BYTES, Received, Trust, Verdict};
+use crate::verify::{MAX_ENVELOPE_BYTES, Received, Trust, VerifyVerdict};
 
 const KEY_NOT_LISTED: &str = "the online keys file does not list this report's key, \
     so it cannot say whether that is revoked";
@@ -148,7 +148,7 @@ impl App {
 }
 
 impl ReportDetails {
-    fn of(claims: StoredAnswer, verdict: &Verdict) -> Option<Self> {
+    fn of(claims: StoredAnswer, verdict: &VerifyVerdict) -> Option<Self> {
         let shown = |claim: String| (!claim.is_empty()).then(|| text::clean(&claim, 2048));
         Some(Self {
             digest: verdict.recomputed_digest.clone()?,

@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::output::{Format, facts};
 use super::{UsageError, input};
-use crate::anchor::{DigestList, MAX_LIST_FILE_BYTES, Outcome};
+use crate::anchor::{DigestList, MAX_LIST_FILE_BYTES, RunSummary};
 use crate::app::{AddedDigests, App, Caller, parse_day};
 
 #[derive(clap::Args)]
@@ -26,7 +26,7 @@ struct AnchorSummary {
     #[serde(flatten)]
     from_file: Option<AddedDigests>,
     #[serde(flatten)]
-    run: Outcome,
+    run: RunSummary,
 }
 
 pub async fn run(args: Args, app: &App, format: Format) -> Result<ExitCode> {

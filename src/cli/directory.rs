@@ -6,8 +6,8 @@ use super::flags::Flags;
 use super::output::{Format, TextTable, name_of, or_unknown};
 use crate::api::listing_condition;
 use crate::app::{App, Caller, EventsInput, FindInput};
-use crate::directory::alerts::{Event, Events};
-use crate::directory::{Found, Listing};
+use crate::directory::alerts::{MonitorEvent, MonitorEvents};
+use crate::directory::{Listing, SearchResults};
 use crate::util::text::clean;
 use crate::util::words::{count, counted};
 
@@ -34,7 +34,7 @@ pub async fn events(input: Flags<EventsInput>, app: &App, format: Format) -> Res
     format.print(&app.events(Caller::OPERATOR, input.read()?).await?, history)
 }
 
-fn results(found: &Found) -> String {
+fn results(found: &SearchResults) -> String {
     let mut text = match (found.listings, found.results.is_empty()) {
         (0, _) => "Nothing is listed. Set directory.sources and run `coldread serve`.\n".to_owned(),
         (all, true) => format!("No match among {}.\n", counted(all, "listing")),
@@ -96,11 +96,11 @@ fn endpoint(listing: &Listing) -> String {
     }
 }
 
-fn history(answer: &Events) -> String {
+fn history(answer: &MonitorEvents) -> String {
     if answer.events.is_empty() {
         return "No events. They are raised for the URLs in monitor.urls.".to_owned();
     }
-    let what = |event: &Event| match (&event.change.text, event.webhook_refused_with) {
+    let what = |event: &MonitorEvent| match (&event.change.text, event.webhook_refused_with) {
         (text, Some(status)) => format!("{text} (Set aside: the webhook answered HTTP {status}.)"),
         (text, None) => text.clone(),
     };

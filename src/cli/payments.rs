@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::flags::Flags;
 use super::output::{Format, TextTable, name_of, print};
-use crate::agents::{self, PaymentRecord, Payments};
+use crate::agents::{self, PaymentList, PaymentRecord};
 use crate::app::{App, Caller, PaymentsInput};
 
 #[derive(clap::Args)]
@@ -37,7 +37,7 @@ pub async fn run(args: Args, app: &App, format: Format) -> Result<()> {
     }
 }
 
-fn render(found: &Payments) -> String {
+fn render(found: &PaymentList) -> String {
     if found.payments.is_empty() {
         return "No decision is on record. Only those for an agent in [agents] are kept.".into();
     }

@@ -10,9 +10,9 @@ use super::flags::Flags;
 use super::output::{Format, TextTable, facts, name_of};
 use crate::app::{App, Caller};
 use crate::report::Severity;
-use crate::selfcheck::ownership::{Challenge, ChallengeInput, Proof, ProofInput};
+use crate::selfcheck::ownership::{ChallengeInput, OwnershipChallenge, OwnershipProof, ProofInput};
 use crate::selfcheck::repo::{RepoCheckInput, RepoReadiness, RepoSourceOutcome};
-use crate::selfcheck::x402::{Measurement, Standing, X402CheckInput};
+use crate::selfcheck::x402::{Measurement, Payability, X402CheckInput};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -38,8 +38,8 @@ pub async fn run(command: Command, app: &App, format: Format) -> Result<ExitCode
             let answer = app.x402_self_check(me, input.read()?).await?;
             format.print(&answer, measurement)?;
             let unnamed = match answer.standing() {
-                Standing::RefusedBySchema => Some((Severity::Red, "the buyer schema")),
-                Standing::NotMeasured => Some((Severity::Red, "an answer that was not read")),
+                Payability::RefusedBySchema => Some((Severity::Red, "the buyer schema")),
+                Payability::NotMeasured => Some((Severity::Red, "an answer that was not read")),
                 _ => None,
             };
             let offers = answer
@@ -69,7 +69,7 @@ pub async fn run(command: Command, app: &App, format: Format) -> Result<ExitCode
     Ok(ExitCode::SUCCESS)
 }
 
-fn challenge(answer: &Challenge) -> String {
+fn challenge(answer: &OwnershipChallenge) -> String {
     let mut rows = vec![
         ("Token", answer.dns_txt.token.clone()),
         ("TXT record", answer.dns_txt.location.clone()),
@@ -79,7 +79,7 @@ fn challenge(answer: &Challenge) -> String {
     format!("{}\n{}", facts(rows), answer.instructions)
 }
 
-fn proof(answer: &Proof) -> String {
+fn proof(answer: &OwnershipProof) -> String {
     let mut rows = vec![
         ("Proves", answer.proves.to_owned()),
         ("Location", answer.location.clone()),

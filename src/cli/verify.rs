@@ -13,7 +13,7 @@ use crate::anchor::read_proof_file;
 use crate::app::{App, Verification, VerifyInput};
 use crate::config::{self, SecretUrl};
 use crate::util::text;
-use crate::verify::live::State;
+use crate::verify::live::LiveState;
 use crate::verify::recompute::Recomputed;
 use crate::verify::{MAX_ENVELOPE_BYTES, Received, parse_key};
 
@@ -99,9 +99,9 @@ fn exit_code(outcome: &Verification, warn_only: bool) -> u8 {
     match outcome.live.as_ref().map(|live| live.state) {
         _ if !outcome.valid => EXIT_INVALID,
         _ if matches!(outcome.recompute, Some(Recomputed::Differs { .. })) => EXIT_INVALID,
-        Some(State::Timeout) => EXIT_TIMEOUT,
-        Some(State::Stale) if !warn_only => EXIT_STALE,
-        Some(State::Unknown) if !warn_only => EXIT_UNKNOWN,
+        Some(LiveState::Timeout) => EXIT_TIMEOUT,
+        Some(LiveState::Stale) if !warn_only => EXIT_STALE,
+        Some(LiveState::Unknown) if !warn_only => EXIT_UNKNOWN,
         _ if matches!(outcome.recompute, Some(Recomputed::NotCovered { .. })) => EXIT_UNKNOWN,
         _ if is_unproven => EXIT_UNKNOWN,
         _ => 0,

@@ -7,7 +7,7 @@ use crate::net::host_of;
 use crate::trade::field::Link;
 use crate::trade::findings::{Code, Findings};
 use crate::trade::policy::Policy;
-use crate::trade::sent::Kind;
+use crate::trade::sent::IntentKind;
 use crate::x402::network;
 use crate::x402::offer::PaymentOption;
 
@@ -39,7 +39,8 @@ pub fn judge_terms(policy: &Policy, option: &PaymentOption, out: &mut Findings) 
     }
     judge_timeout(policy, option, out);
     judge_facilitator(policy, option, out);
-    out.not_checked.extend(policy.keys_unused_by(Kind::Payment));
+    out.not_checked
+        .extend(policy.keys_unused_by(IntentKind::Payment));
 }
 
 fn judge_network(policy: &Policy, option: &PaymentOption, out: &mut Findings) {

@@ -11,11 +11,11 @@ use super::matching::Tag;
 use super::observation::Look;
 use super::postings::{Changes, Slot};
 use super::privacy::Audience;
-use super::proof::Proof;
+use super::proof::PayToProof;
 use super::shown::{SELECT_ONE, shown_text};
-use super::watch::{State, Watch};
-use super::way::{Way, Ways};
-use super::weakest::{Figures, Payee};
+use super::watch::{EndpointStatus, Watch};
+use super::way::{ListedWay, ListedWays};
+use super::weakest::{PayeeFigures, RatedPayee};
 use super::{hash, rank, words};
 use crate::db::json_in;
 
@@ -87,7 +87,7 @@ impl Filing<'_> {
         for way in &named {
             name_payee(db, id, way)?;
         }
-        let weakest = Payee::weakest(db, &listing.ways)?.filter(|_| !listing.rotates);
+        let weakest = RatedPayee::weakest(db, &listing.ways)?.filter(|_| !listing.rotates);
         let figures = weakest.as_ref().and_then(|payee| payee.figures);
         let weakest = weakest.map(|payee| payee.way).filter(|way| !way.rotates());
         let pay_to = weakest.map(|way| way.pay_to.as_str());
@@ -102,11 +102,11 @@ impl Filing<'_> {
         let slot = listing.slot.map_or_else(|| vacant_slot(db), Ok)?;
         self.replace_terms(slot, &terms)?;
         let (host_hash, pay_to_hash) = (hash(&listing.host), hash(pay_to.unwrap_or(&listing.host)));
-        let proof = weakest.map_or(Proof::None, |way| way.proof);
+        let proof = weakest.map_or(PayToProof::None, |way| way.proof);
         let parts = [
             (figures.unwrap_or_default().rank().into(), rank::BITS),
             (pay_to_hash, PAY_TO_BITS),
-            (Proof::SignedOffer as i64 - proof as i64, PROOF_BITS),
+            (PayToProof::SignedOffer as i64 - proof as i64, PROOF_BITS),
             (host_hash, HOST_BITS),
             (hash(&listing.text), TEXT_BITS),
         ];
@@ -162,7 +162,7 @@ struct Searchable {
     slot: Option<Slot>,
     host: String,
     text: String,
-    ways: Ways,
+    ways: ListedWays,
     rotates: bool,
     is_failing: bool,
 }
@@ -181,16 +181,16 @@ impl Searchable {
             text: [address, row.get("tool")?, description, row.get("keywords")?].join(" "),
             ways: json_in(row, "ways")?,
             rotates: watch.rotates(),
-            is_failing: watch.state == Some(State::Down)
+            is_failing: watch.state == Some(EndpointStatus::Down)
                 || look.is_some_and(|look| look.is_failure()),
         })
     }
 
     /// `pay_to` and `figures` are those of its weakest payee.
-    fn tags(&self, pay_to: Option<&str>, figures: Option<Figures>) -> Vec<Tag<'_>> {
+    fn tags(&self, pay_to: Option<&str>, figures: Option<PayeeFigures>) -> Vec<Tag<'_>> {
         let price_on = |network| {
             let shown = self.ways.to_show(pay_to, network);
-            Tag::Price(network, shown.and_then(Way::usdc))
+            Tag::Price(network, shown.and_then(ListedWay::usdc))
         };
         let mut tags = vec![Tag::Listed, price_on(None)];
         for network in self.ways.networks() {
@@ -205,7 +205,7 @@ impl Searchable {
 }
 
 /// Records that the listing names this payee, and queues the payee for a verdict.
-fn name_payee(db: &Connection, id: i64, way: &Way) -> Result<()> {
+fn name_payee(db: &Connection, id: i64, way: &ListedWay) -> Result<()> {
     db.prepare_cached("INSERT OR IGNORE INTO listing_payees VALUES (?, ?, ?)")?
         .execute(params![way.pay_to, way.proof as u8, id])?;
     if way.has_an_evm_address() {

@@ -11,9 +11,9 @@ use utoipa::ToSchema;
 
 use super::listings::FROM_MONITOR;
 use super::privacy::{Audience, is_named_by};
-use super::proof::Proof;
+use super::proof::PayToProof;
 use super::shown::Listing;
-use super::watch::Change;
+use super::watch::EndpointChange;
 use super::{Directory, alerts, timestamp};
 use crate::db::{all_rows, json_in, variant_in};
 use crate::net::host_of;
@@ -55,7 +55,7 @@ pub struct Uptime {
 pub struct DatedChange {
     pub at: String,
     #[serde(flatten)]
-    pub change: Change,
+    pub change: EndpointChange,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -72,7 +72,7 @@ pub struct KnownHost {
 }
 
 /// Which listing a caller asks for. Where several fit, the oldest is given.
-pub struct Wanted {
+pub struct WantedListing {
     /// In full, or masked as strangers see it.
     pub url: Url,
     pub method: Option<String>,
@@ -82,7 +82,7 @@ pub struct Wanted {
     pub event: Option<u64>,
 }
 
-impl Wanted {
+impl WantedListing {
     /// Gives the listing's id and its whole URL. `whole_url` is the event's, if one was named.
     fn find(&self, db: &Connection, whole_url: Option<&str>) -> Result<Option<(i64, Url)>> {
         let mut select = db.prepare_cached(
@@ -117,7 +117,11 @@ impl Wanted {
 
 impl Directory {
     /// `None` if the URL is not listed. Blocks.
-    pub fn history(&self, wanted: &Wanted, audience: Audience) -> Result<Option<ListingHistory>> {
+    pub fn history(
+        &self,
+        wanted: &WantedListing,
+        audience: Audience,
+    ) -> Result<Option<ListingHistory>> {
         let whole_url = self.url_of_event(wanted)?;
         let found = self.read_listings(|db| {
             let read = |(id, url)| Ok((ListingHistory::read(db, id, audience)?, url));
@@ -143,18 +147,18 @@ impl Directory {
     }
 
     /// What a monitor saw at a URL that may no longer be listed, the newest first. Blocks.
-    pub fn past_changes(&self, wanted: &Wanted) -> Result<Vec<DatedChange>> {
+    pub fn past_changes(&self, wanted: &WantedListing) -> Result<Vec<DatedChange>> {
         let url = self.url_of_event(wanted)?;
         self.changes_seen_by_monitor(url.unwrap_or_else(|| wanted.url.clone()))
     }
 
     fn changes_seen_by_monitor(&self, url: Url) -> Result<Vec<DatedChange>> {
-        let selection = alerts::Selection {
+        let selection = alerts::EventFilter {
             url: Some(url),
             after: None,
             limit: CHANGES_SHOWN,
         };
-        let dated = |event: alerts::Event| DatedChange {
+        let dated = |event: alerts::MonitorEvent| DatedChange {
             at: event.at,
             change: event.change,
         };
@@ -162,7 +166,7 @@ impl Directory {
         Ok(events.into_iter().rev().map(dated).collect())
     }
 
-    fn url_of_event(&self, wanted: &Wanted) -> Result<Option<Url>> {
+    fn url_of_event(&self, wanted: &WantedListing) -> Result<Option<Url>> {
         let Some(id) = wanted.event else {
             return Ok(None);
         };
@@ -187,7 +191,7 @@ impl Directory {
                     select.query_map(params![format!("{address:#x}"), HOSTS_GIVEN], |row| {
                         Ok(KnownHost {
                             host: row.get(0)?,
-                            is_proven: Proof::from_number(row.get(1)?).is_proven(),
+                            is_proven: PayToProof::from_number(row.get(1)?).is_proven(),
                         })
                     })?;
                 known.insert(*address, hosts.collect::<Result<_, _>>()?);

@@ -4,11 +4,11 @@ use anyhow::Result;
 use rusqlite::{Connection, OptionalExtension, Row, params};
 use url::Url;
 
-use super::observation::{LiveTerms, Look, Observation, Outcome, is_probed};
+use super::observation::{LiveTerms, Look, LookOutcome, Observation, is_probed};
 use super::schedule::schedule_host;
 use super::tables::counter;
-use super::watch::{Change, State, Watch};
-use super::way::Ways;
+use super::watch::{EndpointChange, EndpointStatus, Watch};
+use super::way::ListedWays;
 use super::{filing, hash};
 use crate::db::{all_rows, first_column, json_in};
 use crate::net::host_of;
@@ -26,15 +26,15 @@ const KEYWORD_BYTES: usize = 300;
 
 /// What one listing is for. A URL has a listing for each method and for each MCP tool.
 #[derive(Clone, Hash)]
-pub struct Operation {
+pub struct ListedOperation {
     pub url: Url,
-    pub method: Method,
+    pub method: ListedMethod,
     /// Empty unless it is an MCP tool.
     pub tool: String,
 }
 
 #[derive(Clone, Hash)]
-pub enum Method {
+pub enum ListedMethod {
     Unknown,
     /// A list says so.
     Declared(String),
@@ -44,16 +44,16 @@ pub enum Method {
 
 /// An unverified description of an operation, from a discovery list or a check. Anyone can get an
 /// item onto a list.
-pub struct Claim {
-    pub operation: Operation,
+pub struct ListingClaim {
+    pub operation: ListedOperation,
     pub description: String,
     pub keywords: String,
-    pub ways: Ways,
+    pub ways: ListedWays,
 }
 
 /// One listing, to be changed and saved.
 #[derive(Clone, PartialEq)]
-pub struct Record {
+pub struct ListingRow {
     pub id: i64,
     pub url: String,
     pub host: String,
@@ -64,7 +64,7 @@ pub struct Record {
     declared_method: Option<String>,
     /// The method that got a 402 with terms or, failing that, the one that a list claims.
     pub method: Option<String>,
-    pub ways: Ways,
+    pub ways: ListedWays,
     /// When the endpoint itself last named `ways`. `None`: they are only claimed.
     seen_at: Option<i64>,
     look: Option<Look>,
@@ -73,8 +73,8 @@ pub struct Record {
     is_filed: bool,
 }
 
-impl Operation {
-    pub fn at(url: &Url, method: Method) -> Self {
+impl ListedOperation {
+    pub fn at(url: &Url, method: ListedMethod) -> Self {
         Self {
             url: url.clone(),
             method,
@@ -84,18 +84,19 @@ impl Operation {
 
     fn method_name(&self) -> Option<&String> {
         match &self.method {
-            Method::Unknown => None,
-            Method::Declared(name) | Method::Sent(name) => Some(name),
+            ListedMethod::Unknown => None,
+            ListedMethod::Declared(name) | ListedMethod::Sent(name) => Some(name),
         }
     }
 
     /// How well a listing of the same URL and tool fits, 0 being best. `None` if it is another's.
-    fn fit(&self, record: &Record) -> Option<u8> {
+    fn fit(&self, record: &ListingRow) -> Option<u8> {
         let Some(wanted) = self.method_name() else {
             return Some(if record.is_probed() { 0 } else { 1 });
         };
         // A list's other item for this URL must not take over a listing that a list declared.
-        let is_free = record.declared_method.is_none() || matches!(self.method, Method::Sent(_));
+        let is_free =
+            record.declared_method.is_none() || matches!(self.method, ListedMethod::Sent(_));
         match &record.method {
             _ if record.declared_method.as_ref() == Some(wanted) => Some(0),
             Some(method) if method == wanted && is_free => Some(1),
@@ -105,7 +106,7 @@ impl Operation {
     }
 }
 
-impl Record {
+impl ListingRow {
     fn of_row(row: &Row) -> rusqlite::Result<Self> {
         Ok(Self {
             id: row.get("id")?,
@@ -142,7 +143,7 @@ impl Record {
         )?)
     }
 
-    pub fn find(db: &Connection, operation: &Operation) -> Result<Option<Self>> {
+    pub fn find(db: &Connection, operation: &ListedOperation) -> Result<Option<Self>> {
         let records = Self::all_at(db, operation.url.as_str(), &operation.tool)?.into_iter();
         let fitting = records.filter_map(|record| Some((operation.fit(&record)?, record)));
         Ok(fitting
@@ -151,7 +152,7 @@ impl Record {
     }
 
     /// Adds a listing that is first probed at `due`. The caller must file it, and give it an origin.
-    pub fn add(db: &Connection, operation: &Operation, due: i64) -> Result<Self> {
+    pub fn add(db: &Connection, operation: &ListedOperation, due: i64) -> Result<Self> {
         let (url, method, tool) = (&operation.url, operation.method_name(), &operation.tool);
         let due = is_probed(method.map(String::as_str), tool).then_some(due);
         let sql = "INSERT INTO listings (url, url_hash, host, method, tool, due)
@@ -187,7 +188,7 @@ impl Record {
     }
 
     /// What the endpoint itself has said is never replaced by a claim.
-    pub fn with_claim(&self, claim: Claim) -> Self {
+    pub fn with_claim(&self, claim: ListingClaim) -> Self {
         let mut new = self.clone();
         if !claim.description.is_empty() {
             new.description = cut(&claim.description, DESCRIPTION_BYTES);
@@ -196,7 +197,7 @@ impl Record {
         if !claim.keywords.is_empty() {
             new.keywords = cut(&claim.keywords, KEYWORD_BYTES);
         }
-        if let Method::Declared(name) = &claim.operation.method {
+        if let ListedMethod::Declared(name) = &claim.operation.method {
             new.declared_method = Some(name.clone());
         }
         if self.seen_at.is_none() {
@@ -283,9 +284,9 @@ impl Record {
         filing::refile(db, self.save_over(db, old)?.as_slice())
     }
 
-    fn filed_part(&self) -> (&str, &str, &Ways, [bool; 3]) {
+    fn filed_part(&self) -> (&str, &str, &ListedWays, [bool; 3]) {
         let flags = [
-            self.watch.state == Some(State::Down),
+            self.watch.state == Some(EndpointStatus::Down),
             self.has_failed(),
             self.watch.rotates(),
         ];
@@ -297,9 +298,9 @@ impl Record {
         let new = self.with_observation(db, seen, at)?;
         new.save_and_file(db, self)?;
         let has_answered = match self.watch.interpret(seen).look().map(|look| look.outcome) {
-            None | Some(Outcome::Inconclusive) => return Ok(new),
-            Some(Outcome::Failed) => false,
-            Some(Outcome::Price | Outcome::NoPrice | Outcome::BrokenTerms) => true,
+            None | Some(LookOutcome::Inconclusive) => return Ok(new),
+            Some(LookOutcome::Failed) => false,
+            Some(LookOutcome::Price | LookOutcome::NoPrice | LookOutcome::BrokenTerms) => true,
         };
         let sql = "UPDATE listings SET probes = probes + 1, answers = answers + ?1,
                    first_probed_at = coalesce(first_probed_at, ?2), probed_at = ?2 WHERE id = ?3";
@@ -315,7 +316,7 @@ fn cut(text: &str, most_bytes: usize) -> String {
 }
 
 /// Keeps the listing's newest changes, within a number and a size.
-fn store_change(db: &Connection, listing: i64, mut change: Change, at: i64) -> Result<()> {
+fn store_change(db: &Connection, listing: i64, mut change: EndpointChange, at: i64) -> Result<()> {
     for text in [&mut change.text, &mut change.new]
         .into_iter()
         .chain(&mut change.old)
@@ -336,12 +337,12 @@ fn store_change(db: &Connection, listing: i64, mut change: Change, at: i64) -> R
 
 /// Whether lists and checks may add to the directory. Monitors always may.
 #[derive(Clone, Copy)]
-pub struct Room {
+pub struct SpareCapacity {
     pub for_text: bool,
     pub for_listings: bool,
 }
 
-impl Room {
+impl SpareCapacity {
     pub fn within(db: &Connection, max_mib: u64) -> Result<Self> {
         let sql = "SELECT (page_count - freelist_count) * page_size
                    FROM pragma_page_count, pragma_freelist_count, pragma_page_size";

@@ -13,7 +13,7 @@ use crate::payers::demand::Verdict;
 use crate::util::json::name_of;
 
 #[derive(Default)]
-pub struct Filter {
+pub struct SearchFilter {
     /// `None` matches every listing. A query that has no words in it matches none.
     pub words: Option<Vec<Word>>,
     /// On `network`, if that is given.
@@ -75,7 +75,7 @@ pub struct Matches {
     pub without_price: u64,
 }
 
-impl Filter {
+impl SearchFilter {
     pub(super) fn matches(&self, db: &Connection) -> Result<Matches> {
         let mut slots = Slots::all(db)?;
         for condition in self.conditions_besides_price() {

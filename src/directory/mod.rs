@@ -40,23 +40,23 @@ use tokio::sync::Notify;
 use url::Url;
 
 pub use connectivity::Connectivity;
-pub use history::{DatedChange, KnownHost, ListingHistory, Wanted};
+pub use history::{DatedChange, KnownHost, ListingHistory, WantedListing};
 #[cfg(any(test, feature = "fuzz"))]
-pub use lists::page::Page;
+pub use lists::page::ListPage;
 pub use lists::{ListState, PUBLIC_LISTS};
-pub use matching::Filter;
-pub use observation::Outcome;
+pub use matching::SearchFilter;
+pub use observation::LookOutcome;
 pub use order::{LEADING_PER_HOST, LEADING_PER_PAY_TO};
 pub use privacy::{Audience, is_masked};
-pub use proof::Proof;
-pub use search::Found;
-pub use shown::{Group, Listing};
-pub use watch::{Change, State};
+pub use proof::PayToProof;
+pub use search::SearchResults;
+pub use shown::{Listing, ResultGroup};
+pub use watch::{EndpointChange, EndpointStatus};
 pub use way::network_name;
 pub use words::{Word, query_words};
 
-use self::order::Order;
-use self::tables::Tables;
+use self::order::RankOrder;
+use self::tables::ConnectionPool;
 use crate::chain::Units;
 use crate::config::Config;
 use crate::db::{self, DatabaseFile};
@@ -67,17 +67,17 @@ const REST_AFTER_FAILURE: Duration = Duration::from_secs(10);
 /// Costs nothing to build, and touches no file until it is used.
 pub struct Directory {
     config: Arc<Config>,
-    listings: Arc<Tables>,
-    records: Arc<Tables>,
+    listings: Arc<ConnectionPool>,
+    records: Arc<ConnectionPool>,
     new_event: Notify,
-    order: Mutex<Order>,
+    order: Mutex<RankOrder>,
 }
 
 impl Directory {
     pub fn new(config: Arc<Config>, reports_file: Arc<DatabaseFile>) -> Arc<Self> {
         Arc::new(Self {
-            listings: Tables::new(DatabaseFile::new(db::DIRECTORY, &config.data_dir)),
-            records: Tables::new(reports_file),
+            listings: ConnectionPool::new(DatabaseFile::new(db::DIRECTORY, &config.data_dir)),
+            records: ConnectionPool::new(reports_file),
             new_event: Notify::new(),
             order: Mutex::default(),
             config,

@@ -9,7 +9,7 @@ use rusqlite::{Connection, OptionalExtension, params};
 use tokio::sync::Semaphore;
 use url::Url;
 
-use super::listings::{self, FROM_MONITOR, Method, Operation, Record};
+use super::listings::{self, FROM_MONITOR, ListedMethod, ListedOperation, ListingRow};
 use super::observation::Observation;
 use super::schedule::skip_probe;
 use super::watch::Watch;
@@ -24,7 +24,7 @@ const IN_FLIGHT: usize = 32;
 const STAGGER: Duration = Duration::from_millis(500);
 const LONGEST_WAIT_TO_CONFIRM: Duration = Duration::from_secs(15);
 
-struct Monitor<'a> {
+struct UrlMonitor<'a> {
     directory: &'a Directory,
     checker: &'a Checker,
     connectivity: &'a Connectivity,
@@ -54,7 +54,7 @@ impl Directory {
         {
             tracing::warn!("monitored URLs could not be listed: {error:#}");
         }
-        let monitor = &Monitor {
+        let monitor = &UrlMonitor {
             directory: self,
             checker,
             connectivity,
@@ -80,10 +80,10 @@ fn list(db: &Connection, urls: &BTreeSet<Url>, refresh: Duration) -> Result<()> 
     let sql = "SELECT listing FROM origins WHERE origin = ?";
     let mut dropped: Vec<i64> = first_column(db, sql, [FROM_MONITOR])?;
     for url in urls {
-        let operation = Operation::at(url, Method::Unknown);
-        let record = match Record::find(db, &operation)?.filter(Record::is_probed) {
+        let operation = ListedOperation::at(url, ListedMethod::Unknown);
+        let record = match ListingRow::find(db, &operation)?.filter(ListingRow::is_probed) {
             Some(record) => record,
-            None => Record::add(db, &operation, 0)?,
+            None => ListingRow::add(db, &operation, 0)?,
         };
         record.name_by(db, FROM_MONITOR, now())?;
         skip_probe(db, record.id, refresh)?;
@@ -105,20 +105,20 @@ fn update_listing(
 ) -> Result<()> {
     let mut record = None;
     if let Observation::Terms(terms) = seen {
-        let method = Method::Sent(terms.method.to_string());
-        record = Record::find(db, &Operation::at(url, method))?;
+        let method = ListedMethod::Sent(terms.method.to_string());
+        record = ListingRow::find(db, &ListedOperation::at(url, method))?;
     }
     if record.is_none() {
-        record = Record::find(db, &Operation::at(url, Method::Unknown))?;
+        record = ListingRow::find(db, &ListedOperation::at(url, ListedMethod::Unknown))?;
     }
-    if let Some(record) = record.filter(Record::is_probed) {
+    if let Some(record) = record.filter(ListingRow::is_probed) {
         record.note_probe(db, seen, at)?;
         skip_probe(db, record.id, refresh)?;
     }
     Ok(())
 }
 
-impl Monitor<'_> {
+impl UrlMonitor<'_> {
     /// Gives the wait until the next look.
     async fn look(&self, url: &Url) -> Result<Duration> {
         let every = self.directory.config.monitor.every.0;

@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 use url::Url;
 use utoipa::ToSchema;
 
-use super::proof::Proof;
-use super::way::{ROTATING, Ways};
+use super::proof::PayToProof;
+use super::way::{ListedWays, ROTATING};
 use crate::config::Contracts;
 use crate::net::FetchError;
 use crate::payers::demand::Verdict;
@@ -31,7 +31,7 @@ pub enum Observation {
 #[derive(Clone, Default)]
 pub struct LiveTerms {
     pub method: Method,
-    pub ways: Ways,
+    pub ways: ListedWays,
     /// Whether the payTo of the main way to pay changes with each request.
     pub rotates: bool,
     pub description: String,
@@ -47,14 +47,14 @@ pub struct LiveTerms {
 #[derive(Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 #[schema(as = DirectoryLook)]
 pub struct Look {
-    pub outcome: Outcome,
+    pub outcome: LookOutcome,
     pub text: String,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 #[schema(as = DirectoryLookOutcome)]
-pub enum Outcome {
+pub enum LookOutcome {
     Price,
     NoPrice,
     Inconclusive,
@@ -64,7 +64,7 @@ pub enum Outcome {
 
 impl Look {
     pub fn is_failure(&self) -> bool {
-        matches!(self.outcome, Outcome::BrokenTerms | Outcome::Failed)
+        matches!(self.outcome, LookOutcome::BrokenTerms | LookOutcome::Failed)
     }
 }
 
@@ -105,14 +105,14 @@ impl Observation {
     pub fn look(&self) -> Option<Look> {
         let (outcome, text) = match self {
             Self::Nothing => return None,
-            Self::Failure(text) => (Outcome::Failed, text.as_str()),
-            Self::Inconclusive(text) => (Outcome::Inconclusive, text.as_str()),
-            Self::NoPrice(text) => (Outcome::NoPrice, text.as_str()),
+            Self::Failure(text) => (LookOutcome::Failed, text.as_str()),
+            Self::Inconclusive(text) => (LookOutcome::Inconclusive, text.as_str()),
+            Self::NoPrice(text) => (LookOutcome::NoPrice, text.as_str()),
             Self::Terms(terms) if terms.is_broken => (
-                Outcome::BrokenTerms,
+                LookOutcome::BrokenTerms,
                 "its terms have errors, so a payment may fail",
             ),
-            Self::Terms(_) => (Outcome::Price, "it named its price"),
+            Self::Terms(_) => (LookOutcome::Price, "it named its price"),
         };
         let text = text.to_owned();
         Some(Look { outcome, text })
@@ -132,12 +132,12 @@ fn is_template(url: &Url) -> bool {
 impl LiveTerms {
     fn of(survey: &Survey, contracts: &Contracts) -> Self {
         let offer = Offer::read(survey.entries(), contracts);
-        let mut ways = Ways::of(&offer);
+        let mut ways = ListedWays::of(&offer);
         let rotates = ways
             .main()
             .is_some_and(|way| survey.rotating.contains(&way.network));
         for way in &mut ways.0 {
-            way.proof = Proof::of(&way.pay_to, &survey.offers, &survey.identity);
+            way.proof = PayToProof::of(&way.pay_to, &survey.offers, &survey.identity);
             // Else a seller that rotates on one network could move its payTo on another unseen.
             if !rotates && survey.rotating.contains(&way.network) {
                 way.pay_to = ROTATING.to_owned();
@@ -149,7 +149,7 @@ impl LiveTerms {
             method: survey.method.clone(),
             rotates,
             description: description.unwrap_or_default(),
-            is_proof_settled: Proof::can_be_ruled_out(&survey.identity),
+            is_proof_settled: PayToProof::can_be_ruled_out(&survey.identity),
             is_broken: survey.lint == Some(LintVerdict::Fail)
                 || offer.options.iter().all(cannot_be_paid),
             lint: survey.lint,

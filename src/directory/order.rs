@@ -6,7 +6,7 @@ use rusqlite::Connection;
 
 use super::filing::FIRST_FAILING_PLACE;
 use super::postings::{Slot, Slots};
-use super::shown::Group;
+use super::shown::ResultGroup;
 use super::tables::counter;
 use crate::db::all_rows;
 
@@ -16,20 +16,20 @@ pub const LEADING_PER_PAY_TO: usize = 5;
 
 /// The rows of `cards`, best first. It takes 32 bytes for each listing.
 #[derive(Default)]
-pub struct Order {
-    entries: Vec<Entry>,
+pub struct RankOrder {
+    entries: Vec<RankedCard>,
     /// The `index_version` that it reflects.
     version: u64,
 }
 
-struct Entry {
+struct RankedCard {
     place: i64,
     slot: Slot,
     host_hash: i64,
     pay_to_hash: i64,
 }
 
-impl Order {
+impl RankOrder {
     /// Makes it reflect this snapshot, by reading only the cards that have changed.
     pub fn catch_up(&mut self, db: &Connection) -> Result<()> {
         let version = counter(db, "index_version")?;
@@ -44,7 +44,7 @@ impl Order {
         let sql = "SELECT place, slot, host_hash, pay_to_hash FROM cards WHERE version > ?";
         let changed = all_rows(db, sql, [self.version], |row| {
             let (place, slot, host_hash, pay_to_hash) = row.try_into()?;
-            Ok(Entry {
+            Ok(RankedCard {
                 place,
                 slot,
                 host_hash,
@@ -62,10 +62,10 @@ impl Order {
     }
 
     /// The first `wanted` matches, in the order of the results.
-    pub fn first(&self, matches: &Slots, wanted: usize) -> Vec<(Slot, Group)> {
+    pub fn first(&self, matches: &Slots, wanted: usize) -> Vec<(Slot, ResultGroup)> {
         let wanted = wanted.min(matches.count() as usize);
-        let is_match = |entry: &&Entry| matches.contains(entry.slot);
-        let is_working = |entry: &Entry| entry.place < FIRST_FAILING_PLACE;
+        let is_match = |entry: &&RankedCard| matches.contains(entry.slot);
+        let is_working = |entry: &RankedCard| entry.place < FIRST_FAILING_PLACE;
         let (working, failing) = (self.entries).split_at(self.entries.partition_point(is_working));
 
         let (mut ranked, mut further, mut leaders) = (Vec::new(), Vec::new(), Leaders::default());
@@ -73,13 +73,13 @@ impl Order {
             if ranked.len() == wanted {
                 break;
             } else if leaders.admit(entry) {
-                ranked.push((entry.slot, Group::Leading));
+                ranked.push((entry.slot, ResultGroup::Leading));
             } else if further.len() < wanted {
-                further.push((entry.slot, Group::Further));
+                further.push((entry.slot, ResultGroup::Further));
             }
         }
         let failing = failing.iter().filter(is_match);
-        let failing = failing.map(|entry| (entry.slot, Group::Failing));
+        let failing = failing.map(|entry| (entry.slot, ResultGroup::Failing));
         let missing = wanted - ranked.len();
         ranked.extend(further.into_iter().chain(failing).take(missing));
         ranked
@@ -97,7 +97,7 @@ struct Leaders {
 
 impl Leaders {
     /// Counts the listing as a leader, unless its host or its payTo has had its share.
-    fn admit(&mut self, entry: &Entry) -> bool {
+    fn admit(&mut self, entry: &RankedCard) -> bool {
         let seller = Some((entry.host_hash, entry.pay_to_hash));
         if seller == self.last_refused {
             return false;

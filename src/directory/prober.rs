@@ -11,7 +11,7 @@ use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 use url::Url;
 
-use super::listings::Record;
+use super::listings::ListingRow;
 use super::observation::Observation;
 use super::schedule::{AFTER_A_FAILURE, LONG_REST, probe_after};
 use super::{Connectivity, Directory, keep_doing, now};
@@ -80,22 +80,25 @@ impl Directory {
 }
 
 /// The most overdue listing of the most overdue host, so that hosts take turns.
-fn take_next(db: &Connection, refresh: Duration) -> Result<Option<(Record, &'static [Method])>> {
+fn take_next(
+    db: &Connection,
+    refresh: Duration,
+) -> Result<Option<(ListingRow, &'static [Method])>> {
     let sql = "SELECT id FROM listings WHERE due <= ?1
                AND host = (SELECT host FROM hosts WHERE due <= ?1 ORDER BY due LIMIT 1)
                ORDER BY due LIMIT 1";
     let Some(&id) = first_column(db, sql, [now()])?.first() else {
         return Ok(None);
     };
-    let record = Record::by_id(db, id)?.context("a listing that is due is missing")?;
+    let record = ListingRow::by_id(db, id)?.context("a listing that is due is missing")?;
     probe_after(db, record.id, refresh, WHILE_PROBING)?;
-    let is_alone = Record::all_at(db, &record.url, "")?.len() == 1;
+    let is_alone = ListingRow::all_at(db, &record.url, "")?.len() == 1;
     let methods = methods(&record, is_alone);
     Ok(Some((record, methods)))
 }
 
 impl Prober {
-    async fn probe(&self, record: Record, methods: &[Method]) -> Result<()> {
+    async fn probe(&self, record: ListingRow, methods: &[Method]) -> Result<()> {
         let url = Url::parse(&record.url)?;
         // A payTo that is not among these is asked for twice, which shows whether it rotates.
         let mut pay_tos = Vec::from_iter(record.ways.pay_tos());
@@ -114,7 +117,7 @@ impl Prober {
         }
         let was_offline = survey.answer.is_err() && matches!(seen, Observation::Nothing);
         let store = move |db: &Connection| {
-            let current = Record::by_id(db, record.id)?
+            let current = ListingRow::by_id(db, record.id)?
                 .filter(|now| now.url == record.url && now.is_probed());
             let noted = current.map(|current| current.note_probe(db, &seen, now()));
             let wait = match noted.transpose()? {
@@ -140,7 +143,7 @@ impl Prober {
 }
 
 /// Lists often name the wrong method, so the other is tried too, unless it has its own listing.
-fn methods(record: &Record, is_alone_at_its_url: bool) -> &'static [Method] {
+fn methods(record: &ListingRow, is_alone_at_its_url: bool) -> &'static [Method] {
     static GET_FIRST: [Method; 2] = [Method::GET, Method::POST];
     static POST_FIRST: [Method; 2] = [Method::POST, Method::GET];
     let both = match record.method.as_deref() {

@@ -13,8 +13,7 @@ use crate::x402::same_account;
     Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema,
 )]
 #[serde(rename_all = "snake_case")]
-#[schema(as = PayToProof)]
-pub enum Proof {
+pub enum PayToProof {
     #[default]
     None,
     /// Only keys of the host vouch for it, and any host could do that for any address.
@@ -25,7 +24,7 @@ pub enum Proof {
     SignedOffer,
 }
 
-impl Proof {
+impl PayToProof {
     pub fn of(pay_to: &str, offers: &Offers, agent: &Identity) -> Self {
         let is_pay_to = |account: &Scalar| same_account(account.as_str(), pay_to);
         let mut valid = offers.results.iter().collect::<Vec<_>>();

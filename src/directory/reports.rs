@@ -7,12 +7,14 @@ use rusqlite::{Connection, params};
 use serde_json::{Value, json};
 use url::Url;
 
-use super::listings::{self, Claim, FROM_REPORT, Method, Operation, Record, Room};
+use super::listings::{
+    self, FROM_REPORT, ListedMethod, ListedOperation, ListingClaim, ListingRow, SpareCapacity,
+};
 use super::observation::{LiveTerms, Observation};
-use super::proof::Proof;
+use super::proof::PayToProof;
 use super::schedule::{AFTER_A_FAILURE, probe_within};
 use super::tables::counter;
-use super::way::{Way, Ways};
+use super::way::{ListedWay, ListedWays};
 use super::{Directory, keep_doing, millis, now};
 use crate::config::{Config, Contracts};
 use crate::db::{Disk, Writing, all_rows, first_column};
@@ -115,7 +117,7 @@ fn note(
     // The clock may have been ahead when the report was made.
     let at = time.timestamp_millis().min(now());
     let mut url = checked.clone();
-    if Record::all_at(db, url.as_str(), "")?.is_empty() {
+    if ListingRow::all_at(db, url.as_str(), "")?.is_empty() {
         // A query is its caller's input, and may be private.
         url.set_query(None);
     }
@@ -133,7 +135,7 @@ fn note(
             .0
             .retain(|way| is_listed_request || holds_no_free_text(way));
     }
-    let operation = Operation::at(&url, Method::Sent(report.subject.method.clone()));
+    let operation = ListedOperation::at(&url, ListedMethod::Sent(report.subject.method.clone()));
     let (records, seen) = match has_terms {
         true => (
             Vec::from_iter(enter(db, &operation, &terms, at, config)?),
@@ -154,7 +156,7 @@ fn note(
                 old.with_observation(db, &seen, at)?
             }
             Observation::Terms(terms) if old.ways.is_empty() && !terms.rotates => {
-                old.with_claim(Claim {
+                old.with_claim(ListingClaim {
                     operation: operation.clone(),
                     description: terms.description.clone(),
                     keywords: String::new(),
@@ -178,12 +180,12 @@ fn note(
 /// directory has room.
 fn enter(
     db: &Connection,
-    operation: &Operation,
+    operation: &ListedOperation,
     terms: &LiveTerms,
     at: i64,
     config: &Config,
-) -> Result<Option<Record>> {
-    let mut record = Record::find(db, operation)?;
+) -> Result<Option<ListingRow>> {
+    let mut record = ListingRow::find(db, operation)?;
     // A listing with a query must not outlive the list or the monitor that named it.
     if terms.is_broken || operation.url.query().is_some() {
         return Ok(record);
@@ -192,11 +194,11 @@ fn enter(
     if record.is_none()
         && has_room(db, &operation.url)?
         && Disk::of(config).has_room_for(Writing::Refetchable).is_ok()
-        && Room::within(db, settings.max_mib)?.for_listings
+        && SpareCapacity::within(db, settings.max_mib)?.for_listings
     {
         let refresh = millis(settings.refresh.0);
         let due = at.max(now() - refresh / 2) + refresh;
-        record = Some(Record::add(db, operation, due)?);
+        record = Some(ListingRow::add(db, operation, due)?);
     }
     if let Some(record) = &record {
         record.name_by(db, FROM_REPORT, at)?;
@@ -209,10 +211,10 @@ fn enter(
 fn tried_in_vain(
     db: &Connection,
     report: &StoredReport,
-    operation: &Operation,
-) -> Result<Vec<Record>> {
+    operation: &ListedOperation,
+) -> Result<Vec<ListingRow>> {
     let tried_both = report.named_method().is_none();
-    let mut records = Record::all_at(db, operation.url.as_str(), "")?;
+    let mut records = ListingRow::all_at(db, operation.url.as_str(), "")?;
     records.retain(|record| {
         let is_own_method = record.method.as_ref() == Some(&report.subject.method);
         let is_silent = report.parts.live_challenge.http_status.is_none();
@@ -245,7 +247,7 @@ fn has_errors(report: &StoredReport) -> bool {
     )
 }
 
-fn holds_no_free_text(way: &Way) -> bool {
+fn holds_no_free_text(way: &ListedWay) -> bool {
     way.is_usdc && is_address(&way.pay_to) && way.scheme == "exact"
 }
 
@@ -292,13 +294,13 @@ fn live_terms(report: &StoredReport, description: String, contracts: &Contracts)
     // A report leaves out how an entry settles, but says whose demand it could see.
     let counted = &parts.demand.pay_to;
     let way_of = |entry: &LiveEntry| {
-        let mut way = Way::of(&PaymentOption::read(&entry_of(entry), contracts))?;
+        let mut way = ListedWay::of(&PaymentOption::read(&entry_of(entry), contracts))?;
         let is_among_counted = counted
             .iter()
             .any(|one| same_account(one.as_str(), &way.pay_to));
         way.is_counted &= is_among_counted && entry.not_indexed.is_none();
         way.is_skipped = entry.pickable.map_or(way.is_skipped, |pickable| !pickable);
-        way.proof = Proof::of(&way.pay_to, &parts.signed_offers, &parts.erc8004);
+        way.proof = PayToProof::of(&way.pay_to, &parts.signed_offers, &parts.erc8004);
         Some(way)
     };
     LiveTerms {
@@ -306,7 +308,7 @@ fn live_terms(report: &StoredReport, description: String, contracts: &Contracts)
         rotates: report.freshness.pay_to_rotates && counted.is_empty(),
         description,
         is_broken: has_errors(report),
-        ways: Ways::new(
+        ways: ListedWays::new(
             parts
                 .live_challenge
                 .accepts

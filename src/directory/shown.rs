@@ -7,10 +7,10 @@ use utoipa::ToSchema;
 
 use super::observation::{Look, is_probed};
 use super::privacy::Audience;
-use super::proof::Proof;
+use super::proof::PayToProof;
 use super::timestamp;
-use super::watch::{State, Watch};
-use super::way::Ways;
+use super::watch::{EndpointStatus, Watch};
+use super::way::ListedWays;
 use crate::chain::Units;
 use crate::db::{json_in, variant_in};
 use crate::payers::demand::Verdict;
@@ -69,11 +69,11 @@ pub struct Listing {
     pub verdict_at: Option<String>,
     /// Whether this host has shown that the address is its own.
     pub proven: bool,
-    pub proof: Proof,
+    pub proof: PayToProof,
     /// This host has not, and another has.
     pub proven_by_another_host: bool,
     /// `null` until probes have settled it.
-    pub state: Option<State>,
+    pub state: Option<EndpointStatus>,
     /// What was wrong at the last look, if anything was.
     pub failure: Option<String>,
     /// What the last probe, monitor or check got.
@@ -82,14 +82,14 @@ pub struct Listing {
     pub not_probed: Option<String>,
     /// Only in search results.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub group: Option<Group>,
+    pub group: Option<ResultGroup>,
 }
 
 /// Results come in these groups, in this order. The ranking starts again in each.
 #[derive(Clone, Copy, PartialEq, Serialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 #[schema(as = DirectoryGroup)]
-pub enum Group {
+pub enum ResultGroup {
     /// The best few of each host and payTo.
     Leading,
     /// The other listings of those hosts and payTos.
@@ -132,19 +132,23 @@ impl Listing {
                 "SELECT 1 FROM listing_payees AS named CROSS JOIN listings ON id = listing
                  WHERE named.pay_to = ? AND proof >= ? AND host != ?",
             )?;
-            let others = params![listing.weakest_pay_to, Proof::Identity as u8, listing.host];
+            let others = params![
+                listing.weakest_pay_to,
+                PayToProof::Identity as u8,
+                listing.host
+            ];
             listing.proven_by_another_host = select.exists(others)?;
         }
         Ok(listing)
     }
 
     fn of_row(row: &Row, network: Option<&str>, audience: Audience) -> rusqlite::Result<Self> {
-        let (ways, watch): (Ways, Watch) = (json_in(row, "ways")?, json_in(row, "watch")?);
+        let (ways, watch): (ListedWays, Watch) = (json_in(row, "ways")?, json_in(row, "watch")?);
         let weakest_pay_to: Option<String> = row.get("pay_to")?;
         let weakest = weakest_pay_to.as_deref();
         let way = ways.to_show(weakest, network);
         let pay_to_rotates = watch.rotates() || way.is_some_and(|way| way.rotates());
-        let proof = weakest.map_or(Proof::None, |pay_to| ways.proof_of(pay_to));
+        let proof = weakest.map_or(PayToProof::None, |pay_to| ways.proof_of(pay_to));
         let time = |column| row.get(column).map(|at: Option<i64>| at.map(timestamp));
         let (url, description) = shown_text(row, audience)?;
         let (method, tool): (Option<String>, String) = (row.get("method")?, row.get("tool")?);

@@ -13,7 +13,7 @@ use crate::util::sync::Lock;
 const STATEMENTS_KEPT: usize = 48;
 const IDLE_READERS: usize = 4;
 
-pub struct Tables {
+pub struct ConnectionPool {
     file: Arc<DatabaseFile>,
     /// Opening a connection and preparing its statements takes longer than most reads.
     idle_readers: Mutex<Vec<Connection>>,
@@ -23,7 +23,7 @@ pub struct Tables {
     turn: tokio::sync::Mutex<()>,
 }
 
-impl Tables {
+impl ConnectionPool {
     pub fn new(file: Arc<DatabaseFile>) -> Arc<Self> {
         Arc::new(Self {
             file,

@@ -4,7 +4,7 @@ use anyhow::Result;
 use rusqlite::Connection;
 use serde_json::json;
 
-use super::listings::Record;
+use super::listings::ListingRow;
 use super::tables::counter;
 use super::{Directory, filing, hash};
 use crate::db::first_column;
@@ -59,7 +59,7 @@ fn finish_migration(db: &Connection) -> Result<()> {
     }
     for ids in all.chunks(FILED_AT_ONCE) {
         for &id in ids {
-            if let Some(old) = Record::by_id(db, id)? {
+            if let Some(old) = ListingRow::by_id(db, id)? {
                 with_skipped_ways_marked(&old).save_over(db, &old)?;
             }
         }
@@ -73,7 +73,7 @@ fn finish_migration(db: &Connection) -> Result<()> {
 }
 
 /// Release 0.2.0 did not store which ways a stock client passes over.
-fn with_skipped_ways_marked(old: &Record) -> Record {
+fn with_skipped_ways_marked(old: &ListingRow) -> ListingRow {
     let mut new = old.clone();
     for way in &mut new.ways.0 {
         let fields = json!({"scheme": way.scheme, "network": way.network});

@@ -23,7 +23,7 @@ const LONGEST_REST: Duration = Duration::from_secs(30);
 /// How many listings are ranked again in one transaction.
 const MOVED_AT_ONCE: usize = 500;
 
-struct Judged {
+struct JudgedPayee {
     payee: String,
     row: SellerVerdict,
     at: Option<i64>,
@@ -78,7 +78,7 @@ impl Directory {
         })
     }
 
-    async fn store_verdicts(&self, judged: Vec<Judged>) -> Result<()> {
+    async fn store_verdicts(&self, judged: Vec<JudgedPayee>) -> Result<()> {
         if !judged.is_empty() {
             self.listings.write(move |db| store(db, &judged)).await?;
         }
@@ -93,17 +93,17 @@ fn longest_waiting(db: &Connection) -> Result<Vec<(String, bool)>> {
     Ok(all_rows(db, sql, [BATCH], |row| row.try_into())?)
 }
 
-async fn judge(payee: String, index: &Sellers) -> Result<Judged> {
+async fn judge(payee: String, index: &Sellers) -> Result<JudgedPayee> {
     let address: Address = payee.parse()?;
     let row = index.verdict_aside(address).await.ok();
-    Ok(Judged {
+    Ok(JudgedPayee {
         payee,
         at: row.is_some().then(now),
         row: row.unwrap_or_else(|| SellerVerdict::unread(address)),
     })
 }
 
-fn store(db: &Connection, judged: &[Judged]) -> Result<()> {
+fn store(db: &Connection, judged: &[JudgedPayee]) -> Result<()> {
     let mut mark = db.prepare_cached(
         "UPDATE listings SET is_misfiled = 1
          WHERE id IN (SELECT listing FROM listing_payees WHERE pay_to = ?1) AND EXISTS
@@ -118,7 +118,7 @@ fn store(db: &Connection, judged: &[Judged]) -> Result<()> {
         "DELETE FROM payees WHERE payee = ?1
          AND NOT EXISTS (SELECT 1 FROM listing_payees WHERE pay_to = ?1)",
     )?;
-    for Judged { payee, row, at } in judged {
+    for JudgedPayee { payee, row, at } in judged {
         let (verdict, customers) = (name_of(row.verdict), row.customers);
         let (seen, backing) = (row.seen_customers, row.backing_units.map(stored_price));
         mark.execute(params![payee, verdict, customers, seen, backing])?;

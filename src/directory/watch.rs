@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::observation::{LiveTerms, Observation};
-use super::way::Ways;
+use super::way::ListedWays;
 use crate::payers::demand::Verdict;
 use crate::report::LintVerdict;
 use crate::util::json::name_of;
@@ -31,15 +31,13 @@ pub enum EventKind {
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
-#[schema(as = EndpointStatus)]
-pub enum State {
+pub enum EndpointStatus {
     Up,
     Down,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
-#[schema(as = EndpointChange)]
-pub struct Change {
+pub struct EndpointChange {
     pub kind: EventKind,
     /// Several addresses or amounts have commas between them. `null` if it was never up.
     pub old: Option<String>,
@@ -52,13 +50,13 @@ pub struct Change {
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Watch {
-    pub state: Option<State>,
+    pub state: Option<EndpointStatus>,
     failures: u8,
     /// Looks that saw the payTo rotate, since it last held steady.
     rotations: u8,
     steady_looks: u8,
     pay_tos: Tracked<BTreeSet<String>>,
-    prices: Tracked<Ways>,
+    prices: Tracked<ListedWays>,
     verdict: Tracked<Verdict>,
     lint: Tracked<LintVerdict>,
 }
@@ -109,7 +107,7 @@ impl Watch {
         }
     }
 
-    pub fn see(&mut self, observation: &Observation) -> Vec<Change> {
+    pub fn see(&mut self, observation: &Observation) -> Vec<EndpointChange> {
         match &self.interpret(observation) {
             Observation::Nothing | Observation::Inconclusive(_) => Vec::new(),
             Observation::Failure(why) => Vec::from_iter(self.see_failure(why)),
@@ -146,30 +144,32 @@ impl Watch {
         self.rotations > 1 || (self.rotations == 1 && self.steady_looks == 0)
     }
 
-    fn see_failure(&mut self, why: &str) -> Option<Change> {
+    fn see_failure(&mut self, why: &str) -> Option<EndpointChange> {
         self.failures = (self.failures + 1).min(FAILURES_UNTIL_DOWN);
-        if self.failures < FAILURES_UNTIL_DOWN || self.state == Some(State::Down) {
+        if self.failures < FAILURES_UNTIL_DOWN || self.state == Some(EndpointStatus::Down) {
             return None;
         }
-        Some(Change {
+        Some(EndpointChange {
             kind: EventKind::Down,
-            old: self.state.replace(State::Down).map(name_of),
-            new: name_of(State::Down),
+            old: self.state.replace(EndpointStatus::Down).map(name_of),
+            new: name_of(EndpointStatus::Down),
             text: format!("The endpoint is down: {why}."),
         })
     }
 
-    fn see_answer(&mut self) -> Option<Change> {
+    fn see_answer(&mut self) -> Option<EndpointChange> {
         self.failures = 0;
-        (self.state.replace(State::Up) == Some(State::Down)).then(|| Change {
-            kind: EventKind::Up,
-            old: Some(name_of(State::Down)),
-            new: name_of(State::Up),
-            text: "The endpoint is up again.".to_owned(),
+        (self.state.replace(EndpointStatus::Up) == Some(EndpointStatus::Down)).then(|| {
+            EndpointChange {
+                kind: EventKind::Up,
+                old: Some(name_of(EndpointStatus::Down)),
+                new: name_of(EndpointStatus::Up),
+                text: "The endpoint is up again.".to_owned(),
+            }
         })
     }
 
-    fn see_pay_tos(&mut self, terms: &LiveTerms) -> Option<Change> {
+    fn see_pay_tos(&mut self, terms: &LiveTerms) -> Option<EndpointChange> {
         let [.., most_looks] = LOOKS_TO_CONFIRM_PAY_TO;
         if terms.rotates {
             (self.rotations, self.steady_looks) = ((self.rotations + 1).min(2), 0);
@@ -189,7 +189,7 @@ impl Watch {
         let old = self.pay_tos.see(&new, needed, BTreeSet::eq)?;
         (self.rotations, self.steady_looks) = (0, 0);
         let (old, new) = (Vec::from_iter(old), Vec::from_iter(new));
-        Some(Change {
+        Some(EndpointChange {
             kind: EventKind::PayToChanged,
             text: moved("address to pay", &old.join(" and "), &new.join(" and ")),
             old: Some(old.join(",")),
@@ -197,10 +197,10 @@ impl Watch {
         })
     }
 
-    fn see_prices(&mut self, new: &Ways) -> Option<Change> {
-        let is_same = Ways::cost_about_the_same;
+    fn see_prices(&mut self, new: &ListedWays) -> Option<EndpointChange> {
+        let is_same = ListedWays::cost_about_the_same;
         let old = self.prices.see(new, LOOKS_TO_CONFIRM, is_same)?;
-        Some(Change {
+        Some(EndpointChange {
             kind: EventKind::PriceChanged,
             old: Some(old.units()),
             new: new.units(),
@@ -209,7 +209,7 @@ impl Watch {
     }
 
     /// A verdict counts only while it is about the payTo that is known.
-    fn see_verdict(&mut self, terms: &LiveTerms) -> Option<Change> {
+    fn see_verdict(&mut self, terms: &LiveTerms) -> Option<EndpointChange> {
         let is_settled = !terms.rotates && self.pay_tos.known == Some(terms.ways.pay_tos());
         let Some(new) = terms.verdict.filter(|_| is_settled) else {
             self.verdict.rival = None;
@@ -217,7 +217,7 @@ impl Watch {
         };
         let old = self.verdict.see(&new, LOOKS_TO_CONFIRM, Verdict::eq)?;
         let words = |verdict| format!("\"{}\"", name_of(verdict).replace('_', " "));
-        Some(Change {
+        Some(EndpointChange {
             kind: EventKind::VerdictChanged,
             old: Some(name_of(old)),
             new: name_of(new),
@@ -225,14 +225,14 @@ impl Watch {
         })
     }
 
-    fn see_lint(&mut self, new: LintVerdict) -> Option<Change> {
+    fn see_lint(&mut self, new: LintVerdict) -> Option<EndpointChange> {
         let old = self.lint.see(&new, LOOKS_TO_CONFIRM, LintVerdict::eq)?;
         let words = |lint| match lint {
             LintVerdict::Ok => "no faults",
             LintVerdict::Warn => "warnings",
             LintVerdict::Fail => "errors",
         };
-        Some(Change {
+        Some(EndpointChange {
             kind: EventKind::LintChanged,
             old: Some(name_of(old)),
             new: name_of(new),
@@ -269,7 +269,7 @@ mod tests {
             "-" => Observation::Failure("a test".into()),
             "?" => Observation::Nothing,
             _ => Observation::Terms(Box::new(LiveTerms {
-                ways: Ways::of(&Offer::read(
+                ways: ListedWays::of(&Offer::read(
                     &Challenge::new(terms, Carrier::Header).entries,
                     &CONTRACTS,
                 )),

@@ -5,7 +5,7 @@ use std::ops::Not;
 
 use serde::{Deserialize, Serialize};
 
-use super::proof::Proof;
+use super::proof::PayToProof;
 use crate::chain::Units;
 use crate::report::terms::TOLERANCE_BPS;
 use crate::x402::network::{self, Family};
@@ -22,7 +22,7 @@ pub const ROTATING: &str = "rotating";
 
 /// Its names hold only letters, digits and `:_-`, so they are inert in any sentence or chat.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Way {
+pub struct ListedWay {
     pub scheme: String,
     pub network: String,
     pub asset: String,
@@ -35,15 +35,15 @@ pub struct Way {
     /// Whether stock clients pass over it.
     #[serde(default, skip_serializing_if = "Not::not")]
     pub is_skipped: bool,
-    #[serde(default, skip_serializing_if = "Proof::is_none")]
-    pub proof: Proof,
+    #[serde(default, skip_serializing_if = "PayToProof::is_none")]
+    pub proof: PayToProof,
 }
 
 /// In the seller's order.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Ways(pub Vec<Way>);
+pub struct ListedWays(pub Vec<ListedWay>);
 
-impl Way {
+impl ListedWay {
     /// `None` if it names no network or no payTo.
     pub fn of(option: &PaymentOption) -> Option<Self> {
         let entry = &option.entry;
@@ -57,7 +57,7 @@ impl Way {
             is_usdc: option.usdc.is_some(),
             is_counted: option.indexed_payee().is_ok(),
             is_skipped: !option.is_pickable,
-            proof: Proof::None,
+            proof: PayToProof::None,
         };
         (!way.network.is_empty() && !way.pay_to.is_empty()).then_some(way)
     }
@@ -117,22 +117,22 @@ impl Way {
     }
 }
 
-impl Ways {
+impl ListedWays {
     pub fn of(offer: &Offer) -> Self {
-        Self::new(offer.options.iter().filter_map(Way::of).collect())
+        Self::new(offer.options.iter().filter_map(ListedWay::of).collect())
     }
 
-    pub fn new(ways: Vec<Way>) -> Self {
+    pub fn new(ways: Vec<ListedWay>) -> Self {
         Self(ways).trimmed(|_| 1, MOST_WAYS)
     }
 
     /// As much as a listing may store.
     pub fn within_budget(self) -> Self {
-        self.trimmed(Way::stored_bytes, MOST_STORED_BYTES)
+        self.trimmed(ListedWay::stored_bytes, MOST_STORED_BYTES)
     }
 
     /// Keeps a way for each payee before any other, so that padding cannot hide one.
-    fn trimmed(self, cost: fn(&Way) -> usize, budget: usize) -> Self {
+    fn trimmed(self, cost: fn(&ListedWay) -> usize, budget: usize) -> Self {
         let payees = self.payees();
         let mut left = budget.saturating_sub(payees.iter().map(|way| cost(way)).sum());
         let kept = self.0.iter().filter(|way| {
@@ -147,7 +147,7 @@ impl Ways {
     }
 
     pub fn stored_bytes(&self) -> usize {
-        self.0.iter().map(Way::stored_bytes).sum()
+        self.0.iter().map(ListedWay::stored_bytes).sum()
     }
 
     pub fn is_empty(&self) -> bool {
@@ -155,15 +155,15 @@ impl Ways {
     }
 
     /// Those that a stock client might pay real money by or, if there is none, the nearest to that.
-    fn payable(&self) -> impl Iterator<Item = &Way> {
-        let nearest = self.0.iter().map(Way::remoteness).min();
+    fn payable(&self) -> impl Iterator<Item = &ListedWay> {
+        let nearest = self.0.iter().map(ListedWay::remoteness).min();
         self.0
             .iter()
             .filter(move |way| Some(way.remoteness()) == nearest)
     }
 
     /// The first payable way of those that most is known about.
-    pub fn main(&self) -> Option<&Way> {
+    pub fn main(&self) -> Option<&ListedWay> {
         self.payable().min_by_key(|way| way.obscurity())
     }
 
@@ -171,7 +171,7 @@ impl Ways {
     ///
     /// An address outside the EVM is left out if there is another. A seller cannot use its EVM
     /// address there, so naming a second one is no sign of weakness.
-    pub fn payees(&self) -> Vec<&Way> {
+    pub fn payees(&self) -> Vec<&ListedWay> {
         let mut payable = Vec::from_iter(self.payable().filter(|way| way.is_on_an_evm_mainnet()));
         payable.sort_by_key(|way| way.obscurity());
         let mut seen = BTreeSet::new();
@@ -186,7 +186,7 @@ impl Ways {
     /// The networks on which a client might pay an address that [`Self::payees`] leaves out.
     pub fn unrated_networks(&self) -> Vec<String> {
         let payees = self.payees();
-        let is_unrated = |way: &&Way| payees.iter().all(|payee| payee.pay_to != way.pay_to);
+        let is_unrated = |way: &&ListedWay| payees.iter().all(|payee| payee.pay_to != way.pay_to);
         let networks = self
             .payable()
             .filter(is_unrated)
@@ -195,14 +195,14 @@ impl Ways {
     }
 
     /// The way that a listing shows: one that pays its weakest payee, or one on `network`.
-    pub fn to_show(&self, weakest: Option<&str>, network: Option<&str>) -> Option<&Way> {
-        let on_network = |way: &&Way| network.is_none_or(|id| way.network == id);
-        let pays_another = |way: &Way| way.pay_to != weakest.unwrap_or(ROTATING);
+    pub fn to_show(&self, weakest: Option<&str>, network: Option<&str>) -> Option<&ListedWay> {
+        let on_network = |way: &&ListedWay| network.is_none_or(|id| way.network == id);
+        let pays_another = |way: &ListedWay| way.pay_to != weakest.unwrap_or(ROTATING);
         let ways = self.0.iter().filter(on_network);
         ways.min_by_key(|way| (way.remoteness(), pays_another(way), way.obscurity()))
     }
 
-    pub fn proof_of(&self, pay_to: &str) -> Proof {
+    pub fn proof_of(&self, pay_to: &str) -> PayToProof {
         let ways = self.0.iter().filter(|way| way.pay_to == pay_to);
         ways.map(|way| way.proof).max().unwrap_or_default()
     }
@@ -223,17 +223,17 @@ impl Ways {
 
     /// Each price in atomic units, with commas between them.
     pub fn units(&self) -> String {
-        let units = |way: &Way| way.units.map_or("unknown".into(), String::from);
+        let units = |way: &ListedWay| way.units.map_or("unknown".into(), String::from);
         Vec::from_iter(self.by_price().into_iter().map(units)).join(",")
     }
 
     pub fn prices_in_words(&self) -> String {
-        Vec::from_iter(self.by_price().into_iter().map(Way::price_in_words)).join(" or ")
+        Vec::from_iter(self.by_price().into_iter().map(ListedWay::price_in_words)).join(" or ")
     }
 
     /// One way for each distinct price, in an order that the seller's own does not affect.
-    fn by_price(&self) -> Vec<&Way> {
-        fn price(way: &Way) -> (&str, &str, Option<Units>) {
+    fn by_price(&self) -> Vec<&ListedWay> {
+        fn price(way: &ListedWay) -> (&str, &str, Option<Units>) {
             (&way.network, &way.asset, way.units)
         }
         let mut ways = Vec::from_iter(&self.0);

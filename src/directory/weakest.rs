@@ -7,29 +7,29 @@ use std::cmp::Reverse;
 use anyhow::Result;
 use rusqlite::{Connection, OptionalExtension};
 
-use super::proof::Proof;
+use super::proof::PayToProof;
 use super::rank;
-use super::way::{MOST_PAYEES, Way, Ways};
+use super::way::{ListedWay, ListedWays, MOST_PAYEES};
 use crate::chain::Units;
 use crate::db::variant_in;
 use crate::payers::demand::Verdict;
 
 /// What the index last said of an address.
 #[derive(Clone, Copy, Default)]
-pub struct Figures {
+pub struct PayeeFigures {
     pub verdict: Option<Verdict>,
     backing: Option<Units>,
     seen_customers: Option<u64>,
     pub customers: Option<u64>,
 }
 
-pub struct Payee<'a> {
-    pub way: &'a Way,
+pub struct RatedPayee<'a> {
+    pub way: &'a ListedWay,
     /// `None` if the index cannot show who buys this way.
-    pub figures: Option<Figures>,
+    pub figures: Option<PayeeFigures>,
 }
 
-impl Figures {
+impl PayeeFigures {
     fn read(db: &Connection, pay_to: &str) -> Result<Option<Self>> {
         let mut select = db.prepare_cached("SELECT * FROM payees WHERE payee = ?")?;
         let read = |row: &rusqlite::Row| {
@@ -53,16 +53,16 @@ impl Figures {
     }
 }
 
-impl<'a> Payee<'a> {
+impl<'a> RatedPayee<'a> {
     /// `None` if the listing names no payee.
-    pub fn weakest(db: &Connection, ways: &'a Ways) -> Result<Option<Self>> {
+    pub fn weakest(db: &Connection, ways: &'a ListedWays) -> Result<Option<Self>> {
         let named = ways.payees();
         // Those past the limit were not stored, and one of them may be the weakest.
         let is_whole = named.len() <= MOST_PAYEES;
         let mut payees = Vec::new();
         for way in named {
             let figures = match way.has_an_evm_address() {
-                true => Figures::read(db, &way.pay_to)?,
+                true => PayeeFigures::read(db, &way.pay_to)?,
                 false => None,
             };
             // An address is the same party on every EVM chain, so a warning about it holds
@@ -74,9 +74,9 @@ impl<'a> Payee<'a> {
     }
 
     /// A sort key. A self-dealt payee is the weakest, and after that the one that ranks worst.
-    fn strength(&self) -> (bool, Reverse<u32>, Option<u64>, Proof) {
+    fn strength(&self) -> (bool, Reverse<u32>, Option<u64>, PayToProof) {
         (
-            !self.figures.is_some_and(Figures::warns),
+            !self.figures.is_some_and(PayeeFigures::warns),
             Reverse(self.figures.unwrap_or_default().rank()),
             self.figures.and_then(|figures| figures.customers),
             self.way.proof,

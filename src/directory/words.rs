@@ -26,7 +26,7 @@ pub struct Word {
 }
 
 /// A stretch of letters and digits.
-enum Run {
+enum LetterRun {
     Spaced(String),
     /// In a script that puts no spaces between words, so it is indexed by pairs of characters.
     Unspaced(Vec<char>),
@@ -37,8 +37,8 @@ pub fn index_terms(text: &str) -> Vec<String> {
     let mut terms = Vec::new();
     for run in runs(&fold(text)) {
         match run {
-            Run::Spaced(word) => terms.extend([stem(&word), word]),
-            Run::Unspaced(letters) => {
+            LetterRun::Spaced(word) => terms.extend([stem(&word), word]),
+            LetterRun::Unspaced(letters) => {
                 terms.extend(pairs(&letters));
                 // Every other character starts a pair, and is found by that.
                 terms.extend(letters.last().map(char::to_string));
@@ -75,15 +75,15 @@ fn words_in(text: &str) -> Vec<Word> {
     let mut words = Vec::new();
     for run in runs(text) {
         match run {
-            Run::Spaced(text) => words.push(Word {
+            LetterRun::Spaced(text) => words.push(Word {
                 is_prefix: text.chars().count() >= SHORTEST_PREFIX_CHARS || !text.is_ascii(),
                 text,
             }),
-            Run::Unspaced(letters) if letters.len() == 1 => words.push(Word {
+            LetterRun::Unspaced(letters) if letters.len() == 1 => words.push(Word {
                 text: String::from_iter(letters),
                 is_prefix: true,
             }),
-            Run::Unspaced(letters) => words.extend(pairs(&letters).map(|text| Word {
+            LetterRun::Unspaced(letters) => words.extend(pairs(&letters).map(|text| Word {
                 text,
                 is_prefix: false,
             })),
@@ -112,13 +112,13 @@ fn fold(text: &str) -> String {
     composer.normalize_iter(letters).collect()
 }
 
-fn runs(text: &str) -> Vec<Run> {
+fn runs(text: &str) -> Vec<LetterRun> {
     let letters = Vec::from_iter(text.chars());
     let kind = |letter: &char| letter.is_alphanumeric().then(|| is_unspaced(*letter));
     let stretches = letters.chunk_by(|left, right| kind(left) == kind(right));
     let runs = stretches.filter_map(|stretch| match kind(&stretch[0])? {
-        true => Some(Run::Unspaced(stretch.to_vec())),
-        false => Some(Run::Spaced(
+        true => Some(LetterRun::Unspaced(stretch.to_vec())),
+        false => Some(LetterRun::Spaced(
             stretch.iter().take(LONGEST_WORD_CHARS).collect(),
         )),
     });

@@ -10,7 +10,7 @@ use chrono::DateTime;
 use hyper::header::{CONTENT_TYPE, HeaderValue};
 use hyper::{HeaderMap, Method, StatusCode};
 
-use crate::anchor::{DigestList, JsonList, Proof};
+use crate::anchor::{DigestList, JsonList, OtsProof};
 use crate::api::Pasted;
 use crate::chain::BlockRange;
 use crate::config::Config;
@@ -27,7 +27,7 @@ use crate::util::{json, text};
 use crate::verify::{Received, Trust};
 use crate::x402::offer::Offer;
 use crate::x402::offers::{self, Published};
-use crate::x402::{Reading, TERMS_HEADER};
+use crate::x402::{TERMS_HEADER, TermsReading};
 
 static SETTINGS: LazyLock<Config> = LazyLock::new(Config::default);
 
@@ -70,7 +70,7 @@ fn offers_terms(response: Response) -> bool {
     let url = response.url.clone();
     let probe = Probe {
         method: Method::GET,
-        reading: Reading::of(&response),
+        reading: TermsReading::of(&response),
         outcome: Ok(response),
         millis: 0,
     };
@@ -85,10 +85,10 @@ fn offers_terms(response: Response) -> bool {
 pub fn offer(input: &[u8]) -> bool {
     let (terms, document) = halves(input);
     let response = payment_required(&[], terms);
-    let Some(challenge) = Reading::of(&response).challenge else {
+    let Some(challenge) = TermsReading::of(&response).challenge else {
         return false;
     };
-    let judged = offers::judge(&offers::Context {
+    let judged = offers::judge(&offers::OfferContext {
         challenge: &challenge,
         checked_url: &response.url,
         final_url: &response.url,
@@ -124,13 +124,13 @@ pub fn report(input: &[u8]) -> bool {
 
 /// An `.ots` file. What is accepted must make the same claims once written again.
 pub fn proof(input: &[u8]) -> bool {
-    let Ok(proof) = Proof::from_file(input) else {
+    let Ok(proof) = OtsProof::from_file(input) else {
         return false;
     };
-    let counts = |proof: &Proof| (proof.claims().len(), proof.promises().len());
+    let counts = |proof: &OtsProof| (proof.claims().len(), proof.promises().len());
     let before = counts(&proof);
     if proof.digest().len() == 32 {
-        let again = Proof::from_file(&proof.into_file());
+        let again = OtsProof::from_file(&proof.into_file());
         assert_eq!(again.ok().as_ref().map(counts), Some(before));
     }
     true
@@ -152,7 +152,7 @@ pub fn decision(input: &[u8]) -> bool {
 
 /// A page of a discovery list.
 pub fn list(input: &[u8]) -> bool {
-    let page = crate::directory::Page::read(input, &SETTINGS.contracts, |_| true);
+    let page = crate::directory::ListPage::read(input, &SETTINGS.contracts, |_| true);
     page.is_ok_and(|page| !page.claims.is_empty())
 }
 

@@ -9,10 +9,10 @@ use std::sync::Arc;
 use alloy::primitives::Address;
 use serde::{Deserialize, Serialize};
 
-use super::balances::{self, Account};
+use super::balances::{self, TokenBalance};
 use super::inspect;
-use super::log_reader::{Filter, LogReader};
-use super::prove::Reading;
+use super::log_reader::{LogFilter, LogReader};
+use super::prove::RangeReading;
 use crate::chain::rpc::Rpc;
 use crate::chain::{BlockRange, RangeSet};
 use crate::store::transfer::BlockId;
@@ -34,7 +34,7 @@ const TRANSFERS_COMPARED: u64 = 200;
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Dispute {
     pub blocks: BlockRange,
-    account: Account,
+    account: TokenBalance,
     /// The change of the balance, according to `eth_call`.
     change: i128,
 }
@@ -42,7 +42,7 @@ pub struct Dispute {
 impl Dispute {
     /// If the logs still disagree, the balance is read again, since the first reading may have been
     /// the wrong one.
-    pub async fn is_settled_by(&self, reading: &Reading, rpc: &Rpc) -> bool {
+    pub async fn is_settled_by(&self, reading: &RangeReading, rpc: &Rpc) -> bool {
         if reading.proven.blocks() != self.blocks.blocks() {
             return false;
         }
@@ -139,24 +139,28 @@ impl Round {
 
     async fn indexed(
         &self,
-        account: Account,
+        account: TokenBalance,
         range: BlockRange,
     ) -> Result<Option<i128>, StoreError> {
         let summing = move |index: &Snapshot| account.indexed_change(index, range);
         self.index.read_async(summing).await
     }
 
-    async fn change(&self, account: Account, range: BlockRange) -> Option<i128> {
+    async fn change(&self, account: TokenBalance, range: BlockRange) -> Option<i128> {
         balances::changes(&self.rpc, &[account], range).await?.pop()
     }
 
-    async fn disagrees(&self, account: Account, suspect: Suspect) -> Result<bool, StoreError> {
+    async fn disagrees(&self, account: TokenBalance, suspect: Suspect) -> Result<bool, StoreError> {
         let indexed = self.indexed(account, suspect.blocks).await?;
         Ok(indexed.is_some_and(|indexed| indexed != suspect.change))
     }
 
     /// Halves the widest suspect again and again, and keeps the halves that disagree.
-    async fn narrow(&self, account: Account, whole: Suspect) -> Result<AuditFinding, StoreError> {
+    async fn narrow(
+        &self,
+        account: TokenBalance,
+        whole: Suspect,
+    ) -> Result<AuditFinding, StoreError> {
         let mut suspects = vec![whole];
         for _ in 0..MOST_HALVINGS {
             suspects.sort_by_key(|suspect| suspect.blocks.blocks());
@@ -209,7 +213,7 @@ impl Round {
         let width = by_size.min(reader.learnt().width.blocks());
         let to = fastrand::u64(within.oldest(width).to..=within.to);
         let range = BlockRange { to, ..within }.newest(width);
-        let Ok(answer) = reader.ask(range, &Filter::Everything, false).await else {
+        let Ok(answer) = reader.ask(range, &LogFilter::Everything, false).await else {
             return Ok(AuditFinding::Unchecked);
         };
         let comparing = move |index: &Snapshot| {
@@ -251,7 +255,7 @@ fn choose_accounts(
     index: &Snapshot,
     range: BlockRange,
     watch: &[Address],
-) -> Result<Vec<Account>, StoreError> {
+) -> Result<Vec<TokenBalance>, StoreError> {
     let mut parties = Vec::new();
     for _ in 0..SAMPLED_BLOCKS {
         let drawn = fastrand::u64(range.from..=range.to);
@@ -273,9 +277,9 @@ fn choose_accounts(
         .chain(parties);
     let wallets = wallets.filter(|address| !address.is_zero());
     let mut accounts = Vec::new();
-    for account in [Account::Supply]
+    for account in [TokenBalance::Supply]
         .into_iter()
-        .chain(wallets.map(Account::Wallet))
+        .chain(wallets.map(TokenBalance::Wallet))
     {
         if accounts.len() > WALLETS_A_ROUND {
             break;

@@ -17,13 +17,13 @@ alloy::sol! {
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Account {
+pub enum TokenBalance {
     /// Mints come from the zero address, and burns go to it.
     Supply,
     Wallet(Address),
 }
 
-impl Account {
+impl TokenBalance {
     /// The address whose transfers move it, and the sign of those that the address receives.
     fn holder(self) -> (Address, i128) {
         match self {
@@ -77,7 +77,7 @@ impl Account {
     }
 }
 
-impl std::fmt::Display for Account {
+impl std::fmt::Display for TokenBalance {
     fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
         match self {
             Self::Supply => write!(out, "the supply"),
@@ -89,7 +89,7 @@ impl std::fmt::Display for Account {
 /// In the order of `accounts`. `None` if the endpoint does not serve the state at both ends.
 pub async fn changes_at(
     endpoint: &Endpoint,
-    accounts: &[Account],
+    accounts: &[TokenBalance],
     range: BlockRange,
 ) -> Option<Vec<i128>> {
     let ends = [range.to, range.from.saturating_sub(1)];
@@ -107,7 +107,7 @@ pub async fn changes_at(
 }
 
 /// From the first endpoint that has the state.
-pub async fn changes(rpc: &Rpc, accounts: &[Account], range: BlockRange) -> Option<Vec<i128>> {
+pub async fn changes(rpc: &Rpc, accounts: &[TokenBalance], range: BlockRange) -> Option<Vec<i128>> {
     for endpoint in rpc.working_endpoints() {
         if let Some(changes) = changes_at(&endpoint, accounts, range).await {
             return Some(changes);

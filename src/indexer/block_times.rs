@@ -28,7 +28,7 @@ pub enum Times {
 }
 
 pub fn resolve(range: BlockRange, known: &Known) -> Times {
-    let mut search = Search {
+    let mut search = TimeSearch {
         known,
         runs: Vec::new(),
         needed: Vec::new(),
@@ -40,13 +40,13 @@ pub fn resolve(range: BlockRange, known: &Known) -> Times {
     }
 }
 
-struct Search<'a> {
+struct TimeSearch<'a> {
     known: &'a Known,
     runs: Vec<Run>,
     needed: Vec<u64>,
 }
 
-impl Search<'_> {
+impl TimeSearch<'_> {
     fn resolve(&mut self, range: BlockRange) {
         // Known times just outside the range bear out the schedule as well as its own ends do.
         let below = self.known.range(..=range.from).next_back();

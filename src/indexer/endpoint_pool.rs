@@ -10,7 +10,7 @@ use super::audit::Dispute;
 use super::cost::{self, Passes, REQUESTS_A_JOB, RequestShape};
 use super::fetch::Fetched;
 use super::log_reader::LogReader;
-use super::prove::Failure;
+use super::prove::RangeFailure;
 use super::reads::Reads;
 use super::refusals::Refusals;
 use crate::chain::rpc::{Fault, Period, Rpc, RpcError};
@@ -58,7 +58,7 @@ pub enum Lane {
 
 /// The kind of job that blocks are wanted for.
 #[derive(Clone, Copy)]
-pub struct Request {
+pub struct JobKind {
     pub lane: Lane,
     pub is_filtered: bool,
     pub most_blocks: u64,
@@ -103,7 +103,7 @@ impl EndpointPool {
     pub fn assign(
         &self,
         open: &RangeSet,
-        request: Request,
+        request: JobKind,
         claims: &[Assignment],
     ) -> Option<Assignment> {
         open.ranges().iter().rev().find_map(|&gap| {
@@ -325,7 +325,7 @@ impl PooledEndpoint {
         }
     }
 
-    fn job_blocks(&self, request: Request) -> u64 {
+    fn job_blocks(&self, request: JobKind) -> u64 {
         let learnt = self.reader.learnt();
         request.most_blocks.min(match request.is_filtered {
             true => learnt.filtered_width.blocks() * WIDTHS_A_FILTERED_JOB,
@@ -379,8 +379,8 @@ impl PooledEndpoint {
         parts.find_map(|&part| self.refusals.next_range(part, blocks))
     }
 
-    fn failed(&mut self, asked: &Assignment, failure: &Failure, head: u64) {
-        let Failure { blocks, error, .. } = failure;
+    fn failed(&mut self, asked: &Assignment, failure: &RangeFailure, head: u64) {
+        let RangeFailure { blocks, error, .. } = failure;
         let last_fault = self.last_error.as_ref().map(|last| &last.fault);
         let may_lag = blocks.to >= head && asked.dispute.is_none();
         let is_routine = match error.fault {
@@ -401,7 +401,7 @@ impl PooledEndpoint {
         self.last_error = Some(error.clone());
     }
 
-    fn react(&mut self, asked: &Assignment, failure: &Failure, may_lag: bool) {
+    fn react(&mut self, asked: &Assignment, failure: &RangeFailure, may_lag: bool) {
         let (blocks, error) = (failure.blocks, &failure.error);
         let failures = self.lanes[asked.lane as usize].failures_in_a_row;
         let mut rests = false;
@@ -456,7 +456,7 @@ impl PooledEndpoint {
     }
 
     /// A single block cannot be narrowed, so it is given up for now.
-    fn narrow(&mut self, failure: &Failure, hint: Option<u64>) {
+    fn narrow(&mut self, failure: &RangeFailure, hint: Option<u64>) {
         let mut learnt = self.reader.learnt();
         match (failure.width, failure.is_filtered) {
             (1, _) => {

@@ -7,10 +7,10 @@ use tokio::sync::mpsc::UnboundedSender;
 
 use super::audit::Dispute;
 use super::block_times::{self, Known, Times};
-use super::fetch_error::FetchError;
+use super::fetch_error::ReadError;
 use super::headers::{self, id_of};
 use super::log_reader::LogReader;
-use super::prove::{Failure, LONGEST_LAG, Memory, Prover, Reading};
+use super::prove::{LONGEST_LAG, Prover, ProverMemory, RangeFailure, RangeReading};
 use super::reads::Reads;
 use crate::chain::clock::{self, Run};
 use crate::chain::rpc::{Fault, Rpc};
@@ -33,7 +33,7 @@ pub struct Job {
     /// Receives the range as soon as its logs have arrived, so that the next request need not wait
     /// for its headers.
     pub logs_read: UnboundedSender<BlockRange>,
-    pub memory: Arc<Memory>,
+    pub memory: Arc<ProverMemory>,
     pub rpc: Arc<Rpc>,
     pub index: Arc<Index>,
 }
@@ -42,13 +42,13 @@ pub struct Job {
 #[derive(Default)]
 pub struct Fetched {
     pub chunks: Vec<Chunk>,
-    pub failures: Vec<Failure>,
-    /// As [`Reading::sampled`].
+    pub failures: Vec<RangeFailure>,
+    /// As [`RangeReading::sampled`].
     pub sampled: RangeSet,
 }
 
 /// What the index holds in and just before a job's range.
-struct Stored {
+struct StoredRange {
     block_before: Option<BlockId>,
     times: Vec<Run>,
     is_timed: bool,
@@ -57,7 +57,7 @@ struct Stored {
     markers: Option<Vec<Marker>>,
 }
 
-impl Stored {
+impl StoredRange {
     fn read(index: &Snapshot, range: BlockRange) -> Result<Self, StoreError> {
         let before = range.from.saturating_sub(1);
         let last = index.last_hash_up_to(before)?;
@@ -76,11 +76,11 @@ impl Stored {
 }
 
 impl Job {
-    pub async fn run(self) -> Result<Fetched, FetchError> {
+    pub async fn run(self) -> Result<Fetched, ReadError> {
         let range = self.range;
         let stored = self
             .index
-            .read_async(move |index| Stored::read(index, range));
+            .read_async(move |index| StoredRange::read(index, range));
         let mut stored = stored.await?;
         // Only a filtered chunk adds to what is stored. A whole one replaces it.
         stored.is_timed &= self.reads.is_filtered();
@@ -99,13 +99,13 @@ impl Job {
             Err(error) => {
                 let is_old = range.to + LONGEST_LAG < self.head.number;
                 let error = error.blamed_on(&self.reader.endpoint, is_old)?;
-                fetched.failures = vec![Failure::of(range, error)];
+                fetched.failures = vec![RangeFailure::of(range, error)];
             }
         }
         Ok(fetched)
     }
 
-    async fn read(&self, stored: &Stored) -> Result<Reading, FetchError> {
+    async fn read(&self, stored: &StoredRange) -> Result<RangeReading, ReadError> {
         let prover = Prover {
             reader: &self.reader,
             rpc: &self.rpc,
@@ -115,10 +115,10 @@ impl Job {
         };
         let mut reading = match &self.reads {
             Reads::Everything => prover.read_all(self.range).await?,
-            Reads::SchemeLogs => Reading {
+            Reads::SchemeLogs => RangeReading {
                 proven: self.range.into(),
                 has_seam: true,
-                ..Reading::default()
+                ..RangeReading::default()
             },
             Reads::Addresses(watched) => prover.read_watched(self.range, watched).await?,
         };
@@ -131,7 +131,7 @@ impl Job {
             let adding = prover.add_marked_blocks(&mut reading, kept, watched, &stored.whole);
             if let Err(error) = adding.await {
                 let error = error.blamed_on(&self.reader.endpoint, false)?;
-                reading.failures = vec![Failure::of(self.range, error)];
+                reading.failures = vec![RangeFailure::of(self.range, error)];
                 reading.proven = RangeSet::default();
             }
         }
@@ -144,9 +144,9 @@ impl Job {
                     .endpoint
                     .error(Fault::Incomplete, &dispute.to_string())
             };
-            reading = Reading {
-                failures: vec![Failure::of(self.range, error.unwrap_or_else(refusal))],
-                ..Reading::default()
+            reading = RangeReading {
+                failures: vec![RangeFailure::of(self.range, error.unwrap_or_else(refusal))],
+                ..RangeReading::default()
             };
         }
         // A log carries its block's hash, so ending at such a block needs no header request.
@@ -163,9 +163,9 @@ impl Job {
 
     async fn chunks(
         &self,
-        mut reading: Reading,
-        stored: &Stored,
-    ) -> Result<Vec<Chunk>, FetchError> {
+        mut reading: RangeReading,
+        stored: &StoredRange,
+    ) -> Result<Vec<Chunk>, ReadError> {
         let pieces = reading.proven.ranges().to_vec();
         let mut known = self.logged_times(&reading, stored);
         let mut all_times = Vec::new();
@@ -211,16 +211,16 @@ impl Job {
     /// header too, unless a log gave its hash.
     async fn check_chain(
         &self,
-        reading: &Reading,
-        stored: &Stored,
+        reading: &RangeReading,
+        stored: &StoredRange,
         headers: &mut BTreeMap<u64, Header>,
-    ) -> Result<(), FetchError> {
+    ) -> Result<(), ReadError> {
         let logged_trusted_block = reading.logged.get(&self.trusted_block.number);
         let contradicts_trusted_block =
             logged_trusted_block.is_some_and(|logged| logged.id != self.trusted_block);
         let Some(last) = reading.proven.newest() else {
             return match contradicts_trusted_block {
-                true => Err(FetchError::Reorg(self.trusted_block)),
+                true => Err(ReadError::Reorg(self.trusted_block)),
                 false => Ok(()),
             };
         };
@@ -266,7 +266,7 @@ impl Job {
 
         let differs = |block: &BlockId| headers.get(&block.number).map(id_of) != Some(*block);
         if let Some(block) = ours.into_iter().find(differs) {
-            return Err(FetchError::Reorg(block));
+            return Err(ReadError::Reorg(block));
         }
         let Some(block) = theirs.filter(differs) else {
             return Ok(());
@@ -277,7 +277,7 @@ impl Job {
     }
 
     /// The times that need no request.
-    fn logged_times(&self, reading: &Reading, stored: &Stored) -> KnownTimes {
+    fn logged_times(&self, reading: &RangeReading, stored: &StoredRange) -> KnownTimes {
         let mut certain = reading.header_times.clone();
         if let Some(before) = self.range.from.checked_sub(1) {
             certain.extend(clock::time_of(&stored.times, before).map(|time| (before, time)));
@@ -300,7 +300,7 @@ impl Job {
         range: BlockRange,
         known: &mut KnownTimes,
         headers: &mut BTreeMap<u64, Header>,
-    ) -> Result<Vec<Run>, FetchError> {
+    ) -> Result<Vec<Run>, ReadError> {
         loop {
             let needed = match block_times::resolve(range, &known.all()) {
                 Times::Exact(runs) => return Ok(runs),

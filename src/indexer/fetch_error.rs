@@ -5,7 +5,7 @@ use crate::store::StoreError;
 use crate::store::transfer::BlockId;
 
 #[derive(Debug, thiserror::Error)]
-pub enum FetchError {
+pub enum ReadError {
     /// The endpoint that was asked for logs is at fault.
     #[error(transparent)]
     Logs(#[from] RpcError),
@@ -18,7 +18,7 @@ pub enum FetchError {
     Store(#[from] StoreError),
 }
 
-impl FetchError {
+impl ReadError {
     /// Turns missing headers into this endpoint's refusal of the blocks, since their logs are of no
     /// use without headers. Gives back any error that is not the endpoint's fault.
     pub fn blamed_on(self, endpoint: &Endpoint, is_old: bool) -> Result<RpcError, Self> {

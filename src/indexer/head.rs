@@ -6,7 +6,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use super::fetch_error::FetchError;
+use super::fetch_error::ReadError;
 use super::timeline::Moment;
 use crate::chain::rpc::{AllFailed, Call, Fault, Rpc};
 use crate::chain::{self, BlockRange, Header, Quantity};
@@ -65,7 +65,7 @@ pub struct HeadCheck {
 }
 
 impl HeadCheck {
-    pub async fn look(&self) -> Result<HeadReading, FetchError> {
+    pub async fn look(&self) -> Result<HeadReading, ReadError> {
         let followed = match self.trusted_block {
             Some(block) => Some(block),
             None => self.stored_up_to(Quantity::LARGEST).await?,
@@ -83,7 +83,7 @@ impl HeadCheck {
         &self,
         followed: Option<BlockId>,
         head: &Header,
-    ) -> Result<Relation, FetchError> {
+    ) -> Result<Relation, ReadError> {
         let shorter = followed.is_some_and(|block| block.number > head.number);
         let comparable = match shorter {
             true => self.stored_up_to(head.number).await?,
@@ -186,7 +186,7 @@ impl HeadCheck {
     }
 
     /// The block after the newest stored one that still matches. `wrong` is known not to.
-    async fn first_wrong_below(&self, mut wrong: u64, head: &Header) -> Result<u64, FetchError> {
+    async fn first_wrong_below(&self, mut wrong: u64, head: &Header) -> Result<u64, ReadError> {
         // Every stored block below `sound` matches. Steps start short, since most reorgs are.
         let (mut sound, mut after_match, mut step) = (0, 0, 1);
         while sound < wrong {
@@ -204,7 +204,7 @@ impl HeadCheck {
         Ok(after_match)
     }
 
-    async fn stored_up_to(&self, block: u64) -> Result<Option<BlockId>, FetchError> {
+    async fn stored_up_to(&self, block: u64) -> Result<Option<BlockId>, ReadError> {
         let stored = self
             .index
             .read_async(move |index| index.last_hash_up_to(block));

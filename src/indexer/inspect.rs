@@ -7,9 +7,9 @@ use std::sync::Arc;
 use alloy::primitives::Address;
 
 pub use self::trial::Trial;
-use super::fetch_error::FetchError;
-use super::log_reader::{Filter, LogReader};
-use super::prove::{Memory, Prover};
+use super::fetch_error::ReadError;
+use super::log_reader::{LogFilter, LogReader};
+use super::prove::{Prover, ProverMemory};
 use crate::chain::BlockRange;
 use crate::chain::rpc::{Endpoint, Fault, Rpc, RpcError};
 use crate::config::Config;
@@ -21,7 +21,7 @@ use crate::store::{Snapshot, StoreError};
 pub struct Inspector {
     rpc: Rpc,
     reader: LogReader,
-    memory: Memory,
+    memory: ProverMemory,
 }
 
 impl Inspector {
@@ -30,7 +30,7 @@ impl Inspector {
         Self {
             rpc: Rpc::of([endpoint.clone()]),
             reader: LogReader::new(endpoint, config.indexer.chunk_blocks, contracts),
-            memory: Memory::default(),
+            memory: ProverMemory::default(),
         }
     }
 
@@ -40,14 +40,14 @@ impl Inspector {
 
     /// One answer, which may be short.
     pub async fn ask(&self, range: BlockRange) -> Result<Vec<Transfer>, RpcError> {
-        let answer = self.reader.ask(range, &Filter::Everything, true).await?;
+        let answer = self.reader.ask(range, &LogFilter::Everything, true).await?;
         self.memory.landmarks().note(range, &answer);
         Ok(answer.transfers)
     }
 
     /// Asks for the transfers of a sender that has none, so that only the range can be refused.
     pub async fn ask_for_nothing(&self, range: BlockRange) -> Result<(), RpcError> {
-        let nobody = Filter::SentBy(vec![Address::repeat_byte(0xc0)]);
+        let nobody = LogFilter::SentBy(vec![Address::repeat_byte(0xc0)]);
         self.reader.ask(range, &nobody, true).await.map(drop)
     }
 
@@ -65,7 +65,7 @@ impl Inspector {
     pub async fn prove(&self, range: BlockRange, head: u64) -> Result<(), RpcError> {
         match self.prover(head).read_all(range).await {
             Ok(mut reading) => reading.failures.pop().map_or(Ok(()), |f| Err(f.error)),
-            Err(FetchError::Logs(error)) => Err(error),
+            Err(ReadError::Logs(error)) => Err(error),
             Err(other) => Err(self.endpoint().error(Fault::Transient, &other.to_string())),
         }
     }

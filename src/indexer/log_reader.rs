@@ -24,7 +24,7 @@ const MOST_DOUBTS_CHECKED: usize = 8;
 
 /// Which logs a request asks for.
 #[derive(Clone)]
-pub enum Filter {
+pub enum LogFilter {
     /// USDC's transfers and authorizations, and the schemes' markers.
     Everything,
     Markers,
@@ -34,7 +34,7 @@ pub enum Filter {
     ReceivedBy(Vec<Address>),
 }
 
-impl Filter {
+impl LogFilter {
     /// `filter` names the blocks, and `emitters` the schemes' contracts.
     fn request(&self, mut filter: Value, emitters: &[Address]) -> Call {
         let words = |list: &[Address]| Vec::from_iter(list.iter().map(Address::into_word));
@@ -102,7 +102,7 @@ pub struct Learnt {
 /// All of one block's logs, whichever contract wrote them.
 pub struct BlockLogs {
     pub bloom: Bloom,
-    /// How many of them [`Filter::Everything`] asks for.
+    /// How many of them [`LogFilter::Everything`] asks for.
     pub wanted: usize,
 }
 
@@ -142,22 +142,22 @@ impl LogReader {
     pub async fn ask(
         &self,
         range: BlockRange,
-        filter: &Filter,
+        filter: &LogFilter,
         waits: bool,
     ) -> Result<Decoded, RpcError> {
         let answer = match filter.has_markers() {
             true => self.ask_every_contract(range, filter, waits).await?,
             false => self.ask_contracts(range, filter, &[], waits).await?,
         };
-        if matches!(filter, Filter::Everything) {
+        if matches!(filter, LogFilter::Everything) {
             self.check_doubts(range, &answer).await?;
         }
-        let is_filtered = !matches!(filter, Filter::Everything);
+        let is_filtered = !matches!(filter, LogFilter::Everything);
         tracing::debug!(blocks = %range, is_filtered, logs = answer.logs(), "answered");
         let mut learnt = self.learnt();
         let is_small = answer.logs() * 3 < learnt.largest_answer;
         match filter {
-            Filter::Everything => {
+            LogFilter::Everything => {
                 learnt.width.served(range.blocks(), is_small);
                 learnt.filtered_width.widen_to(range.blocks());
             }
@@ -175,7 +175,7 @@ impl LogReader {
     async fn ask_contracts(
         &self,
         range: BlockRange,
-        filter: &Filter,
+        filter: &LogFilter,
         emitters: &[Address],
         waits: bool,
     ) -> Result<Decoded, RpcError> {
@@ -202,7 +202,7 @@ impl LogReader {
         doubts.retain(|block| *block < last_block);
         for block in doubts.into_iter().take(MOST_DOUBTS_CHECKED) {
             let again =
-                self.ask_every_contract(BlockRange::single(block), &Filter::Everything, true);
+                self.ask_every_contract(BlockRange::single(block), &LogFilter::Everything, true);
             if again.await?.logs() > answer.logs_in(block) {
                 return Err(self.bad_logs(&BadLogs::LostLog(block)));
             }
@@ -263,7 +263,7 @@ impl LogReader {
     /// Asking by hash fails on a node that lacks the block, where asking by number may not.
     pub async fn has_logs_by_hash(&self, hash: B256) -> Result<bool, RpcError> {
         let emitters = self.emitter_groups().into_iter().next().unwrap_or_default();
-        let call = Filter::Everything.request(json!({"blockHash": hash}), &emitters);
+        let call = LogFilter::Everything.request(json!({"blockHash": hash}), &emitters);
         let logs = self.optional::<Vec<IgnoredAny>>(&call).await?;
         Ok(logs.is_some_and(|logs| !logs.is_empty()))
     }

@@ -13,14 +13,14 @@ const ENOUGH_ONE_IN: u64 = 20;
 
 /// What was done in some stretch of working time. Idle time and outages are in no sample.
 #[derive(Clone, Copy, Default)]
-pub struct Sample {
+pub struct WorkSample {
     pub seconds: f64,
     pub calls: u64,
     /// In the caller's unit, such as blocks.
     pub work: u64,
 }
 
-impl Sample {
+impl WorkSample {
     pub fn calls_a_second(self) -> f64 {
         self.calls as f64 / self.seconds
     }
@@ -35,7 +35,7 @@ impl Sample {
 
 pub struct Meter {
     /// The newest first.
-    samples: VecDeque<Sample>,
+    samples: VecDeque<WorkSample>,
     /// When the next sample began, and the count of all calls at that time.
     sample_start: (Instant, u64),
 }
@@ -59,7 +59,7 @@ impl Meter {
     pub fn record(&mut self, work: u64, calls_so_far: u64) {
         let (since, earlier_calls) = self.sample_start;
         self.skip(calls_so_far);
-        self.samples.push_front(Sample {
+        self.samples.push_front(WorkSample {
             seconds: since.elapsed().as_secs_f64(),
             calls: calls_so_far - earlier_calls,
             work,
@@ -74,8 +74,8 @@ impl Meter {
     }
 
     /// The newer half of the time that is kept, since the first requests are narrow and slow.
-    pub fn recent(&self) -> Option<Sample> {
-        let (half, mut total) = (self.seconds() / 2.0, Sample::default());
+    pub fn recent(&self) -> Option<WorkSample> {
+        let (half, mut total) = (self.seconds() / 2.0, WorkSample::default());
         for sample in &self.samples {
             total.seconds += sample.seconds;
             total.calls += sample.calls;

@@ -37,8 +37,8 @@ pub use activity::{Activity, Backfill, QuestionProgress};
 pub use decode::is_compact_log;
 pub use run::{Goal, Indexer};
 pub use senders::{SenderReader, Senders};
-pub use status::Status;
+pub use status::IndexStatus;
 #[cfg(any(test, feature = "fuzz"))]
 pub use stream::decode_in_pieces;
-pub use watch::{ListQuestions, Question};
+pub use watch::{ListQuestions, PlannedQuestion};
 pub use write_queue::BeforePruning;

@@ -26,7 +26,7 @@ const RETRY_SECONDS: u64 = 3600;
 const CONFIG_BYTES: usize = 7 * 32;
 
 #[derive(Deserialize)]
-struct Transaction {
+struct TransactionInput {
     #[serde(default)]
     input: Bytes,
 }
@@ -57,7 +57,7 @@ pub async fn look_up(rpc: Arc<Rpc>, index: Arc<Index>) -> Result<Vec<ChannelLook
         if hashes.is_empty() {
             break;
         }
-        match transactions::fetch::<Transaction>(Some(&rpc), &hashes).await {
+        match transactions::fetch::<TransactionInput>(Some(&rpc), &hashes).await {
             Ok(found) => {
                 for transaction in found.into_iter().filter_map(|(_, found)| found) {
                     identities.extend(channels_named_in(&transaction.input, &contracts));

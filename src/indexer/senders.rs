@@ -32,7 +32,7 @@ pub struct SenderReader {
 }
 
 #[derive(Deserialize)]
-struct Transaction {
+struct TransactionSender {
     from: Address,
 }
 
@@ -130,7 +130,7 @@ impl SenderReader {
     }
 
     async fn ask(&self, hashes: &[B256]) -> anyhow::Result<Vec<(B256, Option<Address>)>> {
-        let found = transactions::fetch::<Transaction>(self.rpc.as_deref(), hashes).await?;
+        let found = transactions::fetch::<TransactionSender>(self.rpc.as_deref(), hashes).await?;
         let senders = found
             .into_iter()
             .map(|(tx, found)| (tx, found.map(|found| found.from)));

@@ -11,15 +11,15 @@ use crate::chain::rpc::{AllFailed, Call, Rpc};
 const FAN: u64 = 8;
 
 #[derive(Clone, Copy)]
-pub struct Start {
+pub struct BackfillStart {
     pub block: u64,
     /// The chain has no earlier block.
     pub is_genesis: bool,
 }
 
 /// The last block at or before `time`. Reading it too shows that a window after it is whole.
-pub async fn find(rpc: &Rpc, head: Header, time: u64) -> Result<Start, AllFailed> {
-    let found = |block| Start {
+pub async fn find(rpc: &Rpc, head: Header, time: u64) -> Result<BackfillStart, AllFailed> {
+    let found = |block| BackfillStart {
         block,
         is_genesis: false,
     };
@@ -41,7 +41,7 @@ pub async fn find(rpc: &Rpc, head: Header, time: u64) -> Result<Start, AllFailed
             break probe.number;
         }
         if probe.number == 0 || probe.number > after.saturating_sub(step) {
-            return Ok(Start {
+            return Ok(BackfillStart {
                 block: probe.number,
                 is_genesis: true,
             });

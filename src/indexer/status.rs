@@ -10,8 +10,7 @@ use crate::chain::{BlockRange, clock};
 use crate::store::{Snapshot, StoreError};
 
 #[derive(Debug, Serialize, ToSchema)]
-#[schema(as = IndexStatus)]
-pub struct Status {
+pub struct IndexStatus {
     /// The newest block that an endpoint last reported.
     pub head_block: Option<u64>,
     pub indexed_block: Option<u64>,
@@ -37,7 +36,7 @@ pub struct Status {
     pub indexing: bool,
 }
 
-impl Status {
+impl IndexStatus {
     pub fn read(index: &Snapshot, now: u64) -> Result<Self, StoreError> {
         let activity = Activity::saved_in(index)?;
         let indexed_block = index.timed().newest();

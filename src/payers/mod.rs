@@ -45,7 +45,7 @@ pub use workers::{InterruptOnDrop, Lane, Workers};
 use self::query::View;
 use self::runner::Runner;
 use crate::config;
-use crate::indexer::Status;
+use crate::indexer::IndexStatus;
 use crate::store::{Index, Snapshot, StoreError};
 use crate::util::limits::RetryAfter;
 use crate::util::shares::{Full, Holder};
@@ -277,7 +277,7 @@ impl Payers {
 
     /// Whether the backfill has ended, or all but.
     pub async fn has_its_history(&self) -> bool {
-        let read = |context: &Context| Ok(Status::read(context.index, context.now)?.backfill);
+        let read = |context: &Context| Ok(IndexStatus::read(context.index, context.now)?.backfill);
         let backfill = self.workers.run_now(read).await;
         backfill.is_ok_and(|run| run.is_none_or(|run| run.blocks_left * 100 <= run.blocks_wanted))
     }

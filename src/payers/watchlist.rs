@@ -231,7 +231,7 @@ pub fn list_own_questions(config: &Config, queries: Vec<Query>) -> ListQuestions
     let settings = config.payers.clone();
     Arc::new(move |index| {
         let question = |query: &Query| {
-            Ok(indexer::Question {
+            Ok(indexer::PlannedQuestion {
                 subjects: query.subjects.clone(),
                 needs: needs_of(index, &settings, query)?.1,
                 is_too_large: false,
@@ -259,7 +259,7 @@ fn within_limits(
     index: &Snapshot,
     settings: &config::PayersSettings,
     query: &Query,
-) -> Result<indexer::Question, StoreError> {
+) -> Result<indexer::PlannedQuestion, StoreError> {
     let (inbound, mut needs) = needs_of(index, settings, query)?;
     let mut is_too_large = inbound > MOST_INBOUND_ASKED;
     if HashSet::<_>::from_iter(needs.iter().map(|need| need.address)).len() > MOST_WALLETS_ASKED {
@@ -271,7 +271,7 @@ fn within_limits(
         is_too_large |= unread == 0;
     }
     needs.retain(|_| !is_too_large);
-    Ok(indexer::Question {
+    Ok(indexer::PlannedQuestion {
         subjects: query.subjects.clone(),
         needs,
         is_too_large,

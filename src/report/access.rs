@@ -48,7 +48,7 @@ impl std::fmt::Debug for LinkSecret {
 
 /// How far a reader is trusted, whatever link they hold.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Reader {
+pub enum ReportReader {
     /// Reads every report.
     Operator,
     /// Reads a private report only with its secret.

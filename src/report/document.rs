@@ -3,7 +3,7 @@
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::evidence::Evidence;
+use super::evidence::CheckEvidence;
 use super::freshness::Freshness;
 use super::identity::IdentityPart;
 use super::lint;
@@ -95,7 +95,7 @@ struct MethodNotes {
 
 impl Report {
     pub fn judge(
-        evidence: &Evidence,
+        evidence: &CheckEvidence,
         IndexParts {
             payers,
             demand,
@@ -181,8 +181,8 @@ impl Service {
     }
 }
 
-fn judge_offers(evidence: &Evidence) -> Option<SignedOffers> {
-    Some(offers::judge(&offers::Context {
+fn judge_offers(evidence: &CheckEvidence) -> Option<SignedOffers> {
+    Some(offers::judge(&offers::OfferContext {
         challenge: evidence.challenge()?,
         checked_url: &evidence.request.url,
         final_url: &evidence.answers.chosen.response()?.url,

@@ -8,13 +8,13 @@ use tokio::time::Instant;
 use super::CheckRequest;
 use crate::net::{FetchError, Refusal, Request, Response, Session};
 use crate::x402::tool_result::is_json_rpc;
-use crate::x402::{self, Challenge, Entry, Reading};
+use crate::x402::{self, Challenge, Entry, TermsReading};
 
 /// One request, and what came of it.
 pub struct Probe {
     pub method: Method,
     pub outcome: Result<Response, FetchError>,
-    pub reading: Reading,
+    pub reading: TermsReading,
     pub millis: u64,
 }
 
@@ -31,7 +31,7 @@ impl Probe {
         let outcome = fetching.await;
         Self {
             method,
-            reading: outcome.as_ref().map(Reading::of).unwrap_or_default(),
+            reading: outcome.as_ref().map(TermsReading::of).unwrap_or_default(),
             outcome,
             millis: started.elapsed().as_millis() as u64,
         }

@@ -27,7 +27,7 @@ const PREFLIGHT: &[(&str, &str)] = &[
     ),
 ];
 
-pub struct Evidence {
+pub struct CheckEvidence {
     pub request: CheckRequest,
     pub checked_at: DateTime<Utc>,
     pub answers: Answers,
@@ -37,7 +37,7 @@ pub struct Evidence {
     /// Made only if the other method got payTos of its own.
     other_repeat: Option<Probe>,
     pub pay_to_rotates: bool,
-    pub site: Site,
+    pub site: SiteFiles,
     pub published: Published,
     pub identities: Identities,
     pub requests_used: usize,
@@ -48,7 +48,7 @@ pub struct Evidence {
 }
 
 /// What the host serves around the endpoint.
-pub struct Site {
+pub struct SiteFiles {
     pub preflight: Probe,
     pub discovery: Discovery,
     pub llms_txt: Probe,
@@ -57,7 +57,7 @@ pub struct Site {
     pub openapi_json: serde_json::Value,
 }
 
-impl Evidence {
+impl CheckEvidence {
     /// Fails only if the guard refuses the checked URL itself.
     pub async fn gather(
         session: &Session<'_>,
@@ -94,7 +94,7 @@ impl Evidence {
         };
         let host = async {
             Ok(tokio::join!(
-                Site::read(session, &request),
+                SiteFiles::read(session, &request),
                 registries.read(session, &request)
             ))
         };
@@ -154,7 +154,7 @@ impl Evidence {
     }
 }
 
-impl Site {
+impl SiteFiles {
     async fn read(session: &Session<'_>, request: &CheckRequest) -> Self {
         let file = |path, max_bytes| {
             Probe::send(

@@ -5,7 +5,7 @@ use utoipa::ToSchema;
 
 use super::discovery::DiscoveryStatus;
 use super::endpoint::Probe;
-use super::evidence::Evidence;
+use super::evidence::CheckEvidence;
 use super::terms::{TOLERANCE_BPS, Term, Terms};
 use crate::util::json::sha256_hex;
 use crate::util::time::timestamp;
@@ -70,7 +70,7 @@ struct Fetch {
 }
 
 impl Freshness {
-    pub fn of(evidence: &Evidence, offers: &SignedOffers) -> Self {
+    pub fn of(evidence: &CheckEvidence, offers: &SignedOffers) -> Self {
         let (entries, site) = (evidence.entries(), &evidence.site);
         let terms = (!entries.is_empty()).then(|| Terms::of(entries));
         let terms = terms.as_ref();

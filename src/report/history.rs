@@ -12,7 +12,7 @@ use utoipa::ToSchema;
 
 use super::endpoint::Rotation;
 use super::seen_terms::{Operation, SeenAtUrl, SeenTerms};
-use super::sightings::{Payees, Price};
+use super::sightings::{Payees, PriceHistory};
 use super::terms::{Term, Terms};
 use crate::chain::Units;
 use crate::db::{all_rows, first_column, json_in};
@@ -82,7 +82,7 @@ pub struct Sighting {
 
 /// What is remembered of one request. Times are as reports write them.
 #[derive(Serialize, Deserialize)]
-struct Memory {
+struct RememberedTerms {
     first_checked_at: String,
     pay_tos: BTreeSet<String>,
     pay_to_changed_at: Option<String>,
@@ -92,7 +92,7 @@ struct Memory {
     #[serde(default)]
     payees: Payees,
     #[serde(default)]
-    tiers: BTreeMap<String, Price>,
+    tiers: BTreeMap<String, PriceHistory>,
 }
 
 impl Sighting {
@@ -206,8 +206,8 @@ impl Sighting {
         self.steady.iter().map(|(_, key)| key.clone()).collect()
     }
 
-    fn first(&self) -> Memory {
-        Memory {
+    fn first(&self) -> RememberedTerms {
+        RememberedTerms {
             first_checked_at: timestamp(self.at),
             pay_tos: self.pay_tos(),
             pay_to_changed_at: None,
@@ -218,7 +218,7 @@ impl Sighting {
         }
     }
 
-    fn update(&self, mut memory: Memory, last_seen: i64) -> Memory {
+    fn update(&self, mut memory: RememberedTerms, last_seen: i64) -> RememberedTerms {
         let (now, pay_tos) = (self.at.timestamp(), self.pay_tos());
         // A new memory lacks these two, as does one that an earlier release wrote.
         if memory.payees.is_blank() {
@@ -227,12 +227,12 @@ impl Sighting {
         }
         let mut tiers = std::mem::take(&mut memory.tiers);
         for (tier, units) in Term::tiers(&memory.prices) {
-            tiers.entry(tier).or_insert(Price::new(units));
+            tiers.entry(tier).or_insert(PriceHistory::new(units));
         }
 
         memory.payees.see(&pay_tos, &self.rotating_networks, now);
         for (tier, units) in Term::tiers(&self.prices) {
-            let mut price = tiers.remove(&tier).unwrap_or(Price::new(units));
+            let mut price = tiers.remove(&tier).unwrap_or(PriceHistory::new(units));
             price.see(units, now);
             memory.tiers.insert(tier, price);
         }
@@ -304,7 +304,11 @@ fn place_key(url: &Url) -> String {
     json::sha256_hex(without_fragment.trim_end_matches('/'))
 }
 
-fn recall_first(db: &Connection, keys: &[String], oldest: i64) -> Result<Option<(Memory, i64)>> {
+fn recall_first(
+    db: &Connection,
+    keys: &[String],
+    oldest: i64,
+) -> Result<Option<(RememberedTerms, i64)>> {
     let mut memories = keys
         .iter()
         .filter_map(|key| recall(db, key, oldest).transpose());
@@ -312,7 +316,7 @@ fn recall_first(db: &Connection, keys: &[String], oldest: i64) -> Result<Option<
 }
 
 /// A memory, and when it was last written.
-fn recall(db: &Connection, key: &str, oldest: i64) -> Result<Option<(Memory, i64)>> {
+fn recall(db: &Connection, key: &str, oldest: i64) -> Result<Option<(RememberedTerms, i64)>> {
     let sql = "SELECT memory, last_seen FROM url_terms WHERE request = ? AND last_seen >= ?";
     let read = |row: &rusqlite::Row| Ok((json_in(row, "memory")?, row.get("last_seen")?));
     let mut select = db.prepare_cached(sql)?;

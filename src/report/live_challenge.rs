@@ -43,9 +43,9 @@ pub struct LiveEntry {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pay_to: Option<SellerText>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub amount: Option<Sent>,
+    pub amount: Option<NumberAsSent>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    max_timeout_seconds: Option<Sent>,
+    max_timeout_seconds: Option<NumberAsSent>,
     /// Our reading of `amount`, where the asset is a known USDC.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub price: Option<String>,
@@ -63,12 +63,13 @@ pub struct LiveEntry {
 /// A whole number if it was sent as one and JSON keeps it exact; otherwise its text.
 #[derive(Debug, Serialize, ToSchema)]
 #[serde(untagged)]
-pub enum Sent {
+#[schema(as = Sent)]
+pub enum NumberAsSent {
     Number(u64),
     Text(SellerText),
 }
 
-impl Sent {
+impl NumberAsSent {
     fn of(value: &Value) -> Option<Self> {
         let exact = value
             .as_u64()
@@ -113,8 +114,8 @@ impl LiveEntry {
             network: text("network"),
             asset: text("asset"),
             pay_to: text("payTo"),
-            amount: Sent::of(entry.amount()),
-            max_timeout_seconds: Sent::of(entry.field("maxTimeoutSeconds")),
+            amount: NumberAsSent::of(entry.amount()),
+            max_timeout_seconds: NumberAsSent::of(entry.field("maxTimeoutSeconds")),
             price: option.usdc_price().map(|price| format!("{price} USDC")),
             deposit_units: option.in_usdc(option.deposit),
             pickable: option.is_pickable,

@@ -44,13 +44,13 @@ use crate::config::{self, Config};
 use crate::db::{self, DiskLow, Lost};
 use crate::net::{Guard, Refusal, Session};
 use crate::payers::Payers;
-pub use access::{LinkSecret, Reader, ReportLink, has_caller_input};
+pub use access::{LinkSecret, ReportLink, ReportReader, has_caller_input};
 pub use anchor::{Anchor, AnchorState, AnchorStatus};
 pub use discovery::{Discovery, DiscoveryStatus};
 pub use document::Report;
 pub use endpoint::Probe;
 pub use envelope::Envelope;
-use evidence::Evidence;
+use evidence::CheckEvidence;
 pub use freshness::{MAX_AGE_HOURS, evm_pay_tos};
 pub use history::{REMEMBERED_ENTRIES, Sighting};
 use identity::Registries;
@@ -66,7 +66,7 @@ pub use seen_terms::{Operation, SeenAtUrl};
 pub use sightings::{PayToHistory, is_steep_rise};
 pub use signals::{Severity, Signal, offers_signal};
 use store::Saved;
-pub use store::{DATABASE, DayDigests, KeptReport, Lookup, Store};
+pub use store::{DATABASE, DayDigests, KeptReport, ReportLookup, ReportStore};
 pub use survey::Survey;
 use usage::Usage;
 pub use usage::{Asker, Stats, client_class};
@@ -79,7 +79,7 @@ pub struct Checker {
     registries: Registries,
     contracts: config::Contracts,
     keys: KeyFolder,
-    store: Arc<Store>,
+    store: Arc<ReportStore>,
     settings: config::Reports,
     base_url: String,
     is_anchoring_on: bool,
@@ -120,7 +120,7 @@ impl Checker {
         config: &Config,
         guard: Arc<Guard>,
         chains: Arc<Chains>,
-        store: Arc<Store>,
+        store: Arc<ReportStore>,
     ) -> anyhow::Result<Arc<Self>> {
         let keys = KeyFolder::of(&config.data_dir);
         store.create()?;
@@ -158,7 +158,8 @@ impl Checker {
         self.vet(&request)?;
         let session = Session::new(&self.guard, self.settings.deadline.0);
         let (evidence, payers) =
-            Evidence::gather(&session, &self.registries, &self.contracts, index, request).await?;
+            CheckEvidence::gather(&session, &self.registries, &self.contracts, index, request)
+                .await?;
         // The seller controls how much there is to judge, so judging runs on a blocking thread too.
         let checker = self.clone();
         let finishing =
@@ -169,7 +170,7 @@ impl Checker {
     /// Judges, signs and stores.
     fn finish(
         &self,
-        mut evidence: Evidence,
+        mut evidence: CheckEvidence,
         payers: IndexParts,
         asker: Asker,
     ) -> anyhow::Result<(Report, Checked)> {

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::signals::Severity;
-use super::stored::{IndexPart, IndexStatus, LiveEntry, Signal, StoredReport};
+use super::stored::{IndexPart, LiveEntry, PartStatus, Signal, StoredReport};
 use crate::chain::Units;
 use crate::payers::demand::Verdict;
 use crate::x402::network::{BASE, normalise};
@@ -134,7 +134,7 @@ impl StoredReport {
 
 impl Customers {
     fn of(demand: &IndexPart) -> Option<Self> {
-        let is_whole = demand.status == Some(IndexStatus::Ok) && demand.reason.is_none();
+        let is_whole = demand.status == Some(PartStatus::Ok) && demand.reason.is_none();
         Some(Self {
             count: demand.customers.filter(|_| is_whole)?,
             backing: demand.backing_units,

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use hyper::Method;
 use serde::Deserialize;
 
-use super::sightings::{PayToHistory, Payees, Price, WEEK, is_steep_rise};
+use super::sightings::{PayToHistory, Payees, PriceHistory, WEEK, is_steep_rise};
 use super::terms::Tier;
 use crate::chain::Units;
 use crate::util::json::sha256_hex;
@@ -26,7 +26,7 @@ pub struct Operation {
 #[serde(default)]
 pub struct SeenTerms {
     pub(super) payees: Payees,
-    pub(super) tiers: BTreeMap<String, Price>,
+    pub(super) tiers: BTreeMap<String, PriceHistory>,
     #[serde(skip)]
     pub(super) last_seen: i64,
 }
@@ -153,7 +153,7 @@ impl SeenTerms {
     }
 
     /// The remembered USDC price that corresponds to `option`.
-    fn price_of(&self, option: &PaymentOption, offer: &Offer, now: i64) -> Option<&Price> {
+    fn price_of(&self, option: &PaymentOption, offer: &Offer, now: i64) -> Option<&PriceHistory> {
         let (usdc, price) = option.usdc.zip(option.usdc_price())?;
         let same_network = |other: &&PaymentOption| other.network() == option.network();
         let prices = offer.options.iter().filter(same_network);

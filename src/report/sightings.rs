@@ -100,13 +100,13 @@ impl Payees {
 
 /// One price over time.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Price {
+pub struct PriceHistory {
     pub current: Units,
     /// Ascending, each with the time at which it was seen to end.
     earlier: Vec<(Units, i64)>,
 }
 
-impl Price {
+impl PriceHistory {
     pub fn new(current: Units) -> Self {
         Self {
             current,
@@ -173,7 +173,7 @@ mod tests {
 
     #[test]
     fn small_rises_add_up_within_seven_days() {
-        let mut price = Price::new(Units(100));
+        let mut price = PriceHistory::new(Units(100));
         for (day, units, from) in [
             (1, 1000, None),
             (2, 1001, Some(100)),

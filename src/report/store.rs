@@ -10,7 +10,7 @@ use serde::Serialize;
 use url::Url;
 use utoipa::ToSchema;
 
-use super::access::{LinkSecret, Reader, ReportLink, has_caller_input};
+use super::access::{LinkSecret, ReportLink, ReportReader, has_caller_input};
 use super::history::{self, History};
 use super::packing;
 use super::seen_terms::{Operation, SeenAtUrl};
@@ -26,7 +26,7 @@ use crate::util::sync::Lock;
 /// Each new report clears out this many expired ones, so no single write is long.
 const PRUNED_PER_WRITE: u32 = 100;
 
-pub struct Store {
+pub struct ReportStore {
     file: Arc<DatabaseFile>,
     /// Opened by the first write.
     writer: Mutex<Option<Connection>>,
@@ -46,7 +46,7 @@ pub enum Saved {
 }
 
 #[derive(Debug)]
-pub enum Lookup {
+pub enum ReportLookup {
     Found(Box<KeptReport>),
     /// It is stored, and this reader may not open it.
     Private,
@@ -97,7 +97,7 @@ impl KeptReport {
     }
 }
 
-impl Store {
+impl ReportStore {
     pub fn new(file: Arc<DatabaseFile>, config: &Config) -> Self {
         let daily_cap = config.reports.stored_per_day;
         Self {
@@ -165,9 +165,9 @@ impl Store {
         )?;
         transaction.commit()?;
         // The writer would not notice if its files had been taken away.
-        let lookup = self.get(digest.into(), Reader::Operator, checked_at)?;
+        let lookup = self.get(digest.into(), ReportReader::Operator, checked_at)?;
         ensure!(
-            !matches!(lookup, Lookup::Unknown),
+            !matches!(lookup, ReportLookup::Unknown),
             "the report was written, and cannot be read back"
         );
         Ok(Saved::Durably)
@@ -231,13 +231,20 @@ impl Store {
     }
 
     /// The one way to a report by its digest, so that no route can forget who is reading.
-    pub fn get(&self, link: ReportLink, reader: Reader, now: DateTime<Utc>) -> Result<Lookup> {
+    pub fn get(
+        &self,
+        link: ReportLink,
+        reader: ReportReader,
+        now: DateTime<Utc>,
+    ) -> Result<ReportLookup> {
         Ok(
             match find(&self.reader()?, link.digest, self.oldest_kept(now))? {
-                Lookup::Found(report)
-                    if report.is_private() && reader == Reader::Stranger && report.link != link =>
+                ReportLookup::Found(report)
+                    if report.is_private()
+                        && reader == ReportReader::Stranger
+                        && report.link != link =>
                 {
-                    Lookup::Private
+                    ReportLookup::Private
                 }
                 lookup => lookup,
             },
@@ -263,7 +270,7 @@ impl Store {
     }
 
     /// Finds a report even if it has expired, since its row stays until a later write prunes it.
-    pub fn find_on_disk(&self, digest: B256) -> Result<Lookup> {
+    pub fn find_on_disk(&self, digest: B256) -> Result<ReportLookup> {
         find(&self.reader()?, digest, i64::MIN)
     }
 
@@ -334,7 +341,7 @@ impl Store {
     }
 }
 
-fn find(db: &Connection, digest: B256, oldest_kept: i64) -> Result<Lookup> {
+fn find(db: &Connection, digest: B256, oldest_kept: i64) -> Result<ReportLookup> {
     let sql = "SELECT date, CAST(envelope AS BLOB), link_secret, added_at IS NOT NULL
                FROM digests
                LEFT JOIN reports ON reports.sequence = digests.sequence AND checked_at >= ?
@@ -343,10 +350,10 @@ fn find(db: &Connection, digest: B256, oldest_kept: i64) -> Result<Lookup> {
     let found = db.query_row(sql, params![oldest_kept, digest.0], read);
     Ok(match found.optional()? {
         Some((_, Some(packed), secret, _)) => {
-            Lookup::Found(KeptReport::unpack(&packed, secret)?.into())
+            ReportLookup::Found(KeptReport::unpack(&packed, secret)?.into())
         }
-        Some((_, None, _, true)) => Lookup::MadeElsewhere,
-        Some((date, None, _, false)) => Lookup::Removed(date),
-        None => Lookup::Unknown,
+        Some((_, None, _, true)) => ReportLookup::MadeElsewhere,
+        Some((date, None, _, false)) => ReportLookup::Removed(date),
+        None => ReportLookup::Unknown,
     })
 }

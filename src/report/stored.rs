@@ -190,7 +190,7 @@ lenient! {
 
     /// `payers` or `demand`. Each has only some of these.
     IndexPart {
-        status: Option<IndexStatus>,
+        status: Option<PartStatus>,
         detail: Option<String>,
         note: Option<String>,
         pay_to: Vec<Scalar>,
@@ -226,7 +226,7 @@ pub enum IdentityStatus {
 
 #[derive(Clone, Copy, PartialEq, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum IndexStatus {
+pub enum PartStatus {
     Ok,
     Partial,
     NotApplicable,

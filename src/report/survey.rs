@@ -11,7 +11,7 @@ use serde::de::DeserializeOwned;
 use url::Url;
 
 use super::endpoint::{Probe, Rotation};
-use super::evidence::Evidence;
+use super::evidence::CheckEvidence;
 use super::identity::IdentityPart;
 use super::payers::{DemandPart, PayToPart};
 use super::{CheckRequest, Checker, Level, LintVerdict, Report, Sighting, stored};
@@ -81,7 +81,7 @@ impl Checker {
     /// All that a check reads.
     pub async fn survey(&self, url: &Url, index: Option<&Payers>) -> Result<Survey, FetchError> {
         let session = Session::new(&self.guard, self.settings.deadline.0);
-        let gathering = Evidence::gather(
+        let gathering = CheckEvidence::gather(
             &session,
             &self.registries,
             &self.contracts,
@@ -143,7 +143,7 @@ impl Checker {
             let tried = [&probe.method, first_method];
             let seen = seen.map(|seen| seen.of_request(&tried, url, "", &response.url));
             self.remember(Vec::from_iter(seen)).await;
-            survey.offers = as_stored(&offers::judge(&offers::Context {
+            survey.offers = as_stored(&offers::judge(&offers::OfferContext {
                 challenge,
                 checked_url: url,
                 final_url: &response.url,

@@ -1,6 +1,6 @@
 //! What a report says of its own meaning and limits.
 
-use super::evidence::Evidence;
+use super::evidence::CheckEvidence;
 use super::parts::Parts;
 use super::{Overall, Signal};
 
@@ -54,7 +54,11 @@ pub fn meaning(overall: Overall) -> &'static str {
 }
 
 /// What no report can tell, and what this one failed to read.
-pub fn cannot_check(evidence: &Evidence, parts: &Parts, signals: &[Signal]) -> Vec<&'static str> {
+pub fn cannot_check(
+    evidence: &CheckEvidence,
+    parts: &Parts,
+    signals: &[Signal],
+) -> Vec<&'static str> {
     let raised = |id: &str| signals.iter().any(|signal| signal.id == id);
     let repeat_failed = evidence.repeat.iter().any(|probe| !probe.has_terms());
     let has_terms = !evidence.entries().is_empty();

@@ -7,7 +7,7 @@ use moka::policy::EvictionPolicy;
 
 const MAX_ENTRIES: u64 = 2000;
 
-pub struct Cache<T>(moka::sync::Cache<String, (T, Duration)>);
+pub struct ExpiringCache<T>(moka::sync::Cache<String, (T, Duration)>);
 
 struct OwnLifetime;
 
@@ -22,7 +22,7 @@ impl<T> Expiry<String, (T, Duration)> for OwnLifetime {
     }
 }
 
-impl<T: Clone + Send + Sync + 'static> Cache<T> {
+impl<T: Clone + Send + Sync + 'static> ExpiringCache<T> {
     pub fn new() -> Self {
         let bounded = moka::sync::Cache::builder()
             .max_capacity(MAX_ENTRIES)
@@ -47,7 +47,7 @@ mod tests {
 
     #[test]
     fn entries_expire_and_their_number_is_bounded() {
-        let cache = Cache::new();
+        let cache = ExpiringCache::new();
         cache.put("stale".into(), 0, Duration::ZERO);
         assert_eq!(cache.get("stale"), None);
 

@@ -18,7 +18,7 @@ const HOUR: Duration = Duration::from_secs(3600);
 
 /// Why a self-check gave no answer.
 #[derive(Clone, Debug, thiserror::Error)]
-pub enum CheckError {
+pub enum SelfCheckError {
     #[error("{0}")]
     BadInput(String),
     #[error("{0}")]
@@ -29,7 +29,7 @@ pub enum CheckError {
     Unreadable(String),
 }
 
-impl CheckError {
+impl SelfCheckError {
     fn field(name: &str, cause: impl std::fmt::Display) -> Self {
         Self::BadInput(format!("{name}: {cause}"))
     }
@@ -39,10 +39,10 @@ impl CheckError {
     }
 }
 
-fn parse_url(field: &str, typed: &str) -> Result<Url, CheckError> {
-    text::parse_url(typed).map_err(|cause| CheckError::field(field, cause))
+fn parse_url(field: &str, typed: &str) -> Result<Url, SelfCheckError> {
+    text::parse_url(typed).map_err(|cause| SelfCheckError::field(field, cause))
 }
 
-fn refused(field: &str) -> impl Fn(Refusal) -> CheckError {
-    move |why| CheckError::field(field, why)
+fn refused(field: &str) -> impl Fn(Refusal) -> SelfCheckError {
+    move |why| SelfCheckError::field(field, why)
 }

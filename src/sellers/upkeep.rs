@@ -11,7 +11,7 @@ use super::table::Table;
 use super::{payee_senders, scan, volume};
 use crate::config::Scope;
 use crate::db::{Disk, Writing};
-use crate::indexer::{SenderReader, Status};
+use crate::indexer::{IndexStatus, SenderReader};
 use crate::payers::{Context, InterruptOnDrop, QueryError};
 use crate::store::Interrupt;
 
@@ -78,7 +78,7 @@ fn scan_one(
     let mut db = workers.index.connect_to_write()?;
     let totals = scan::make_table(market, basis, &mut db, interrupt)?;
     let is_backfilling = workers.read(interrupt, |context| {
-        let backfill = Status::read(context.index, context.now)?.backfill;
+        let backfill = IndexStatus::read(context.index, context.now)?.backfill;
         Ok(backfill.is_some_and(|run| run.blocks_left > 0))
     })?;
     if basis.window_seconds.is_none() && !is_backfilling {

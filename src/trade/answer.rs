@@ -6,7 +6,7 @@ use chrono::Utc;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::order::Order;
+use super::order::MarketOrder;
 use crate::trade::market::Measured;
 use crate::util::json;
 use crate::util::time::timestamp;
@@ -17,11 +17,11 @@ const RECOMPUTE: &str = "SHA-256 of RFC 8785 JSON: of {route, body}, \
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Answer {
+pub struct BundledAnswer {
     /// All that `responseHash` covers.
     #[serde(flatten)]
     finding: Map<String, Value>,
-    cache: Cache,
+    cache: CacheStatus,
     elapsed_ms: u64,
     #[serde(rename = "evidence_bundle")]
     pub bundle: Bundle,
@@ -33,7 +33,7 @@ pub struct Answer {
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Cache {
+struct CacheStatus {
     hit: bool,
     pinned_block: Option<u64>,
 }
@@ -83,9 +83,9 @@ pub enum Recovery {
     },
 }
 
-impl Answer {
+impl BundledAnswer {
     /// `measured` is `Err` with the reason if the chain has nothing to measure.
-    pub fn new(order: &Order, measured: Result<Measured, String>, elapsed: Duration) -> Self {
+    pub fn new(order: &MarketOrder, measured: Result<Measured, String>, elapsed: Duration) -> Self {
         let mut finding = Map::from_iter([("ok".to_owned(), measured.is_ok().into())]);
         let members = match &measured {
             Ok(measured) => json!(measured.finding),
@@ -99,7 +99,7 @@ impl Answer {
         };
         Self {
             is_free,
-            cache: Cache {
+            cache: CacheStatus {
                 hit: measured.is_ok_and(|measured| measured.is_repeat),
                 pinned_block,
             },
@@ -135,13 +135,13 @@ impl Answer {
 }
 
 pub struct Sold {
-    pub answer: Answer,
+    pub answer: BundledAnswer,
     /// The x402 `SettlementResponse`, if the answer was paid for.
     pub settlement: Option<Value>,
 }
 
 impl Sold {
-    pub fn free(answer: Answer) -> Self {
+    pub fn free(answer: BundledAnswer) -> Self {
         Self {
             answer,
             settlement: None,

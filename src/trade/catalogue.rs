@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::policy;
 use crate::config::trade::TRADED_CHAINS;
-use crate::trade::market::Check;
+use crate::trade::market::MarketCheck;
 
 pub const GATE_TOOL: &str = "preflight_gate";
 const ANY_TOKEN: &str = "An address, or a listed symbol such as WETH";
@@ -18,8 +18,8 @@ pub struct Offering {
     pub example: Value,
 }
 
-pub fn check_of_tool(name: &str) -> Option<Check> {
-    Check::ALL
+pub fn check_of_tool(name: &str) -> Option<MarketCheck> {
+    MarketCheck::ALL
         .into_iter()
         .find(|check| market(*check).tool == name)
 }
@@ -56,13 +56,13 @@ pub fn gate() -> Offering {
     }
 }
 
-pub fn market(check: Check) -> Offering {
+pub fn market(check: MarketCheck) -> Offering {
     match check {
-        Check::Verify => arbitrage(),
-        Check::Safety => safety(),
-        Check::Route => route(),
-        Check::Quotecheck => fairness(),
-        Check::Depth => depth(),
+        MarketCheck::Verify => arbitrage(),
+        MarketCheck::Safety => safety(),
+        MarketCheck::Route => route(),
+        MarketCheck::Quotecheck => fairness(),
+        MarketCheck::Depth => depth(),
     }
 }
 

@@ -2,11 +2,11 @@
 
 use serde_json::{Value, json};
 
-use super::market::Check;
+use super::market::MarketCheck;
 use crate::util::json;
 
-pub struct Order {
-    pub check: Check,
+pub struct MarketOrder {
+    pub check: MarketCheck,
     pub body: Value,
     /// The URL that is for sale.
     pub resource: String,
@@ -16,7 +16,7 @@ pub struct Order {
     pub payment: Option<Value>,
 }
 
-impl Order {
+impl MarketOrder {
     /// Whether it comes with nothing that could get it past a paywall.
     pub fn is_bare(&self) -> bool {
         self.key_hash.is_none() && self.payment.is_none()

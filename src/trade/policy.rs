@@ -7,17 +7,17 @@ use serde_json::{Map, Value};
 use super::field::{self, Link, USDC_DECIMALS};
 use super::findings::{CHECKS, Code, Findings, NEVER_CHECKED};
 use super::hosts::{HostPattern, Hosts};
-use super::sent::Kind;
+use super::sent::IntentKind;
 use crate::chain::Units;
 use crate::trade::market::{Decimal, ETHER_DECIMALS, human};
 use crate::util::text::clean;
 use crate::x402::Account;
 use crate::x402::network::evm_address;
 
-const PAYMENT: Option<Kind> = Some(Kind::Payment);
-const TRANSACTION: Option<Kind> = Some(Kind::Transaction);
+const PAYMENT: Option<IntentKind> = Some(IntentKind::Payment);
+const TRANSACTION: Option<IntentKind> = Some(IntentKind::Transaction);
 /// Each key, and the kind of intent that it limits, if it is not both.
-const KEYS: [(&str, Option<Kind>); 22] = [
+const KEYS: [(&str, Option<IntentKind>); 22] = [
     ("maxAmountUsd", None),
     ("maxDailyUsd", PAYMENT),
     ("maxDepositUsd", PAYMENT),
@@ -232,7 +232,7 @@ impl Policy {
     }
 
     /// The keys that are set, and limit only the other kind of intent.
-    pub fn keys_unused_by(&self, kind: Kind) -> impl Iterator<Item = &'static str> {
+    pub fn keys_unused_by(&self, kind: IntentKind) -> impl Iterator<Item = &'static str> {
         KEYS.into_iter()
             .filter(move |(key, only)| only.is_some_and(|only| only != kind) && self.has(key))
             .map(|(key, _)| key)

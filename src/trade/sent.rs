@@ -17,20 +17,19 @@ const COMMON_FIELDS: [&str; 7] = [
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
-#[schema(as = IntentKind)]
-pub enum Kind {
+pub enum IntentKind {
     Payment,
     Transaction,
 }
 
 /// A request, whose fields sit under `payment` or `transaction`, or else at its top.
 #[derive(Clone, Copy)]
-pub struct Sent<'a> {
+pub struct RawRequest<'a> {
     top: &'a Value,
     inner: &'a Value,
 }
 
-impl<'a> Sent<'a> {
+impl<'a> RawRequest<'a> {
     pub fn under(top: &'a Value, name: &str) -> Self {
         let inner = &top[name];
         Self { top, inner }

@@ -16,7 +16,7 @@ use serde_json::Value;
 use crate::report::envelope::{digest_of, signed_message};
 use crate::util::json::{self, Document};
 use proof::{ProofStatus, ProofVerdict};
-use trust::Standing;
+use trust::KeyStanding;
 pub use trust::{Trust, parse_key};
 
 /// The most that a file or a request may hold.
@@ -24,8 +24,7 @@ pub const MAX_ENVELOPE_BYTES: usize = 1 << 20;
 const WRONG_PROOF: &str = "the proof is wrong";
 
 #[derive(Debug, Default, Serialize, utoipa::ToSchema)]
-#[schema(as = VerifyVerdict)]
-pub struct Verdict {
+pub struct VerifyVerdict {
     /// Missing if there is no report or no signature to judge.
     #[serde(skip_serializing_if = "Option::is_none")]
     valid: Option<bool>,
@@ -39,7 +38,7 @@ pub struct Verdict {
     pub recomputed_digest: Option<String>,
 }
 
-impl Verdict {
+impl VerifyVerdict {
     pub fn is_valid(&self) -> bool {
         self.valid == Some(true)
     }
@@ -103,7 +102,7 @@ impl Received {
 
     /// Like [`Self::judge`], with a timestamp proof. A proof from before a key's revocation keeps
     /// the report valid, and a wrong proof makes it invalid.
-    pub fn judge_with(&self, mut trust: Trust, proof: Option<&ProofVerdict>) -> Verdict {
+    pub fn judge_with(&self, mut trust: Trust, proof: Option<&ProofVerdict>) -> VerifyVerdict {
         if let Some(time) = proof.and_then(|proof| proof.time) {
             trust.ignore_revocations_after(time);
         }
@@ -116,24 +115,24 @@ impl Received {
     }
 
     /// Judges the envelope as it was received, unknown fields included.
-    pub fn judge(&self, trust: &Trust) -> Verdict {
+    pub fn judge(&self, trust: &Trust) -> VerifyVerdict {
         match self {
             Self::Readable(_) => judge(self.envelope(), self.claimed_key(), trust),
-            Self::Ambiguous(problem) => Verdict {
+            Self::Ambiguous(problem) => VerifyVerdict {
                 valid: Some(false),
                 problems: vec![problem],
-                ..Verdict::default()
+                ..VerifyVerdict::default()
             },
         }
     }
 }
 
-fn judge(envelope: &Value, key: Option<VerifyingKey>, trust: &Trust) -> Verdict {
+fn judge(envelope: &Value, key: Option<VerifyingKey>, trust: &Trust) -> VerifyVerdict {
     let (report, signature) = (&envelope["report"], &envelope["signature"]);
     if !report.is_object() {
-        return Verdict {
+        return VerifyVerdict {
             problems: vec!["there is no report"],
-            ..Verdict::default()
+            ..VerifyVerdict::default()
         };
     }
     let digest = digest_of(report);
@@ -144,11 +143,11 @@ fn judge(envelope: &Value, key: Option<VerifyingKey>, trust: &Trust) -> Verdict 
     }
     if !signature.is_object() {
         problems.push("there is no signature");
-        return Verdict {
+        return VerifyVerdict {
             digest_ok,
             problems,
             recomputed_digest: Some(digest),
-            ..Verdict::default()
+            ..VerifyVerdict::default()
         };
     }
 
@@ -157,22 +156,22 @@ fn judge(envelope: &Value, key: Option<VerifyingKey>, trust: &Trust) -> Verdict 
         problems.push("the signature is not the named key's Ed25519 signature over this report");
     }
     let kid = signature["key_id"].as_str().unwrap_or_default();
-    let standing = key.map_or(Standing::Unknown, |key| trust.standing(kid, &key));
+    let standing = key.map_or(KeyStanding::Unknown, |key| trust.standing(kid, &key));
     match standing {
-        Standing::Trusted => {}
+        KeyStanding::Trusted => {}
         // Whoever stole a key can write any date, so `checked_at` cannot show that the report is
         // older than the revocation.
-        Standing::Revoked => {
+        KeyStanding::Revoked => {
             problems.push("the key is revoked, and nothing proves that the report is older")
         }
-        Standing::Unknown => problems.push("the key is not one that this verifier trusts"),
+        KeyStanding::Unknown => problems.push("the key is not one that this verifier trusts"),
     }
-    Verdict {
+    VerifyVerdict {
         valid: Some(problems.is_empty()),
         digest_ok,
         signature_ok,
-        key_known: Some(standing == Standing::Trusted),
-        is_revoked: standing == Standing::Revoked,
+        key_known: Some(standing == KeyStanding::Trusted),
+        is_revoked: standing == KeyStanding::Revoked,
         problems,
         recomputed_digest: Some(digest),
     }

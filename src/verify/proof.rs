@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::Serialize;
 
 use crate::anchor::bitcoin::{self, HeaderSource, ProofFinding};
-use crate::anchor::{BadProof, Proof};
+use crate::anchor::{BadProof, OtsProof};
 use crate::util::time::iso_time;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -38,7 +38,7 @@ pub async fn check(
     headers: Option<&HeaderSource>,
     timeout: Duration,
 ) -> ProofVerdict {
-    let finding = match Proof::from_file(file) {
+    let finding = match OtsProof::from_file(file) {
         Ok(proof) if alloy::hex::encode(proof.digest()) == digest => {
             let judging = tokio::time::timeout(timeout, bitcoin::judge(&proof, headers));
             let late = |_| ProofFinding::Uncheckable("no block header came in time".into());

@@ -58,7 +58,7 @@ pub enum Recomputed {
 
 /// What a part pins.
 #[derive(Deserialize)]
-struct Basis {
+struct PinnedBasis {
     rules: String,
     status: String,
     pay_to: Vec<Address>,
@@ -81,7 +81,7 @@ struct PinnedWindow {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Part {
+enum PartKind {
     Payers,
     Demand,
 }
@@ -115,7 +115,7 @@ pub async fn recompute(report: &Value, config: &Config, base: Option<&Rpc>) -> R
 }
 
 /// The two parts of all payTos together, then those of each alone.
-fn parts_of(report: &Value) -> Vec<(Part, String, &Value)> {
+fn parts_of(report: &Value) -> Vec<(PartKind, String, &Value)> {
     let parts = &report["parts"];
     let each = LISTS.into_iter().flat_map(|(list, most)| {
         let listed = json::items(&parts[list]).iter().take(most).enumerate();
@@ -123,7 +123,7 @@ fn parts_of(report: &Value) -> Vec<(Part, String, &Value)> {
     });
     let mut found = Vec::new();
     for (path, holder) in [("parts".to_owned(), parts)].into_iter().chain(each) {
-        for (part, name) in [(Part::Payers, "payers"), (Part::Demand, "demand")] {
+        for (part, name) in [(PartKind::Payers, "payers"), (PartKind::Demand, "demand")] {
             found.push((part, format!("{path}.{name}"), &holder[name]));
         }
     }
@@ -132,13 +132,13 @@ fn parts_of(report: &Value) -> Vec<(Part, String, &Value)> {
 
 /// `Err` says why the part is not covered.
 async fn one_part(
-    part: Part,
+    part: PartKind,
     path: &str,
     reported: &Value,
     config: &Config,
     base: Option<&Rpc>,
 ) -> Result<Recomputed, String> {
-    let basis = Basis::deserialize(reported)
+    let basis = PinnedBasis::deserialize(reported)
         .map_err(|_| "it pins no rules and blocks to recompute from")?;
     let query = basis.query(part, reported)?;
     if !Index::exists(&config.data_dir) {
@@ -154,11 +154,11 @@ async fn one_part(
     }
     let payers = Payers::new(index.clone(), config);
     let ours = match part {
-        Part::Payers => payers
+        PartKind::Payers => payers
             .summary(query, Lane::Checks)
             .await
             .map(|a| (json!(a.value.summary), a.value.summary.window.is_whole())),
-        Part::Demand => payers
+        PartKind::Demand => payers
             .demand(query, Lane::Checks)
             .await
             .map(|a| (json!(a.value.demand), a.value.demand.window.is_whole())),
@@ -167,7 +167,7 @@ async fn one_part(
     if !is_whole || is_past_budget(part, &ours) {
         return Err("the local index cannot give the whole window".into());
     }
-    if part == Part::Demand && basis.rules != "demand/1" {
+    if part == PartKind::Demand && basis.rules != "demand/1" {
         compare_schemes(reported, &ours, &index, needed).await?;
     }
     let end_hash = match B256::deserialize(&ours["window"]["to_block_hash"]) {
@@ -232,23 +232,23 @@ async fn compare_schemes(
     }
 }
 
-fn is_past_budget(part: Part, answer: &Value) -> bool {
-    part == Part::Demand && answer["buyers"].is_null()
+fn is_past_budget(part: PartKind, answer: &Value) -> bool {
+    part == PartKind::Demand && answer["buyers"].is_null()
 }
 
-impl Basis {
+impl PinnedBasis {
     fn blocks(&self) -> Option<BlockRange> {
         let from = self.history_from_block.unwrap_or(self.window.from_block);
         BlockRange::new(from.0.min(self.window.from_block.0), self.window.to_block.0)
     }
 
-    fn query(&self, part: Part, reported: &Value) -> Result<Query, String> {
+    fn query(&self, part: PartKind, reported: &Value) -> Result<Query, String> {
         let (rules, rows) = match part {
-            Part::Payers => {
+            PartKind::Payers => {
                 let is_known = self.rules == summary::VERSION;
                 (is_known.then(Rules::default), &reported["payers"])
             }
-            Part::Demand => (
+            PartKind::Demand => (
                 Rules::deserialize(&reported["rules"]).ok(),
                 &reported["buyers"],
             ),

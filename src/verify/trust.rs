@@ -20,7 +20,7 @@ pub struct Trust {
 }
 
 #[derive(Debug, PartialEq)]
-pub enum Standing {
+pub enum KeyStanding {
     Trusted,
     Revoked,
     Unknown,
@@ -90,16 +90,16 @@ impl Trust {
             .retain(|(_, revoked_at)| !revoked_at.is_some_and(is_later));
     }
 
-    pub fn standing(&self, kid: &str, key: &VerifyingKey) -> Standing {
+    pub fn standing(&self, kid: &str, key: &VerifyingKey) -> KeyStanding {
         let matches = |(known_kid, known): &(Option<String>, _)| {
             known == key && known_kid.as_ref().is_none_or(|known| known == kid)
         };
         if self.revoked.iter().any(|(revoked, _)| revoked == key) {
-            Standing::Revoked
+            KeyStanding::Revoked
         } else if self.trusted.iter().any(matches) {
-            Standing::Trusted
+            KeyStanding::Trusted
         } else {
-            Standing::Unknown
+            KeyStanding::Unknown
         }
     }
 }

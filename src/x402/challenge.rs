@@ -54,14 +54,14 @@ pub enum HeaderForm {
 
 /// Where a strict client looks for the terms, and how they were written there.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Sent {
+pub enum TermsLocation {
     Header(HeaderForm),
     Body,
 }
 
 /// The payment terms found in one response's header and body.
 #[derive(Clone, Debug, Default)]
-pub struct Reading {
+pub struct TermsReading {
     /// The terms to use: the header's, or the body's if the header has none.
     pub challenge: Option<Challenge>,
     /// The body's terms, when the header has terms too.
@@ -69,7 +69,7 @@ pub struct Reading {
     pub header_form: Option<HeaderForm>,
 }
 
-impl Reading {
+impl TermsReading {
     /// Reads a 402, or the result of a paid MCP tool. Any other response gives an empty reading.
     pub fn of(response: &Response) -> Self {
         if response.status == 200 {
@@ -115,10 +115,10 @@ impl Reading {
 impl Challenge {
     /// The terms as a strict client finds them. If the header is present, the body is ignored, even
     /// when the header is broken.
-    pub fn as_sent(response: &Response) -> (Sent, Option<Self>) {
+    pub fn as_sent(response: &Response) -> (TermsLocation, Option<Self>) {
         match read_header(response) {
-            (Some(form), terms) => (Sent::Header(form), terms),
-            (None, _) => (Sent::Body, read_body(response)),
+            (Some(form), terms) => (TermsLocation::Header(form), terms),
+            (None, _) => (TermsLocation::Body, read_body(response)),
         }
     }
 

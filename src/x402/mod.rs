@@ -18,7 +18,7 @@ use url::Url;
 
 use crate::net::Request;
 pub use account::Account;
-pub use challenge::{Carrier, Challenge, HeaderForm, MAX_ENTRIES, Reading, Sent};
+pub use challenge::{Carrier, Challenge, HeaderForm, MAX_ENTRIES, TermsLocation, TermsReading};
 pub use entry::{Entry, same_account};
 pub use seller_text::SellerText;
 

@@ -39,7 +39,7 @@ impl Coin {
 
 /// The `payload` of a payment: an EIP-3009 authorization and its signature.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Signed {
+pub struct SignedAuthorization {
     pub signature: Bytes,
     pub authorization: Authorization,
 }

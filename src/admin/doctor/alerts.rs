@@ -3,7 +3,7 @@
 use super::{Diagnostic, Grade};
 use crate::config::Config;
 use crate::directory::Directory;
-use crate::directory::alerts::{Backlog, Webhook};
+use crate::directory::alerts::{AlertBacklog, Webhook};
 use crate::net::{Guard, OperatorClient};
 use crate::util::words::counted;
 
@@ -30,7 +30,7 @@ pub async fn check(
         let unsigned = Grade::Warn.of("alerts", "they are not signed, so anyone could forge one");
         checks.push(unsigned.fix("set alerts.secret"));
     }
-    let Ok(Backlog { owed, set_aside }) = directory.alert_backlog() else {
+    let Ok(AlertBacklog { owed, set_aside }) = directory.alert_backlog() else {
         return checks;
     };
     if set_aside > 0 {

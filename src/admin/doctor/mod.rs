@@ -112,9 +112,9 @@ pub async fn examine(config: &Config, depth: &Depth, directory: &Directory) -> R
 }
 
 /// `None` if there is no index, or it cannot be read. The storage checks say which.
-fn index_status(config: &Config) -> Option<indexer::Status> {
+fn index_status(config: &Config) -> Option<indexer::IndexStatus> {
     let index = Index::exists(&config.data_dir).then(|| Index::open(&config.data_dir));
-    let read = |index: &Snapshot| indexer::Status::read(index, chain::now());
+    let read = |index: &Snapshot| indexer::IndexStatus::read(index, chain::now());
     index?.ok()?.read(&Interrupt::default(), read).ok()
 }
 

@@ -18,7 +18,7 @@ const MONTH_DAYS: u64 = 30;
 pub fn check(
     endpoints: &[ProbedEndpoint],
     config: &Config,
-    index: Option<&indexer::Status>,
+    index: Option<&indexer::IndexStatus>,
 ) -> Vec<Diagnostic> {
     let settings = &config.indexer;
     let main = main_endpoint(endpoints).map(|place| &endpoints[place]);
@@ -116,7 +116,7 @@ impl ProbedEndpoint {
 pub fn backfill(
     endpoint: Option<&ProbedEndpoint>,
     settings: &IndexerSettings,
-    index: Option<&indexer::Status>,
+    index: Option<&indexer::IndexStatus>,
 ) -> Diagnostic {
     const NAME: &str = "backfill cost";
     let seconds = settings.backfill.seconds();

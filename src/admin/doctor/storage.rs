@@ -73,7 +73,7 @@ fn keys(config: &Config) -> Result<Diagnostic> {
 /// Makes no database where there is none.
 fn has_reports(config: &Config) -> Result<bool> {
     Ok(report::DATABASE.path(&config.data_dir).exists()
-        && report::Store::new(db::DatabaseFile::new(db::REPORTS, &config.data_dir), config)
+        && report::ReportStore::new(db::DatabaseFile::new(db::REPORTS, &config.data_dir), config)
             .has_reports()?)
 }
 

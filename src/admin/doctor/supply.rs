@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::logs::ProbedEndpoint;
 use super::{Diagnostic, Grade, read_again};
 use crate::chain::BlockRange;
-use crate::indexer::balances::{self, Account};
+use crate::indexer::balances::{self, TokenBalance};
 use crate::store::{Index, Snapshot};
 
 const NARROW_ENOUGH: u64 = 200;
@@ -72,8 +72,8 @@ async fn adds_up(
 ) -> Result<Option<bool>> {
     let endpoints = sources.iter().map(|source| source.inspector.endpoint());
     for endpoint in endpoints {
-        if let Some(change) = balances::changes_at(endpoint, &[Account::Supply], range).await {
-            let summing = move |index: &Snapshot| Account::Supply.indexed_change(index, range);
+        if let Some(change) = balances::changes_at(endpoint, &[TokenBalance::Supply], range).await {
+            let summing = move |index: &Snapshot| TokenBalance::Supply.indexed_change(index, range);
             let stored = index.read_async(summing).await?;
             return Ok(stored.map(|stored| change == [stored]));
         }

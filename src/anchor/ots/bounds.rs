@@ -72,7 +72,7 @@ pub fn check_file(bytes: &[u8]) -> Result<Vec<u8>> {
     let Some(rest) = bytes.strip_prefix(MAGIC) else {
         return Err(BadProof::Malformed("its first bytes are wrong"));
     };
-    let mut input = Input(rest);
+    let mut input = ByteReader(rest);
     if input.byte()? != 1 {
         return Err(BadProof::Malformed("its version is not 1"));
     }
@@ -87,8 +87,8 @@ pub fn check_tree(bytes: &[u8], message: usize, limits: Limits) -> Result<Vec<u8
     if bytes.len() > limits.bytes {
         return Err(BadProof::Over("size"));
     }
-    let mut walk = Walk {
-        input: Input(bytes),
+    let mut walk = BoundsCheck {
+        input: ByteReader(bytes),
         left: limits,
     };
     let readable = walk.node(message, limits.depth)?;
@@ -96,12 +96,12 @@ pub fn check_tree(bytes: &[u8], message: usize, limits: Limits) -> Result<Vec<u8
     readable.ok_or(BadProof::Unsupported)
 }
 
-struct Walk<'a> {
-    input: Input<'a>,
+struct BoundsCheck<'a> {
+    input: ByteReader<'a>,
     left: Limits,
 }
 
-impl Walk<'_> {
+impl BoundsCheck<'_> {
     /// Gives the bytes of its readable branches, if it has any.
     fn node(&mut self, message: usize, mut depth: usize) -> Result<Option<Vec<u8>>> {
         if self.input.0.first() == Some(&FORK) {
@@ -123,7 +123,7 @@ impl Walk<'_> {
 
     fn branch(&mut self, message: usize, depth: usize) -> Result<Option<Vec<u8>>> {
         let start = self.input.0;
-        let read_so_far = |input: &Input| &start[..start.len() - input.0.len()];
+        let read_so_far = |input: &ByteReader| &start[..start.len() - input.0.len()];
         let tag = self.input.byte()?;
         let depth = spend(depth, 1, "depth")?;
         let output = match tag {
@@ -153,7 +153,7 @@ impl Walk<'_> {
         self.left.attestations = spend(self.left.attestations, 1, "attestations")?;
         self.keep(message)?;
         let tag = self.input.take(BITCOIN.len())?;
-        let mut payload = Input(self.input.string(LONGEST_PAYLOAD)?);
+        let mut payload = ByteReader(self.input.string(LONGEST_PAYLOAD)?);
         if tag == BITCOIN {
             payload.number()?;
         } else if tag == PENDING {
@@ -183,9 +183,9 @@ fn hash_length(tag: u8) -> Result<usize> {
     }
 }
 
-struct Input<'a>(&'a [u8]);
+struct ByteReader<'a>(&'a [u8]);
 
-impl<'a> Input<'a> {
+impl<'a> ByteReader<'a> {
     fn take(&mut self, count: usize) -> Result<&'a [u8]> {
         let taken = self.0.split_off(..count);
         taken.ok_or(BadProof::Malformed("it is cut short"))

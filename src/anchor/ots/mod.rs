@@ -16,7 +16,7 @@ const BAD_URI: BadProof = BadProof::Malformed("a calendar's URL has a forbidden 
 
 /// A tree of steps from one message to attestations.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Proof(Timestamp);
+pub struct OtsProof(Timestamp);
 
 /// A calendar's promise to put `commitment` into Bitcoin.
 #[derive(Debug, PartialEq)]
@@ -27,12 +27,12 @@ pub struct Promise {
 
 /// A claim that `root` is the Merkle root of the Bitcoin block at `height`.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Claim {
+pub struct BlockAttestation {
     pub height: u64,
     pub root: Vec<u8>,
 }
 
-impl Proof {
+impl OtsProof {
     pub fn from_file(bytes: &[u8]) -> Result<Self, BadProof> {
         let bytes = bounds::check_file(bytes)?;
         let file = DetachedTimestampFile::from_reader(&bytes[..]).map_err(|_| BAD_URI)?;
@@ -122,9 +122,9 @@ impl Proof {
     }
 
     /// Lowest block first.
-    pub fn claims(&self) -> Vec<Claim> {
+    pub fn claims(&self) -> Vec<BlockAttestation> {
         let claim = |(attestation, message): (&Attestation, &[u8])| match *attestation {
-            Attestation::Bitcoin { height } => Some(Claim {
+            Attestation::Bitcoin { height } => Some(BlockAttestation {
                 height: height as u64,
                 root: message.to_vec(),
             }),

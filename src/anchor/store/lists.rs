@@ -5,14 +5,14 @@ use anyhow::{Result, ensure};
 use rusqlite::params;
 
 use super::{AnchorStore, DAMAGED};
-use crate::anchor::ots::Proof;
+use crate::anchor::ots::OtsProof;
 use crate::anchor::tree::sha256;
 use crate::db::all_rows;
 
 pub const UNION: &str = "digests.txt";
 
 #[derive(Clone)]
-pub struct List {
+pub struct ListFile {
     pub date: String,
     pub name: String,
     /// Of the file's bytes.
@@ -27,19 +27,19 @@ impl AnchorStore {
     }
 
     /// A date's run lists in order, then its union as the last batch left it.
-    pub fn lists(&self, date: &str) -> Result<Vec<List>> {
+    pub fn lists(&self, date: &str) -> Result<Vec<ListFile>> {
         let sql = "SELECT batch, run_name, run_digest, union_digest FROM batch_days
                    WHERE date = ? ORDER BY batch";
         let (mut lists, mut union) = (Vec::new(), None);
         for row in all_rows(&self.db, sql, [date], |row| row.try_into())? {
             let (batch, name, run_digest, union_digest) = row;
-            let run = List {
+            let run = ListFile {
                 date: date.to_owned(),
                 name,
                 digest: B256::new(run_digest),
                 batch,
             };
-            union = Some(List {
+            union = Some(ListFile {
                 name: UNION.into(),
                 digest: B256::new(union_digest),
                 ..run.clone()
@@ -50,7 +50,7 @@ impl AnchorStore {
         Ok(lists)
     }
 
-    pub fn list_text(&self, list: &List) -> Result<Vec<u8>> {
+    pub fn list_text(&self, list: &ListFile) -> Result<Vec<u8>> {
         let batch = self.batch(list.batch)?;
         let first = match list.name == UNION {
             true => 0,
@@ -62,7 +62,7 @@ impl AnchorStore {
     }
 
     /// `None` until its batch is stamped.
-    pub fn list_proof(&self, list: &List) -> Result<Option<Proof>> {
+    pub fn list_proof(&self, list: &ListFile) -> Result<Option<OtsProof>> {
         let batch = self.batch(list.batch)?;
         let leaf = batch.seed.file(&list.name, list.digest);
         self.through_top(&batch, list.digest, leaf.path(), leaf.hash())
@@ -76,7 +76,7 @@ impl AnchorStore {
             .iter()
             .find(|list| list.name == proven.unwrap_or(name))
         {
-            Some(list) if proven.is_some() => Ok(self.list_proof(list)?.map(Proof::into_file)),
+            Some(list) if proven.is_some() => Ok(self.list_proof(list)?.map(OtsProof::into_file)),
             Some(list) => self.list_text(list).map(Some),
             None => Ok(None),
         }

@@ -13,13 +13,13 @@ use alloy::primitives::B256;
 use anyhow::{Context, Result};
 use rusqlite::{Connection, OptionalExtension, Row};
 
-use super::bitcoin::Block;
-use super::ots::{Limits, Op, Proof};
+use super::bitcoin::BitcoinBlock;
+use super::ots::{Limits, Op, OtsProof};
 use super::tree::{self, GROUP_SIZE, Leaf, Seed};
 use crate::db::{DatabaseFile, all_rows, first_column};
 use crate::report::DATABASE;
 pub use added::SourceState;
-pub use lists::{List, UNION};
+pub use lists::{ListFile, UNION};
 pub use progress::Chore;
 pub use views::{AnchorPage, Anchoring};
 
@@ -37,10 +37,10 @@ pub struct Batch {
     seed: Seed,
     pub root: B256,
     /// From the root on. `None` until a calendar has answered.
-    pub proof: Option<Proof>,
+    pub proof: Option<OtsProof>,
     /// Whether enough calendars have.
     pub is_stamped: bool,
-    block: Option<Block>,
+    block: Option<BitcoinBlock>,
 }
 
 impl AnchorStore {
@@ -90,7 +90,7 @@ impl AnchorStore {
         let mut path = leaf.path();
         path.extend(tree::path(group.clone(), leaf.hash()).context(DAMAGED)?);
         let proof = self.through_top(&batch, digest, path, tree::root(group))?;
-        Ok(proof.map(Proof::into_file))
+        Ok(proof.map(OtsProof::into_file))
     }
 
     /// The leaves of the group that starts at sequence number `start`.
@@ -108,7 +108,7 @@ impl AnchorStore {
         digest: B256,
         mut path: Vec<Op>,
         node: B256,
-    ) -> Result<Option<Proof>> {
+    ) -> Result<Option<OtsProof>> {
         let Some(from_root) = batch.proof.as_ref().filter(|_| batch.is_stamped) else {
             return Ok(None);
         };
@@ -134,7 +134,8 @@ impl Batch {
     fn from_row(row: &Row) -> Result<Self> {
         let root = B256::new(row.get("root")?);
         let steps: Option<Vec<u8>> = row.get("proof")?;
-        let read = |steps: Vec<u8>| Proof::from_steps(root.as_slice(), &steps, Limits::FROM_ROOT);
+        let read =
+            |steps: Vec<u8>| OtsProof::from_steps(root.as_slice(), &steps, Limits::FROM_ROOT);
         let height: Option<u64> = row.get("bitcoin_height")?;
         let block = height.zip(row.get("bitcoin_time")?);
         Ok(Self {
@@ -145,7 +146,7 @@ impl Batch {
             root,
             proof: steps.map(read).transpose().context(DAMAGED)?,
             is_stamped: row.get::<_, Option<u64>>("stamped_at")?.is_some(),
-            block: block.map(|(height, time)| Block { height, time }),
+            block: block.map(|(height, time)| BitcoinBlock { height, time }),
         })
     }
 }

@@ -6,8 +6,8 @@ use chrono::Utc;
 use rusqlite::{Connection, Transaction, TransactionBehavior, params};
 
 use super::AnchorStore;
-use crate::anchor::bitcoin::Block;
-use crate::anchor::ots::Proof;
+use crate::anchor::bitcoin::BitcoinBlock;
+use crate::anchor::ots::OtsProof;
 
 /// Work that is pending for a date's folder. It is stored, so that a crash does not lose it.
 #[derive(Clone, Copy)]
@@ -41,7 +41,7 @@ impl AnchorStore {
     }
 
     /// `proof` now includes this calendar's answer.
-    pub fn add_stamp(&mut self, batch: u64, calendar: &str, proof: &Proof) -> Result<()> {
+    pub fn add_stamp(&mut self, batch: u64, calendar: &str, proof: &OtsProof) -> Result<()> {
         let db = self.begin()?;
         db.execute("INSERT INTO stamps VALUES (?, ?)", params![batch, calendar])?;
         set_proof(&db, batch, proof)?;
@@ -56,10 +56,15 @@ impl AnchorStore {
     }
 
     /// With a block, the batch is confirmed.
-    pub fn upgrade(&mut self, batch: u64, proof: &Proof, block: Option<Block>) -> Result<()> {
+    pub fn upgrade(
+        &mut self,
+        batch: u64,
+        proof: &OtsProof,
+        block: Option<BitcoinBlock>,
+    ) -> Result<()> {
         let db = self.begin()?;
         set_proof(&db, batch, proof)?;
-        if let Some(Block { height, time }) = block {
+        if let Some(BitcoinBlock { height, time }) = block {
             let sql = "UPDATE batches SET bitcoin_height = ?, bitcoin_time = ? WHERE id = ?";
             db.execute(sql, [height, time, batch])?;
         }
@@ -97,7 +102,7 @@ impl AnchorStore {
     }
 }
 
-fn set_proof(db: &Connection, batch: u64, proof: &Proof) -> Result<()> {
+fn set_proof(db: &Connection, batch: u64, proof: &OtsProof) -> Result<()> {
     let sql = "UPDATE batches SET proof = ? WHERE id = ?";
     db.execute(sql, params![proof.steps(), batch])?;
     Ok(())

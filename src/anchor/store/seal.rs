@@ -10,7 +10,7 @@ use super::{AnchorStore, UNION};
 use crate::anchor::tree::{self, GROUP_SIZE, Seed, sha256};
 
 /// One report date's share of a batch.
-struct Day {
+struct BatchDay {
     date: String,
     run_name: String,
     run_digest: B256,
@@ -56,7 +56,7 @@ impl AnchorStore {
         let mut days = Vec::new();
         let sql = "SELECT DISTINCT date FROM digests NOT INDEXED WHERE sequence BETWEEN ? AND ?";
         for date in self.column::<String>(sql, [first, last])? {
-            let day = Day {
+            let day = BatchDay {
                 run_name: self.free_name(&date, now, &is_on_disk)?,
                 run_digest: sha256(&self.text(&date, first, last)?),
                 union_digest: sha256(&self.text(&date, 0, last)?),

@@ -12,9 +12,9 @@ use super::catalogue::{CHECK, CheckArguments, DECIDE, DEMAND, shorten};
 use super::subset::Subset;
 use super::trade::{error_result, result, tool};
 use crate::config::ConfigError;
-use crate::trade::bridge::{Access, Bridge, Relayed};
+use crate::trade::bridge::{Bridge, MarketAccess, RelayedAnswer};
 use crate::trade::catalogue::{self, GATE_TOOL};
-use crate::trade::market::Check;
+use crate::trade::market::MarketCheck;
 use crate::util::input::read;
 
 struct BridgeTools(Bridge, Subset);
@@ -41,7 +41,7 @@ pub async fn serve_bridge(bridge: Bridge, tools: Option<&str>) -> anyhow::Result
 }
 
 impl BridgeTools {
-    async fn check(&self, arguments: &Value) -> anyhow::Result<Relayed> {
+    async fn check(&self, arguments: &Value) -> anyhow::Result<RelayedAnswer> {
         let is_brief = read::<CheckArguments>(arguments.clone())?.is_brief();
         let mut relayed = self.0.check(arguments).await?;
         relayed.answer = shorten(relayed.answer, is_brief);
@@ -66,9 +66,9 @@ impl ServerHandler for BridgeTools {
     ) -> Result<ListToolsResult, ErrorData> {
         let mut tools = vec![tool(&catalogue::gate(), None)];
         let (checks, price) = match self.0.market_access().await {
-            Access::Free => (&Check::ALL[..], None),
-            Access::PaidUpTo(cap) => (&Check::ALL[..], Some(format!("up to ${cap}"))),
-            Access::NoWallet => (&[][..], None),
+            MarketAccess::Free => (&MarketCheck::ALL[..], None),
+            MarketAccess::PaidUpTo(cap) => (&MarketCheck::ALL[..], Some(format!("up to ${cap}"))),
+            MarketAccess::NoWallet => (&[][..], None),
         };
         for &check in checks {
             tools.push(tool(&catalogue::market(check), price.as_deref()));

@@ -3,7 +3,7 @@
 use rmcp::model::Tool;
 
 use crate::trade::catalogue;
-use crate::trade::market::Check;
+use crate::trade::market::MarketCheck;
 use crate::util::text::clean;
 
 /// `None` is all of them.
@@ -19,7 +19,7 @@ impl Subset {
         };
         let mut known = Vec::from_iter(others().into_iter().map(|tool| tool.name.into_owned()));
         known.push(catalogue::GATE_TOOL.to_owned());
-        known.extend(Check::ALL.map(|check| catalogue::market(check).tool.to_owned()));
+        known.extend(MarketCheck::ALL.map(|check| catalogue::market(check).tool.to_owned()));
         let find = |name: &str| {
             let is_meant =
                 |tool: &&String| *tool == name || tool.strip_prefix("coldread_") == Some(name);

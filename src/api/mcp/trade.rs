@@ -12,7 +12,7 @@ use crate::api::error::ApiError;
 use crate::api::trade::{TradeRefusal, market_input};
 use crate::app::{App, Caller, ErrorKind};
 use crate::trade::catalogue::{self, GATE_TOOL, Offering};
-use crate::trade::market::Check;
+use crate::trade::market::MarketCheck;
 
 const PAYMENT_KEY: &str = "x402/payment";
 const SETTLEMENT_KEY: &str = "x402/payment-response";
@@ -21,7 +21,7 @@ pub fn tools(app: &App) -> Vec<Tool> {
     // This cannot fail here, because the daemon opened the paywall when it started.
     let paywall = app.paywall().ok().flatten();
     let mut tools = vec![tool(&catalogue::gate(), None)];
-    for check in Check::ALL {
+    for check in MarketCheck::ALL {
         let price = paywall.as_ref().map(|paywall| paywall.price_tag(check));
         tools.push(tool(&catalogue::market(check), price.as_deref()));
     }

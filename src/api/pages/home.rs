@@ -19,7 +19,7 @@ use crate::api::error::ApiError;
 use crate::api::extract::{Visit, header_text};
 use crate::app::{App, Caller, ErrorKind, RowRange, SellersInput};
 use crate::config::Scope;
-use crate::indexer::Status;
+use crate::indexer::IndexStatus;
 use crate::payers::demand::Verdicts;
 use crate::report::CheckInput;
 
@@ -133,7 +133,7 @@ fn search(form: &Form, error: Option<&PageError>) -> Markup {
 }
 
 fn index(
-    status: &Status,
+    status: &IndexStatus,
     scope: Scope,
     unreadiness: Option<String>,
     verdicts: &Verdicts,
@@ -184,7 +184,7 @@ fn index(
 }
 
 /// In watchlist scope few blocks are read in full, so the tile counts addresses instead.
-fn reach(status: &Status, scope: Scope) -> Markup {
+fn reach(status: &IndexStatus, scope: Scope) -> Markup {
     if scope == Scope::Watchlist {
         let addresses = status.watchlist.as_ref().map(|list| count(list.addresses));
         return tile("Addresses", addresses, "this server keeps a watchlist");

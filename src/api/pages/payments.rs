@@ -10,7 +10,9 @@ use super::layout::{Page, PageError};
 use super::paging::with_query;
 use super::table::HtmlTable;
 use super::widgets::{Tone, badge, count, counted, foreign, meter, sentence, tile, usdc, utc};
-use crate::agents::{Agent, OVERVIEW_DAYS, Outcome, Overview, PaymentRecord, Tally};
+use crate::agents::{
+    Agent, OVERVIEW_DAYS, PaymentOutcome, PaymentOverview, PaymentRecord, PaymentTally,
+};
 use crate::api::body::attachment;
 use crate::api::extract::{Params, Visit};
 use crate::app::PaymentsInput;
@@ -77,13 +79,16 @@ fn link(path: &str, agent: Option<&str>, host: Option<&str>) -> String {
     with_query(path, [("agent", agent), ("host", host)])
 }
 
-fn largest(all: &BTreeMap<String, Tally>, most: usize) -> impl Iterator<Item = (&str, Tally)> {
+fn largest(
+    all: &BTreeMap<String, PaymentTally>,
+    most: usize,
+) -> impl Iterator<Item = (&str, PaymentTally)> {
     let mut rows = Vec::from_iter(all.iter().map(|(name, tally)| (name.as_str(), *tally)));
     rows.sort_by_key(|(_, tally)| Reverse((tally.units, tally.stopped)));
     rows.into_iter().take(most)
 }
 
-fn tiles(total: Tally) -> Markup {
+fn tiles(total: PaymentTally) -> Markup {
     let undelivered = format!("USDC, in {}", counted(total.undelivered, "payment"));
     html! {
         dl.tiles {
@@ -94,7 +99,7 @@ fn tiles(total: Tally) -> Markup {
     }
 }
 
-fn budgets(agents: &[Agent], all: &Overview) -> Markup {
+fn budgets(agents: &[Agent], all: &PaymentOverview) -> Markup {
     let in_percent =
         |part: Units, whole: Units| (part.min(whole).0.saturating_mul(100) / whole.0.max(1)) as u64;
     html! {
@@ -116,7 +121,11 @@ fn budgets(agents: &[Agent], all: &Overview) -> Markup {
     }
 }
 
-fn totals(title: &str, heading: &str, rows: impl Iterator<Item = (Markup, Tally)>) -> Markup {
+fn totals(
+    title: &str,
+    heading: &str,
+    rows: impl Iterator<Item = (Markup, PaymentTally)>,
+) -> Markup {
     let rows = Vec::from_iter(rows);
     let table = HtmlTable::of(&rows, heading, |(name, _)| name.clone())
         .number("USDC", |(_, tally)| usdc(tally.units))
@@ -140,11 +149,11 @@ fn decisions(title: &str, newest: &[PaymentRecord], in_all: u64) -> Markup {
 
 fn decision(record: &PaymentRecord) -> Markup {
     let (tone, state) = match (record.outcome, record.decision) {
-        (Some(Outcome::Delivered), _) => (Tone::Good, "Delivered"),
-        (Some(Outcome::Failed), _) => (Tone::Bad, "Not delivered"),
-        (Some(Outcome::Signed), _) => (Tone::Unknown, "Signed, with no word of delivery"),
-        (Some(Outcome::Held), _) => (Tone::Unknown, "Allowed, with no word since"),
-        (Some(Outcome::Unsigned), _) => (Tone::Plain, "Not signed"),
+        (Some(PaymentOutcome::Delivered), _) => (Tone::Good, "Delivered"),
+        (Some(PaymentOutcome::Failed), _) => (Tone::Bad, "Not delivered"),
+        (Some(PaymentOutcome::Signed), _) => (Tone::Unknown, "Signed, with no word of delivery"),
+        (Some(PaymentOutcome::Held), _) => (Tone::Unknown, "Allowed, with no word since"),
+        (Some(PaymentOutcome::Unsigned), _) => (Tone::Plain, "Not signed"),
         (None, Decision::Refuse) => (Tone::Bad, "Refused"),
         (None, _) => (Tone::Warn, "Asked, and not allowed"),
     };

@@ -17,7 +17,7 @@ use crate::api::extract::Visit;
 use crate::app::{App, Caller, EnvelopeInput};
 use crate::report::stored::{StoredAnswer, StoredReport};
 use crate::verify::proof::{ProofStatus, ProofVerdict};
-use crate::verify::{MAX_ENVELOPE_BYTES, Received, Verdict};
+use crate::verify::{MAX_ENVELOPE_BYTES, Received, VerifyVerdict};
 
 const PATH: &str = "/verify-report";
 /// With room for the form's own framing.
@@ -113,7 +113,11 @@ fn page(outcome: Markup, pasted: &str) -> Page {
 }
 
 /// The report's contents are shown only if its signature is valid.
-fn findings(report: &StoredReport, verdict: &Verdict, proof: Option<&ProofVerdict>) -> Markup {
+fn findings(
+    report: &StoredReport,
+    verdict: &VerifyVerdict,
+    proof: Option<&ProofVerdict>,
+) -> Markup {
     let (tone, overall) = report::headline::title(report);
     let distrust = match verdict.is_revoked {
         true => "Revoked",
@@ -156,7 +160,7 @@ fn timestamp(proof: &ProofVerdict) -> Markup {
     }
 }
 
-fn headline(verdict: &Verdict) -> Markup {
+fn headline(verdict: &VerifyVerdict) -> Markup {
     let problems = html! { @for problem in &verdict.problems { p { (sentence(problem)) } } };
     let is_signed = verdict.digest_ok && verdict.signature_ok;
     let (tone, title, advice) = if verdict.is_valid() {

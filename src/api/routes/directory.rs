@@ -9,7 +9,7 @@ use crate::api::error::ApiError;
 use crate::api::extract::{Params, Visit};
 use crate::api::pages::{event_path, feed_path};
 use crate::app::EventsInput;
-use crate::directory::alerts::Event;
+use crate::directory::alerts::MonitorEvent;
 use crate::util::json::name_of;
 
 const FEED_ENTRIES: usize = 100;
@@ -66,7 +66,7 @@ async fn feed(Visit { app, caller }: Visit, params: Params) -> Result<Response, 
     Ok((atom, feed.into_string()).into_response())
 }
 
-fn entry(event: &Event, base_url: &str) -> Markup {
+fn entry(event: &MonitorEvent, base_url: &str) -> Markup {
     html! {
         entry {
             id { "urn:uuid:" (event.uuid) }

@@ -14,7 +14,7 @@ use crate::api::error::{ApiError, status_of};
 use crate::api::extract::Visit;
 use crate::api::trade::{TradeError, TradeRefusal};
 use crate::app::GateCalls;
-use crate::decision::gate::{Kind, MAX_REQUEST_BYTES, Preflight, ReceiptStanding, Verdict};
+use crate::decision::gate::{IntentKind, MAX_REQUEST_BYTES, Preflight, ReceiptStanding, Verdict};
 use crate::trade::catalogue;
 use crate::util::time::timestamp;
 
@@ -83,7 +83,7 @@ struct GateUsage {
     last_at: Option<String>,
     total: u64,
     by_verdict: BTreeMap<Verdict, u64>,
-    by_kind: BTreeMap<Kind, u64>,
+    by_kind: BTreeMap<IntentKind, u64>,
     #[schema(value_type = BTreeMap<String, u64>)]
     by_client: BTreeMap<&'static str, u64>,
     #[schema(value_type = BTreeMap<String, u64>)]

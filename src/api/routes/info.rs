@@ -8,7 +8,7 @@ use crate::config::trade::TRADED_CHAINS;
 use crate::decision::gate;
 use crate::trade::answer::BUNDLE_SPEC;
 use crate::trade::catalogue::{self, GATE_TOOL, Offering};
-use crate::trade::market::{Check, Listing};
+use crate::trade::market::{ChainListing, MarketCheck};
 use crate::trade::paywall::{MAX_REPLAYS, Paywall};
 use crate::x402::payment::IDEMPOTENCY_HEADERS;
 
@@ -25,7 +25,7 @@ pub fn describe(app: &App) -> app::Result<Value> {
         endpoint("/preflight", FREE, &catalogue::gate()),
         json!({ "method": "POST", "path": "/preflight/verify", "price": FREE, "body": { "receipt": {}, "intent": {} } }),
     ];
-    for check in Check::ALL {
+    for check in MarketCheck::ALL {
         prices.insert(check.name().into(), price(check).into());
         endpoints.push(endpoint(
             &check.path(),
@@ -49,7 +49,7 @@ pub fn describe(app: &App) -> app::Result<Value> {
             "url": format!("{}/mcp", app.config.api.base_url()),
             "stdio": "coldread bridge",
             "freeTool": GATE_TOOL,
-            "paidTools": Check::ALL.map(|check| catalogue::market(check).tool),
+            "paidTools": MarketCheck::ALL.map(|check| catalogue::market(check).tool),
         },
         "recovery": paywall.map(recovery),
         "evidence_bundle": { "spec": BUNDLE_SPEC },
@@ -68,7 +68,7 @@ fn endpoint(path: &str, price: &str, offering: &Offering) -> Value {
 }
 
 fn payment(paywall: &Paywall) -> Value {
-    let example = paywall.requirements(Check::Verify);
+    let example = paywall.requirements(MarketCheck::Verify);
     json!({ "protocol": "x402", "scheme": "exact", "acceptsExample": example })
 }
 
@@ -77,7 +77,7 @@ fn recovery(paywall: &Paywall) -> Value {
     json!({ "header": IDEMPOTENCY_HEADERS[0], "ttlMinutes": minutes, "maxReplays": MAX_REPLAYS })
 }
 
-fn chain(listing: &Listing) -> Value {
+fn chain(listing: &ChainListing) -> Value {
     json!({
         "chainId": listing.chain_id,
         "name": listing.name,

@@ -14,25 +14,27 @@ use crate::api::trade::{TradeError, TradeRefusal, market_input};
 use crate::app::MAX_MARKET_BYTES;
 use crate::trade::catalogue;
 use crate::trade::market::{
-    ArbitrageAnswer, Check, DepthAnswer, FairnessAnswer, RouteAnswer, SafetyAnswer,
+    ArbitrageAnswer, DepthAnswer, FairnessAnswer, MarketCheck, RouteAnswer, SafetyAnswer,
 };
 use crate::util::json;
 use crate::x402::payment;
 
 pub fn routes() -> Vec<Route> {
     vec![
-        route::<ArbitrageAnswer>(Check::Verify, "verify_arbitrage")
+        route::<ArbitrageAnswer>(MarketCheck::Verify, "verify_arbitrage")
             .summary("Whether an arbitrage pays after its costs"),
-        route::<SafetyAnswer>(Check::Safety, "safety")
+        route::<SafetyAnswer>(MarketCheck::Safety, "safety")
             .summary("Whether a token can be sold again, and at a real price"),
-        route::<RouteAnswer>(Check::Route, "route").summary("What each venue pays for a swap"),
-        route::<FairnessAnswer>(Check::Quotecheck, "quotecheck")
+        route::<RouteAnswer>(MarketCheck::Route, "route")
+            .summary("What each venue pays for a swap"),
+        route::<FairnessAnswer>(MarketCheck::Quotecheck, "quotecheck")
             .summary("Whether an offered quote is fair"),
-        route::<DepthAnswer>(Check::Depth, "depth").summary("What a round trip costs at each size"),
+        route::<DepthAnswer>(MarketCheck::Depth, "depth")
+            .summary("What a round trip costs at each size"),
     ]
 }
 
-fn route<Measured: ToSchema>(check: Check, id: &str) -> Route {
+fn route<Measured: ToSchema>(check: MarketCheck, id: &str) -> Route {
     let mut route = Route::post(&check.path(), id);
     let unmeasurable = json!({
         "type": "object",
@@ -59,7 +61,7 @@ fn route<Measured: ToSchema>(check: Check, id: &str) -> Route {
 
 async fn sell(
     Visit { app, caller }: Visit,
-    check: Check,
+    check: MarketCheck,
     headers: HeaderMap,
     mut upload: Upload,
 ) -> Result<Response, TradeRefusal> {

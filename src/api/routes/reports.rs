@@ -8,7 +8,7 @@ use crate::api::error::ApiError;
 use crate::api::extract::Visit;
 use crate::app::EnvelopeInput;
 use crate::report::Stats;
-use crate::verify::{MAX_ENVELOPE_BYTES, Received, Verdict};
+use crate::verify::{MAX_ENVELOPE_BYTES, Received, VerifyVerdict};
 
 const MAX_CHECK_BYTES: usize = 64 * 1024;
 
@@ -17,7 +17,7 @@ pub fn routes() -> Vec<Route> {
         .summary("Check a report's digest, signature and key.")
         .any_body(None)
         .success("The verdict")
-        .returns::<Verdict>()
+        .returns::<VerifyVerdict>()
         .errors("400, 408, 413, 415 or 429")
         .handler(verify);
     verify.operation["requestBody"]["description"] =
@@ -67,7 +67,7 @@ pub fn routes() -> Vec<Route> {
 async fn verify(
     Visit { app, caller }: Visit,
     mut upload: Upload,
-) -> Result<Json<Verdict>, ApiError> {
+) -> Result<Json<VerifyVerdict>, ApiError> {
     let bytes = upload.bytes(MAX_ENVELOPE_BYTES).await?;
     let envelope = Received::read(&bytes).map_err(body::bad_json)?;
     Ok(Json(app.verify(caller, EnvelopeInput { envelope }).await?))

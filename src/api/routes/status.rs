@@ -9,7 +9,7 @@ use super::route::Route;
 use crate::api::error::ApiError;
 use crate::api::extract::Visit;
 use crate::app::{ErrorKind, ServerStatus, TaskState};
-use crate::indexer::{Backfill, Status};
+use crate::indexer::{Backfill, IndexStatus};
 use crate::payers::demand::Verdicts;
 
 pub fn routes() -> Vec<Route> {
@@ -93,7 +93,7 @@ async fn ready(
     Ok((code, Json(readiness)))
 }
 
-fn explain(reason: String, status: &Status) -> String {
+fn explain(reason: String, status: &IndexStatus) -> String {
     match (&status.problem, status.backfill) {
         (Some(problem), _) if *problem != reason => format!("{reason}; {problem}"),
         (None, Some(backfill)) if backfill.blocks_left > 0 => {

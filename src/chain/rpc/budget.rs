@@ -40,16 +40,16 @@ pub fn today() -> u64 {
     chain::now() / DAY
 }
 
-pub struct Budget {
+pub struct CallBudget {
     allowance: Mutex<Allowance>,
-    state: Mutex<State>,
+    state: Mutex<Pacing>,
     queue: tokio::sync::Mutex<()>,
     /// Lets one background request at a time into `queue`.
     background_queue: tokio::sync::Mutex<()>,
 }
 
 #[derive(Default)]
-struct State {
+struct Pacing {
     /// Since the process started.
     background_calls: u64,
     time_waited: Duration,
@@ -59,7 +59,7 @@ struct State {
     slowed_at: Option<Instant>,
 }
 
-impl Budget {
+impl CallBudget {
     pub(super) fn new(setting: &BudgetedUrl) -> Self {
         Self {
             allowance: Allowance::new(setting).into(),
@@ -151,7 +151,7 @@ impl Budget {
     }
 }
 
-impl State {
+impl Pacing {
     fn free_at(&mut self, calls: u32, per_second: Option<u32>) -> Option<Instant> {
         while self.recent.front().is_some_and(|r| r.0.elapsed() > SECOND) {
             self.recent.pop_front();

@@ -9,9 +9,9 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 
-use super::budget::{Budget, is_background};
-use super::fault::{Fault, Refusal};
-use super::wire::{self, Answer, Call};
+use super::budget::{CallBudget, is_background};
+use super::fault::{Fault, RpcRefusal};
+use super::wire::{self, Call, RpcResponse};
 use crate::chain::{Header, Quantity};
 use crate::config::{BudgetedUrl, SecretUrl};
 use crate::net::{Drain, HttpError, OperatorClient, Reply, ReplyLimits};
@@ -38,7 +38,7 @@ pub struct RpcError {
 
 pub struct Endpoint {
     url: SecretUrl,
-    budget: Budget,
+    budget: CallBudget,
     chain_id: u64,
     client: OperatorClient,
     limits: ReplyLimits,
@@ -56,7 +56,7 @@ impl Endpoint {
     ) -> Self {
         Self {
             url: setting.url.clone(),
-            budget: Budget::new(setting),
+            budget: CallBudget::new(setting),
             chain_id,
             client,
             limits: ReplyLimits::idle(silence, MAX_ANSWER_BYTES),
@@ -70,7 +70,7 @@ impl Endpoint {
         self.url.to_string()
     }
 
-    pub fn budget(&self) -> &Budget {
+    pub fn budget(&self) -> &CallBudget {
         &self.budget
     }
 
@@ -125,7 +125,7 @@ impl Endpoint {
     }
 
     pub fn read<'a, T: Deserialize<'a>>(&self, reply: &'a Reply) -> Result<T, RpcError> {
-        let answer: Answer<T> = self.parse(reply)?;
+        let answer: RpcResponse<T> = self.parse(reply)?;
         self.outcome(answer, reply)
     }
 
@@ -183,7 +183,7 @@ impl Endpoint {
         calls: &[Call],
         is_outcome: fn(&RpcError) -> bool,
     ) -> Result<Vec<Result<T, RpcError>>, RpcError> {
-        let outcome = |answer: Answer<T>, reply: &Reply| match self.outcome(answer, reply) {
+        let outcome = |answer: RpcResponse<T>, reply: &Reply| match self.outcome(answer, reply) {
             Err(error) if !is_outcome(&error) => Err(error),
             outcome => Ok(outcome),
         };
@@ -198,7 +198,7 @@ impl Endpoint {
         if self.parse::<Vec<IgnoredAny>>(&reply)?.len() > calls.len() {
             return Err(self.error(Fault::Unknown, "a batch came back with answers to no call"));
         }
-        let mut answers: Vec<Answer<T>> = self.parse(&reply)?;
+        let mut answers: Vec<RpcResponse<T>> = self.parse(&reply)?;
         answers.sort_by_key(|answer| answer.id.as_u64());
         let ids = answers.iter().map(|answer| answer.id.as_u64());
         let whole = ids.eq((0..calls.len() as u64).map(Some));
@@ -253,7 +253,7 @@ impl Endpoint {
         })
     }
 
-    fn outcome<T>(&self, answer: Answer<T>, reply: &Reply) -> Result<T, RpcError> {
+    fn outcome<T>(&self, answer: RpcResponse<T>, reply: &Reply) -> Result<T, RpcError> {
         let result = answer.into_result(reply.status);
         let result = result.map_err(|refusal| self.refused(&refusal, reply));
         result.inspect(|_| {
@@ -267,7 +267,7 @@ impl Endpoint {
         metrics::counter!("coldread_rpc_outcomes_total", &labels).increment(1);
     }
 
-    fn refused(&self, refusal: &Refusal, reply: &Reply) -> RpcError {
+    fn refused(&self, refusal: &RpcRefusal, reply: &Reply) -> RpcError {
         if refusal.fault() == Fault::RateLimited {
             self.budget.note_rate_limit();
         }

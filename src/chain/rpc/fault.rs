@@ -63,7 +63,7 @@ impl Fault {
 
 /// An error answer, as far as it could be read.
 #[derive(Debug, Default)]
-pub struct Refusal {
+pub struct RpcRefusal {
     pub http_status: u16,
     pub code: Option<i64>,
     pub message: String,
@@ -115,7 +115,7 @@ const TROUBLE: &[&str] = &[
     "try again",
 ];
 
-impl Refusal {
+impl RpcRefusal {
     /// The message and its `data`, since some providers give the reason only there.
     pub fn text(&self) -> String {
         match &self.data {
@@ -193,8 +193,8 @@ mod tests {
 
     use super::*;
 
-    fn refusal(http_status: u16, message: &str, data: Value) -> Refusal {
-        Refusal {
+    fn refusal(http_status: u16, message: &str, data: Value) -> RpcRefusal {
+        RpcRefusal {
             http_status,
             code: None,
             message: message.into(),

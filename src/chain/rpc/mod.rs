@@ -31,10 +31,10 @@ struct Member {
     endpoint: Arc<Endpoint>,
     /// One for urgent calls and one for background calls, so that background failures never delay
     /// urgent calls.
-    health: [Mutex<Health>; 2],
+    health: [Mutex<EndpointHealth>; 2],
 }
 
-struct Health {
+struct EndpointHealth {
     backoff: Backoff,
     last_error: Option<RpcError>,
 }
@@ -72,7 +72,7 @@ impl Rpc {
         let members = endpoints.into_iter().map(|endpoint| Member {
             endpoint,
             health: [(); 2].map(|()| {
-                Mutex::new(Health {
+                Mutex::new(EndpointHealth {
                     backoff: Backoff::new(Duration::from_millis(200), Duration::from_secs(15)),
                     last_error: None,
                 })
@@ -136,7 +136,7 @@ impl Rpc {
 }
 
 impl Member {
-    fn health(&self) -> MutexGuard<'_, Health> {
+    fn health(&self) -> MutexGuard<'_, EndpointHealth> {
         self.health[usize::from(budget::is_background())].locked()
     }
 

@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde::de::Deserializer;
 use serde_json::{Value, json};
 
-use super::fault::{LONGEST_TEXT, Refusal};
+use super::fault::{LONGEST_TEXT, RpcRefusal};
 use crate::util::json;
 
 #[derive(Clone, Debug)]
@@ -34,7 +34,7 @@ impl Call {
 
 #[derive(Deserialize)]
 #[serde(bound = "T: Deserialize<'de>")]
-pub(super) struct Answer<T> {
+pub(super) struct RpcResponse<T> {
     #[serde(default, deserialize_with = "json::small")]
     pub id: Value,
     /// `Some` whenever the member is there, even as `null`.
@@ -52,8 +52,8 @@ where
     T::deserialize(input).map(Some)
 }
 
-impl<T> Answer<T> {
-    pub fn into_result(self, http_status: u16) -> Result<T, Refusal> {
+impl<T> RpcResponse<T> {
+    pub fn into_result(self, http_status: u16) -> Result<T, RpcRefusal> {
         match (self.result, self.error) {
             (Some(result), Value::Null) if http_status == 200 => Ok(result),
             (_, error) => Err(refusal(http_status, error)),
@@ -61,12 +61,12 @@ impl<T> Answer<T> {
     }
 }
 
-fn refusal(http_status: u16, mut error: Value) -> Refusal {
+fn refusal(http_status: u16, mut error: Value) -> RpcRefusal {
     let message = match error.as_str().or(error["message"].as_str()) {
         Some(message) => message.chars().take(LONGEST_TEXT).collect(),
         None => format!("HTTP {http_status} with no result"),
     };
-    Refusal {
+    RpcRefusal {
         http_status,
         code: error["code"].as_i64(),
         message,
@@ -75,9 +75,9 @@ fn refusal(http_status: u16, mut error: Value) -> Refusal {
 }
 
 /// Reads what it can from a body that is not the expected answer.
-pub(super) fn unexpected(http_status: u16, body: &[u8], cause: &serde_json::Error) -> Refusal {
-    let any = serde_json::from_slice::<Answer<serde::de::IgnoredAny>>(body);
-    if let Ok(Answer { error, .. }) = any
+pub(super) fn unexpected(http_status: u16, body: &[u8], cause: &serde_json::Error) -> RpcRefusal {
+    let any = serde_json::from_slice::<RpcResponse<serde::de::IgnoredAny>>(body);
+    if let Ok(RpcResponse { error, .. }) = any
         && !error.is_null()
     {
         return refusal(http_status, error);
@@ -88,10 +88,10 @@ pub(super) fn unexpected(http_status: u16, body: &[u8], cause: &serde_json::Erro
         Some('{' | '[') if http_status == 200 => format!("unreadable answer: {cause}"),
         _ => start.into_owned(),
     };
-    Refusal {
+    RpcRefusal {
         http_status,
         message: format!("HTTP {http_status}: {message}"),
-        ..Refusal::default()
+        ..RpcRefusal::default()
     }
 }
 

@@ -7,7 +7,7 @@ use crate::db;
 use crate::decision::budget::Spending;
 use crate::decision::evidence::{Evidence, PayeeEvidence};
 use crate::payers::DailySpend;
-use crate::report::{PayToHistory, SeenAtUrl, Store};
+use crate::report::{PayToHistory, ReportStore, SeenAtUrl};
 use crate::sellers::Sellers;
 use crate::x402::offer::PaymentOption;
 
@@ -25,7 +25,7 @@ impl Facts {
     pub async fn gather(
         question: &PayQuestion,
         payers: Option<&Sellers>,
-        reports: &Store,
+        reports: &ReportStore,
     ) -> Result<Self, DecideError> {
         let index = Evidence::gather(payers, &question.inquiry()).await;
         if let Some(error) = index.crowding() {

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::GateError;
 use super::payment::PaymentIntent;
 use crate::trade::policy::{self, Policy};
-use crate::trade::sent::{Kind, Sent};
+use crate::trade::sent::{IntentKind, RawRequest};
 use crate::trade::transaction::Transaction;
 use crate::util::json;
 
@@ -25,19 +25,21 @@ impl Intent {
         let kind = kind_of(request).map_err(|problem| GateError::InvalidKind(problem.into()))?;
         policy::refuse_stray_keys(request, &[]).map_err(GateError::InvalidPolicy)?;
         let policy = Policy::parse(&request["policy"]).map_err(GateError::InvalidPolicy)?;
-        let under = |name| Sent::under(request, name);
+        let under = |name| RawRequest::under(request, name);
         Ok(match kind {
-            Kind::Payment => Self::Payment(PaymentIntent::read(under("payment"), policy).into()),
-            Kind::Transaction => {
+            IntentKind::Payment => {
+                Self::Payment(PaymentIntent::read(under("payment"), policy).into())
+            }
+            IntentKind::Transaction => {
                 Self::Transaction(Transaction::read(under("transaction"), policy).into())
             }
         })
     }
 
-    pub fn kind(&self) -> Kind {
+    pub fn kind(&self) -> IntentKind {
         match self {
-            Self::Payment(_) => Kind::Payment,
-            Self::Transaction(_) => Kind::Transaction,
+            Self::Payment(_) => IntentKind::Payment,
+            Self::Transaction(_) => IntentKind::Transaction,
         }
     }
 
@@ -53,9 +55,9 @@ impl Intent {
     }
 }
 
-fn kind_of(request: &Value) -> Result<Kind, &'static str> {
+fn kind_of(request: &Value) -> Result<IntentKind, &'static str> {
     if !request["kind"].is_null() {
-        return Kind::deserialize(&request["kind"])
+        return IntentKind::deserialize(&request["kind"])
             .map_err(|_| "kind must be \"payment\" or \"transaction\"");
     }
     let has_any = |names: &[&str]| names.iter().any(|name| !request[name].is_null());
@@ -64,8 +66,8 @@ fn kind_of(request: &Value) -> Result<Kind, &'static str> {
         named => named,
     };
     match signs {
-        (true, false) => Ok(Kind::Payment),
-        (false, true) => Ok(Kind::Transaction),
+        (true, false) => Ok(IntentKind::Payment),
+        (false, true) => Ok(IntentKind::Transaction),
         _ => Err("the fields do not show whether this is a payment or a transaction; set kind"),
     }
 }

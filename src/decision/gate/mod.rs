@@ -25,13 +25,13 @@ use super::evidence::Evidence;
 use crate::chain::pinned::{Chains, Outage, in_time};
 use crate::chain::{self, Header};
 use crate::config::{Config, Contracts};
-use crate::report::{Reader, Store};
+use crate::report::{ReportReader, ReportStore};
 use crate::sellers::Sellers;
 use crate::trade::findings::{Code, Findings};
 pub use crate::trade::findings::{NEVER_CHECKED, Verdict};
 use crate::trade::market::Decimal;
-pub use crate::trade::sent::Kind;
-use crate::trade::transaction::{Decoded, Simulation, State};
+pub use crate::trade::sent::IntentKind;
+use crate::trade::transaction::{DecodedTransaction, Simulation, TransactionState};
 
 pub const SPEC: &str = "verify402/preflight@1";
 pub const MAX_REQUEST_BYTES: usize = 64 << 10;
@@ -59,7 +59,7 @@ pub enum GateError {
 pub struct Preflight {
     ok: bool,
     spec: &'static str,
-    pub kind: Kind,
+    pub kind: IntentKind,
     pub verdict: Verdict,
     #[serde(rename = "sign_allowed")]
     sign_allowed: bool,
@@ -88,7 +88,7 @@ struct Details {
     payer_balance: Option<PayerBalance>,
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<Object>)]
-    decoded: Option<Decoded>,
+    decoded: Option<DecodedTransaction>,
     #[serde(skip_serializing_if = "Option::is_none")]
     simulation: Option<Simulation>,
 }
@@ -105,13 +105,17 @@ pub struct PinnedBlock {
 
 pub struct Gate {
     chains: Arc<Chains>,
-    reports: Arc<Store>,
+    reports: Arc<ReportStore>,
     contracts: Contracts,
     notary: Notary,
 }
 
 impl Gate {
-    pub fn open(config: &Config, chains: Arc<Chains>, reports: Arc<Store>) -> anyhow::Result<Self> {
+    pub fn open(
+        config: &Config,
+        chains: Arc<Chains>,
+        reports: Arc<ReportStore>,
+    ) -> anyhow::Result<Self> {
         Ok(Self {
             chains,
             reports,
@@ -125,7 +129,7 @@ impl Gate {
         &self,
         request: &Value,
         payers: Option<Sellers>,
-        reader: Reader,
+        reader: ReportReader,
     ) -> Result<Preflight, GateError> {
         let started = Instant::now();
         let intent = Intent::parse(request)?;
@@ -172,7 +176,7 @@ impl Gate {
         &self,
         intent: &Intent,
         payers: Option<&Sellers>,
-        reader: Reader,
+        reader: ReportReader,
         out: &mut Findings,
     ) -> Result<(Option<Header>, Details), GateError> {
         let chain_id = match intent {
@@ -200,7 +204,7 @@ impl Gate {
                 details.payer_balance = balance.shown();
             }
             Intent::Transaction(transaction) => {
-                let state = State::read(transaction, chain.as_ref()).await?;
+                let state = TransactionState::read(transaction, chain.as_ref()).await?;
                 transaction.judge(chain::now(), out);
                 state.judge(transaction, out);
                 details.decoded = transaction.decoded(&state);

@@ -14,7 +14,7 @@ use crate::report::ReportLink;
 use crate::trade::field::{self, Field, Link, USDC_DECIMALS};
 use crate::trade::market::{Decimal, Raw, erc20};
 use crate::trade::policy::Policy;
-use crate::trade::sent::Sent;
+use crate::trade::sent::RawRequest;
 use crate::x402::network::{self, Usdc};
 use crate::x402::offer::{PaymentOption, Settlement};
 use crate::x402::{Account, Entry};
@@ -113,7 +113,7 @@ impl Balance {
 }
 
 impl PaymentIntent {
-    pub fn read(sent: Sent, policy: Policy) -> Self {
+    pub fn read(sent: RawRequest, policy: Policy) -> Self {
         let network = Field::text(sent.get("network"), Network::parse);
         let on = network.good();
         let account = |text: &str| {
@@ -206,7 +206,7 @@ impl PaymentIntent {
 }
 
 impl Extra {
-    fn read(sent: Sent) -> Self {
+    fn read(sent: RawRequest) -> Self {
         let mut rest = match sent.get("extra") {
             Value::Object(members) => members.clone(),
             Value::Null => Map::new(),

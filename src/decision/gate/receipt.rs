@@ -15,7 +15,7 @@ use super::intent::Intent;
 use crate::chain::Header;
 use crate::db;
 use crate::trade::findings::{Findings, Verdict};
-use crate::trade::sent::Kind;
+use crate::trade::sent::IntentKind;
 use crate::util::json;
 use crate::util::time::timestamp;
 
@@ -28,7 +28,7 @@ const SECRET_FILE: &str = "preflight.secret";
 #[serde(rename_all = "camelCase")]
 #[schema(as = ReceiptClaim)]
 pub struct Claim {
-    kind: Kind,
+    kind: IntentKind,
     verdict: Verdict,
     intent_hash: String,
     block_number: Option<u64>,

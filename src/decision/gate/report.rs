@@ -7,7 +7,7 @@ use chrono::{DateTime, Utc};
 
 use super::payment::PaymentIntent;
 use crate::report::stored::{LiveEntry, StoredAnswer, StoredReport};
-use crate::report::{Lookup, MAX_AGE_HOURS, Overall, Reader, Store};
+use crate::report::{MAX_AGE_HOURS, Overall, ReportLookup, ReportReader, ReportStore};
 use crate::trade::field::Link;
 use crate::trade::findings::{Code, Findings};
 use crate::trade::market::Decimal;
@@ -17,14 +17,14 @@ impl PaymentIntent {
     /// `None` if it names none, or one that is not kept or is closed to this reader.
     pub async fn named_report(
         &self,
-        store: &Arc<Store>,
-        reader: Reader,
+        store: &Arc<ReportStore>,
+        reader: ReportReader,
     ) -> Result<Option<StoredReport>> {
         let (Some(&link), store) = (self.report_digest.good(), store.clone()) else {
             return Ok(None);
         };
         match tokio::task::spawn_blocking(move || store.get(link, reader, Utc::now())).await?? {
-            Lookup::Found(kept) => Ok(Some(StoredAnswer::of(&kept.envelope).report)),
+            ReportLookup::Found(kept) => Ok(Some(StoredAnswer::of(&kept.envelope).report)),
             _ => Ok(None),
         }
     }

@@ -7,8 +7,8 @@ use anyhow::Result;
 use rusqlite::{Connection, OptionalExtension, params};
 use tokio::time::{sleep, timeout};
 
-use super::webhook::Cause;
-use super::{Backlog, Event, Webhook};
+use super::webhook::DeliveryFault;
+use super::{AlertBacklog, MonitorEvent, Webhook};
 use crate::directory::{Directory, keep_doing};
 
 const SHORTEST_WAIT: Duration = Duration::from_secs(1);
@@ -35,17 +35,17 @@ impl Directory {
                 break None;
             };
             match failure.cause {
-                Cause::Gone => {
+                DeliveryFault::Gone => {
                     tracing::error!(
                         id,
                         "{failure}; no alert is sent to it until coldread restarts"
                     );
                     return Ok(Duration::MAX);
                 }
-                Cause::Passing => {}
-                Cause::BadEvent(status) | Cause::BadEventOrSettings(status) => {
+                DeliveryFault::Passing => {}
+                DeliveryFault::BadEvent(status) | DeliveryFault::BadEventOrSettings(status) => {
                     refusals += 1;
-                    let is_about_the_event = matches!(failure.cause, Cause::BadEvent(_));
+                    let is_about_the_event = matches!(failure.cause, DeliveryFault::BadEvent(_));
                     if refusals >= REFUSALS_TO_SET_ASIDE
                         && (is_about_the_event
                             || self.takes_a_later(webhook, id, &mut last_tried).await?)
@@ -87,11 +87,11 @@ impl Directory {
         Ok(is_taken)
     }
 
-    async fn first_owed_after(&self, id: u64) -> Result<Option<Event>> {
+    async fn first_owed_after(&self, id: u64) -> Result<Option<MonitorEvent>> {
         let read = move |db: &Connection| {
             update_gauges(db)?;
             let sql = "SELECT * FROM events WHERE is_owed AND id > ? ORDER BY id LIMIT 1";
-            Ok(db.query_row(sql, [id], Event::of_row).optional()?)
+            Ok(db.query_row(sql, [id], MonitorEvent::of_row).optional()?)
         };
         self.records.read(read).await
     }
@@ -108,7 +108,7 @@ impl Directory {
 }
 
 fn update_gauges(db: &Connection) -> Result<()> {
-    let backlog = Backlog::read(db)?;
+    let backlog = AlertBacklog::read(db)?;
     metrics::gauge!("coldread_alerts_owed").set(backlog.owed as f64);
     metrics::gauge!("coldread_alerts_set_aside").set(backlog.set_aside as f64);
     Ok(())

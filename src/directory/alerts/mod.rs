@@ -13,18 +13,19 @@ use utoipa::ToSchema;
 pub use webhook::Webhook;
 
 use super::privacy::{Audience, is_named_by};
-use super::{Change, Directory, timestamp};
+use super::{Directory, EndpointChange, timestamp};
 use crate::db::{all_rows, first_column, json_in};
 
 #[derive(Serialize, ToSchema)]
-pub struct Event {
+#[schema(as = Event)]
+pub struct MonitorEvent {
     /// It rises with each event.
     pub id: u64,
     /// Without a token, its query values are `***`.
     pub url: String,
     pub at: String,
     #[serde(flatten)]
-    pub change: Change,
+    pub change: EndpointChange,
     /// Set if the webhook refused it for good, so that it was set aside: the HTTP status.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub webhook_refused_with: Option<u16>,
@@ -34,21 +35,22 @@ pub struct Event {
 }
 
 #[derive(Serialize, ToSchema)]
-pub struct Events {
+#[schema(as = Events)]
+pub struct MonitorEvents {
     /// The oldest first.
-    pub events: Vec<Event>,
+    pub events: Vec<MonitorEvent>,
     /// Whether the limit cut the list: at its end if `after` was given, else at its start.
     pub more: bool,
 }
 
-pub struct Selection {
+pub struct EventFilter {
     pub url: Option<Url>,
     /// Without it, the newest are given.
     pub after: Option<u64>,
     pub limit: usize,
 }
 
-impl Event {
+impl MonitorEvent {
     fn of_row(row: &Row) -> rusqlite::Result<Self> {
         Ok(Self {
             id: row.get("id")?,
@@ -65,7 +67,7 @@ impl Event {
 pub(super) fn raise(
     db: &Connection,
     url: &Url,
-    change: &Change,
+    change: &EndpointChange,
     at: i64,
     is_owed: bool,
 ) -> Result<()> {
@@ -79,8 +81,8 @@ pub(super) fn raise(
 
 impl Directory {
     /// Blocks.
-    pub fn events(&self, selection: &Selection, audience: Audience) -> Result<Events> {
-        let Selection { url, after, limit } = selection;
+    pub fn events(&self, selection: &EventFilter, audience: Audience) -> Result<MonitorEvents> {
+        let EventFilter { url, after, limit } = selection;
         let of_url = if url.is_some() {
             "url IN (SELECT value FROM json_each(:urls))"
         } else {
@@ -90,14 +92,14 @@ impl Directory {
         let sql = format!(
             "SELECT * FROM events WHERE {of_url} AND id > :after ORDER BY id {order} LIMIT :limit"
         );
-        let mut events: Vec<Event> = self.records.read_here(|db| {
+        let mut events: Vec<MonitorEvent> = self.records.read_here(|db| {
             let urls = url.as_ref().map(|url| urls_shown_as(db, url)).transpose()?;
             let wanted = named_params! {
                 ":urls": urls.map(|urls| json!(urls).to_string()),
                 ":after": after.unwrap_or(0),
                 ":limit": limit + 1,
             };
-            Ok(all_rows(db, &sql, wanted, Event::of_row)?)
+            Ok(all_rows(db, &sql, wanted, MonitorEvent::of_row)?)
         })?;
         let more = events.len() > *limit;
         events.truncate(*limit);
@@ -105,12 +107,12 @@ impl Directory {
         for event in &mut events {
             event.url = audience.monitored_url(&event.url);
         }
-        Ok(Events { events, more })
+        Ok(MonitorEvents { events, more })
     }
 
     /// Blocks.
-    pub fn alert_backlog(&self) -> Result<Backlog> {
-        self.records.read_here(Backlog::read)
+    pub fn alert_backlog(&self) -> Result<AlertBacklog> {
+        self.records.read_here(AlertBacklog::read)
     }
 }
 
@@ -123,12 +125,12 @@ fn urls_shown_as(db: &Connection, wanted: &Url) -> Result<Vec<String>> {
 }
 
 /// The events that the webhook has not taken.
-pub struct Backlog {
+pub struct AlertBacklog {
     pub owed: u64,
     pub set_aside: u64,
 }
 
-impl Backlog {
+impl AlertBacklog {
     fn read(db: &Connection) -> Result<Self> {
         let sql = "SELECT (SELECT count(*) FROM events WHERE is_owed),
                           (SELECT count(*) FROM events WHERE refused_with IS NOT NULL)";

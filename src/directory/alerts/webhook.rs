@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use sha2::Sha256;
 use url::Url;
 
-use super::Event;
+use super::MonitorEvent;
 use crate::config::{AlertFormat, Alerts, SecretUrl, WebhookKeys};
 use crate::directory::{now, timestamp};
 use crate::net::{OperatorClient, host_of, is_within};
@@ -36,12 +36,12 @@ pub struct Webhook {
 pub struct Undelivered {
     why: String,
     pub retry_after: Option<Duration>,
-    pub cause: Cause,
+    pub cause: DeliveryFault,
 }
 
 /// What a failed delivery says about trying again. A number is the HTTP status.
 #[derive(Clone, Copy, Debug)]
-pub enum Cause {
+pub enum DeliveryFault {
     /// An outage, a timeout or a rate limit.
     Passing,
     /// The receiver wants no more.
@@ -51,7 +51,7 @@ pub enum Cause {
     BadEventOrSettings(u16),
 }
 
-impl Cause {
+impl DeliveryFault {
     fn of(status: u16) -> Self {
         match status {
             410 => Self::Gone,
@@ -94,7 +94,7 @@ impl Webhook {
         self.post(&uuid, self.body(event, text)).await
     }
 
-    pub(super) async fn deliver(&self, event: &Event) -> Result<(), Undelivered> {
+    pub(super) async fn deliver(&self, event: &MonitorEvent) -> Result<(), Undelivered> {
         let message = format!("{} {}", event.change.text, event.url);
         let body = self.body(json!(event), &message);
         self.post(&event.uuid, body).await
@@ -133,12 +133,12 @@ impl Webhook {
             Ok(reply) => Err(Undelivered {
                 why: format!("the webhook at {host} answered HTTP {}", reply.status),
                 retry_after: reply.retry_after,
-                cause: Cause::of(reply.status),
+                cause: DeliveryFault::of(reply.status),
             }),
             Err(error) => Err(Undelivered {
                 why: format!("the webhook at {host}: {}", host.scrub(&error.to_string())),
                 retry_after: None,
-                cause: Cause::Passing,
+                cause: DeliveryFault::Passing,
             }),
         }
     }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::page::Page;
+use super::page::ListPage;
 use crate::config::{Contracts, SecretUrl};
 use crate::net::{Guard, OperatorClient, ReplyLimits};
 use crate::util::backoff::doubled;
@@ -14,19 +14,19 @@ const LIMITS: ReplyLimits = ReplyLimits::idle(Duration::from_secs(10), 16 << 20)
 const FIRST_WAIT: Duration = Duration::from_secs(1);
 const LONGEST_WAIT: Duration = Duration::from_mins(10);
 
-pub struct Reader<'a> {
+pub struct ListClient<'a> {
     pub client: &'a OperatorClient,
     pub guard: &'a Arc<Guard>,
     pub contracts: &'a Contracts,
     pub url: &'a SecretUrl,
 }
 
-struct Failure {
+struct PageFailure {
     why: String,
     retry_after: Option<Duration>,
 }
 
-impl Reader<'_> {
+impl ListClient<'_> {
     /// How many items each request asks for.
     pub fn page_size(&self) -> u64 {
         let mut pairs = self.url.expose().query_pairs();
@@ -36,7 +36,7 @@ impl Reader<'_> {
     }
 
     /// The wait doubles with each try, unless the list names a longer one.
-    pub async fn page(&self, offset: u64, tries: u32) -> Result<Page, String> {
+    pub async fn page(&self, offset: u64, tries: u32) -> Result<ListPage, String> {
         let mut tried = 0;
         loop {
             let failure = match self.try_page(offset).await {
@@ -53,8 +53,8 @@ impl Reader<'_> {
         }
     }
 
-    async fn try_page(&self, offset: u64) -> Result<Page, Failure> {
-        let failed = |why: String| Failure {
+    async fn try_page(&self, offset: u64) -> Result<ListPage, PageFailure> {
+        let failed = |why: String| PageFailure {
             why,
             retry_after: None,
         };
@@ -62,13 +62,13 @@ impl Reader<'_> {
         let reply = self.client.get(&url).send(LIMITS).await;
         let reply = reply.map_err(|error| failed(self.url.scrub(&error.to_string())))?;
         if !reply.is_ok() {
-            return Err(Failure {
+            return Err(PageFailure {
                 why: format!("it answered HTTP {}", reply.status),
                 retry_after: reply.retry_after,
             });
         }
         let (guard, contracts) = (self.guard.clone(), self.contracts.clone());
-        let read = move || Page::read(&reply.body, &contracts, |url| guard.vet(url).is_ok());
+        let read = move || ListPage::read(&reply.body, &contracts, |url| guard.vet(url).is_ok());
         let reading = tokio::task::spawn_blocking(read).await;
         let page = reading.unwrap_or(Err("a page could not be read"));
         page.map_err(|why| failed(why.into()))

@@ -13,9 +13,9 @@ use rusqlite::{Connection, OptionalExtension, params};
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use self::fetch::Reader;
-use self::paging::Paging;
-use super::listings::{self, Claim, FROM_MONITOR, FROM_REPORT, Record, Room};
+use self::fetch::ListClient;
+use self::paging::ListPaging;
+use super::listings::{self, FROM_MONITOR, FROM_REPORT, ListingClaim, ListingRow, SpareCapacity};
 use super::{Directory, filing, keep_doing, now, timestamp};
 use crate::config::SecretUrl;
 use crate::db::{Disk, Writing, first_column};
@@ -59,7 +59,7 @@ pub struct ListState {
 }
 
 #[derive(Default)]
-struct Walk {
+struct ListWalk {
     items: u64,
     skipped: u64,
     /// Whether some item was skipped because the directory is full.
@@ -103,7 +103,7 @@ impl Directory {
             tracing::warn!("the directory was not brought in line with the settings: {error:#}");
         }
         let walking = lists.into_iter().map(|url| async move {
-            let reader = Reader {
+            let reader = ListClient {
                 client,
                 guard,
                 contracts: &self.config.contracts,
@@ -140,7 +140,7 @@ impl Directory {
         Ok(())
     }
 
-    async fn walk_if_due(&self, reader: &Reader<'_>) -> Result<Duration> {
+    async fn walk_if_due(&self, reader: &ListClient<'_>) -> Result<Duration> {
         let (origin, refresh) = (origin_of(reader.url), self.config.directory.refresh.0);
         let own = origin.clone();
         let wait = self.listings.read(move |db| wait_for(db, &own, refresh));
@@ -163,9 +163,9 @@ impl Directory {
     }
 
     /// Reads until a page brings nothing, whatever `total` says.
-    async fn walk(&self, reader: &Reader<'_>, origin: &str, started: i64) -> Result<Walk> {
-        let (mut walk, mut total) = (Walk::default(), None);
-        let mut paging = Paging::new(reader.page_size());
+    async fn walk(&self, reader: &ListClient<'_>, origin: &str, started: i64) -> Result<ListWalk> {
+        let (mut walk, mut total) = (ListWalk::default(), None);
+        let mut paging = ListPaging::new(reader.page_size());
         let mut before_last_page = (0, 0);
         for _ in 0..MOST_PAGES {
             Disk::of(&self.config).has_room_for(Writing::Refetchable)?;
@@ -241,13 +241,19 @@ fn wait_for(db: &Connection, origin: &str, refresh: Duration) -> Result<Option<D
 }
 
 /// Gives how many were listed.
-fn store(db: &Connection, claims: Vec<Claim>, origin: &str, at: i64, max_mib: u64) -> Result<u64> {
+fn store(
+    db: &Connection,
+    claims: Vec<ListingClaim>,
+    origin: &str,
+    at: i64,
+    max_mib: u64,
+) -> Result<u64> {
     let (mut listed, mut changed) = (0, Vec::new());
     for claim in claims {
-        let room = Room::within(db, max_mib)?;
-        let old = match Record::find(db, &claim.operation)? {
+        let room = SpareCapacity::within(db, max_mib)?;
+        let old = match ListingRow::find(db, &claim.operation)? {
             Some(record) => record,
-            None if room.for_listings => Record::add(db, &claim.operation, now())?,
+            None if room.for_listings => ListingRow::add(db, &claim.operation, now())?,
             None => continue,
         };
         old.name_by(db, origin, at)?;
@@ -263,7 +269,7 @@ fn store(db: &Connection, claims: Vec<Claim>, origin: &str, at: i64, max_mib: u6
     Ok(listed)
 }
 
-impl Walk {
+impl ListWalk {
     /// `reached` is the offset past its last item. Short pages on the way make that more than its
     /// items; a list that hides up to one item in a hundred that way was still read whole.
     fn ended(mut self, total: Option<u64>, reached: u64) -> Self {

@@ -12,8 +12,8 @@ use url::Url;
 
 use crate::config::Contracts;
 use crate::directory::listed_form;
-use crate::directory::listings::{Claim, Method, Operation};
-use crate::directory::way::Ways;
+use crate::directory::listings::{ListedMethod, ListedOperation, ListingClaim};
+use crate::directory::way::ListedWays;
 use crate::util::json;
 use crate::util::text::clean;
 use crate::x402::offer::Offer;
@@ -27,8 +27,8 @@ const LONGEST_KEYWORDS: usize = 300;
 const LONGEST_TOOL_NAME: usize = 128;
 const METHODS: [&str; 7] = ["GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS"];
 
-pub struct Page {
-    pub claims: Vec<Claim>,
+pub struct ListPage {
+    pub claims: Vec<ListingClaim>,
     /// A hash for each item, bad ones too, by which a page that comes twice is recognised.
     pub identities: Vec<u64>,
     pub total: Option<u64>,
@@ -73,7 +73,7 @@ impl<'de> Visitor<'de> for Items {
     }
 }
 
-impl Page {
+impl ListPage {
     /// An error never quotes the list's response.
     pub fn read(
         body: &[u8],
@@ -130,7 +130,7 @@ fn items_in(text: &str, may_nest: bool) -> Option<(Vec<&RawValue>, Stated)> {
 }
 
 /// `None` for a bad item. One that gives no terms is not bad: a probe will learn them.
-fn claim(text: &str, contracts: &Contracts) -> Option<Claim> {
+fn claim(text: &str, contracts: &Contracts) -> Option<ListingClaim> {
     let item = json::lenient(
         Some(text)
             .filter(|text| text.len() <= MAX_ITEM_BYTES)?
@@ -148,8 +148,8 @@ fn claim(text: &str, contracts: &Contracts) -> Option<Claim> {
     };
     let (keywords, operation) = (keywords(&item), operation(url, &item));
     let terms = Challenge::new(item, Carrier::Body);
-    let ways = Ways::of(&Offer::read(&terms.entries, contracts));
-    (has_no_terms || !ways.is_empty()).then_some(Claim {
+    let ways = ListedWays::of(&Offer::read(&terms.entries, contracts));
+    (has_no_terms || !ways.is_empty()).then_some(ListingClaim {
         operation,
         description: terms.description(),
         keywords,
@@ -166,7 +166,7 @@ fn keywords(item: &Value) -> String {
     clean(&words.join(" "), LONGEST_KEYWORDS)
 }
 
-fn operation(url: Url, item: &Value) -> Operation {
+fn operation(url: Url, item: &Value) -> ListedOperation {
     let places = [
         &item["extensions"]["bazaar"]["info"]["input"],
         &item["accepts"][0]["outputSchema"]["input"],
@@ -181,9 +181,11 @@ fn operation(url: Url, item: &Value) -> Operation {
     let tool = text("toolName")
         .or_else(|| text("tool"))
         .unwrap_or_default();
-    Operation {
+    ListedOperation {
         url,
-        method: known.map_or(Method::Unknown, |name| Method::Declared((*name).to_owned())),
+        method: known.map_or(ListedMethod::Unknown, |name| {
+            ListedMethod::Declared((*name).to_owned())
+        }),
         tool: clean(tool.trim(), LONGEST_TOOL_NAME),
     }
 }

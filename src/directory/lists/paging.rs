@@ -5,12 +5,12 @@
 
 use foldhash::HashSet;
 
-use super::page::Page;
+use super::page::ListPage;
 
 /// A list that ignores the offset gives the same page for ever.
 const MOST_REPEATS: u32 = 3;
 
-pub struct Paging {
+pub struct ListPaging {
     /// The offset to ask for.
     pub offset: u64,
     /// Where the last page began, and which items it held.
@@ -23,7 +23,7 @@ pub struct Paging {
     repeats: u32,
 }
 
-impl Paging {
+impl ListPaging {
     pub fn new(asked_size: u64) -> Self {
         Self {
             offset: 0,
@@ -36,7 +36,7 @@ impl Paging {
     }
 
     /// Moves on past `page`. Gives whether it was the last page over again, perhaps with more in it.
-    pub fn advance(&mut self, page: &Page) -> bool {
+    pub fn advance(&mut self, page: &ListPage) -> bool {
         let items: HashSet<u64> = page.identities.iter().copied().collect();
         let shared = items.intersection(&self.last_items).count();
         let is_repeat = shared * 2 > self.last_items.len();

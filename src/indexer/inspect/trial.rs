@@ -13,7 +13,7 @@ use crate::chain::rpc::in_background;
 use crate::indexer::block_times::{self, Known, Times};
 use crate::indexer::cost::{HEADERS_A_JOB, REQUESTS_A_JOB};
 use crate::indexer::headers;
-use crate::indexer::prove::{MOST_SCANNED_HEADERS, Reading};
+use crate::indexer::prove::{MOST_SCANNED_HEADERS, RangeReading};
 use crate::indexer::width::Width;
 
 /// If one job's block times take more headers than this, every block is taken to need its own.
@@ -71,7 +71,7 @@ impl Inspector {
         let (began, waited_before) = (Instant::now(), budget.time_waited());
         let (prover, calls_before) = (self.prover(head), budget.background_calls());
         let readings = in_background(join_all(ranges.map(|range| prover.read_all(range)))).await;
-        let readings: Vec<Reading> = readings.into_iter().collect::<Result<_, _>>().ok()?;
+        let readings: Vec<RangeReading> = readings.into_iter().collect::<Result<_, _>>().ok()?;
         if readings.iter().any(|reading| !reading.failures.is_empty()) {
             return None;
         }
@@ -87,7 +87,7 @@ impl Inspector {
     }
 
     /// How many headers a job takes for its blocks' times, and to tie it to the stored chain.
-    async fn headers_of_a_job(&self, reading: &Reading) -> Option<u64> {
+    async fn headers_of_a_job(&self, reading: &RangeReading) -> Option<u64> {
         let range = *reading.proven.ranges().first()?;
         let logged = reading.logged.values();
         let mut known: Known = logged

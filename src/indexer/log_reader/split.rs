@@ -5,7 +5,7 @@
 
 use alloy::primitives::Address;
 
-use super::{Filter, LogReader, left_out};
+use super::{LogFilter, LogReader, left_out};
 use crate::chain::BlockRange;
 use crate::chain::rpc::{Fault, RpcError};
 use crate::indexer::decode::Decoded;
@@ -15,7 +15,7 @@ const FEWEST_ADDRESSES: usize = 2;
 /// Beside a larger first part, the others repeat only the authorizations, which are few.
 const MOST_REPEATED_LOGS: usize = 500;
 const TRIES_A_PART: u32 = 4;
-const AUTHORIZATIONS: Filter = Filter::MarkersAndAuthorizations;
+const AUTHORIZATIONS: LogFilter = LogFilter::MarkersAndAuthorizations;
 
 impl LogReader {
     /// The schemes' contracts, in groups that each fit one request together with USDC.
@@ -31,14 +31,14 @@ impl LogReader {
     pub(super) async fn ask_every_contract(
         &self,
         range: BlockRange,
-        filter: &Filter,
+        filter: &LogFilter,
         waits: bool,
     ) -> Result<Decoded, RpcError> {
         loop {
             let groups = self.emitter_groups();
             let (first, others) = (&groups[0], &groups[1..]);
             let filter = match filter {
-                Filter::Markers if !others.is_empty() => &AUTHORIZATIONS,
+                LogFilter::Markers if !others.is_empty() => &AUTHORIZATIONS,
                 filter => filter,
             };
             let addresses = first.len() + 1;
@@ -50,7 +50,7 @@ impl LogReader {
                 }
                 Err(error) => return Err(error),
             };
-            if !matches!(filter, Filter::Markers) {
+            if !matches!(filter, LogFilter::Markers) {
                 let served = &mut self.learnt().most_addresses_served;
                 *served = addresses.max(*served);
             }
@@ -98,7 +98,7 @@ impl LogReader {
         &self,
         answer: &mut Decoded,
         range: BlockRange,
-        filter: &Filter,
+        filter: &LogFilter,
         emitters: &[Address],
     ) -> Result<(), RpcError> {
         let is_large = filter.has_transfers() && answer.logs() > MOST_REPEATED_LOGS;

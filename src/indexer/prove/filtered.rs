@@ -8,12 +8,12 @@ use std::time::{Duration, Instant};
 
 use alloy::primitives::Address;
 
-use super::{Failure, Prover, Reading, TRIES};
+use super::{Prover, RangeFailure, RangeReading, TRIES};
 use crate::chain::BlockRange;
 use crate::chain::rpc::Fault;
-use crate::indexer::fetch_error::FetchError;
+use crate::indexer::fetch_error::ReadError;
 use crate::indexer::landmarks::Landmark;
-use crate::indexer::log_reader::Filter;
+use crate::indexer::log_reader::LogFilter;
 use crate::store::Direction;
 use crate::store::marker::Marker;
 use crate::store::transfer::{Position, Side, Transfer};
@@ -33,7 +33,7 @@ const MOST_KEPT_READINGS: usize = 64;
 const MOST_KEPT_TRANSFERS: usize = 2000;
 
 /// The blocks that are still to be read, if reading should go on.
-type Rest = Result<Option<BlockRange>, FetchError>;
+type BlocksLeft = Result<Option<BlockRange>, ReadError>;
 
 #[derive(Default)]
 struct Parties {
@@ -110,15 +110,15 @@ pub(super) fn neighbourhoods(blocks: &BTreeSet<u64>) -> Vec<BlockRange> {
 
 /// Which end of a range to search from.
 #[derive(Clone, Copy)]
-enum End {
+enum RangeEnd {
     Oldest,
     Newest,
 }
 
-struct Search<'a> {
+struct FilteredRead<'a> {
     prover: Prover<'a>,
     parties: Parties,
-    reading: Reading,
+    reading: RangeReading,
     /// How many blocks the last filtered request had.
     width: u64,
 }
@@ -129,11 +129,11 @@ impl Prover<'_> {
         &self,
         range: BlockRange,
         watched: &[(Address, Side)],
-    ) -> Result<Reading, FetchError> {
-        let mut search = Search {
+    ) -> Result<RangeReading, ReadError> {
+        let mut search = FilteredRead {
             prover: *self,
             parties: Parties::of(watched),
-            reading: Reading::default(),
+            reading: RangeReading::default(),
             width: range.blocks(),
         };
         let (began, mut rest) = (Instant::now(), Some(range));
@@ -158,18 +158,18 @@ impl Prover<'_> {
         &self,
         blocks: BlockRange,
         width: u64,
-        error: FetchError,
-    ) -> Result<Option<Failure>, FetchError> {
+        error: ReadError,
+    ) -> Result<Option<RangeFailure>, ReadError> {
         let error = self.blame(error, blocks)?;
         Ok(match error.fault {
             Fault::TooWide { hint } if error.retry_after.is_none() => {
                 self.reader.learnt().filtered_width.refused(width, hint);
                 None
             }
-            _ => Some(Failure {
+            _ => Some(RangeFailure {
                 width,
                 is_filtered: true,
-                ..Failure::of(blocks, error)
+                ..RangeFailure::of(blocks, error)
             }),
         })
     }
@@ -177,8 +177,8 @@ impl Prover<'_> {
     pub(super) async fn read_all_or_recall(
         &self,
         range: BlockRange,
-    ) -> Result<Reading, FetchError> {
-        let covers = |known: &&(Instant, Reading)| {
+    ) -> Result<RangeReading, ReadError> {
+        let covers = |known: &&(Instant, RangeReading)| {
             known.0.elapsed() < KEPT_FOR && known.1.proven.gaps_in(range).blocks() == 0
         };
         let recalled = self.memory.recent.locked().iter().find(covers).cloned();
@@ -199,9 +199,9 @@ impl Prover<'_> {
     }
 }
 
-impl Search<'_> {
+impl FilteredRead<'_> {
     /// Reads the oldest part of `blocks`.
-    async fn read_some(&mut self, blocks: BlockRange) -> Rest {
+    async fn read_some(&mut self, blocks: BlockRange) -> BlocksLeft {
         let density = self.prover.memory.landmarks().density();
         let is_small = density.is_some_and(|d| d * blocks.blocks() as f64 <= FEW_TRANSFERS);
         if is_small {
@@ -231,7 +231,7 @@ impl Search<'_> {
     }
 
     /// Reads ever larger pieces whole, until one has a log that a filtered request can start at.
-    async fn read_until_a_log(&mut self, mut blocks: BlockRange) -> Rest {
+    async fn read_until_a_log(&mut self, mut blocks: BlockRange) -> BlocksLeft {
         let mut size = self.prover.memory.landmarks().margin() * SAMPLE_GROWTH;
         loop {
             let piece = blocks.oldest(size);
@@ -250,7 +250,7 @@ impl Search<'_> {
     }
 
     /// Reads `piece`, the oldest part of `blocks`, with no filter.
-    async fn read_whole(&mut self, piece: BlockRange, blocks: BlockRange) -> Rest {
+    async fn read_whole(&mut self, piece: BlockRange, blocks: BlockRange) -> BlocksLeft {
         let mut all = self.prover.read_all_or_recall(piece).await?;
         self.parties.keep_own(&mut all.transfers, &all.markers);
         self.reading.join(&all)?;
@@ -286,7 +286,7 @@ impl Search<'_> {
     }
 
     /// A known transfer no later than the first block.
-    async fn low_end(&mut self, blocks: BlockRange) -> Result<Option<Landmark>, FetchError> {
+    async fn low_end(&mut self, blocks: BlockRange) -> Result<Option<Landmark>, ReadError> {
         let slack = self.slack(blocks);
         // An end inside the stored chain also ties the answer to that chain.
         let newest = match self.reading.proven.blocks() {
@@ -294,7 +294,7 @@ impl Search<'_> {
             _ => blocks.from,
         };
         let below = BlockRange::new(blocks.from.saturating_sub(slack), newest);
-        self.landmark(below, End::Newest).await
+        self.landmark(below, RangeEnd::Newest).await
     }
 
     /// One after the last block. Failing that, as late a one as a request from `low` can reach.
@@ -302,10 +302,10 @@ impl Search<'_> {
         &mut self,
         blocks: BlockRange,
         low: &Landmark,
-    ) -> Result<Option<Landmark>, FetchError> {
+    ) -> Result<Option<Landmark>, ReadError> {
         let limit = (low.block + self.allowed_width() - 1).min(self.prover.head);
         let above = BlockRange::new(blocks.to + 1, limit.min(blocks.to + self.slack(blocks)));
-        let mut high = self.landmark(above, End::Oldest).await?;
+        let mut high = self.landmark(above, RangeEnd::Oldest).await?;
         let mut inside = BlockRange::new(blocks.from + 1, limit.min(blocks.to));
         high = high.or_else(|| self.on_an_earlier_track(inside?));
         for _ in 0..SAMPLES_AN_END {
@@ -313,7 +313,7 @@ impl Search<'_> {
                 break;
             };
             high = self
-                .landmark(Some(part.newest(part.blocks() / 4)), End::Newest)
+                .landmark(Some(part.newest(part.blocks() / 4)), RangeEnd::Newest)
                 .await?;
             inside = BlockRange::new(part.from, part.from.midpoint(part.to) - 1);
         }
@@ -336,8 +336,8 @@ impl Search<'_> {
     async fn landmark(
         &mut self,
         within: Option<BlockRange>,
-        end: End,
-    ) -> Result<Option<Landmark>, FetchError> {
+        end: RangeEnd,
+    ) -> Result<Option<Landmark>, ReadError> {
         let Some(within) = within else {
             return Ok(None);
         };
@@ -348,12 +348,12 @@ impl Search<'_> {
             }
             let most = self.prover.reader.learnt().width.blocks();
             let sample = match end {
-                End::Oldest => within.oldest(size.min(most)),
-                End::Newest => within.newest(size.min(most)),
+                RangeEnd::Oldest => within.oldest(size.min(most)),
+                RangeEnd::Newest => within.newest(size.min(most)),
             };
-            let (filter, reading) = (&Filter::Everything, &mut self.reading);
+            let (filter, reading) = (&LogFilter::Everything, &mut self.reading);
             match self.prover.ask(sample, filter, reading).await {
-                Err(FetchError::Logs(error)) if error.retry_after.is_none() => break,
+                Err(ReadError::Logs(error)) if error.retry_after.is_none() => break,
                 answer => answer?,
             };
             if sample == within {
@@ -367,7 +367,7 @@ impl Search<'_> {
     }
 
     /// Naming a busy party would bring all of its transfers, unless they are wanted anyway.
-    fn known(&self, within: BlockRange, end: End, must_be_quiet: bool) -> Option<Landmark> {
+    fn known(&self, within: BlockRange, end: RangeEnd, must_be_quiet: bool) -> Option<Landmark> {
         let landmarks = self.prover.memory.landmarks();
         let is_cheap = |landmark: &Landmark, way, own: &BTreeSet<Address>| {
             let party = landmarks.quietest(landmark, way);
@@ -379,8 +379,8 @@ impl Search<'_> {
             is_quiet || !must_be_quiet
         });
         match end {
-            End::Oldest => found.next().cloned(),
-            End::Newest => found.next_back().cloned(),
+            RangeEnd::Oldest => found.next().cloned(),
+            RangeEnd::Newest => found.next_back().cloned(),
         }
     }
 
@@ -389,7 +389,7 @@ impl Search<'_> {
         &mut self,
         ends: &[Landmark; 2],
         proven: BlockRange,
-    ) -> Result<Option<Vec<Transfer>>, FetchError> {
+    ) -> Result<Option<Vec<Transfer>>, ReadError> {
         let mut found = BTreeMap::<Position, Transfer>::new();
         // Only the senders' answers have authorizations, so they come last and win.
         for way in [Direction::Received, Direction::Sent] {
@@ -418,7 +418,7 @@ impl Search<'_> {
     async fn whole_blocks(
         &mut self,
         range: BlockRange,
-    ) -> Result<Option<Vec<Transfer>>, FetchError> {
+    ) -> Result<Option<Vec<Transfer>>, ReadError> {
         let prover = self.prover.without_waiting();
         let all = prover.read_all_or_recall(range).await?;
         self.reading.join(&all)?;
@@ -431,7 +431,7 @@ impl Search<'_> {
         way: Direction,
         ends: &[Landmark; 2],
         proven: BlockRange,
-    ) -> Result<Option<Vec<Transfer>>, FetchError> {
+    ) -> Result<Option<Vec<Transfer>>, ReadError> {
         let mut named = addresses.to_vec();
         for end in ends {
             named.extend(self.prover.memory.landmarks().quietest(end, way));
@@ -439,8 +439,8 @@ impl Search<'_> {
         named.sort_unstable();
         named.dedup();
         let filter = match way {
-            Direction::Sent => Filter::SentBy(named),
-            Direction::Received => Filter::ReceivedBy(named),
+            Direction::Sent => LogFilter::SentBy(named),
+            Direction::Received => LogFilter::ReceivedBy(named),
         };
         let mut request = BlockRange {
             from: ends[0].block,
@@ -450,7 +450,7 @@ impl Search<'_> {
         while cursor <= proven.to {
             self.width = request.blocks();
             let answer = match self.prover.ask(request, &filter, &mut self.reading).await {
-                Err(FetchError::Logs(error)) if matches!(error.fault, Fault::BadBlock(_)) => {
+                Err(ReadError::Logs(error)) if matches!(error.fault, Fault::BadBlock(_)) => {
                     return Ok(None);
                 }
                 answer => answer?,

@@ -16,10 +16,10 @@ use std::time::{Duration, Instant};
 
 pub use self::quiet::MOST_SCANNED_HEADERS;
 use super::decode::{Decoded, LoggedBlock};
-use super::fetch_error::FetchError;
+use super::fetch_error::ReadError;
 use super::headers;
 use super::landmarks::{Landmarks, TRANSFERS_A_REQUEST};
-use super::log_reader::{Filter, LogReader};
+use super::log_reader::{LogFilter, LogReader};
 use crate::chain::rpc::{Fault, Rpc, RpcError};
 use crate::chain::{BlockRange, Header, RangeSet};
 use crate::store::marker::Marker;
@@ -38,15 +38,15 @@ const MOST_TRANSFERS: usize = 2 * TRANSFERS_A_REQUEST as usize;
 
 /// What all readings of one indexer share.
 #[derive(Default)]
-pub struct Memory {
+pub struct ProverMemory {
     landmarks: Mutex<Landmarks>,
     /// Small ranges that were read whole, since the next filtered job may want them again.
-    recent: Mutex<Vec<(Instant, Reading)>>,
+    recent: Mutex<Vec<(Instant, RangeReading)>>,
     /// How many headers were read only because an endpoint has no old state.
     scanned_headers: AtomicU64,
 }
 
-impl Memory {
+impl ProverMemory {
     /// Uses up the allowance of headers for empty stretches, so that a short trial reads none.
     pub fn forbid_header_scans(&self) {
         let scanned = &self.scanned_headers;
@@ -73,7 +73,7 @@ impl Memory {
 pub struct Prover<'a> {
     pub reader: &'a LogReader,
     pub rpc: &'a Rpc,
-    pub memory: &'a Memory,
+    pub memory: &'a ProverMemory,
     pub head: u64,
     /// Leave the blocks from the newest log onwards to the next poll. Its later logs will prove
     /// them complete without any extra request.
@@ -81,7 +81,7 @@ pub struct Prover<'a> {
 }
 
 #[derive(Clone, Default)]
-pub struct Reading {
+pub struct RangeReading {
     pub proven: RangeSet,
     /// Blocks that were judged by samples and balances, and not by every header.
     pub sampled: RangeSet,
@@ -98,12 +98,12 @@ pub struct Reading {
     pub header_times: BTreeMap<u64, u64>,
     /// Some answer shares no block with the next, so they may come from different forks.
     pub has_seam: bool,
-    pub failures: Vec<Failure>,
+    pub failures: Vec<RangeFailure>,
 }
 
 /// Blocks that this endpoint did not supply.
 #[derive(Clone)]
-pub struct Failure {
+pub struct RangeFailure {
     pub blocks: BlockRange,
     /// The request that failed: how many blocks it had, and whether it was filtered.
     pub width: u64,
@@ -111,7 +111,7 @@ pub struct Failure {
     pub error: RpcError,
 }
 
-impl Failure {
+impl RangeFailure {
     pub fn of(blocks: BlockRange, error: RpcError) -> Self {
         Self {
             blocks,
@@ -122,7 +122,7 @@ impl Failure {
     }
 }
 
-impl Reading {
+impl RangeReading {
     pub fn holds(&self, block: BlockId) -> bool {
         let logged = self.logged.get(&block.number);
         logged.is_some_and(|logged| logged.id == block)
@@ -142,7 +142,7 @@ impl Reading {
     }
 
     /// Takes in what another reading saw on its way.
-    fn join(&mut self, other: &Self) -> Result<(), FetchError> {
+    fn join(&mut self, other: &Self) -> Result<(), ReadError> {
         self.has_seam |= other.has_seam;
         self.header_times.extend(&other.header_times);
         self.sampled.insert_all(&other.sampled);
@@ -166,11 +166,11 @@ impl Reading {
     fn note_blocks<'a>(
         &mut self,
         blocks: impl IntoIterator<Item = &'a LoggedBlock>,
-    ) -> Result<(), FetchError> {
+    ) -> Result<(), ReadError> {
         for block in blocks {
             let earlier = self.logged.insert(block.id.number, *block);
             if let Some(earlier) = earlier.filter(|earlier| earlier.id != block.id) {
-                return Err(FetchError::Reorg(earlier.id));
+                return Err(ReadError::Reorg(earlier.id));
             }
         }
         Ok(())
@@ -188,26 +188,26 @@ impl Prover<'_> {
     async fn ask(
         &self,
         range: BlockRange,
-        filter: &Filter,
-        reading: &mut Reading,
-    ) -> Result<Decoded, FetchError> {
+        filter: &LogFilter,
+        reading: &mut RangeReading,
+    ) -> Result<Decoded, ReadError> {
         // Before any answer, a rate limit is better met by another endpoint.
         let waits = !reading.logged.is_empty();
         let answer = self.reader.ask(range, filter, waits).await?;
         reading.note_blocks(&answer.blocks)?;
         match filter {
-            Filter::Everything => self.memory.landmarks().note(range, &answer),
+            LogFilter::Everything => self.memory.landmarks().note(range, &answer),
             _ => self.memory.landmarks().note_filtered(&answer),
         }
         Ok(answer)
     }
 
-    async fn headers(&self, blocks: &[u64]) -> Result<Vec<Header>, FetchError> {
+    async fn headers(&self, blocks: &[u64]) -> Result<Vec<Header>, ReadError> {
         Ok(headers::read(self.rpc, blocks).await?)
     }
 
     /// An endpoint with logs of a block but no header is of no use for it.
-    fn blame(&self, error: FetchError, blocks: BlockRange) -> Result<RpcError, FetchError> {
+    fn blame(&self, error: ReadError, blocks: BlockRange) -> Result<RpcError, ReadError> {
         error.blamed_on(&self.reader.endpoint, blocks.to + LONGEST_LAG < self.head)
     }
 

@@ -5,11 +5,11 @@
 
 use std::sync::atomic::Ordering;
 
-use super::{LONGEST_LAG, Prover, Reading};
+use super::{LONGEST_LAG, Prover, RangeReading};
 use crate::chain::{BlockRange, Header, Quantity};
-use crate::indexer::balances::{self, Account};
-use crate::indexer::fetch_error::FetchError;
-use crate::indexer::log_reader::Filter;
+use crate::indexer::balances::{self, TokenBalance};
+use crate::indexer::fetch_error::ReadError;
+use crate::indexer::log_reader::LogFilter;
 
 /// A stretch this short has all its headers read, as has this much of one that ends at the head.
 const SHORT_STRETCH: u64 = 32;
@@ -26,7 +26,7 @@ const REPEATS_WITHOUT_EVIDENCE: u32 = 3;
 /// No endpoint is taken to cut its answers at fewer logs.
 pub(super) const SMALLEST_CUT: usize = 5;
 
-pub(super) enum Evidence {
+pub(super) enum BlockEvidence {
     Whole,
     /// The endpoint has logs that its answer left out.
     Short,
@@ -38,38 +38,42 @@ enum Blooms {
     Clear,
     /// They are absent, or do not show transfers that are known.
     Useless,
-    Show(Evidence),
+    Show(BlockEvidence),
 }
 
 impl Prover<'_> {
     /// Whether a block, which an answer had alone with this many logs, has no more.
-    pub(super) async fn lone_block(&self, block: u64, logs: usize) -> Result<Evidence, FetchError> {
+    pub(super) async fn lone_block(
+        &self,
+        block: u64,
+        logs: usize,
+    ) -> Result<BlockEvidence, ReadError> {
         let (cuts_at, largest) = {
             let learnt = self.reader.learnt();
             (learnt.cuts_at, learnt.largest_answer)
         };
         let cut = || format!("it cuts answers at {logs} logs, and block {block} may have more");
         if cuts_at == Some(logs) {
-            return Ok(Evidence::Lacking(cut()));
+            return Ok(BlockEvidence::Lacking(cut()));
         }
         if logs < SMALLEST_CUT {
-            return Ok(Evidence::Whole);
+            return Ok(BlockEvidence::Whole);
         }
         let Some(all) = self.reader.block_logs(block).await? else {
-            return Ok(Evidence::Whole);
+            return Ok(BlockEvidence::Whole);
         };
         if all.wanted > logs || all.bloom.is_zero() {
-            return Ok(Evidence::Short);
+            return Ok(BlockEvidence::Short);
         }
         if logs < largest {
-            return Ok(Evidence::Whole);
+            return Ok(BlockEvidence::Whole);
         }
         // The header's Bloom filter covers all of the block's logs, so any extra bit in it belongs
         // to a log that the endpoint did not return.
         let header = self.headers(&[block]).await?.pop();
         Ok(match header.and_then(|header| header.logs_bloom) {
-            Some(bloom) if !all.bloom.contains(&bloom) => Evidence::Lacking(cut()),
-            _ => Evidence::Whole,
+            Some(bloom) if !all.bloom.contains(&bloom) => BlockEvidence::Lacking(cut()),
+            _ => BlockEvidence::Whole,
         })
     }
 
@@ -77,11 +81,11 @@ impl Prover<'_> {
     pub(super) async fn quiet_stretch(
         &self,
         stretch: BlockRange,
-        reading: &mut Reading,
-    ) -> Result<Evidence, FetchError> {
+        reading: &mut RangeReading,
+    ) -> Result<BlockEvidence, ReadError> {
         let is_short = stretch.blocks() <= SHORT_STRETCH;
         if !is_short && self.has_logs(stretch, reading).await? {
-            return Ok(Evidence::Short);
+            return Ok(BlockEvidence::Short);
         }
         let reads_all = is_short || self.reader.learnt().omits_history;
         let blocks = match reads_all {
@@ -90,28 +94,28 @@ impl Prover<'_> {
         };
         let has_blooms = match self.search(&blocks, reading).await? {
             Blooms::Show(evidence) => return Ok(evidence),
-            Blooms::Clear if reads_all => return Ok(Evidence::Whole),
+            Blooms::Clear if reads_all => return Ok(BlockEvidence::Whole),
             Blooms::Clear => true,
             Blooms::Useless => false,
         };
         if self.has_logs(stretch, reading).await? {
-            return Ok(Evidence::Short);
+            return Ok(BlockEvidence::Short);
         }
         if !reads_all {
             reading.sampled.insert(stretch);
         }
         match self.changed_account(stretch).await {
-            Some(None) => Ok(Evidence::Whole),
-            Some(Some(account)) if !has_blooms => Ok(Evidence::Lacking(format!(
+            Some(None) => Ok(BlockEvidence::Whole),
+            Some(Some(account)) if !has_blooms => Ok(BlockEvidence::Lacking(format!(
                 "it has no logs for blocks {stretch}, in which {account} changed"
             ))),
             None if !has_blooms => self.without_evidence(stretch, reading).await,
-            None if !self.may_scan(stretch) => Ok(Evidence::Whole),
+            None if !self.may_scan(stretch) => Ok(BlockEvidence::Whole),
             _ => match self.search(&newest_first(stretch), reading).await? {
                 Blooms::Show(evidence) => Ok(evidence),
                 Blooms::Clear => {
                     reading.sampled.remove(stretch);
-                    Ok(Evidence::Whole)
+                    Ok(BlockEvidence::Whole)
                 }
                 Blooms::Useless => self.without_evidence(stretch, reading).await,
             },
@@ -119,8 +123,16 @@ impl Prover<'_> {
     }
 
     /// Asks again, since another node may answer.
-    async fn has_logs(&self, range: BlockRange, reading: &mut Reading) -> Result<bool, FetchError> {
-        let has_logs = self.ask(range, &Filter::Everything, reading).await?.logs() > 0;
+    async fn has_logs(
+        &self,
+        range: BlockRange,
+        reading: &mut RangeReading,
+    ) -> Result<bool, ReadError> {
+        let has_logs = self
+            .ask(range, &LogFilter::Everything, reading)
+            .await?
+            .logs()
+            > 0;
         if has_logs {
             self.caught(range.to);
         }
@@ -148,8 +160,8 @@ impl Prover<'_> {
     async fn search(
         &self,
         mut blocks: &[u64],
-        reading: &mut Reading,
-    ) -> Result<Blooms, FetchError> {
+        reading: &mut RangeReading,
+    ) -> Result<Blooms, ReadError> {
         if !self.blooms_may_be_true().await {
             return Ok(Blooms::Useless);
         }
@@ -164,7 +176,7 @@ impl Prover<'_> {
                     Some(false) => continue,
                     Some(true) => self.suspect_block(header, reading).await?,
                 };
-                if !matches!(evidence, Evidence::Whole) {
+                if !matches!(evidence, BlockEvidence::Whole) {
                     return Ok(Blooms::Show(evidence));
                 }
             }
@@ -201,36 +213,38 @@ impl Prover<'_> {
     async fn suspect_block(
         &self,
         header: &Header,
-        reading: &mut Reading,
-    ) -> Result<Evidence, FetchError> {
+        reading: &mut RangeReading,
+    ) -> Result<BlockEvidence, ReadError> {
         let block = header.number;
         let all = self.reader.block_logs(block).await?;
         let explains = |bloom| header.logs_bloom.as_ref() == Some(bloom);
         let has_logs = match &all {
             Some(all) if all.wanted > 0 => true,
-            Some(all) if explains(&all.bloom) => return Ok(Evidence::Whole),
+            Some(all) if explains(&all.bloom) => return Ok(BlockEvidence::Whole),
             _ => self.has_logs(BlockRange::single(block), reading).await?,
         };
         self.caught(block);
         Ok(match has_logs {
-            true => Evidence::Short,
-            false => Evidence::Lacking(format!(
+            true => BlockEvidence::Short,
+            false => BlockEvidence::Lacking(format!(
                 "it has no logs for block {block}, whose header shows some; they may be pruned"
             )),
         })
     }
 
     /// Whether other contracts' logs set the bits of a block in which an answer had none.
-    pub(super) async fn is_false_alarm(&self, header: &Header) -> Result<bool, FetchError> {
-        let evidence = self.suspect_block(header, &mut Reading::default()).await?;
-        Ok(matches!(evidence, Evidence::Whole))
+    pub(super) async fn is_false_alarm(&self, header: &Header) -> Result<bool, ReadError> {
+        let evidence = self
+            .suspect_block(header, &mut RangeReading::default())
+            .await?;
+        Ok(matches!(evidence, BlockEvidence::Whole))
     }
 
     /// The first balance that changed in the stretch. The outer `None`: the state is not served.
-    async fn changed_account(&self, stretch: BlockRange) -> Option<Option<Account>> {
+    async fn changed_account(&self, stretch: BlockRange) -> Option<Option<TokenBalance>> {
         let wallets = self.memory.landmarks().busiest(WALLETS_COMPARED);
-        let mut accounts = vec![Account::Supply];
-        accounts.extend(wallets.into_iter().map(Account::Wallet));
+        let mut accounts = vec![TokenBalance::Supply];
+        accounts.extend(wallets.into_iter().map(TokenBalance::Wallet));
         let changes = balances::changes_at(&self.reader.endpoint, &accounts, stretch).await?;
         let mut both = accounts.into_iter().zip(changes);
         Some(
@@ -242,26 +256,26 @@ impl Prover<'_> {
     async fn without_evidence(
         &self,
         stretch: BlockRange,
-        reading: &mut Reading,
-    ) -> Result<Evidence, FetchError> {
+        reading: &mut RangeReading,
+    ) -> Result<BlockEvidence, ReadError> {
         for _ in 0..REPEATS_WITHOUT_EVIDENCE {
             if self.has_logs(stretch, reading).await? {
-                return Ok(Evidence::Short);
+                return Ok(BlockEvidence::Short);
             }
         }
         if self.memory.landmarks().must_hold_transfers(stretch) {
             self.caught(stretch.to);
-            return Ok(Evidence::Lacking(format!(
+            return Ok(BlockEvidence::Lacking(format!(
                 "it has no logs for blocks {stretch} of a busy chain, \
                  and neither logsBloom nor balances to show that there are none"
             )));
         }
         for last in self.headers(&[stretch.to]).await? {
             if self.reader.has_logs_by_hash(last.hash).await? {
-                return Ok(Evidence::Short);
+                return Ok(BlockEvidence::Short);
             }
         }
-        Ok(Evidence::Whole)
+        Ok(BlockEvidence::Whole)
     }
 }
 

@@ -13,22 +13,22 @@ use alloy::primitives::Address;
 use super::filtered::{marked_blocks, neighbourhoods};
 use super::quiet::SMALLEST_CUT;
 use super::walk::NARROW;
-use super::{Failure, Prover, Reading};
+use super::{Prover, RangeFailure, RangeReading};
 use crate::chain::rpc::Fault;
 use crate::chain::{BlockRange, RangeSet};
 use crate::indexer::decode::Decoded;
-use crate::indexer::fetch_error::FetchError;
-use crate::indexer::log_reader::{Filter, left_out};
+use crate::indexer::fetch_error::ReadError;
+use crate::indexer::log_reader::{LogFilter, left_out};
 use crate::store::marker::{Marker, Notice};
 use crate::store::transfer::{Position, Side, Transfer};
 use crate::store::{Index, Snapshot, StoreError};
 
 /// How many blocks past both ends each try reaches, and which logs it asks for.
-const TRIES: [(u64, &Filter); 4] = [
-    (0, &Filter::Markers),
-    (16, &Filter::MarkersAndAuthorizations),
-    (256, &Filter::MarkersAndAuthorizations),
-    (0, &Filter::MarkersAndAuthorizations),
+const TRIES: [(u64, &LogFilter); 4] = [
+    (0, &LogFilter::Markers),
+    (16, &LogFilter::MarkersAndAuthorizations),
+    (256, &LogFilter::MarkersAndAuthorizations),
+    (0, &LogFilter::MarkersAndAuthorizations),
 ];
 /// So few blocks are unlikely to hold two markers, and start at the second try.
 const FEW_BLOCKS: u64 = 400;
@@ -41,10 +41,10 @@ struct Witness {
     authorized: Vec<Position>,
 }
 
-struct Search<'a> {
+struct MarkerRead<'a> {
     prover: Prover<'a>,
     index: &'a Arc<Index>,
-    reading: &'a mut Reading,
+    reading: &'a mut RangeReading,
     markers: BTreeMap<Position, Marker>,
     /// Every log of the answers about the current piece.
     seen: BTreeSet<Position>,
@@ -59,16 +59,16 @@ impl Prover<'_> {
     /// whose markers cannot be shown to be whole.
     pub async fn add_markers(
         &self,
-        reading: &mut Reading,
+        reading: &mut RangeReading,
         index: &Arc<Index>,
-    ) -> Result<(), FetchError> {
+    ) -> Result<(), ReadError> {
         let mut open = reading.proven.clone();
         if self.reader.contracts.emitters().next().is_none() {
             reading.with_markers = open;
             return Ok(());
         }
         open = open.without(&reading.with_markers);
-        let mut search = Search {
+        let mut search = MarkerRead {
             prover: *self,
             index,
             markers: BTreeMap::from_iter(reading.markers.iter().map(|m| (m.position, *m))),
@@ -102,11 +102,11 @@ impl Prover<'_> {
     /// read before, and `whole` is stored with all its transfers already.
     pub async fn add_marked_blocks(
         &self,
-        reading: &mut Reading,
+        reading: &mut RangeReading,
         kept: &[Marker],
         watched: &[(Address, Side)],
         whole: &RangeSet,
-    ) -> Result<(), FetchError> {
+    ) -> Result<(), ReadError> {
         let spenders = watched.iter().filter(|(_, side)| *side == Side::Spent);
         let spenders = spenders.map(|(address, _)| *address).collect();
         let kept = kept.iter().filter(|marker| !marker.needs_transfers());
@@ -139,7 +139,7 @@ impl Prover<'_> {
     }
 }
 
-impl Search<'_> {
+impl MarkerRead<'_> {
     fn allowed_width(&self) -> u64 {
         self.prover.reader.learnt().filtered_width.blocks()
     }
@@ -150,7 +150,7 @@ impl Search<'_> {
         &mut self,
         piece: BlockRange,
         has_next: bool,
-    ) -> Result<BlockRange, FetchError> {
+    ) -> Result<BlockRange, ReadError> {
         self.seen.clear();
         let afresh = |blocks: BlockRange| (blocks, usize::from(blocks.blocks() <= FEW_BLOCKS));
         let first_try = afresh(piece).1.max(self.are_markers_sparse.into());
@@ -160,7 +160,7 @@ impl Search<'_> {
             let request = self.around(blocks, reach);
             let answer = match self.ask(request, filter).await {
                 // The error may be about the extra blocks at the ends, so ask again without them.
-                Err(FetchError::Logs(error))
+                Err(ReadError::Logs(error))
                     if request != blocks
                         && matches!(error.fault, Fault::Pruned | Fault::Behind) =>
                 {
@@ -203,7 +203,7 @@ impl Search<'_> {
         }
     }
 
-    async fn ask(&mut self, request: BlockRange, filter: &Filter) -> Result<Decoded, FetchError> {
+    async fn ask(&mut self, request: BlockRange, filter: &LogFilter) -> Result<Decoded, ReadError> {
         self.width = request.blocks();
         let answer = self.prover.ask(request, filter, self.reading).await?;
         self.seen.extend(answer.positions());
@@ -217,7 +217,7 @@ impl Search<'_> {
     }
 
     /// A block with so many logs that a cap may have cut them.
-    async fn read_whole(&mut self, block: BlockRange) -> Result<(), FetchError> {
+    async fn read_whole(&mut self, block: BlockRange) -> Result<(), ReadError> {
         let prover = self.prover.without_waiting();
         let mut all = prover.read_all_or_recall(block).await?;
         self.reading.join(&all)?;
@@ -232,7 +232,7 @@ impl Search<'_> {
 
     /// No answer has had two logs to put these blocks between. They count as read if the
     /// endpoint is seen to have logs there, and left out no authorization that is stored.
-    async fn judge_quiet(&mut self, blocks: BlockRange) -> Result<(), FetchError> {
+    async fn judge_quiet(&mut self, blocks: BlockRange) -> Result<(), ReadError> {
         let witness = move |index: &Snapshot| Witness::read(index, blocks);
         let witness = self.index.read_async(witness).await?;
         let was_seen = |at: &Position| self.seen.contains(&at.just_before());
@@ -254,7 +254,7 @@ impl Search<'_> {
                 .into());
         } else {
             let error = endpoint.error(Fault::Incomplete, &message);
-            self.reading.failures.push(Failure::of(blocks, error));
+            self.reading.failures.push(RangeFailure::of(blocks, error));
         }
         Ok(())
     }
@@ -265,11 +265,11 @@ impl Search<'_> {
         &mut self,
         blocks: BlockRange,
         ends: &[(Position, Address)],
-    ) -> Result<bool, FetchError> {
-        let senders = Filter::SentBy(ends.iter().map(|(_, sender)| *sender).collect());
+    ) -> Result<bool, ReadError> {
+        let senders = LogFilter::SentBy(ends.iter().map(|(_, sender)| *sender).collect());
         match self.ask(blocks, &senders).await {
             Ok(_) => Ok(ends.iter().all(|(at, _)| self.seen.contains(at))),
-            Err(FetchError::Logs(error))
+            Err(ReadError::Logs(error))
                 if matches!(error.fault, Fault::Pruned | Fault::Unknown) =>
             {
                 Ok(true)
@@ -278,13 +278,13 @@ impl Search<'_> {
         }
     }
 
-    async fn has_logs_that_headers_show(&mut self, blocks: BlockRange) -> Result<bool, FetchError> {
+    async fn has_logs_that_headers_show(&mut self, blocks: BlockRange) -> Result<bool, ReadError> {
         let headers = self.prover.headers(&[blocks.from, blocks.to]).await?;
         self.reading.note_headers(&headers);
         for header in headers {
             if self.prover.reader.may_have_logs(&header) == Some(true) {
                 let block = BlockRange::single(header.number);
-                if self.ask(block, &Filter::Everything).await?.logs() == 0 {
+                if self.ask(block, &LogFilter::Everything).await?.logs() == 0 {
                     return self.prover.is_false_alarm(&header).await;
                 }
             }

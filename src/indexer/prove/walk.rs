@@ -3,13 +3,13 @@
 use std::ops::ControlFlow::{self, Break, Continue};
 use std::time::Instant;
 
-use super::quiet::Evidence;
-use super::{Failure, LONGEST_LAG, Prover, Reading, TRIES};
+use super::quiet::BlockEvidence;
+use super::{LONGEST_LAG, Prover, RangeFailure, RangeReading, TRIES};
 use crate::chain::BlockRange;
 use crate::chain::rpc::Fault;
 use crate::indexer::decode::Decoded;
-use crate::indexer::fetch_error::FetchError;
-use crate::indexer::log_reader::{Filter, left_out};
+use crate::indexer::fetch_error::ReadError;
+use crate::indexer::log_reader::{LogFilter, left_out};
 
 /// A margin that took in no log grows by this factor.
 const MARGIN_GROWTH: u64 = 16;
@@ -20,11 +20,11 @@ pub(super) const NARROW: u64 = 50;
 const FIRST_RETREAT: u64 = 8;
 const RETREAT_GROWTH: u64 = 4;
 
-type Step = Result<ControlFlow<()>, FetchError>;
+type WalkStep = Result<ControlFlow<()>, ReadError>;
 
-struct Walk<'a> {
+struct RangeWalk<'a> {
     prover: Prover<'a>,
-    reading: Reading,
+    reading: RangeReading,
     range: BlockRange,
     /// No request goes outside these blocks.
     bounds: BlockRange,
@@ -54,8 +54,8 @@ struct LastBlock {
 
 impl Prover<'_> {
     /// May stop early, so that what it has is stored soon.
-    pub async fn read_all(&self, range: BlockRange) -> Result<Reading, FetchError> {
-        let (began, mut walk) = (Instant::now(), Walk::new(*self, range));
+    pub async fn read_all(&self, range: BlockRange) -> Result<RangeReading, ReadError> {
+        let (began, mut walk) = (Instant::now(), RangeWalk::new(*self, range));
         while walk.cursor <= range.to.min(walk.last_allowed()) && !walk.should_stop(began) {
             let request = walk.next_request();
             let step = match walk.step(request).await {
@@ -70,7 +70,7 @@ impl Prover<'_> {
     }
 }
 
-impl<'a> Walk<'a> {
+impl<'a> RangeWalk<'a> {
     fn new(prover: Prover<'a>, range: BlockRange) -> Self {
         let is_refusing = prover.reader.learnt().is_refusing;
         let landmarks = prover.memory.landmarks();
@@ -82,7 +82,7 @@ impl<'a> Walk<'a> {
         let known = near.and_then(|near| landmarks.within(near).next_back());
         Self {
             prover,
-            reading: Reading::default(),
+            reading: RangeReading::default(),
             range,
             bounds: match is_refusing {
                 true => range,
@@ -158,10 +158,10 @@ impl<'a> Walk<'a> {
         BlockRange { to, ..reach }
     }
 
-    async fn step(&mut self, request: BlockRange) -> Step {
+    async fn step(&mut self, request: BlockRange) -> WalkStep {
         let answer = self
             .prover
-            .ask(request, &Filter::Everything, &mut self.reading);
+            .ask(request, &LogFilter::Everything, &mut self.reading);
         let answer = answer.await?;
         if answer.logs() == 0 && self.knows_a_log_in(request) && self.retreats(request) {
             return Ok(Continue(()));
@@ -197,7 +197,12 @@ impl<'a> Walk<'a> {
     }
 
     /// The answer has a log at or before the cursor, and one at or after it.
-    async fn on_logs(&mut self, request: BlockRange, answer: &Decoded, logged: BlockRange) -> Step {
+    async fn on_logs(
+        &mut self,
+        request: BlockRange,
+        answer: &Decoded,
+        logged: BlockRange,
+    ) -> WalkStep {
         let last = LastBlock {
             number: logged.to,
             logs: answer.logs_in(logged.to),
@@ -227,21 +232,21 @@ impl<'a> Walk<'a> {
             return Ok(Continue(()));
         }
         let evidence = match proof {
-            _ if answer.block_with_lost_log().is_some() => Evidence::Short,
-            Some(_) => Evidence::Whole,
+            _ if answer.block_with_lost_log().is_some() => BlockEvidence::Short,
+            Some(_) => BlockEvidence::Whole,
             None => self.prover.lone_block(last.number, last.logs).await?,
         };
         match evidence {
-            Evidence::Whole => self.accept(last.number, answer),
-            Evidence::Short => return Ok(self.on_short_answer(request, last.number)),
-            Evidence::Lacking(reason) => self.give_up(last.number, &reason),
+            BlockEvidence::Whole => self.accept(last.number, answer),
+            BlockEvidence::Short => return Ok(self.on_short_answer(request, last.number)),
+            BlockEvidence::Lacking(reason) => self.give_up(last.number, &reason),
         }
         self.is_in_omission = false;
         self.decide_empty(request, request.to).await?;
         Ok(Continue(()))
     }
 
-    async fn on_no_later_log(&mut self, request: BlockRange, answer: &Decoded) -> Step {
+    async fn on_no_later_log(&mut self, request: BlockRange, answer: &Decoded) -> WalkStep {
         if let Some(logged) = answer.span() {
             // The logs in the margin may have filled a cap on results.
             if logged.from < logged.to && !self.waits(request) {
@@ -284,12 +289,12 @@ impl<'a> Walk<'a> {
     }
 
     /// Judges the blocks from the cursor to `last`, in which the answer had no log.
-    async fn decide_empty(&mut self, request: BlockRange, last: u64) -> Result<(), FetchError> {
+    async fn decide_empty(&mut self, request: BlockRange, last: u64) -> Result<(), ReadError> {
         let Some(stretch) = BlockRange::new(self.cursor, last.min(self.range.to)) else {
             return Ok(());
         };
         let evidence = match self.is_in_omission {
-            true => Evidence::Lacking(left_out(stretch)),
+            true => BlockEvidence::Lacking(left_out(stretch)),
             false => {
                 self.prover
                     .quiet_stretch(stretch, &mut self.reading)
@@ -297,10 +302,10 @@ impl<'a> Walk<'a> {
             }
         };
         match evidence {
-            Evidence::Whole => self.accept(stretch.to, &Decoded::default()),
+            BlockEvidence::Whole => self.accept(stretch.to, &Decoded::default()),
             _ if self.reading.logged.is_empty() && self.retreats(request) => return Ok(()),
-            Evidence::Lacking(reason) => self.give_up(stretch.to, &reason),
-            Evidence::Short => {
+            BlockEvidence::Lacking(reason) => self.give_up(stretch.to, &reason),
+            BlockEvidence::Short => {
                 // A cap may have been used up by a large block before the cursor.
                 if self.short_answers > 0 {
                     self.start = self.cursor;
@@ -350,7 +355,7 @@ impl<'a> Walk<'a> {
         let failures = &mut self.reading.failures;
         match failures.last_mut().filter(|_| self.is_in_omission) {
             Some(before) => before.blocks.to = last,
-            None => failures.push(Failure::of(blocks, self.prover.incomplete(reason))),
+            None => failures.push(RangeFailure::of(blocks, self.prover.incomplete(reason))),
         }
         (self.is_in_omission, self.reading.has_seam) = (true, true);
         self.move_past(last);
@@ -374,12 +379,12 @@ impl<'a> Walk<'a> {
         }
     }
 
-    fn on_error(&mut self, request: BlockRange, error: FetchError) -> Step {
+    fn on_error(&mut self, request: BlockRange, error: ReadError) -> WalkStep {
         let blocks = BlockRange {
             from: self.cursor,
             ..self.range
         };
-        let is_about_logs = matches!(error, FetchError::Logs(_));
+        let is_about_logs = matches!(error, ReadError::Logs(_));
         let error = self.prover.blame(error, blocks)?;
         let has_margin = request.overlap(self.range) != Some(request);
         match error.fault {
@@ -400,9 +405,9 @@ impl<'a> Walk<'a> {
             Fault::Pruned if is_about_logs => self.prover.reader.learnt().is_refusing = true,
             _ => {}
         }
-        self.reading.failures.push(Failure {
+        self.reading.failures.push(RangeFailure {
             width: request.blocks(),
-            ..Failure::of(blocks, error)
+            ..RangeFailure::of(blocks, error)
         });
         Ok(Break(()))
     }

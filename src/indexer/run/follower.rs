@@ -12,10 +12,10 @@ use crate::chain::rpc::Fault;
 use crate::chain::{BlockRange, Header, Quantity, RangeSet};
 use crate::config::{self, Retain};
 use crate::indexer::endpoint_pool::Lane;
-use crate::indexer::fetch_error::FetchError;
+use crate::indexer::fetch_error::ReadError;
 use crate::indexer::head::{HeadCheck, HeadReading, ONE_FETCH, Relation};
 use crate::indexer::headers::id_of;
-use crate::indexer::start::{self, Start};
+use crate::indexer::start::{self, BackfillStart};
 use crate::indexer::timeline::{self, Boundary, Moment};
 use crate::store::Chunk;
 use crate::store::transfer::BlockId;
@@ -38,7 +38,7 @@ const WATCHLIST_POLL_FACTOR: u32 = 4;
 const FIRST_NEW_BLOCKS: u64 = 100;
 
 pub(super) struct Follower {
-    pub running: JoinSet<Result<HeadReport, FetchError>>,
+    pub running: JoinSet<Result<HeadReport, ReadError>>,
     next_check: Instant,
     /// When the last check that succeeded began.
     last_checked: Option<Instant>,
@@ -75,8 +75,8 @@ pub(super) struct HeadReport {
     compared_with: Option<BlockId>,
     reading: HeadReading,
     /// `None` if it was not searched for. `Err` holds a guess.
-    start: Option<Result<Start, u64>>,
-    question_start: Option<Result<Start, u64>>,
+    start: Option<Result<BackfillStart, u64>>,
+    question_start: Option<Result<BackfillStart, u64>>,
     /// The first block within `retain`.
     retained: Option<Boundary>,
 }
@@ -246,10 +246,10 @@ impl Follower {
     }
 
     /// Fails if no retry could help.
-    pub fn note_failed_check(&mut self, error: FetchError) -> Result<()> {
+    pub fn note_failed_check(&mut self, error: ReadError) -> Result<()> {
         match error {
-            FetchError::Store(error) if !error.is_passing() => return Err(error.into()),
-            FetchError::Headers(errors) if errors.all(&Fault::WrongChain) => bail!(errors),
+            ReadError::Store(error) if !error.is_passing() => return Err(error.into()),
+            ReadError::Headers(errors) if errors.all(&Fault::WrongChain) => bail!(errors),
             error => self.error = Some(format!("cannot read the chain's head: {error}")),
         }
         Ok(())
@@ -380,7 +380,7 @@ impl Follower {
     }
 }
 
-async fn find_start(head_check: &HeadCheck, head: Header, time: u64) -> Result<Start, u64> {
+async fn find_start(head_check: &HeadCheck, head: Header, time: u64) -> Result<BackfillStart, u64> {
     start::find(&head_check.rpc, head, time)
         .await
         .map_err(|error| {
@@ -393,7 +393,7 @@ async fn find_retained(
     head_check: &HeadCheck,
     tip: Moment,
     settings: &config::IndexerSettings,
-) -> Result<Option<Boundary>, FetchError> {
+) -> Result<Option<Boundary>, ReadError> {
     let Retain::For(retain) = settings.retain else {
         return Ok(None);
     };

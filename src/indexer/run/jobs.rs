@@ -10,19 +10,19 @@ use super::setup::Setup;
 use crate::chain::rpc::in_background;
 use crate::chain::{BlockRange, Header, RangeSet};
 use crate::indexer::audit::Dispute;
-use crate::indexer::endpoint_pool::{Assignment, EndpointPool, Lane, Request};
+use crate::indexer::endpoint_pool::{Assignment, EndpointPool, JobKind, Lane};
 use crate::indexer::fetch::{Fetched, Job};
-use crate::indexer::fetch_error::FetchError;
-use crate::indexer::prove::Memory;
+use crate::indexer::fetch_error::ReadError;
+use crate::indexer::prove::ProverMemory;
 use crate::indexer::reads::Reads;
 use crate::store::transfer::BlockId;
 use crate::util::backoff::Backoff;
 
-pub(super) type FinishedJob = (Assignment, Result<Fetched, FetchError>);
+pub(super) type FinishedJob = (Assignment, Result<Fetched, ReadError>);
 
 pub(super) struct Jobs {
     pub pool: EndpointPool,
-    pub memory: Arc<Memory>,
+    pub memory: Arc<ProverMemory>,
     pub running: JoinSet<FinishedJob>,
     /// One for each running job.
     claims: Vec<Assignment>,
@@ -69,7 +69,7 @@ impl Jobs {
         let most_blocks = self.memory.landmarks().blocks_a_request();
         self.assign(
             blocks,
-            Request {
+            JobKind {
                 lane,
                 is_filtered: false,
                 most_blocks,
@@ -84,7 +84,7 @@ impl Jobs {
         lane: Lane,
         most_blocks: u64,
     ) -> Option<Assignment> {
-        let request = Request {
+        let request = JobKind {
             lane,
             is_filtered: true,
             most_blocks,
@@ -99,7 +99,7 @@ impl Jobs {
         self.pool.assign_dispute(dispute, &self.claims)
     }
 
-    fn assign(&self, blocks: &RangeSet, request: Request) -> Option<Assignment> {
+    fn assign(&self, blocks: &RangeSet, request: JobKind) -> Option<Assignment> {
         if self.header_backoffs[request.lane as usize].is_waiting() {
             return None;
         }

@@ -34,8 +34,8 @@ use super::activity::Activity;
 use super::audit::AuditFinding;
 use super::endpoint_pool::{Assignment, EndpointPool, Lane};
 use super::fetch::Fetched;
-use super::fetch_error::FetchError;
-use super::watch::{ListQuestions, Plan, Watchlist};
+use super::fetch_error::ReadError;
+use super::watch::{ListQuestions, ReadPlan, Watchlist};
 use super::write_queue::{BeforePruning, Report, Task, WriteQueue};
 use crate::chain::BlockRange;
 use crate::chain::rpc::Rpc;
@@ -247,7 +247,7 @@ impl Indexer {
         Ok(is_confirmed)
     }
 
-    fn on_head_check(&mut self, report: Result<HeadReport, FetchError>) -> Result<()> {
+    fn on_head_check(&mut self, report: Result<HeadReport, ReadError>) -> Result<()> {
         let report = match report {
             Ok(report) => report,
             Err(error) => return self.follower.note_failed_check(error),
@@ -284,9 +284,9 @@ impl Indexer {
         }
         match outcome {
             Ok(fetched) => self.on_fetched(&claim, fetched),
-            Err(FetchError::Store(error)) if !error.is_passing() => return Err(error.into()),
+            Err(ReadError::Store(error)) if !error.is_passing() => return Err(error.into()),
             Err(error) => {
-                if let FetchError::Reorg(block) = error {
+                if let ReadError::Reorg(block) = error {
                     self.jobs.memory.forget(claim.range);
                     self.jobs.memory.forget(BlockRange::single(block.number));
                     self.follower.suspect_reorg_at(block);
@@ -344,7 +344,7 @@ impl Indexer {
         }
     }
 
-    fn on_plan(&mut self, plan: Plan) {
+    fn on_plan(&mut self, plan: ReadPlan) {
         let is_measured = self.watchlist.has_history_left();
         let work_done = self.watchlist.adopt(plan);
         if is_measured && work_done > 0 {

@@ -9,7 +9,7 @@ use super::setup::Setup;
 use crate::chain::Header;
 use crate::chain::clock;
 use crate::indexer::cost::{self, RequestShape};
-use crate::indexer::meter::{Meter, Sample};
+use crate::indexer::meter::{Meter, WorkSample};
 use crate::store::Coverage;
 
 #[derive(Default)]
@@ -90,7 +90,7 @@ impl TimeLeft<'_> {
     fn for_calls(&self, calls: u64) -> Option<u64> {
         let recent = self.meters.questions.recent();
         let recent = recent.or_else(|| self.meters.backfill.recent());
-        let pace = recent.map_or(cost::USUAL_PACE, Sample::calls_a_second);
+        let pace = recent.map_or(cost::USUAL_PACE, WorkSample::calls_a_second);
         self.jobs.pool.seconds_for(calls, pace)
     }
 }

@@ -15,7 +15,7 @@ use std::time::{Duration, Instant};
 use alloy::primitives::Address;
 use tokio::task::JoinSet;
 
-pub use self::plan::{ListQuestions, Plan, Question, Standing};
+pub use self::plan::{ListQuestions, PlannedQuestion, QuestionWork, ReadPlan};
 use self::plan::{OpenNeed, SWEEP_BLOCKS};
 use self::shares_left::SharesLeft;
 use super::activity::{QuestionProgress, WatchlistState};
@@ -38,8 +38,8 @@ pub type Read = (BlockRange, Option<Watched>);
 pub struct Watchlist {
     list_questions: ListQuestions,
     poll: Duration,
-    plan: Plan,
-    pub planning: JoinSet<Result<Plan, StoreError>>,
+    plan: ReadPlan,
+    pub planning: JoinSet<Result<ReadPlan, StoreError>>,
     /// When the last plan was begun, and how long it took. `None` before the first is done.
     last_plan: Option<(Instant, Duration)>,
     planning_since: Instant,
@@ -66,7 +66,7 @@ impl Watchlist {
         Self {
             list_questions,
             poll,
-            plan: Plan::default(),
+            plan: ReadPlan::default(),
             planning: JoinSet::new(),
             last_plan: None,
             planning_since: Instant::now(),
@@ -108,16 +108,16 @@ impl Watchlist {
             let whole = index.coverage().range_holding(wanted.from);
             let lacks_nothing = whole.is_some_and(|whole| Some(whole.to) == index.timed().newest());
             match is_final && lacks_nothing {
-                true => Ok(Plan::default()),
-                false => Plan::make(index, list_questions(index)?, wanted, passes),
+                true => Ok(ReadPlan::default()),
+                false => ReadPlan::make(index, list_questions(index)?, wanted, passes),
             }
         };
         self.planning
             .spawn(async move { index.read_async(make).await });
     }
 
-    /// Gives the work that was done since the last plan, in the unit of [`Standing::work_left`].
-    pub fn adopt(&mut self, plan: Plan) -> u64 {
+    /// Gives the work that was done since the last plan, in the unit of [`QuestionWork::work_left`].
+    pub fn adopt(&mut self, plan: ReadPlan) -> u64 {
         let work_done = self.shares_left.update(&plan.standings);
         let earlier = std::mem::take(&mut self.whole_to);
         for standing in &plan.standings {
@@ -268,7 +268,7 @@ impl Watchlist {
 
     /// `seconds_for` says how long some work takes.
     pub fn progress(&self, seconds_for: impl Fn(u64) -> Option<u64>) -> Vec<QuestionProgress> {
-        let progress = |standing: &Standing| QuestionProgress {
+        let progress = |standing: &QuestionWork| QuestionProgress {
             subjects: standing.subjects.clone(),
             is_too_large: standing.is_too_large,
             percent: self.shares_left.percent_done(&standing.subjects),

@@ -23,7 +23,7 @@ const FEW_BLOCKS: u64 = 5000;
 const SLACK_BLOCKS: u64 = 1000;
 
 /// A question, and the transfers that its answer rests on as far as they are known so far.
-pub struct Question {
+pub struct PlannedQuestion {
     pub subjects: Vec<Address>,
     pub needs: Vec<Need>,
     /// It is past the limits on callers' questions, so nothing is read for it.
@@ -31,13 +31,14 @@ pub struct Question {
 }
 
 /// Lists the questions, the most urgent first.
-pub type ListQuestions = Arc<dyn Fn(&Snapshot) -> Result<Vec<Question>, StoreError> + Send + Sync>;
+pub type ListQuestions =
+    Arc<dyn Fn(&Snapshot) -> Result<Vec<PlannedQuestion>, StoreError> + Send + Sync>;
 
-type Key = (Address, Side);
+type NeedKey = (Address, Side);
 
 /// One side of one address's transfers.
 pub(super) struct OpenNeed {
-    pub key: Key,
+    pub key: NeedKey,
     needed: RangeSet,
     /// What short windows need of that. It does not wait for the sweep to come round.
     for_short_windows: RangeSet,
@@ -52,7 +53,7 @@ pub(super) struct OpenNeed {
 }
 
 /// How far the reading for one question is.
-pub struct Standing {
+pub struct QuestionWork {
     pub subjects: Vec<Address>,
     pub is_too_large: bool,
     /// Blocks to go over, each counted once for every pass that is expected.
@@ -63,17 +64,17 @@ pub struct Standing {
 }
 
 #[derive(Default)]
-pub struct Plan {
+pub struct ReadPlan {
     pub(super) needs: Vec<OpenNeed>,
-    pub standings: Vec<Standing>,
+    pub standings: Vec<QuestionWork>,
     pub(super) newest_block: u64,
 }
 
-impl Plan {
+impl ReadPlan {
     /// Nothing outside `wanted` is read, whatever is needed.
     pub fn make(
         index: &Snapshot,
-        questions: Vec<Question>,
+        questions: Vec<PlannedQuestion>,
         wanted: BlockRange,
         passes: Passes,
     ) -> Result<Self, StoreError> {
@@ -113,14 +114,14 @@ impl Plan {
             let keys = question.needs.iter().map(|need| (need.address, need.side));
             let needs = Vec::from_iter(keys.map(|key| &plan.needs[places[&key]]));
             plan.standings
-                .push(Standing::of(question, &needs, index, wanted, passes));
+                .push(QuestionWork::of(question, &needs, index, wanted, passes));
         }
         Ok(plan)
     }
 
     /// What a wallet sends may show that it is a hub, whose inflows no rule needs. So those wait
     /// until it is seen to be quiet.
-    fn hold_back_inflows(&mut self, places: &BTreeMap<Key, usize>) {
+    fn hold_back_inflows(&mut self, places: &BTreeMap<NeedKey, usize>) {
         for (&(address, side), &place) in places {
             let outflows = [Side::Sent, Side::Spent].map(|side| places.get(&(address, side)));
             let may_be_busy = outflows
@@ -136,7 +137,7 @@ impl Plan {
 }
 
 impl OpenNeed {
-    fn new(key: Key) -> Self {
+    fn new(key: NeedKey) -> Self {
         Self {
             key,
             needed: RangeSet::default(),
@@ -193,15 +194,15 @@ impl OpenNeed {
     }
 }
 
-impl Standing {
+impl QuestionWork {
     fn of(
-        question: Question,
+        question: PlannedQuestion,
         needs: &[&OpenNeed],
         index: &Snapshot,
         wanted: BlockRange,
         passes: Passes,
     ) -> Self {
-        let unread_by = |counts: &dyn Fn(Key) -> bool| -> RangeSet {
+        let unread_by = |counts: &dyn Fn(NeedKey) -> bool| -> RangeSet {
             let counted = needs.iter().filter(|need| counts(need.key));
             counted
                 .flat_map(|need| need.unread.ranges())

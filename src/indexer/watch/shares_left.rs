@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 use alloy::primitives::Address;
 
-use super::plan::Standing;
+use super::plan::QuestionWork;
 use crate::indexer::activity::QuestionProgress;
 
 #[derive(Clone, Copy)]
@@ -33,7 +33,7 @@ impl SharesLeft {
     }
 
     /// Takes in a new plan, and gives the most work that was done for any question since the last.
-    pub fn update(&mut self, standings: &[Standing]) -> u64 {
+    pub fn update(&mut self, standings: &[QuestionWork]) -> u64 {
         let mut unfinished = Vec::from_iter(standings.iter().filter(|s| s.work_left > 0));
         unfinished.retain(|standing| !standing.is_too_large);
         // Of several with the same subjects, the one with the most work comes last and wins.

@@ -183,7 +183,7 @@ fn client(
 ) -> Result<reqwest::Client, FetchError> {
     crate::net::client_builder()
         .tls_backend_preconfigured(tls.clone())
-        .dns_resolver(Arc::new(Pinned(addresses)))
+        .dns_resolver(Arc::new(FixedResolver(addresses)))
         .http1_max_headers(MAX_HEADER_LINES)
         .build()
         .map_err(|_| FetchError::Tls)
@@ -263,9 +263,9 @@ fn classify(error: reqwest::Error) -> FetchError {
     }
 }
 
-struct Pinned(Vec<SocketAddr>);
+struct FixedResolver(Vec<SocketAddr>);
 
-impl Resolve for Pinned {
+impl Resolve for FixedResolver {
     fn resolve(&self, _: Name) -> Resolving {
         let addresses: Addrs = Box::new(self.0.clone().into_iter());
         Box::pin(std::future::ready(Ok(addresses)))

@@ -76,7 +76,7 @@ pub struct Guard {
 }
 
 /// Where to connect for a URL that passed the checks.
-enum Route<'a> {
+enum Destination<'a> {
     Exception(SocketAddr),
     Public { name: &'a str, port: u16 },
 }
@@ -98,12 +98,12 @@ impl Guard {
         self.route(url).map(|_| ())
     }
 
-    fn route<'a>(&self, url: &'a Url) -> Result<Route<'a>, Refusal> {
+    fn route<'a>(&self, url: &'a Url) -> Result<Destination<'a>, Refusal> {
         target::vet_form(url)?;
         let port = url.port_or_known_default().ok_or(Refusal::Scheme)?;
         match self.connect_to.get(&format!("{}:{port}", host_of(url))) {
-            Some(address) => Ok(Route::Exception(*address)),
-            None => Ok(Route::Public {
+            Some(address) => Ok(Destination::Exception(*address)),
+            None => Ok(Destination::Public {
                 name: target::public_name(url)?,
                 port,
             }),

@@ -10,7 +10,7 @@ use tokio::sync::OnceCell;
 use tokio::time::{Instant, timeout_at};
 use url::Url;
 
-use super::{FetchError, Guard, Refusal, Request, Response, Route, exchange, host_of};
+use super::{Destination, FetchError, Guard, Refusal, Request, Response, exchange, host_of};
 use crate::util::sync::Lock;
 
 const HOP_TIMEOUT: Duration = Duration::from_secs(8);
@@ -101,7 +101,7 @@ impl<'a> Session<'a> {
     /// Checks that the URL's host resolves only to public addresses. It ignores the port, and makes
     /// no connection.
     pub async fn vet_addresses(&self, url: &Url) -> Result<(), FetchError> {
-        if let Ok(Route::Exception(_)) = self.guard.route(url) {
+        if let Ok(Destination::Exception(_)) = self.guard.route(url) {
             return Ok(());
         }
         let addresses = timeout_at(self.hop_deadline(), self.resolve(host_of(url))).await?;
@@ -122,8 +122,8 @@ impl<'a> Session<'a> {
             return Err(FetchError::BudgetSpent);
         }
         let addresses = match route {
-            Route::Exception(address) => vec![address],
-            Route::Public { name, port } => {
+            Destination::Exception(address) => vec![address],
+            Destination::Public { name, port } => {
                 let addresses = timeout_at(deadline, self.resolve(name)).await??;
                 addresses
                     .into_iter()

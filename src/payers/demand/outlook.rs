@@ -10,7 +10,7 @@ use super::period::Period;
 use super::rules::HISTORY_SECONDS;
 use crate::chain::BlockRange;
 use crate::config;
-use crate::indexer::Status;
+use crate::indexer::IndexStatus;
 use crate::payers::{Context, Query, QueryError, window};
 use crate::util::time::DAY;
 use crate::util::words::duration;
@@ -111,7 +111,7 @@ impl Outlook {
         let activity = context.saved_activity()?;
         let reads_enough = (activity.questions_from_block).is_none_or(|from| from <= needed_from);
         let is_watchlist = activity.watchlist.is_some() && !activity.reads_everything;
-        let backfill = Status::read(context.index, context.now)?.backfill;
+        let backfill = IndexStatus::read(context.index, context.now)?.backfill;
         let backfill = backfill.filter(|run| run.blocks_left > 0 && run.from_block <= needed_from);
         let (source, seconds_left) = match (context.reading()?, backfill) {
             (Some(reading), _) if reads_enough => (Source::ReadFirst, reading.seconds_left),

@@ -20,7 +20,7 @@ use listing::{Listed, ListingError};
 pub use part::{AgentSource, Binding, FoundAgent, IdentityPart};
 pub use registration::ipfs_request;
 use registration::{Registration, RegistrationError};
-use registry::{Record, Unread};
+use registry::{RegistryError, RegistryRecord};
 
 /// How many of the host's agents may vouch for an offer's signer.
 const VOUCHING_AGENTS: usize = 2;
@@ -35,24 +35,24 @@ pub struct Registries {
     ipfs_gateways: Vec<Url>,
 }
 
-struct Agent {
-    record: Record,
+struct RegisteredAgent {
+    record: RegistryRecord,
     registration: Result<Registration, RegistrationError>,
 }
 
-struct Lookup {
+struct AgentLookup {
     id: AgentId,
     /// `None` if the registry has no such agent.
-    agent: Result<Option<Agent>, Unread>,
+    agent: Result<Option<RegisteredAgent>, RegistryError>,
 }
 
 /// What was read about identity.
 pub struct Identities {
     listing: Result<Vec<Listed>, ListingError>,
     /// The agent that the caller named.
-    supplied: Option<Lookup>,
+    supplied: Option<AgentLookup>,
     /// The host's first agents, those on Base before the rest.
-    listed: Vec<Lookup>,
+    listed: Vec<AgentLookup>,
 }
 
 impl Registries {
@@ -95,9 +95,9 @@ impl Registries {
         ids
     }
 
-    async fn look_up(&self, session: &Session<'_>, id: AgentId, host: &str) -> Lookup {
+    async fn look_up(&self, session: &Session<'_>, id: AgentId, host: &str) -> AgentLookup {
         let agent = self.read_agent(session, &id, host).await;
-        Lookup { id, agent }
+        AgentLookup { id, agent }
     }
 
     async fn read_agent(
@@ -105,11 +105,14 @@ impl Registries {
         session: &Session<'_>,
         id: &AgentId,
         host: &str,
-    ) -> Result<Option<Agent>, Unread> {
-        let rpc = self.chains.get(id.chain_id).ok_or(Unread::NoEndpoint)?;
+    ) -> Result<Option<RegisteredAgent>, RegistryError> {
+        let rpc = self
+            .chains
+            .get(id.chain_id)
+            .ok_or(RegistryError::NoEndpoint)?;
         let reading = registry::read(rpc, registry::address_on(id.chain_id), id.agent_id);
         let in_time = timeout_at(session.deadline(), reading).await;
-        let Some(record) = in_time.unwrap_or(Err(Unread::TimedOut))? else {
+        let Some(record) = in_time.unwrap_or(Err(RegistryError::TimedOut))? else {
             return Ok(None);
         };
         let registration = match &record.uri {
@@ -119,14 +122,14 @@ impl Registries {
             }
             Err(unread) => Err((*unread).into()),
         };
-        Ok(Some(Agent {
+        Ok(Some(RegisteredAgent {
             record,
             registration,
         }))
     }
 }
 
-impl Lookup {
+impl AgentLookup {
     /// Whether the host serves this agent's own registration, and names the agent in it.
     /// ERC-8004 then asks for no well-known file.
     fn is_served_by_host(&self) -> bool {
@@ -152,7 +155,7 @@ impl Identities {
                 all_read &= lookup.agent.is_ok();
                 continue;
             };
-            let Record { owner, wallet, .. } = agent.record;
+            let RegistryRecord { owner, wallet, .. } = agent.record;
             match &agent.registration {
                 Ok(file) if file.lists_host => {
                     return Some(wallet.into_iter().chain([owner]).collect());

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::registration::Registration;
-use super::{Agent, Identities, Listed, registry};
+use super::{Identities, Listed, RegisteredAgent, registry};
 use crate::report::request::AgentId;
 use crate::x402::{Entry, SellerText};
 
@@ -158,7 +158,7 @@ impl IdentityPart {
     }
 }
 
-fn found(row: AgentRow, agent: &Agent, entries: &[Entry]) -> FoundAgent {
+fn found(row: AgentRow, agent: &RegisteredAgent, entries: &[Entry]) -> FoundAgent {
     let pay_tos: Vec<Address> = entries.iter().filter_map(Entry::evm_pay_to).collect();
     let accounts = [
         ("agentWallet", agent.record.wallet),

@@ -9,7 +9,7 @@ use serde::Serialize;
 use url::Url;
 
 use super::listing::Listed;
-use super::registry::Unread;
+use super::registry::RegistryError;
 use crate::net::{FetchError, Request, Session, host_of, is_within};
 use crate::util::json;
 use crate::x402::SellerText;
@@ -30,7 +30,7 @@ pub enum RegistrationError {
     #[error("the registration could not be fetched: {0}")]
     Fetch(#[from] FetchError),
     #[error("the agent's URI could not be read: {0}")]
-    Registry(#[from] Unread),
+    Registry(#[from] RegistryError),
 }
 
 #[derive(Clone, Debug, Serialize, utoipa::ToSchema)]

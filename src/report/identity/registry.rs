@@ -18,7 +18,7 @@ alloy::sol! {
 
 /// Why the registry gave no answer. None of these means that the agent is missing.
 #[derive(Clone, Copy, Debug, thiserror::Error)]
-pub enum Unread {
+pub enum RegistryError {
     #[error("this installation has no RPC endpoint for that chain")]
     NoEndpoint,
     #[error("no RPC endpoint of that chain answered")]
@@ -29,10 +29,10 @@ pub enum Unread {
     TimedOut,
 }
 
-pub struct Record {
+pub struct RegistryRecord {
     pub owner: Address,
     pub wallet: Option<Address>,
-    pub uri: Result<Option<String>, Unread>,
+    pub uri: Result<Option<String>, RegistryError>,
 }
 
 pub fn address_on(chain_id: u64) -> Address {
@@ -43,7 +43,11 @@ pub fn address_on(chain_id: u64) -> Address {
 }
 
 /// `None` if the registry says that there is no such agent.
-pub async fn read(rpc: &Rpc, registry: Address, id: U256) -> Result<Option<Record>, Unread> {
+pub async fn read(
+    rpc: &Rpc,
+    registry: Address,
+    id: U256,
+) -> Result<Option<RegistryRecord>, RegistryError> {
     let (owner, wallet, uri) = tokio::join!(
         call(rpc, registry, ownerOfCall { agentId: id }),
         call(rpc, registry, getAgentWalletCall { agentId: id }),
@@ -51,7 +55,7 @@ pub async fn read(rpc: &Rpc, registry: Address, id: U256) -> Result<Option<Recor
     );
     let is_set = |address: &Address| !address.is_zero();
     match owner?.filter(is_set) {
-        Some(owner) => Ok(Some(Record {
+        Some(owner) => Ok(Some(RegistryRecord {
             owner,
             wallet: wallet?.filter(is_set),
             uri,
@@ -61,7 +65,11 @@ pub async fn read(rpc: &Rpc, registry: Address, id: U256) -> Result<Option<Recor
 }
 
 /// `None` if the call reverts.
-async fn call<C: SolCall>(rpc: &Rpc, to: Address, call: C) -> Result<Option<C::Return>, Unread> {
+async fn call<C: SolCall>(
+    rpc: &Rpc,
+    to: Address,
+    call: C,
+) -> Result<Option<C::Return>, RegistryError> {
     let request = Call::new(
         "eth_call",
         json!([{ "to": to, "data": Bytes::from(call.abi_encode()) }, "latest"]),
@@ -69,7 +77,7 @@ async fn call<C: SolCall>(rpc: &Rpc, to: Address, call: C) -> Result<Option<C::R
     match rpc.call::<Bytes>(&request).await {
         Ok(output) => C::abi_decode_returns(&output)
             .map(Some)
-            .map_err(|_| Unread::NoRegistry),
+            .map_err(|_| RegistryError::NoRegistry),
         Err(failed)
             if failed
                 .0
@@ -78,6 +86,6 @@ async fn call<C: SolCall>(rpc: &Rpc, to: Address, call: C) -> Result<Option<C::R
         {
             Ok(None)
         }
-        Err(_) => Err(Unread::RpcFailed),
+        Err(_) => Err(RegistryError::RpcFailed),
     }
 }

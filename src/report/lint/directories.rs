@@ -7,7 +7,7 @@ use utoipa::ToSchema;
 
 use super::resource::MAX_DESCRIPTION_CHARS;
 use crate::net::{host_of, is_within};
-use crate::report::evidence::Evidence;
+use crate::report::evidence::CheckEvidence;
 use crate::x402::{Carrier, Challenge};
 
 const SOURCE: &str = "its rules as the hosted ColdRead service recorded them in October 2026";
@@ -21,7 +21,8 @@ const TUNNELS: &[&str] = &[
 ];
 
 #[derive(Debug, Serialize, ToSchema)]
-pub struct Directory {
+#[schema(as = Directory)]
+pub struct DirectoryAdvice {
     directory: &'static str,
     status: DirectoryStatus,
     checks: Vec<DirectoryCheck>,
@@ -56,14 +57,14 @@ fn directory(
     at_best: DirectoryStatus,
     note: &'static str,
     checks: Vec<DirectoryCheck>,
-) -> Directory {
+) -> DirectoryAdvice {
     let passes = checks.iter().all(|check| check.ok == Some(true));
     let status = if passes {
         at_best
     } else {
         DirectoryStatus::NotReady
     };
-    Directory {
+    DirectoryAdvice {
         directory: name,
         status,
         checks,
@@ -72,7 +73,7 @@ fn directory(
     }
 }
 
-pub fn assess(evidence: &Evidence, lint_errors: usize) -> Vec<Directory> {
+pub fn assess(evidence: &CheckEvidence, lint_errors: usize) -> Vec<DirectoryAdvice> {
     let (url, challenge) = (&evidence.request.url, evidence.challenge());
     let get_status = evidence
         .answers
@@ -103,7 +104,7 @@ pub fn assess(evidence: &Evidence, lint_errors: usize) -> Vec<Directory> {
                 check(has_terms, "the 402 lists a way to pay"),
             ],
         ),
-        Directory {
+        DirectoryAdvice {
             source: "the specification in @agentcash/discovery 1.7.5",
             ..directory(
                 "x402scan",

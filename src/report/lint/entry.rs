@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::finding::{Findings, Level};
+use super::finding::{Level, LintFindings};
 use crate::x402::network;
 use crate::x402::offer::{Fault, Field, PaymentOption};
 
@@ -12,8 +12,8 @@ const OFFER_EXACT: &str = "Offer an exact entry too. Put it first.";
 /// What Circle's own server adds, for the time that a payment takes to arrive.
 const TIMEOUT_MARGIN_SECONDS: u64 = 100;
 
-pub fn lint(option: &PaymentOption) -> Findings {
-    let mut out = Findings::default();
+pub fn lint(option: &PaymentOption) -> LintFindings {
+    let mut out = LintFindings::default();
     for fault in &option.faults {
         let Some((id, fix, found)) = advice(fault, option) else {
             continue;

@@ -2,11 +2,11 @@
 
 use serde_json::Value;
 
-use super::finding::Findings;
+use super::finding::LintFindings;
 use crate::net::FetchError;
 use crate::report::discovery::{self, DiscoveryStatus, PayToListing};
 use crate::report::endpoint::Probe;
-use crate::report::evidence::{Evidence, Site};
+use crate::report::evidence::{CheckEvidence, SiteFiles};
 use crate::x402::SellerText;
 
 const SHORTEST_FILE: usize = 21;
@@ -25,7 +25,7 @@ const ALTERNATIVE_KEYS: &[&str] = &[
     "alternatepayments",
 ];
 
-pub fn lint(evidence: &Evidence, out: &mut Findings) {
+pub fn lint(evidence: &CheckEvidence, out: &mut LintFindings) {
     let site = &evidence.site;
     if !evidence.entries().is_empty() {
         lint_discovery(evidence, out);
@@ -49,7 +49,7 @@ pub fn lint(evidence: &Evidence, out: &mut Findings) {
     }
 }
 
-fn lint_discovery(evidence: &Evidence, out: &mut Findings) {
+fn lint_discovery(evidence: &CheckEvidence, out: &mut LintFindings) {
     const LIST_THEM: &str = "List every live payTo in the discovery file.";
     let (file, entries) = (&evidence.site.discovery, evidence.entries());
     let is_live = |address| {
@@ -105,7 +105,7 @@ fn lack_of(path: &str, probe: &Probe) -> Option<String> {
 }
 
 /// Names of the ways to get access without x402.
-pub fn other_ways_in(site: &Site) -> Vec<SellerText> {
+pub fn other_ways_in(site: &SiteFiles) -> Vec<SellerText> {
     let schemes =
         members(&site.openapi_json["components"]["securitySchemes"]).filter(|(name, scheme)| {
             let text = format!("{name} {scheme}").to_lowercase();

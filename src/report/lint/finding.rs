@@ -47,9 +47,9 @@ impl Finding {
 }
 
 #[derive(Default)]
-pub struct Findings(pub Vec<Finding>);
+pub struct LintFindings(pub Vec<Finding>);
 
-impl Findings {
+impl LintFindings {
     pub fn add(
         &mut self,
         severity: Level,

@@ -3,10 +3,10 @@
 use hyper::Method;
 use url::Url;
 
-use super::finding::{Findings, Level};
+use super::finding::{Level, LintFindings};
 use crate::net::Response;
 use crate::report::endpoint::Probe;
-use crate::report::evidence::Evidence;
+use crate::report::evidence::CheckEvidence;
 use crate::report::terms::{Term, Terms};
 use crate::x402::{Carrier, TERMS_HEADER};
 
@@ -15,7 +15,7 @@ const SLOW_MILLIS: u64 = 5000;
 const NODE_HEADER_BYTES: usize = 16 * 1024;
 
 /// What one answer shows by itself.
-pub fn lint(asked: &Url, chosen: &Probe, response: &Response, out: &mut Findings) {
+pub fn lint(asked: &Url, chosen: &Probe, response: &Response, out: &mut LintFindings) {
     if response.redirects > 0 {
         out.warn(
             "X004",
@@ -57,7 +57,7 @@ pub fn lint(asked: &Url, chosen: &Probe, response: &Response, out: &mut Findings
 }
 
 /// What shows only beside the preflight, the other method's answer and the repeated request.
-pub fn compare(evidence: &Evidence, response: &Response, out: &mut Findings) {
+pub fn compare(evidence: &CheckEvidence, response: &Response, out: &mut LintFindings) {
     if evidence.pay_to_rotates {
         out.info(
             "X206",
@@ -74,7 +74,7 @@ pub fn compare(evidence: &Evidence, response: &Response, out: &mut Findings) {
     }
 }
 
-fn lint_headers(response: &Response, out: &mut Findings) {
+fn lint_headers(response: &Response, out: &mut LintFindings) {
     let cache_control = response
         .header("cache-control")
         .unwrap_or_default()
@@ -99,7 +99,7 @@ fn lint_headers(response: &Response, out: &mut Findings) {
     }
 }
 
-fn lint_cors(evidence: &Evidence, response: &Response, out: &mut Findings) {
+fn lint_cors(evidence: &CheckEvidence, response: &Response, out: &mut LintFindings) {
     if response.header("access-control-allow-origin").is_none() {
         out.info(
             "X009",
@@ -139,7 +139,7 @@ fn lint_cors(evidence: &Evidence, response: &Response, out: &mut Findings) {
     }
 }
 
-fn lint_other_method(evidence: &Evidence, other: &Probe, out: &mut Findings) {
+fn lint_other_method(evidence: &CheckEvidence, other: &Probe, out: &mut LintFindings) {
     if other.status() == Some(402) {
         compare_methods(evidence, other, out);
     } else {
@@ -149,7 +149,12 @@ fn lint_other_method(evidence: &Evidence, other: &Probe, out: &mut Findings) {
 }
 
 /// For an endpoint that gives a 402 to only one of GET and POST.
-pub fn lint_unpaid_method(chosen: &Probe, other: &Probe, is_intended: bool, out: &mut Findings) {
+pub fn lint_unpaid_method(
+    chosen: &Probe,
+    other: &Probe,
+    is_intended: bool,
+    out: &mut LintFindings,
+) {
     let unpaid_status = other.status().filter(|status| *status != 402);
     let (Some(402), Some(status)) = (chosen.status(), unpaid_status) else {
         return;
@@ -167,7 +172,7 @@ pub fn lint_unpaid_method(chosen: &Probe, other: &Probe, is_intended: bool, out:
 }
 
 /// A free JSON answer to GET beside a paid POST is a known way to describe a route.
-fn get_describes_post(evidence: &Evidence, get: &Probe) -> bool {
+fn get_describes_post(evidence: &CheckEvidence, get: &Probe) -> bool {
     let is_json = get.response().is_some_and(|reply| reply.is_marked("json"));
     let is_documented = |method| {
         evidence
@@ -180,7 +185,7 @@ fn get_describes_post(evidence: &Evidence, get: &Probe) -> bool {
     get.method == Method::GET && get.status() == Some(200) && is_json && is_intended
 }
 
-fn compare_methods(evidence: &Evidence, other: &Probe, out: &mut Findings) {
+fn compare_methods(evidence: &CheckEvidence, other: &Probe, out: &mut LintFindings) {
     let chosen = &evidence.answers.chosen;
     let rotates = evidence.pay_to_rotates;
     let terms = |probe: &Probe| {

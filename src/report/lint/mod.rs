@@ -17,11 +17,11 @@ use utoipa::ToSchema;
 
 use super::discovery::PayToListing;
 use super::endpoint::Probe;
-use super::evidence::Evidence;
+use super::evidence::CheckEvidence;
 use crate::net::FetchError;
 use crate::x402::offer::Offer;
 use crate::x402::{Carrier, Challenge, Entry, SellerText};
-use finding::Findings;
+use finding::LintFindings;
 pub use finding::{Finding, Level};
 
 const SHOWN_FINDINGS: usize = 20;
@@ -38,7 +38,7 @@ pub struct EndpointPart {
     pub counts: LintCounts,
     /// The first 20, worst first.
     pub findings: Vec<Finding>,
-    directories: Vec<directories::Directory>,
+    directories: Vec<directories::DirectoryAdvice>,
     /// Of every finding, shown or not.
     #[serde(skip)]
     pub levels: BTreeSet<(Level, &'static str)>,
@@ -120,7 +120,7 @@ impl AnswerLint {
         Self::sum_up(findings)
     }
 
-    fn sum_up(Findings(mut findings): Findings) -> Self {
+    fn sum_up(LintFindings(mut findings): LintFindings) -> Self {
         let levels = findings.iter().map(|one| (one.severity, one.id)).collect();
         findings.sort_by_key(|finding| finding.severity);
         findings.truncate(SHOWN_FINDINGS);
@@ -136,8 +136,8 @@ impl AnswerLint {
     }
 }
 
-fn lint_answer(asked: &Url, probe: &Probe, offer: &Offer) -> Findings {
-    let mut findings = Findings::default();
+fn lint_answer(asked: &Url, probe: &Probe, offer: &Offer) -> LintFindings {
+    let mut findings = LintFindings::default();
     match &probe.outcome {
         Err(error) => {
             findings
@@ -157,7 +157,7 @@ fn lint_answer(asked: &Url, probe: &Probe, offer: &Offer) -> Findings {
     findings
 }
 
-pub fn lint(evidence: &Evidence) -> EndpointPart {
+pub fn lint(evidence: &CheckEvidence) -> EndpointPart {
     let chosen = &evidence.answers.chosen;
     let mut findings = lint_answer(&evidence.request.url, chosen, &evidence.offer);
     if let Some(response) = chosen.response() {
@@ -209,7 +209,7 @@ fn summarise(challenge: &Challenge, method: &Method) -> TermsSummary {
     }
 }
 
-fn probes(evidence: &Evidence) -> Probes {
+fn probes(evidence: &CheckEvidence) -> Probes {
     let result = |probe: &Probe| match &probe.outcome {
         Ok(response) => ProbeResult::Answered {
             status: response.status.as_u16(),

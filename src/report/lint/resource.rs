@@ -3,14 +3,14 @@
 use serde_json::Value;
 use url::Url;
 
-use super::finding::Findings;
+use super::finding::LintFindings;
 use crate::net::host_of;
 use crate::x402::{Carrier, Challenge, schema};
 
 /// Coinbase's facilitator refuses a payment that echoes a longer one.
 pub const MAX_DESCRIPTION_CHARS: usize = 500;
 
-pub fn lint(challenge: &Challenge, served_at: [&Url; 2], out: &mut Findings) {
+pub fn lint(challenge: &Challenge, served_at: [&Url; 2], out: &mut LintFindings) {
     let url_fault = |url: &Url| {
         let names_a_tool = challenge.carrier == Carrier::ToolResult && url.scheme() == "mcp";
         let is_here = served_at.iter().any(|own| host_of(own) == host_of(url));
@@ -48,7 +48,7 @@ fn lint_url(
     value: &Value,
     url_fault: impl Fn(&Url) -> Option<&'static str>,
     place: &str,
-    out: &mut Findings,
+    out: &mut LintFindings,
 ) {
     let fault = match value.as_str().and_then(|url| Url::parse(url).ok()) {
         None => Some("is missing or is not a full URL"),
@@ -63,7 +63,7 @@ fn lint_url(
         .found(value);
 }
 
-fn lint_description(value: &Value, place: &str, out: &mut Findings) {
+fn lint_description(value: &Value, place: &str, out: &mut LintFindings) {
     let finding = match value.as_str().unwrap_or_default().chars().count() {
         0 => out
             .info("X130", "The resource has no description.")
@@ -83,7 +83,7 @@ fn lint_description(value: &Value, place: &str, out: &mut Findings) {
 }
 
 /// A buyer echoes `resource` in its payment, where the same schema may be applied to it.
-fn lint_other_fields(challenge: &Challenge, out: &mut Findings) {
+fn lint_other_fields(challenge: &Challenge, out: &mut LintFindings) {
     let problems = schema::problems(&challenge.raw);
     let is_other = |problem: &&String| {
         problem.starts_with("resource.") && !problem.starts_with("resource.url")

@@ -5,12 +5,12 @@ use std::collections::HashSet;
 use alloy::primitives::U256;
 use url::Url;
 
-use super::finding::{Findings, Level};
+use super::finding::{Level, LintFindings};
 use super::{entry, resource};
 use crate::net::Response;
 use crate::util::json;
 use crate::x402::offer::{Client, Offer};
-use crate::x402::{Carrier, Challenge, Entry, HeaderForm, MAX_ENTRIES, Reading, same_account};
+use crate::x402::{Carrier, Challenge, Entry, HeaderForm, MAX_ENTRIES, TermsReading, same_account};
 
 const SEND_STANDARD: &str =
     "Send the terms once, as JSON in standard, padded base64, in the PAYMENT-REQUIRED header.";
@@ -18,9 +18,9 @@ const SEND_STANDARD: &str =
 pub fn lint(
     asked: &Url,
     response: &Response,
-    reading: &Reading,
+    reading: &TermsReading,
     offer: &Offer,
-    out: &mut Findings,
+    out: &mut LintFindings,
 ) {
     let Some(challenge) = &reading.challenge else {
         let mut message = "The 402 holds no x402 terms that can be read.".to_owned();
@@ -77,7 +77,7 @@ pub fn lint(
     }
 }
 
-fn lint_header_form(form: HeaderForm, out: &mut Findings) {
+fn lint_header_form(form: HeaderForm, out: &mut LintFindings) {
     let finding = match form {
         HeaderForm::Standard => return,
         HeaderForm::Unpadded => out.warn(
@@ -104,7 +104,7 @@ fn lint_header_form(form: HeaderForm, out: &mut Findings) {
     finding.fix(SEND_STANDARD);
 }
 
-fn lint_version(challenge: &Challenge, response: &Response, out: &mut Findings) {
+fn lint_version(challenge: &Challenge, response: &Response, out: &mut LintFindings) {
     match (challenge.version(), challenge.carrier) {
         (None, _) => {
             out.error("X102", "x402Version is not the number 1 or 2.")
@@ -140,7 +140,7 @@ fn lint_version(challenge: &Challenge, response: &Response, out: &mut Findings) 
     }
 }
 
-fn lint_accepts(challenge: &Challenge, offer: &Offer, out: &mut Findings) {
+fn lint_accepts(challenge: &Challenge, offer: &Offer, out: &mut LintFindings) {
     let accepts = json::items(&challenge.raw["accepts"]);
     if accepts.is_empty() {
         out.error("X110", "accepts is missing, empty or not a list.")
@@ -166,7 +166,7 @@ fn lint_accepts(challenge: &Challenge, offer: &Offer, out: &mut Findings) {
 }
 
 /// Clients take the first entry that they can, so what comes after a good one matters less.
-fn lint_entries(offer: &Offer, out: &mut Findings) {
+fn lint_entries(offer: &Offer, out: &mut LintFindings) {
     let one_is_payable = offer.options.iter().any(|option| option.is_payable());
     let mut follows_a_good_one = false;
     for (index, option) in offer.options.iter().enumerate() {

@@ -98,7 +98,7 @@ impl NoSummary {
 
 /// The live payTos, sorted by what USDC's logs can show of them.
 #[derive(Default)]
-struct Subjects {
+struct PayToGroups {
     /// The first of those whose payments demand counts.
     judged: Vec<Address>,
     /// The offer's other EVM addresses: on another chain, say, or paid through Circle Gateway.
@@ -111,7 +111,7 @@ struct Subjects {
     not_measured: Vec<&'static str>,
 }
 
-impl Subjects {
+impl PayToGroups {
     fn of(offer: &Offer, rotation: &Rotation) -> Self {
         let mut all = Self::default();
         for option in &offer.options {
@@ -151,13 +151,13 @@ pub async fn read(
     rotation: &Rotation,
     deadline: Instant,
 ) -> IndexParts {
-    let Subjects {
+    let PayToGroups {
         summarised,
         left_out,
         judged,
         others,
         not_measured,
-    } = Subjects::of(offer, rotation);
+    } = PayToGroups::of(offer, rotation);
     let not_applicable = |detail: &str| NoSummary::new(NoSummaryStatus::NotApplicable, detail, &[]);
     let summary = match (&offer.options[..], &summarised[..]) {
         ([], _) => Err(not_applicable("there are no terms, and so no payTo")),

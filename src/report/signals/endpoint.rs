@@ -5,11 +5,11 @@ use std::collections::HashSet;
 use super::Severity::{Amber, Good, Info, Red};
 use super::{Signal, signal};
 use crate::report::discovery::PayToListing;
-use crate::report::evidence::Evidence;
+use crate::report::evidence::CheckEvidence;
 use crate::report::lint::{EndpointPart, LintVerdict};
 use crate::x402::{Entry, same_account};
 
-pub fn signals(evidence: &Evidence, part: &EndpointPart) -> Vec<Signal> {
+pub fn signals(evidence: &CheckEvidence, part: &EndpointPart) -> Vec<Signal> {
     let mut signals = Vec::new();
     if !evidence.answers.is_reachable() {
         signals.push(signal(

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 pub use self::offers::signals as offers_signal;
-use super::evidence::Evidence;
+use super::evidence::CheckEvidence;
 use super::parts::Parts;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
@@ -49,7 +49,7 @@ fn signal(id: &'static str, severity: Severity, text: impl Into<String>) -> Sign
     }
 }
 
-pub fn of(evidence: &Evidence, parts: &Parts) -> Vec<Signal> {
+pub fn of(evidence: &CheckEvidence, parts: &Parts) -> Vec<Signal> {
     let mut signals = endpoint::signals(evidence, &parts.endpoint);
     if !evidence.entries().is_empty() {
         signals.extend(offers::signals(&parts.signed_offers));

@@ -35,7 +35,7 @@ pub fn traffic(outcome: &PayersOutcome, demand: &DemandPart) -> Option<Signal> {
         PayersOutcome::Missing(none) => none.unread().map(unread),
         PayersOutcome::Summary(summary) => Some(match summary.window.shortfall() {
             Some(cause) => unread(&cause),
-            None => Traffic::of(summary, demand).signal(),
+            None => InboundTraffic::of(summary, demand).signal(),
         }),
     }
 }
@@ -56,7 +56,7 @@ fn unread(cause: &str) -> Signal {
 }
 
 /// Real transfers only: a stranger can send dust, in anyone's name, for next to nothing.
-struct Traffic {
+struct InboundTraffic {
     transfers: u64,
     from_itself: u64,
     /// Payers that are not the payTo, a sweeper, a broad payer or dust.
@@ -67,7 +67,7 @@ struct Traffic {
     hours: f64,
 }
 
-impl Traffic {
+impl InboundTraffic {
     fn of(summary: &Summary, demand: &DemandPart) -> Self {
         let by_label = &summary.by_label;
         Self {
@@ -135,7 +135,7 @@ mod tests {
             (10, 5, true, "P003"),
             (10, 6, true, "P002"),
         ] {
-            let traffic = Traffic {
+            let traffic = InboundTraffic {
                 transfers,
                 from_itself,
                 has_chosen_buyer,

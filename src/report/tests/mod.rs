@@ -80,7 +80,7 @@ impl Rig {
         let config = config::load(Some(&file)).unwrap();
         let guard = Guard::new(&config.outbound).unwrap();
         let chains = Chains::new(&config, &OperatorClient::new().unwrap());
-        let store = Store::new(DatabaseFile::new(DATABASE, &config.data_dir), &config);
+        let store = ReportStore::new(DatabaseFile::new(DATABASE, &config.data_dir), &config);
         let checker = Checker::open(&config, guard.into(), chains.into(), store.into()).unwrap();
         Self {
             web,
@@ -120,7 +120,7 @@ impl Rig {
             request(input).unwrap(),
         );
         let (mut evidence, payers) =
-            Evidence::gather(&session, registries, &self.checker.contracts, None, request)
+            CheckEvidence::gather(&session, registries, &self.checker.contracts, None, request)
                 .await
                 .unwrap();
         evidence.checked_at = time;

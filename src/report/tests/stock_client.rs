@@ -14,7 +14,7 @@ use super::*;
 use crate::report::lint::lint;
 use crate::sim::web::pointers;
 use crate::x402::offer::Offer;
-use crate::x402::{Reading, network};
+use crate::x402::{TermsReading, network};
 
 const MUTATIONS: usize = 5000;
 
@@ -197,7 +197,7 @@ fn ask_the_client(answers: &[(Option<String>, String)], folder: &std::path::Path
 }
 
 fn replace_answer(
-    evidence: &mut Evidence,
+    evidence: &mut CheckEvidence,
     contracts: &config::Contracts,
     (header, body): &(Option<String>, String),
 ) {
@@ -209,7 +209,7 @@ fn replace_answer(
         let header = header.parse().unwrap();
         response.headers.insert("payment-required", header);
     }
-    chosen.reading = Reading::of(response);
+    chosen.reading = TermsReading::of(response);
     evidence.offer = Offer::read(chosen.entries(), contracts);
 }
 
@@ -232,7 +232,7 @@ async fn the_lint_agrees_with_the_newest_official_client() {
     rig.web.serve(PLACE, Page::payment_required(&terms()));
     let session = Session::new(&rig.checker.guard, Duration::from_secs(60));
     let input = request(json!({ "url": URL, "method": "GET" })).unwrap();
-    let gathering = Evidence::gather(
+    let gathering = CheckEvidence::gather(
         &session,
         &rig.checker.registries,
         &rig.checker.contracts,

@@ -81,10 +81,15 @@ async fn reports_expire_and_their_digests_stay() {
     );
     let in_days = |days| Utc::now() + TimeDelta::days(days);
     assert!(matches!(
-        store.get(link, Reader::Stranger, in_days(89)).unwrap(),
-        Lookup::Found(_)
+        store
+            .get(link, ReportReader::Stranger, in_days(89))
+            .unwrap(),
+        ReportLookup::Found(_)
     ));
-    let Lookup::Removed(date) = store.get(link, Reader::Stranger, in_days(91)).unwrap() else {
+    let ReportLookup::Removed(date) = store
+        .get(link, ReportReader::Stranger, in_days(91))
+        .unwrap()
+    else {
         panic!("the report should have expired");
     };
 
@@ -92,8 +97,8 @@ async fn reports_expire_and_their_digests_stay() {
     store.save(&new, None, in_days(100), &usage(), &[]).unwrap();
     for days in [101, 104] {
         assert!(matches!(
-            store.get(link, Reader::Stranger, Utc::now()).unwrap(),
-            Lookup::Found(_)
+            store.get(link, ReportReader::Stranger, Utc::now()).unwrap(),
+            ReportLookup::Found(_)
         ));
         let later = Rig::new().await.checked().await.envelope;
         store

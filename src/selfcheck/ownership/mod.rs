@@ -12,8 +12,8 @@ use alloy::primitives::{Address, Signature};
 use chrono::{DateTime, SubsecRound, TimeDelta, Utc};
 use url::Url;
 
-use super::cache::Cache;
-use super::{CheckError, decode, parse_url, refused};
+use super::cache::ExpiringCache;
+use super::{SelfCheckError, decode, parse_url, refused};
 
 use crate::net::{FetchError, Guard, Refusal, Request, Session, host_of, site_file};
 use crate::util::text::{self, given};
@@ -21,7 +21,7 @@ use crate::util::time::timestamp;
 use token::{IssuedToken, TokenClaim};
 use wire::Placement;
 
-pub use wire::{Challenge, ChallengeInput, Proof, ProofInput, ProofMethod};
+pub use wire::{ChallengeInput, OwnershipChallenge, OwnershipProof, ProofInput, ProofMethod};
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 /// How long an issued token is remembered: long enough for a DNS record to propagate.
@@ -34,26 +34,26 @@ const INSTRUCTIONS: &str = "Publish the token at either location: as a TXT recor
     of its own in the file, served without a redirect. Then ask for verification. To prove the \
     address too, sign the token with its wallet (personal_sign) and send the signature along.";
 
-pub struct Prover {
+pub struct OwnershipProver {
     guard: Arc<Guard>,
     secret: String,
     /// The last token issued for each endpoint and address, keyed by their non-expiring token. A
     /// token with an expiry cannot be recomputed without knowing that expiry.
-    issued: Cache<String>,
+    issued: ExpiringCache<String>,
 }
 
-impl Prover {
+impl OwnershipProver {
     pub fn open(guard: Arc<Guard>, data_dir: &Path) -> anyhow::Result<Self> {
         let secret = secret::load(data_dir)?;
         Ok(Self {
             guard,
             secret,
-            issued: Cache::new(),
+            issued: ExpiringCache::new(),
         })
     }
 
     /// Issues the token that the seller must publish. It makes no network request.
-    pub fn challenge(&self, input: &ChallengeInput) -> Result<Challenge, CheckError> {
+    pub fn challenge(&self, input: &ChallengeInput) -> Result<OwnershipChallenge, SelfCheckError> {
         let endpoint = self.endpoint(&input.endpoint)?;
         let expiry = match input.valid_days {
             None => None,
@@ -62,7 +62,7 @@ impl Prover {
             }
             Some(_) => {
                 let cause = format!("expected 1 to {MAX_VALID_DAYS}");
-                return Err(CheckError::field("validDays", cause));
+                return Err(SelfCheckError::field("validDays", cause));
             }
         };
         let claim = self.claim(&endpoint, &input.owner_address)?;
@@ -73,7 +73,7 @@ impl Prover {
             location: location(method, &endpoint),
             token: token.clone(),
         };
-        Ok(Challenge {
+        Ok(OwnershipChallenge {
             ok: true,
             dns_txt: placement(ProofMethod::DnsTxt),
             well_known_file: placement(ProofMethod::WellKnownFile),
@@ -82,7 +82,7 @@ impl Prover {
         })
     }
 
-    pub async fn verify(&self, input: &ProofInput) -> Result<Proof, CheckError> {
+    pub async fn verify(&self, input: &ProofInput) -> Result<OwnershipProof, SelfCheckError> {
         let endpoint = self.endpoint(&input.endpoint)?;
         let claim = self.claim(&endpoint, &input.owner_address)?;
         let signature = given(&input.signature).map(parse_signature).transpose()?;
@@ -93,7 +93,7 @@ impl Prover {
             ProofMethod::WellKnownFile => read_file(&session, &endpoint).await,
         };
         if let Err(FetchError::Refused(why)) = lines {
-            return Err(CheckError::field("endpoint", why));
+            return Err(SelfCheckError::field("endpoint", why));
         }
         let issued = self.issued_token(&claim, given(&input.token), &lines);
         let mut proof = judge(&claim, input.method, lines, signature, Utc::now());
@@ -120,7 +120,7 @@ impl Prover {
             .next()
     }
 
-    fn endpoint(&self, text: &str) -> Result<Url, CheckError> {
+    fn endpoint(&self, text: &str) -> Result<Url, SelfCheckError> {
         let url = parse_url("endpoint", text)?;
         match self.guard.vet(&url) {
             // Allow any port, since a proof by DNS connects to none. The guard still refuses the
@@ -130,9 +130,13 @@ impl Prover {
         }
     }
 
-    fn claim<'a>(&'a self, endpoint: &'a Url, owner: &str) -> Result<TokenClaim<'a>, CheckError> {
-        let owner =
-            text::parse_address(owner).map_err(|cause| CheckError::field("ownerAddress", cause))?;
+    fn claim<'a>(
+        &'a self,
+        endpoint: &'a Url,
+        owner: &str,
+    ) -> Result<TokenClaim<'a>, SelfCheckError> {
+        let owner = text::parse_address(owner)
+            .map_err(|cause| SelfCheckError::field("ownerAddress", cause))?;
         Ok(TokenClaim {
             secret: self.secret.as_bytes(),
             endpoint,
@@ -166,10 +170,10 @@ async fn read_file(session: &Session<'_>, endpoint: &Url) -> Result<Vec<String>,
     Ok(content.split(['\n', '\r']).map(str::to_owned).collect())
 }
 
-fn parse_signature(hex: &str) -> Result<Signature, CheckError> {
+fn parse_signature(hex: &str) -> Result<Signature, SelfCheckError> {
     let cause = "expected 0x and 130 hex digits, from an ordinary wallet's personal_sign";
     hex.parse()
-        .map_err(|_| CheckError::field("signature", cause))
+        .map_err(|_| SelfCheckError::field("signature", cause))
 }
 
 fn judge(
@@ -178,7 +182,7 @@ fn judge(
     lines: Result<Vec<String>, FetchError>,
     signature: Option<Signature>,
     now: DateTime<Utc>,
-) -> Proof {
+) -> OwnershipProof {
     let is_signed = |found: &IssuedToken| {
         signature.is_some_and(|signature| is_by(&signature, &found.token, claim.owner))
     };
@@ -186,7 +190,7 @@ fn judge(
     let tokens = outcome.as_deref().unwrap_or_default();
     let signed = tokens.iter().find(|found| is_signed(found));
     let best = signed.or(tokens.first());
-    Proof {
+    OwnershipProof {
         ok: best.is_some(),
         method,
         token: best.map_or_else(|| claim.token(None), |found| found.token.clone()),

@@ -45,8 +45,7 @@ pub enum ProofMethod {
 
 #[derive(Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
-#[schema(as = OwnershipChallenge)]
-pub struct Challenge {
+pub struct OwnershipChallenge {
     pub ok: bool,
     pub dns_txt: Placement,
     pub well_known_file: Placement,
@@ -63,8 +62,7 @@ pub struct Placement {
 
 #[derive(Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
-#[schema(as = OwnershipProof)]
-pub struct Proof {
+pub struct OwnershipProof {
     /// Whether whoever controls the host has published the token.
     pub ok: bool,
     pub method: ProofMethod,

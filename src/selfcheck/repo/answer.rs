@@ -6,13 +6,13 @@ use chrono::{DateTime, Utc};
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::evidence::{Evidence, MAX_ADVISORIES};
+use super::evidence::{MAX_ADVISORIES, RepoEvidence};
 use super::github::RepoSource;
 use super::name::RepoName;
 use super::signals::{self, Control, Visibility};
 use crate::util::time::timestamp;
 
-const RULES: Rules = Rules {
+const RULES: RepoRules = RepoRules {
     version: "2026-10-28.3",
     reviewed_on: "2026-10-28",
     basis: "Eight selected signals, not the eight requirements of Annex I, part II. Five bear on \
@@ -41,8 +41,8 @@ pub struct RepoReadiness {
     pub measured_at: String,
     /// Until then, the same question gets this answer again.
     pub cached_until: String,
-    pub rules: Rules,
-    pub summary: Summary,
+    pub rules: RepoRules,
+    pub summary: RepoSummary,
     pub controls: Vec<Control>,
     pub advisories: String,
     pub what_this_does_not_measure: Vec<&'static str>,
@@ -52,8 +52,7 @@ pub struct RepoReadiness {
 
 #[derive(Clone, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
-#[schema(as = RepoRules)]
-pub struct Rules {
+pub struct RepoRules {
     pub version: &'static str,
     pub reviewed_on: &'static str,
     pub basis: &'static str,
@@ -62,8 +61,7 @@ pub struct Rules {
 
 #[derive(Clone, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
-#[schema(as = RepoSummary)]
-pub struct Summary {
+pub struct RepoSummary {
     pub measured: usize,
     pub visible: usize,
     pub not_visible: usize,
@@ -73,7 +71,7 @@ pub struct Summary {
 impl RepoReadiness {
     pub fn new(
         repo: &RepoName,
-        evidence: &Evidence,
+        evidence: &RepoEvidence,
         sources: Vec<RepoSource>,
         now: DateTime<Utc>,
         cached_for: Duration,
@@ -88,7 +86,7 @@ impl RepoReadiness {
             measured_at: timestamp(now),
             cached_until: timestamp(now + cached_for),
             rules: RULES,
-            summary: Summary {
+            summary: RepoSummary {
                 measured: visible + not_visible,
                 visible,
                 not_visible,

@@ -8,7 +8,7 @@ use super::files::{self, File};
 use super::github::{GitHub, Miss, Seen};
 use super::name::RepoName;
 use super::policy;
-use super::workflow::{self, Call};
+use super::workflow::{self, WorkflowCall};
 use crate::util::json;
 
 const KIB: usize = 1024;
@@ -21,8 +21,8 @@ const MAX_WORKFLOWS: usize = 12;
 const MAX_POLICIES: usize = 3;
 pub const MAX_ADVISORIES: usize = 30;
 
-pub struct Evidence {
-    pub about: About,
+pub struct RepoEvidence {
+    pub about: RepoMetadata,
     pub tree: Seen<Vec<File>>,
     /// The names of the assets of the newest releases.
     pub assets: Seen<Vec<String>>,
@@ -36,7 +36,7 @@ pub struct Evidence {
     pub renovate_key: Seen<bool>,
 }
 
-pub struct About {
+pub struct RepoMetadata {
     pub archived: bool,
     pub pushed_at: Option<DateTime<Utc>>,
     pub license: Option<String>,
@@ -44,10 +44,10 @@ pub struct About {
 
 pub struct Workflow {
     pub path: String,
-    pub calls: Vec<Call>,
+    pub calls: Vec<WorkflowCall>,
 }
 
-impl Evidence {
+impl RepoEvidence {
     /// Fails only if the repository itself cannot be read.
     pub async fn gather(github: &GitHub<'_>, repo: &RepoName) -> Result<Self, Miss> {
         let about = github.api(repo, "", MAX_API_BYTES, read_about).await?;
@@ -104,12 +104,12 @@ fn date(value: &Value) -> Option<DateTime<Utc>> {
 
 /// Treats a private repository as missing, since an over-privileged token could otherwise expose it
 /// to callers.
-fn read_about(repo: &Value) -> Option<Seen<Option<About>>> {
+fn read_about(repo: &Value) -> Option<Seen<Option<RepoMetadata>>> {
     let license = &repo["license"];
     let spdx_id = license["spdx_id"]
         .as_str()
         .filter(|id| *id != "NOASSERTION");
-    let about = About {
+    let about = RepoMetadata {
         archived: repo["archived"] == true,
         pushed_at: date(&repo["pushed_at"]),
         license: spdx_id.or(license["name"].as_str()).map(str::to_owned),

@@ -20,8 +20,8 @@ use hyper::header::HeaderValue;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::cache::Cache;
-use super::{CheckError, HOUR};
+use super::cache::ExpiringCache;
+use super::{HOUR, SelfCheckError};
 use crate::config::ConfigError;
 use crate::config::selfcheck::SelfCheckSettings;
 use crate::net::{FetchError, Guard, Session};
@@ -29,7 +29,7 @@ use crate::util::environment::variable;
 use crate::util::limits::{Budget, RetryAfter};
 use crate::util::sync::Lock;
 pub use answer::RepoReadiness;
-use evidence::Evidence;
+use evidence::RepoEvidence;
 pub use github::RepoSourceOutcome;
 use github::{GitHub, Miss};
 use name::RepoName;
@@ -55,9 +55,9 @@ pub struct RepoCheckInput {
 }
 
 /// Permission to call GitHub, with the `Authorization` header if there is a token.
-pub struct Access(Option<HeaderValue>);
+pub struct GitHubAccess(Option<HeaderValue>);
 
-impl Access {
+impl GitHubAccess {
     pub fn from_env(settings: &SelfCheckSettings) -> Result<Option<Self>, ConfigError> {
         let Some(token) = variable(TOKEN_VARIABLE) else {
             let is_allowed = settings.repo_anonymous
@@ -71,20 +71,20 @@ impl Access {
     }
 }
 
-pub struct Checker {
+pub struct RepoChecker {
     guard: Arc<Guard>,
-    access: Access,
+    access: GitHubAccess,
     deadline: Duration,
     /// The hourly limits for repositories that exist and for those that do not. They are separate
     /// because a missing repository costs one API call, not six.
     found: Budget<()>,
     absent: Budget<()>,
     quiet_until: Mutex<Instant>,
-    cache: Cache<Result<RepoReadiness, CheckError>>,
+    cache: ExpiringCache<Result<RepoReadiness, SelfCheckError>>,
 }
 
-impl Checker {
-    pub fn new(guard: Arc<Guard>, access: Access, settings: &SelfCheckSettings) -> Self {
+impl RepoChecker {
+    pub fn new(guard: Arc<Guard>, access: GitHubAccess, settings: &SelfCheckSettings) -> Self {
         let by_access = match access.0 {
             Some(_) => PER_HOUR_WITH_TOKEN,
             None => PER_HOUR_WITHOUT_TOKEN,
@@ -97,11 +97,11 @@ impl Checker {
             found: Budget::new(per_hour, HOUR),
             absent: Budget::new(per_hour.saturating_mul(ABSENT_PER_FOUND), HOUR),
             quiet_until: Mutex::new(Instant::now()),
-            cache: Cache::new(),
+            cache: ExpiringCache::new(),
         }
     }
 
-    pub async fn check(&self, input: &RepoCheckInput) -> Result<RepoReadiness, CheckError> {
+    pub async fn check(&self, input: &RepoCheckInput) -> Result<RepoReadiness, SelfCheckError> {
         let repo = RepoName::parse(&input.repo)?;
         let key = repo.to_string().to_ascii_lowercase();
         if let Some(known) = self.cache.get(&key) {
@@ -114,10 +114,10 @@ impl Checker {
 
         let session = Session::limited(&self.guard, self.deadline, MAX_REQUESTS);
         let github = GitHub::new(session, self.access.0.as_ref());
-        let evidence = Evidence::gather(&github, &repo).await;
+        let evidence = RepoEvidence::gather(&github, &repo).await;
         if let Some(wait) = github.slow_down() {
             *self.quiet_until.locked() = Instant::now() + wait.0;
-            return Err(CheckError::Limited(SLOW_DOWN, wait));
+            return Err(SelfCheckError::Limited(SLOW_DOWN, wait));
         }
         let (answer, lifetime) = match evidence {
             Ok(evidence) => {
@@ -133,7 +133,7 @@ impl Checker {
             Err(miss) => {
                 let absence = absence(miss)?;
                 slots.unused = &self.found;
-                (Err(CheckError::NotFound(absence)), BRIEF_CACHE_TIME)
+                (Err(SelfCheckError::NotFound(absence)), BRIEF_CACHE_TIME)
             }
         };
         self.cache.put(key, answer.clone(), lifetime);
@@ -142,26 +142,26 @@ impl Checker {
 
     /// Takes a slot from both hourly limits, since it is not yet known whether the repository
     /// exists.
-    fn reserve(&self) -> Result<Slots<'_>, CheckError> {
+    fn reserve(&self) -> Result<HourlySlots<'_>, SelfCheckError> {
         let quiet = self.quiet_until.locked().duration_since(Instant::now());
         if !quiet.is_zero() {
-            return Err(CheckError::Limited(SLOW_DOWN, RetryAfter(quiet)));
+            return Err(SelfCheckError::Limited(SLOW_DOWN, RetryAfter(quiet)));
         }
-        self.absent.take(()).map_err(CheckError::hour_spent)?;
-        let slots = Slots {
+        self.absent.take(()).map_err(SelfCheckError::hour_spent)?;
+        let slots = HourlySlots {
             unused: &self.absent,
         };
-        self.found.take(()).map_err(CheckError::hour_spent)?;
+        self.found.take(()).map_err(SelfCheckError::hour_spent)?;
         Ok(slots)
     }
 }
 
 /// Gives the unused slot back however the check ends, even if its caller hangs up.
-struct Slots<'a> {
+struct HourlySlots<'a> {
     unused: &'a Budget<()>,
 }
 
-impl Drop for Slots<'_> {
+impl Drop for HourlySlots<'_> {
     fn drop(&mut self) {
         self.unused.give_back(&());
     }
@@ -169,14 +169,14 @@ impl Drop for Slots<'_> {
 
 /// The message for a repository that GitHub says is missing or moved. Any other failure is an
 /// error, since it does not show that the repository is missing.
-fn absence(miss: Miss) -> Result<&'static str, CheckError> {
+fn absence(miss: Miss) -> Result<&'static str, SelfCheckError> {
     match miss {
         Miss::NotFound => Ok("there is no public repository of that name"),
         Miss::Moved => Ok("that repository was renamed or moved; check it under its new name"),
-        Miss::Failed(FetchError::Status(401)) => Err(CheckError::Unreadable(format!(
+        Miss::Failed(FetchError::Status(401)) => Err(SelfCheckError::Unreadable(format!(
             "GitHub refused this server's token; its operator must renew {TOKEN_VARIABLE}"
         ))),
-        other => Err(CheckError::Unreadable(format!(
+        other => Err(SelfCheckError::Unreadable(format!(
             "the repository could not be read from GitHub: {other}"
         ))),
     }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::selfcheck::CheckError;
+use crate::selfcheck::SelfCheckError;
 
 const MAX_INPUT_CHARS: usize = 300;
 
@@ -14,10 +14,10 @@ pub struct RepoName {
 
 impl RepoName {
     /// Takes `owner/name`, or any github.com address under it.
-    pub fn parse(text: &str) -> Result<Self, CheckError> {
+    pub fn parse(text: &str) -> Result<Self, SelfCheckError> {
         if text.chars().count() > MAX_INPUT_CHARS {
             let cause = format!("the limit is {MAX_INPUT_CHARS} characters");
-            return Err(CheckError::field("repo", cause));
+            return Err(SelfCheckError::field("repo", cause));
         }
         let mut parts = without_host(text.trim()).split(['/', '?', '#']);
         let owner = parts.next().unwrap_or_default();
@@ -25,7 +25,7 @@ impl RepoName {
         let name = name.strip_suffix(".git").unwrap_or(name);
         if !is_owner(owner) || !is_name(name) {
             let cause = "expected owner/name, or the repository's address on github.com";
-            return Err(CheckError::field("repo", cause));
+            return Err(SelfCheckError::field("repo", cause));
         }
         Ok(Self {
             owner: owner.into(),

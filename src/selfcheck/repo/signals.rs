@@ -6,7 +6,7 @@ use chrono::{DateTime, Utc};
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::evidence::Evidence;
+use super::evidence::RepoEvidence;
 use super::files::{self, File};
 use crate::util::text;
 
@@ -89,14 +89,14 @@ pub struct Control {
 }
 
 /// The result of looking for a signal in one place.
-enum Look {
+enum SignalResult {
     Found(String),
     Nothing,
     /// The place could not be read, for this reason.
     Unknown(&'static str),
 }
 
-impl Look {
+impl SignalResult {
     fn new(found: Option<String>, is_whole: bool, unread: &'static str) -> Self {
         match found {
             Some(evidence) => Self::Found(evidence),
@@ -114,28 +114,28 @@ impl Look {
     }
 }
 
-struct Signal {
+struct RepoSignal {
     id: &'static str,
     topic: &'static str,
-    look: fn(&Evidence, DateTime<Utc>) -> Look,
+    look: fn(&RepoEvidence, DateTime<Utc>) -> SignalResult,
     /// What was looked for.
     explanation: &'static str,
     fix: &'static str,
 }
 
-const SIGNALS: [Signal; 8] = [
-    Signal {
+const SIGNALS: [RepoSignal; 8] = [
+    RepoSignal {
         id: "vulnerability-policy",
         topic: "A way to report vulnerabilities",
         look: |seen, _| {
             let unread =
                 "A security policy, or a file list that may hold one, was not read in full.";
-            Look::new(seen.contact.content.clone(), seen.contact.is_whole, unread)
+            SignalResult::new(seen.contact.content.clone(), seen.contact.is_whole, unread)
         },
         explanation: "Looked for a contact in the repository's security policy, or else its owner's.",
         fix: "Put an e-mail address or a reporting link in SECURITY.md.",
     },
-    Signal {
+    RepoSignal {
         id: "sbom",
         topic: "Software bill of materials",
         look: |seen, _| {
@@ -146,26 +146,28 @@ const SIGNALS: [Signal; 8] = [
         explanation: "Looked in the files, the 8 newest releases and the workflows. One made elsewhere does not show.",
         fix: "Attach a CycloneDX or SPDX file to each release, or make one in a workflow.",
     },
-    Signal {
+    RepoSignal {
         id: "release-provenance",
         topic: "Signed releases or provenance",
         look: |seen, _| in_assets(seen, files::is_signature).or(in_workflows(seen, SIGNING_TOOLS)),
         explanation: "Looked in the 8 newest releases and the workflows. Signing done elsewhere does not show.",
         fix: "Attach signatures to each release, or attest the build in a workflow.",
     },
-    Signal {
+    RepoSignal {
         id: "pinned-dependencies",
         topic: "Pinned dependencies",
         look: |seen, _| match in_tree(seen, files::is_lockfile) {
-            Look::Nothing if !seen.tree.content.iter().any(files::is_manifest) => {
-                Look::Unknown("No known manifest was found, so there may be nothing to lock.")
+            SignalResult::Nothing if !seen.tree.content.iter().any(files::is_manifest) => {
+                SignalResult::Unknown(
+                    "No known manifest was found, so there may be nothing to lock.",
+                )
             }
             look => look,
         },
         explanation: "Looked for a lockfile in every folder.",
         fix: "Commit your package manager's lockfile.",
     },
-    Signal {
+    RepoSignal {
         id: "dependency-updates",
         topic: "Automatic dependency updates",
         look: |seen, _| {
@@ -173,31 +175,32 @@ const SIGNALS: [Signal; 8] = [
             let found = key
                 .content
                 .then(|| "the renovate key of package.json".into());
-            let in_manifest = Look::new(found, key.is_whole, "package.json was not read in full.");
+            let in_manifest =
+                SignalResult::new(found, key.is_whole, "package.json was not read in full.");
             in_tree(seen, files::is_update_config).or(in_manifest)
         },
         explanation: "Looked for Dependabot or Renovate settings. Alerts switched on at GitHub do not show.",
         fix: "Add .github/dependabot.yml or renovate.json.",
     },
-    Signal {
+    RepoSignal {
         id: "security-scanning",
         topic: "Security scan in CI",
         look: |seen, _| in_workflows(seen, SCANNERS),
         explanation: "Looked for a known scanner in the workflows. A scan switched on at GitHub does not show.",
         fix: "Run a scanner such as CodeQL or OSV-Scanner in a workflow.",
     },
-    Signal {
+    RepoSignal {
         id: "maintenance",
         topic: "Recent maintenance",
         look: maintenance,
         explanation: "Looked for a commit to the default branch in the last 90 days, in a repository that is not archived.",
         fix: "Keep the repository unarchived, and commit to its default branch.",
     },
-    Signal {
+    RepoSignal {
         id: "license",
         topic: "Licence",
         look: |seen, _| match &seen.about.license {
-            Some(name) => Look::Found(format!("GitHub reports {name}")),
+            Some(name) => SignalResult::Found(format!("GitHub reports {name}")),
             None => in_tree(seen, files::is_license),
         },
         explanation: "Asked GitHub, and looked for a licence file in the root.",
@@ -205,8 +208,8 @@ const SIGNALS: [Signal; 8] = [
     },
 ];
 
-pub fn judge(evidence: &Evidence, now: DateTime<Utc>) -> Vec<Control> {
-    let control = |signal: &Signal| {
+pub fn judge(evidence: &RepoEvidence, now: DateTime<Utc>) -> Vec<Control> {
+    let control = |signal: &RepoSignal| {
         let mut control = Control {
             id: signal.id,
             topic: signal.topic,
@@ -216,12 +219,14 @@ pub fn judge(evidence: &Evidence, now: DateTime<Utc>) -> Vec<Control> {
             fix: None,
         };
         match (signal.look)(evidence, now) {
-            Look::Found(place) => control.evidence = Some(text::clean(&place, MAX_EVIDENCE_CHARS)),
-            Look::Nothing => {
+            SignalResult::Found(place) => {
+                control.evidence = Some(text::clean(&place, MAX_EVIDENCE_CHARS))
+            }
+            SignalResult::Nothing => {
                 control.status = Visibility::NotVisible;
                 control.fix = Some(signal.fix);
             }
-            Look::Unknown(reason) => {
+            SignalResult::Unknown(reason) => {
                 control.status = Visibility::NotMeasured;
                 control.explanation = reason;
             }
@@ -231,44 +236,44 @@ pub fn judge(evidence: &Evidence, now: DateTime<Utc>) -> Vec<Control> {
     SIGNALS.iter().map(control).collect()
 }
 
-fn in_tree(seen: &Evidence, is_wanted: fn(&File) -> bool) -> Look {
+fn in_tree(seen: &RepoEvidence, is_wanted: fn(&File) -> bool) -> SignalResult {
     let file = seen.tree.content.iter().find(|file| is_wanted(file));
     let found = file.map(|file| file.path.clone());
-    Look::new(
+    SignalResult::new(
         found,
         seen.tree.is_whole,
         "The file list was not read in full.",
     )
 }
 
-fn in_assets(seen: &Evidence, is_wanted: fn(&str) -> bool) -> Look {
+fn in_assets(seen: &RepoEvidence, is_wanted: fn(&str) -> bool) -> SignalResult {
     let asset = seen.assets.content.iter().find(|name| is_wanted(name));
     let found = asset.map(|name| format!("the release asset {name}"));
-    Look::new(found, seen.assets.is_whole, "The releases were not read.")
+    SignalResult::new(found, seen.assets.is_whole, "The releases were not read.")
 }
 
-fn in_workflows(seen: &Evidence, tools: &[&str]) -> Look {
+fn in_workflows(seen: &RepoEvidence, tools: &[&str]) -> SignalResult {
     let mut calls_unread_code = false;
     for workflow in &seen.workflows.content {
         for call in &workflow.calls {
             if let Some(tool) = tools.iter().find(|tool| call.is(tool)) {
-                return Look::Found(format!("{} in {}", tool.trim(), workflow.path));
+                return SignalResult::Found(format!("{} in {}", tool.trim(), workflow.path));
             }
             calls_unread_code |= call.is_opaque;
         }
     }
     if calls_unread_code {
-        return Look::Unknown(
+        return SignalResult::Unknown(
             "A workflow calls a local action or another repository's workflow, which was not read.",
         );
     }
     let unread = "The workflows, or the file list that names them, were not read in full.";
-    Look::new(None, seen.workflows.is_whole, unread)
+    SignalResult::new(None, seen.workflows.is_whole, unread)
 }
 
-fn maintenance(seen: &Evidence, now: DateTime<Utc>) -> Look {
+fn maintenance(seen: &RepoEvidence, now: DateTime<Utc>) -> SignalResult {
     if seen.about.archived {
-        return Look::Nothing;
+        return SignalResult::Nothing;
     }
     let commit = &seen.last_commit;
     let (event, time) = match commit.is_whole {
@@ -277,5 +282,5 @@ fn maintenance(seen: &Evidence, now: DateTime<Utc>) -> Look {
     };
     let recent = time.filter(|time| (now - *time).num_days() <= MAX_IDLE_DAYS);
     let found = recent.map(|time| format!("last {event} on {}", time.date_naive()));
-    Look::new(found, commit.is_whole, "The last commit was not read.")
+    SignalResult::new(found, commit.is_whole, "The last commit was not read.")
 }

@@ -3,7 +3,7 @@
 
 use super::github::Seen;
 use super::shell;
-use super::yaml::{Document, Node};
+use super::yaml::{YamlDocument, YamlNode};
 
 /// YAML aliases can repeat a step almost endlessly, so the walk visits at most this many nodes and
 /// bytes.
@@ -21,7 +21,7 @@ const INSTALLING: &[&str] = &["install", "binstall", "i", "add", "get", "pull", 
 
 /// One action or command, in lower case.
 #[derive(Default)]
-pub struct Call {
+pub struct WorkflowCall {
     /// The action, the image, or each word that may name the program.
     programs: Vec<String>,
     /// An action's inputs are here as `--name value`.
@@ -30,7 +30,7 @@ pub struct Call {
     pub is_opaque: bool,
 }
 
-impl Call {
+impl WorkflowCall {
     /// Whether this call matches `tool`: part of a program's name, optionally followed by a space
     /// and the start of one of its arguments.
     pub fn is(&self, tool: &str) -> bool {
@@ -40,7 +40,7 @@ impl Call {
             && (argument.is_empty() || has_argument())
     }
 
-    fn of_action(uses: &str, inputs: Option<Node>) -> Self {
+    fn of_action(uses: &str, inputs: Option<YamlNode>) -> Self {
         let uses = uses.to_lowercase();
         let action = uses.split('@').next().unwrap_or_default();
         if action.starts_with("./") {
@@ -50,7 +50,7 @@ impl Call {
             };
         }
         let mut arguments = Vec::new();
-        for (name, value) in inputs.into_iter().flat_map(Node::members) {
+        for (name, value) in inputs.into_iter().flat_map(YamlNode::members) {
             let value = value.text().unwrap_or_default().to_lowercase();
             if value != "false" {
                 arguments.push(format!("--{name}"));
@@ -95,9 +95,9 @@ impl Call {
     }
 }
 
-pub fn calls(text: &str) -> Seen<Vec<Call>> {
-    let document = Document::parse(text);
-    let mut walk = Walk {
+pub fn calls(text: &str) -> Seen<Vec<WorkflowCall>> {
+    let document = YamlDocument::parse(text);
+    let mut walk = WorkflowWalk {
         calls: Vec::new(),
         work_left: MAX_WORK,
     };
@@ -111,15 +111,15 @@ pub fn calls(text: &str) -> Seen<Vec<Call>> {
 }
 
 /// Collects a workflow's calls. Each method returns `None` once `MAX_WORK` is used up.
-struct Walk {
-    calls: Vec<Call>,
+struct WorkflowWalk {
+    calls: Vec<WorkflowCall>,
     work_left: usize,
 }
 
-impl Walk {
-    fn workflow(&mut self, root: Node) -> Option<()> {
+impl WorkflowWalk {
+    fn workflow(&mut self, root: YamlNode) -> Option<()> {
         let provenance = asks_npm_for_provenance(root);
-        for (_, job) in root.get("jobs").into_iter().flat_map(Node::members) {
+        for (_, job) in root.get("jobs").into_iter().flat_map(YamlNode::members) {
             self.charge(job)?;
             if is_disabled(job) {
                 continue;
@@ -129,9 +129,9 @@ impl Walk {
                 .get("container")
                 .and_then(|at| at.get("image").unwrap_or(at).text());
             self.calls
-                .extend(image.map(|image| Call::of_action(image, None)));
+                .extend(image.map(|image| WorkflowCall::of_action(image, None)));
             self.step(job, provenance);
-            for step in job.get("steps").into_iter().flat_map(Node::items) {
+            for step in job.get("steps").into_iter().flat_map(YamlNode::items) {
                 self.charge(step)?;
                 if !is_disabled(step) {
                     self.step(step, provenance || asks_npm_for_provenance(step));
@@ -141,13 +141,17 @@ impl Walk {
         Some(())
     }
 
-    fn step(&mut self, step: Node, npm_provenance: bool) {
-        let text = |key| step.get(key).and_then(Node::text);
+    fn step(&mut self, step: YamlNode, npm_provenance: bool) {
+        let text = |key| step.get(key).and_then(YamlNode::text);
         if let Some(uses) = text("uses") {
-            self.calls.push(Call::of_action(uses, step.get("with")));
+            self.calls
+                .push(WorkflowCall::of_action(uses, step.get("with")));
         }
         let commands = shell::commands(&text("run").unwrap_or_default().to_lowercase());
-        for mut call in commands.iter().filter_map(|words| Call::of_command(words)) {
+        for mut call in commands
+            .iter()
+            .filter_map(|words| WorkflowCall::of_command(words))
+        {
             if call.is("npm publish") && (npm_provenance || call.is("npm npm_config_provenance")) {
                 call.arguments.push("--provenance".into());
             }
@@ -157,7 +161,7 @@ impl Walk {
 
     /// Subtracts the size of a job or step from `work_left`, including the values of its `with` and
     /// `env`.
-    fn charge(&mut self, node: Node) -> Option<()> {
+    fn charge(&mut self, node: YamlNode) -> Option<()> {
         let members = node.items().flat_map(|child| child.items().chain([child]));
         for part in members.chain([node]) {
             let cost = 1 + part.text().map_or(0, str::len);
@@ -167,13 +171,13 @@ impl Walk {
     }
 }
 
-fn is_disabled(node: Node) -> bool {
-    let condition = node.get("if").and_then(Node::text).unwrap_or_default();
+fn is_disabled(node: YamlNode) -> bool {
+    let condition = node.get("if").and_then(YamlNode::text).unwrap_or_default();
     condition.trim_matches(|c| "${} ".contains(c)) == "false"
 }
 
-fn asks_npm_for_provenance(node: Node) -> bool {
-    let mut variables = node.get("env").into_iter().flat_map(Node::members);
+fn asks_npm_for_provenance(node: YamlNode) -> bool {
+    let mut variables = node.get("env").into_iter().flat_map(YamlNode::members);
     variables.any(|(name, value)| {
         name.eq_ignore_ascii_case("npm_config_provenance") && value.text() == Some("true")
     })

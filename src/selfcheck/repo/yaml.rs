@@ -7,27 +7,27 @@ use std::collections::HashMap;
 
 use saphyr_parser::{Event, Parser};
 
-enum Item {
+enum YamlItem {
     Text(String),
     /// A sequence's items, or a mapping's keys and values in turn.
     Children(Vec<usize>),
 }
 
-pub struct Document {
-    items: Vec<Item>,
+pub struct YamlDocument {
+    items: Vec<YamlItem>,
     pub is_valid: bool,
 }
 
 #[derive(Clone, Copy)]
-pub struct Node<'a> {
-    document: &'a Document,
+pub struct YamlNode<'a> {
+    document: &'a YamlDocument,
     index: usize,
 }
 
-impl Document {
+impl YamlDocument {
     pub fn parse(text: &str) -> Self {
         let mut document = Self {
-            items: vec![Item::Children(Vec::new())],
+            items: vec![YamlItem::Children(Vec::new())],
             is_valid: false,
         };
         document.is_valid = document.fill(text).is_some();
@@ -42,12 +42,12 @@ impl Document {
             let next = self.items.len();
             let child = match event.ok()?.0 {
                 Event::Scalar(text, _, anchor, _) => {
-                    self.items.push(Item::Text(text.into_owned()));
+                    self.items.push(YamlItem::Text(text.into_owned()));
                     anchors.insert(anchor, next);
                     next
                 }
                 Event::SequenceStart(anchor, _) | Event::MappingStart(anchor, _) => {
-                    self.items.push(Item::Children(Vec::new()));
+                    self.items.push(YamlItem::Children(Vec::new()));
                     anchors.insert(anchor, next);
                     open.push(next);
                     next
@@ -59,15 +59,15 @@ impl Document {
                 }
                 _ => continue,
             };
-            if let Item::Children(children) = &mut self.items[parent] {
+            if let YamlItem::Children(children) = &mut self.items[parent] {
                 children.push(child);
             }
         }
         Some(())
     }
 
-    pub fn root(&self) -> Option<Node<'_>> {
-        let stream = Node {
+    pub fn root(&self) -> Option<YamlNode<'_>> {
+        let stream = YamlNode {
             document: self,
             index: 0,
         };
@@ -75,18 +75,18 @@ impl Document {
     }
 }
 
-impl<'a> Node<'a> {
+impl<'a> YamlNode<'a> {
     pub fn text(self) -> Option<&'a str> {
         match &self.document.items[self.index] {
-            Item::Text(text) => Some(text),
-            Item::Children(_) => None,
+            YamlItem::Text(text) => Some(text),
+            YamlItem::Children(_) => None,
         }
     }
 
     pub fn items(self) -> impl ExactSizeIterator<Item = Self> {
         let children = match &self.document.items[self.index] {
-            Item::Children(children) => &children[..],
-            Item::Text(_) => &[],
+            YamlItem::Children(children) => &children[..],
+            YamlItem::Text(_) => &[],
         };
         children.iter().map(move |&index| Self { index, ..self })
     }

@@ -3,9 +3,9 @@
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::Status;
+use super::CheckStatus;
 use crate::report::Probe;
-use crate::x402::{Carrier, Challenge, HeaderForm, Sent, network, schema};
+use crate::x402::{Carrier, Challenge, HeaderForm, TermsLocation, network, schema};
 
 const MAX_PROBLEMS: usize = 10;
 const MAX_WARNINGS: usize = 5;
@@ -13,7 +13,7 @@ const MAX_WARNINGS: usize = 5;
 #[derive(Clone, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct BuyerCheck {
-    pub status: Status,
+    pub status: CheckStatus,
     pub http_status: Option<u16>,
     pub source: Option<Carrier>,
     pub x402_version: Option<u8>,
@@ -27,45 +27,55 @@ pub struct BuyerCheck {
 
 /// Why a response has no payment terms to check.
 pub struct NoTerms {
-    pub status: Status,
+    pub status: CheckStatus,
     pub reason: String,
 }
 
-pub fn terms_of(probe: &Probe) -> Result<(Sent, Challenge), NoTerms> {
+pub fn terms_of(probe: &Probe) -> Result<(TermsLocation, Challenge), NoTerms> {
     let none = |status, reason| Err(NoTerms { status, reason });
     let response = match &probe.outcome {
         Ok(response) => response,
-        Err(error) => return none(Status::NotMeasured, format!("no answer was read: {error}")),
+        Err(error) => {
+            return none(
+                CheckStatus::NotMeasured,
+                format!("no answer was read: {error}"),
+            );
+        }
     };
     if let Some(terms) = probe
         .challenge()
         .filter(|terms| terms.carrier == Carrier::ToolResult)
     {
-        return Ok((Sent::Body, terms.clone()));
+        return Ok((TermsLocation::Body, terms.clone()));
     }
     let status = response.status.as_u16();
     if status != 402 {
         let reason = format!("the answer is HTTP {status}, not 402");
-        return none(Status::Fail, reason);
+        return none(CheckStatus::Fail, reason);
     }
     let (sent, terms) = Challenge::as_sent(response);
     let reason = match (sent, terms, &response.body) {
-        (Sent::Header(HeaderForm::Repeated), ..) => "the Payment-Required header is sent twice",
+        (TermsLocation::Header(HeaderForm::Repeated), ..) => {
+            "the Payment-Required header is sent twice"
+        }
         (_, Some(terms), _) => return Ok((sent, terms)),
-        (Sent::Header(_), ..) => "the Payment-Required header holds no JSON object",
-        (Sent::Body, _, Ok(_)) => {
+        (TermsLocation::Header(_), ..) => "the Payment-Required header holds no JSON object",
+        (TermsLocation::Body, _, Ok(_)) => {
             "there is no Payment-Required header, and the body is no JSON object"
         }
-        (Sent::Body, _, Err(error)) => {
+        (TermsLocation::Body, _, Err(error)) => {
             let reason = format!("the body of the 402 was not read: {error}");
-            return none(Status::NotMeasured, reason);
+            return none(CheckStatus::NotMeasured, reason);
         }
     };
-    none(Status::Fail, reason.into())
+    none(CheckStatus::Fail, reason.into())
 }
 
 impl BuyerCheck {
-    pub fn of(http_status: Option<u16>, terms: &Result<(Sent, Challenge), NoTerms>) -> Self {
+    pub fn of(
+        http_status: Option<u16>,
+        terms: &Result<(TermsLocation, Challenge), NoTerms>,
+    ) -> Self {
         let (sent, terms) = match terms {
             Ok(found) => found,
             Err(NoTerms { status, reason }) => {
@@ -84,7 +94,7 @@ impl BuyerCheck {
         problems.truncate(MAX_PROBLEMS);
         let x402_version = schema::version(&terms.raw);
         Self {
-            status: Status::passing_if(problems.is_empty()),
+            status: CheckStatus::passing_if(problems.is_empty()),
             http_status,
             source: Some(terms.carrier),
             x402_version,
@@ -109,12 +119,12 @@ fn address_warnings(terms: &Challenge) -> Vec<String> {
     warnings
 }
 
-fn transport_note(sent: Sent, terms: &Challenge) -> Option<&'static str> {
+fn transport_note(sent: TermsLocation, terms: &Challenge) -> Option<&'static str> {
     match sent {
-        Sent::Header(HeaderForm::PlainJson | HeaderForm::UrlSafe) => {
+        TermsLocation::Header(HeaderForm::PlainJson | HeaderForm::UrlSafe) => {
             Some("The official client reads the header only in standard base64.")
         }
-        Sent::Body
+        TermsLocation::Body
             if terms.carrier != Carrier::ToolResult && schema::version(&terms.raw) == Some(2) =>
         {
             Some("The official client reads version 2 terms only from the Payment-Required header.")

@@ -5,7 +5,7 @@ use serde::Serialize;
 use serde_json::json;
 use utoipa::ToSchema;
 
-use super::Status;
+use super::CheckStatus;
 use super::buyer::NoTerms;
 use super::probe::MethodRetried;
 use crate::x402::Challenge;
@@ -46,22 +46,21 @@ const RUNGS: [(&str, &str); 6] = [
 pub struct Ladder {
     /// The end of the unbroken run of passes; -1 for none.
     pub highest_level: i8,
-    pub levels: Vec<Level>,
+    pub levels: Vec<LadderLevel>,
     pub method_retried: Option<MethodRetried>,
     pub definition: &'static str,
 }
 
 #[derive(Clone, Serialize, ToSchema)]
-#[schema(as = LadderLevel)]
-pub struct Level {
+pub struct LadderLevel {
     pub level: i8,
     pub name: &'static str,
     pub requirement: &'static str,
-    pub status: Status,
+    pub status: CheckStatus,
     pub evidence: String,
 }
 
-type Outcome = (Status, String);
+type LevelResult = (CheckStatus, String);
 
 /// Renames the older spellings of `accepts` and of the offer extension, which the ladder also
 /// accepts.
@@ -93,9 +92,9 @@ impl Ladder {
         }
         .into_iter();
         let levels = (0..).zip(RUNGS).map(|(level, (name, requirement))| {
-            let unreached = || (Status::NotEvaluated, "Not reached.".to_owned());
+            let unreached = || (CheckStatus::NotEvaluated, "Not reached.".to_owned());
             let (status, evidence) = reached.next().unwrap_or_else(unreached);
-            Level {
+            LadderLevel {
                 level,
                 name,
                 requirement,
@@ -106,7 +105,7 @@ impl Ladder {
         let levels: Vec<_> = levels.collect();
         let passed = levels
             .iter()
-            .take_while(|level| level.status == Status::Pass);
+            .take_while(|level| level.status == CheckStatus::Pass);
         Self {
             highest_level: passed.last().map_or(-1, |level| level.level),
             levels,
@@ -117,31 +116,31 @@ impl Ladder {
 }
 
 /// The outcome of each level, up to the first one that does not pass.
-fn outcomes(terms: &Challenge, offers: &SignedOffers) -> Vec<Outcome> {
+fn outcomes(terms: &Challenge, offers: &SignedOffers) -> Vec<LevelResult> {
     let mut reached = vec![judge_terms(terms)];
-    if reached[0].0 != Status::Pass {
+    if reached[0].0 != CheckStatus::Pass {
         return reached;
     }
     if !terms
         .extension_names()
         .any(|name| name == offers::EXTENSION)
     {
-        reached.push((Status::Fail, "The terms do not declare it.".into()));
+        reached.push((CheckStatus::Fail, "The terms do not declare it.".into()));
         return reached;
     }
-    reached.push((Status::Pass, "The terms declare it.".into()));
+    reached.push((CheckStatus::Pass, "The terms declare it.".into()));
     reached.push(judge_offers(offers));
     if offers.offers_checked > 0 {
         let unpaid = "It takes a payment to see, and this check never pays.";
-        reached.resize(RUNGS.len(), (Status::NotMeasured, unpaid.into()));
+        reached.resize(RUNGS.len(), (CheckStatus::NotMeasured, unpaid.into()));
     }
     reached
 }
 
-fn judge_terms(terms: &Challenge) -> Outcome {
+fn judge_terms(terms: &Challenge) -> LevelResult {
     let first = terms.entries.first();
     let Some(first) = first.filter(|_| terms.raw["accepts"].is_array()) else {
-        return (Status::Fail, "The 402 lists no way to pay.".into());
+        return (CheckStatus::Fail, "The 402 lists no way to pay.".into());
     };
     let mut missing: Vec<_> = ["scheme", "network", "payTo"]
         .into_iter()
@@ -151,20 +150,20 @@ fn judge_terms(terms: &Challenge) -> Outcome {
         missing.push("amount");
     }
     match missing[..] {
-        [] => (Status::Pass, "The first entry has all four.".into()),
+        [] => (CheckStatus::Pass, "The first entry has all four.".into()),
         _ => {
             let evidence = format!("The first entry lacks: {}.", missing.join(", "));
-            (Status::Fail, evidence)
+            (CheckStatus::Fail, evidence)
         }
     }
 }
 
-fn judge_offers(offers: &SignedOffers) -> Outcome {
+fn judge_offers(offers: &SignedOffers) -> LevelResult {
     let (found, checked) = (offers.offers_found, offers.offers_checked);
     if found == 0 {
-        return (Status::Fail, "The extension holds no offer.".into());
+        return (CheckStatus::Fail, "The extension holds no offer.".into());
     }
-    for status in [Status::Fail, Status::NotMeasured] {
+    for status in [CheckStatus::Fail, CheckStatus::NotMeasured] {
         let mut numbered = (1..).zip(&offers.results);
         if let Some((number, offer)) = numbered.find(|(_, offer)| status_of(offer) == status) {
             let evidence = format!("Offer {number} of {found}: {}", describe(offer));
@@ -173,22 +172,22 @@ fn judge_offers(offers: &SignedOffers) -> Outcome {
     }
     if checked < found {
         let evidence = format!("Only the first {checked} of {found} offers were examined.");
-        return (Status::NotMeasured, evidence);
+        return (CheckStatus::NotMeasured, evidence);
     }
     let evidence = format!("{found} of {found} offers hold, and their signers speak for the host.");
-    (Status::Pass, evidence)
+    (CheckStatus::Pass, evidence)
 }
 
-fn status_of(offer: &OfferResult) -> Status {
+fn status_of(offer: &OfferResult) -> CheckStatus {
     match offer.verdict {
-        OfferVerdict::ValidAuthorized => Status::Pass,
+        OfferVerdict::ValidAuthorized => CheckStatus::Pass,
         OfferVerdict::InvalidSignature if offer.key_unread || offer.unsupported => {
-            Status::NotMeasured
+            CheckStatus::NotMeasured
         }
         OfferVerdict::ValidSignerUnproven if offer.authorization.unread().is_some() => {
-            Status::NotMeasured
+            CheckStatus::NotMeasured
         }
-        _ => Status::Fail,
+        _ => CheckStatus::Fail,
     }
 }
 

@@ -18,8 +18,8 @@ use serde_json::Value;
 use url::Url;
 use utoipa::ToSchema;
 
-use super::cache::Cache;
-use super::{CheckError, HOUR, parse_url, refused};
+use super::cache::ExpiringCache;
+use super::{HOUR, SelfCheckError, parse_url, refused};
 
 use crate::config::Contracts;
 use crate::config::selfcheck::SelfCheckSettings;
@@ -36,7 +36,7 @@ use crate::x402::offer::{Offer, PaymentOption};
 use crate::x402::offers::{self, OfferResult, OfferVerdict, Published, SignedOffers};
 use buyer::BuyerCheck;
 use ladder::Ladder;
-use probe::Probe;
+use probe::ChosenProbe;
 
 const CACHE_TIME: Duration = Duration::from_secs(120);
 
@@ -63,7 +63,7 @@ pub struct X402CheckInput {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 #[schema(as = X402CheckStatus)]
-pub enum Status {
+pub enum CheckStatus {
     Pass,
     Fail,
     NotMeasured,
@@ -71,7 +71,7 @@ pub enum Status {
     NotEvaluated,
 }
 
-impl Status {
+impl CheckStatus {
     fn passing_if(holds: bool) -> Self {
         if holds { Self::Pass } else { Self::Fail }
     }
@@ -104,7 +104,7 @@ pub struct Measurement {
 
 /// The overall result of the lint, the buyer check and the signed offers.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Standing {
+pub enum Payability {
     NotMeasured,
     Unpayable,
     RefusedBySchema,
@@ -120,28 +120,32 @@ impl Measurement {
     fn passed_on_first_post(&self) -> bool {
         self.method == "POST"
             && self.ladder.method_retried.is_none()
-            && self.buyer_check.status == Status::Pass
+            && self.buyer_check.status == CheckStatus::Pass
     }
 
-    pub fn standing(&self) -> Standing {
+    pub fn standing(&self) -> Payability {
         let has_finding = |wanted| self.lint.levels.iter().any(|(_, id)| *id == wanted);
         let offers = self.offers_signal.as_ref().map(|signal| signal.severity);
         match (self.buyer_check.status, self.lint.verdict) {
-            (Status::NotMeasured, _) => Standing::NotMeasured,
-            (_, LintVerdict::Fail) => Standing::Unpayable,
-            _ if has_finding("X211") => Standing::SellsNothing,
-            _ if has_finding("X200") => Standing::NeedsInput,
+            (CheckStatus::NotMeasured, _) => Payability::NotMeasured,
+            (_, LintVerdict::Fail) => Payability::Unpayable,
+            _ if has_finding("X211") => Payability::SellsNothing,
+            _ if has_finding("X200") => Payability::NeedsInput,
             // A schema failure counts only if there were terms to check.
-            (Status::Fail, _) if self.buyer_check.source.is_some() => Standing::RefusedBySchema,
-            _ if offers == Some(Severity::Red) => Standing::BadSignedOffer,
-            (Status::Pass, LintVerdict::Ok) if offers.is_some() => Standing::UnprovenSignedOffer,
-            (Status::Pass, LintVerdict::Ok) => Standing::Payable,
-            _ => Standing::Doubtful,
+            (CheckStatus::Fail, _) if self.buyer_check.source.is_some() => {
+                Payability::RefusedBySchema
+            }
+            _ if offers == Some(Severity::Red) => Payability::BadSignedOffer,
+            (CheckStatus::Pass, LintVerdict::Ok) if offers.is_some() => {
+                Payability::UnprovenSignedOffer
+            }
+            (CheckStatus::Pass, LintVerdict::Ok) => Payability::Payable,
+            _ => Payability::Doubtful,
         }
     }
 }
 
-impl Standing {
+impl Payability {
     pub fn headline(self) -> &'static str {
         match self {
             Self::NotMeasured => "Not measured",
@@ -157,16 +161,16 @@ impl Standing {
     }
 }
 
-pub struct Checker {
+pub struct X402Checker {
     guard: Arc<Guard>,
     contracts: Contracts,
     deadline: Duration,
     per_host: Budget<String>,
     in_all: Budget<()>,
-    cache: Cache<Measurement>,
+    cache: ExpiringCache<Measurement>,
 }
 
-impl Checker {
+impl X402Checker {
     pub fn new(guard: Arc<Guard>, settings: &SelfCheckSettings, contracts: &Contracts) -> Self {
         Self {
             guard,
@@ -174,18 +178,18 @@ impl Checker {
             deadline: settings.x402_deadline.0,
             per_host: Budget::new(settings.x402_per_host_per_hour, HOUR),
             in_all: Budget::new(settings.x402_per_hour, HOUR),
-            cache: Cache::new(),
+            cache: ExpiringCache::new(),
         }
     }
 
-    pub async fn check(&self, input: &X402CheckInput) -> Result<Measurement, CheckError> {
+    pub async fn check(&self, input: &X402CheckInput) -> Result<Measurement, SelfCheckError> {
         let request = CheckRequest::parse(CheckInput {
             url: self.url(&input.url)?.into(),
             method: input.method.clone(),
             body: input.body.clone(),
             ..CheckInput::default()
         })
-        .map_err(CheckError::BadInput)?;
+        .map_err(SelfCheckError::BadInput)?;
         if let Some(known) = self.cache.get(&cache_key(&request, &request.method)) {
             return Ok(Measurement {
                 cached: true,
@@ -210,29 +214,29 @@ impl Checker {
         Ok(measurement)
     }
 
-    fn url(&self, text: &str) -> Result<Url, CheckError> {
+    fn url(&self, text: &str) -> Result<Url, SelfCheckError> {
         let url = parse_url("url", &with_scheme(text.trim()))?;
         probe::vet_https(&url).map_err(refused("url"))?;
         self.guard.vet(&url).map_err(refused("url"))?;
         Ok(url)
     }
 
-    fn spend(&self, site: String) -> Result<(), CheckError> {
+    fn spend(&self, site: String) -> Result<(), SelfCheckError> {
         let host_spent =
-            |wait| CheckError::Limited("this host has had its checks for the hour", wait);
+            |wait| SelfCheckError::Limited("this host has had its checks for the hour", wait);
         self.per_host.take(site.clone()).map_err(host_spent)?;
         self.in_all.take(()).map_err(|wait| {
             self.per_host.give_back(&site);
-            CheckError::hour_spent(wait)
+            SelfCheckError::hour_spent(wait)
         })
     }
 
-    async fn measure(&self, request: &CheckRequest) -> Result<Measurement, CheckError> {
+    async fn measure(&self, request: &CheckRequest) -> Result<Measurement, SelfCheckError> {
         let url = &request.url;
         let session = Session::limited(&self.guard, self.deadline, probe::MAX_REQUESTS);
-        let probe = Probe::send(&session, request).await;
+        let probe = ChosenProbe::send(&session, request).await;
         let lint = probe.lint(url, &self.contracts);
-        let Probe {
+        let ChosenProbe {
             chosen, retried, ..
         } = probe;
         if let Err(FetchError::Refused(why)) = chosen.outcome {
@@ -284,7 +288,7 @@ async fn verify_offers(
 ) -> (SignedOffers, Option<Signal>) {
     let did_request = |document| probe::did_request(document, checked_url);
     let published = Published::gather_by(session, checked_url, Some(challenge), &did_request).await;
-    let offers = offers::judge(&offers::Context {
+    let offers = offers::judge(&offers::OfferContext {
         challenge,
         checked_url,
         final_url,
@@ -313,15 +317,15 @@ async fn verify_offers(
 
 fn summary(buyer_check: &BuyerCheck, ladder: &Ladder) -> String {
     let schema = match buyer_check.status {
-        Status::Pass => "The terms pass the buyer schema.",
-        Status::Fail => "The endpoint fails the buyer check.",
+        CheckStatus::Pass => "The terms pass the buyer schema.",
+        CheckStatus::Fail => "The endpoint fails the buyer check.",
         _ => return "Nothing was measured: no whole answer could be read.".into(),
     };
     let stop = ladder
         .levels
         .iter()
-        .find(|level| level.status != Status::Pass);
-    let unknown_above = stop.is_some_and(|level| level.status == Status::NotMeasured);
+        .find(|level| level.status != CheckStatus::Pass);
+    let unknown_above = stop.is_some_and(|level| level.status == CheckStatus::NotMeasured);
     let reach = match ladder.highest_level {
         -1 => "It reaches no level of the receipt ladder".to_owned(),
         level => format!("It reaches level {level} of the receipt ladder"),

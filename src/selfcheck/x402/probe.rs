@@ -17,7 +17,7 @@ const MAX_REDIRECTS: usize = 2;
 const MAX_BODY_BYTES: usize = 64 * 1024;
 const MAX_DID_BYTES: usize = 8 * 1024;
 
-pub struct Probe {
+pub struct ChosenProbe {
     /// The response that is measured, after any redirects.
     pub chosen: report::Probe,
     /// The other method's response, if both were tried.
@@ -34,7 +34,7 @@ pub struct MethodRetried {
     pub first_status: u16,
 }
 
-impl Probe {
+impl ChosenProbe {
     /// Requests the endpoint. If both methods are tried, it chooses the response that a report
     /// would describe.
     pub async fn send(session: &Session<'_>, request: &CheckRequest) -> Self {

@@ -19,22 +19,22 @@ pub struct SpendLedger {
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-struct Day {
+struct DaySpend {
     date: NaiveDate,
     units: Units,
 }
 
 /// The file's contents.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-struct Spending {
+struct LedgerFile {
     #[serde(flatten)]
-    current: Day,
+    current: DaySpend,
     /// The day before the last change of date, in case the clock was wrong and returns to it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    previous: Option<Day>,
+    previous: Option<DaySpend>,
 }
 
-impl Spending {
+impl LedgerFile {
     fn on(self, today: NaiveDate) -> Self {
         let carried = match (self.current.date - today).num_days() {
             // A clock that went back over midnight does not open a new day.
@@ -45,7 +45,7 @@ impl Spending {
         };
         let earlier_today = self.previous.filter(|day| day.date == today);
         Self {
-            current: Day {
+            current: DaySpend {
                 date: today,
                 units: carried + earlier_today.map_or(Units(0), |day| day.units),
             },
@@ -64,8 +64,8 @@ impl SpendLedger {
             .context("SPEND_LEDGER_PATH names no file")?;
         let turn = db::lock_file(folder, &name.to_string_lossy())?;
         turn.lock()?;
-        let stored = self.read()?.unwrap_or(Spending {
-            current: Day {
+        let stored = self.read()?.unwrap_or(LedgerFile {
+            current: DaySpend {
                 date: today,
                 units: Units(0),
             },
@@ -88,7 +88,7 @@ impl SpendLedger {
         Ok(())
     }
 
-    fn read(&self) -> Result<Option<Spending>> {
+    fn read(&self) -> Result<Option<LedgerFile>> {
         let damaged = || {
             format!(
                 "{} cannot be read, so today's spending is unknown",

@@ -7,9 +7,9 @@ mod wallet;
 use anyhow::{Context, Result, bail};
 use serde_json::Value;
 
-use self::remote::Remote;
-use self::wallet::Wallet;
-use super::market::Check;
+use self::remote::RemoteServer;
+use self::wallet::BridgeWallet;
+use super::market::MarketCheck;
 use crate::chain::Units;
 use crate::config::ConfigError;
 use crate::net::{OperatorClient, Reply};
@@ -21,19 +21,19 @@ use crate::x402::{TERMS_HEADER, payment};
 const DEFAULT_URL: &str = "http://127.0.0.1:8402";
 
 pub struct Bridge {
-    remote: Remote,
-    wallet: Option<Wallet>,
+    remote: RemoteServer,
+    wallet: Option<BridgeWallet>,
 }
 
 /// On what terms the agent can have the market checks.
-pub enum Access {
+pub enum MarketAccess {
     Free,
     PaidUpTo(Units),
     NoWallet,
 }
 
 /// The daemon's answer.
-pub struct Relayed {
+pub struct RelayedAnswer {
     pub answer: Value,
     /// The x402 `SettlementResponse`, if it was paid for.
     pub settlement: Option<Value>,
@@ -43,33 +43,33 @@ impl Bridge {
     pub fn from_environment(url: Option<String>, client: OperatorClient) -> Result<Self> {
         let url = url.or_else(|| variable("VERIFY402_URL"));
         let url = url.as_deref().unwrap_or(DEFAULT_URL);
-        let remote = Remote::new(url, variable("VERIFY402_TOKEN"), client)?;
-        let wallet = Wallet::from_environment(&remote.url).map_err(ConfigError)?;
+        let remote = RemoteServer::new(url, variable("VERIFY402_TOKEN"), client)?;
+        let wallet = BridgeWallet::from_environment(&remote.url).map_err(ConfigError)?;
         Ok(Self { remote, wallet })
     }
 
-    pub async fn market_access(&self) -> Access {
+    pub async fn market_access(&self) -> MarketAccess {
         match (self.remote.is_free().await, &self.wallet) {
-            (true, _) => Access::Free,
-            (false, Some(wallet)) => Access::PaidUpTo(wallet.payment_cap),
-            (false, None) => Access::NoWallet,
+            (true, _) => MarketAccess::Free,
+            (false, Some(wallet)) => MarketAccess::PaidUpTo(wallet.payment_cap),
+            (false, None) => MarketAccess::NoWallet,
         }
     }
 
-    pub async fn preflight(&self, request: &Value) -> Result<Relayed> {
+    pub async fn preflight(&self, request: &Value) -> Result<RelayedAnswer> {
         relay(self.remote.post("preflight", request, &[]).await?)
     }
 
-    pub async fn decide(&self, request: &Value) -> Result<Relayed> {
+    pub async fn decide(&self, request: &Value) -> Result<RelayedAnswer> {
         relay(self.remote.post("v1/decide", request, &[]).await?)
     }
 
-    pub async fn check(&self, request: &Value) -> Result<Relayed> {
+    pub async fn check(&self, request: &Value) -> Result<RelayedAnswer> {
         relay(self.remote.post("v1/check", request, &[]).await?)
     }
 
     /// `request` has the address, and the route's parameters beside it.
-    pub async fn demand(&self, request: &Value) -> Result<Relayed> {
+    pub async fn demand(&self, request: &Value) -> Result<RelayedAnswer> {
         let address = request["address"]
             .as_str()
             .filter(|text| text.starts_with("0x"));
@@ -82,7 +82,7 @@ impl Bridge {
     }
 
     /// Signs at most one payment. Every repeat of the request carries it, under one idempotency key.
-    pub async fn buy(&self, check: Check, request: &Value) -> Result<Relayed> {
+    pub async fn buy(&self, check: MarketCheck, request: &Value) -> Result<RelayedAnswer> {
         let unpaid = self.remote.post(check.name(), request, &[]).await?;
         if !unpaid.asks_for_payment() {
             return relay(unpaid);
@@ -109,10 +109,10 @@ fn message_in(reply: &Reply, header: &str) -> Option<Value> {
     reply.headers.get(header).and_then(payment::decode)
 }
 
-fn relay(reply: Reply) -> Result<Relayed> {
+fn relay(reply: Reply) -> Result<RelayedAnswer> {
     let body = json::lenient(&reply.body).unwrap_or_default();
     if reply.is_ok() && body.is_object() {
-        return Ok(Relayed {
+        return Ok(RelayedAnswer {
             answer: body,
             settlement: message_in(&reply, payment::SETTLEMENT_HEADER),
         });

@@ -13,13 +13,13 @@ const LIMITS: ReplyLimits = ReplyLimits::idle(Duration::from_secs(100), 1 << 20)
 const PROBE_LIMITS: ReplyLimits = ReplyLimits::idle(Duration::from_secs(5), 1 << 20);
 const RETRY_WAITS: [Duration; 2] = [Duration::from_millis(500), Duration::from_secs(2)];
 
-pub struct Remote {
+pub struct RemoteServer {
     client: OperatorClient,
     pub url: SecretUrl,
     headers: HeaderMap,
 }
 
-impl Remote {
+impl RemoteServer {
     pub fn new(url: &str, token: Option<String>, client: OperatorClient) -> Result<Self> {
         let url = url
             .parse()

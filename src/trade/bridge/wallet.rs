@@ -13,11 +13,11 @@ use super::ledger::SpendLedger;
 use crate::chain::{self, Units};
 use crate::config::SecretUrl;
 use crate::config::trade::UsdcPrice;
-use crate::trade::market::Check;
+use crate::trade::market::MarketCheck;
 use crate::util::environment::variable;
 use crate::util::json;
 use crate::util::text::parse_address;
-use crate::x402::payment::{Authorization, Coin, DOMAIN_VERSION, Signed};
+use crate::x402::payment::{Authorization, Coin, DOMAIN_VERSION, SignedAuthorization};
 use crate::x402::{Entry, network};
 
 const LONGEST_TIMEOUT_SECONDS: u64 = 300;
@@ -33,7 +33,7 @@ sol! {
     }
 }
 
-pub struct Wallet {
+pub struct BridgeWallet {
     key: SigningKey,
     coins: Vec<Coin>,
     payees: Vec<Address>,
@@ -51,7 +51,7 @@ struct Approved {
     timeout_seconds: u64,
 }
 
-impl Wallet {
+impl BridgeWallet {
     /// `None` without a key. No error shows the key.
     pub fn from_environment(server: &SecretUrl) -> Result<Option<Self>, String> {
         let Some(key) = variable("EVM_PRIVATE_KEY") else {
@@ -91,7 +91,7 @@ impl Wallet {
     }
 
     /// The x402 payment for a 402's `terms`, if they are within every limit.
-    pub async fn pay(&self, check: Check, terms: &Value) -> Result<Value> {
+    pub async fn pay(&self, check: MarketCheck, terms: &Value) -> Result<Value> {
         ensure!(
             terms["x402Version"] == 2,
             "the server sent no x402 version 2 terms"
@@ -174,7 +174,7 @@ impl Wallet {
         })
     }
 
-    fn sign(&self, approved: &Approved) -> Result<Signed> {
+    fn sign(&self, approved: &Approved) -> Result<SignedAuthorization> {
         let mut nonce = B256::ZERO;
         getrandom::fill(nonce.as_mut_slice()).map_err(anyhow::Error::msg)?;
         let transfer = TransferWithAuthorization {
@@ -195,7 +195,7 @@ impl Wallet {
         let signature = self
             .key
             .sign_prehash_recoverable(transfer.eip712_signing_hash(&domain).as_slice())?;
-        Ok(Signed {
+        Ok(SignedAuthorization {
             signature: Signature::from(signature).as_bytes().into(),
             authorization: Authorization {
                 from: transfer.from,

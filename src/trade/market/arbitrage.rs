@@ -5,9 +5,9 @@ use serde::Serialize;
 use serde_json::json;
 use utoipa::ToSchema;
 
-use super::book::{Book, Coverage, Quote, Quoter, Swap, VenueKind};
+use super::book::{Book, Quote, QuoteCoverage, Quoter, Swap, VenueKind};
 use super::decimal::{Decimal, Raw, human};
-use super::input::{Input, tradable};
+use super::input::{RequestFields, tradable};
 use super::listing::Token;
 use super::{ETHER_DECIMALS, MarketError};
 use crate::chain::pinned::Outage;
@@ -44,15 +44,15 @@ pub struct ArbitrageAnswer {
     base: Token,
     target: Token,
     size: TradeSize,
-    buy: Leg,
-    sell: Leg,
+    buy: TradeLeg,
+    sell: TradeLeg,
     gross: Gain,
     net: Gain,
     costs: Costs,
     venues: Sides,
     method: QuotingMethod,
     #[serde(flatten)]
-    coverage: Coverage,
+    coverage: QuoteCoverage,
     caveats: Vec<&'static str>,
 }
 
@@ -74,7 +74,8 @@ struct TradeSize {
 
 #[derive(Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
-struct Leg {
+#[schema(as = Leg)]
+struct TradeLeg {
     venue: String,
     kind: VenueKind,
     fee_bps: u32,
@@ -130,7 +131,7 @@ struct QuotingMethod {
 }
 
 impl<'a> ArbitrageRequest<'a> {
-    pub fn parse(input: &Input<'a>) -> Result<Self, BadInput> {
+    pub fn parse(input: &RequestFields<'a>) -> Result<Self, BadInput> {
         let (base, target) = (input.listed_or_usdc("base")?, input.listed("target")?);
         input.token_besides("target", base.address)?;
         let size = input
@@ -177,8 +178,8 @@ impl<'a> ArbitrageRequest<'a> {
                 raw: Raw(self.size),
                 human: human(self.size, base.decimals),
             },
-            buy: Leg::new(buy, target),
-            sell: Leg::new(sale, base),
+            buy: TradeLeg::new(buy, target),
+            sell: TradeLeg::new(sale, base),
             gross: self.gain(returned, self.size),
             net: self.gain(returned, outlay),
             costs,
@@ -249,7 +250,7 @@ impl<'a> ArbitrageRequest<'a> {
     }
 }
 
-impl Leg {
+impl TradeLeg {
     fn new(quote: &Quote, token_out: &Token) -> Self {
         Self {
             venue: quote.venue.clone(),

@@ -10,7 +10,7 @@ use utoipa::ToSchema;
 
 use super::MarketError;
 use super::decimal::{Decimal, Raw};
-use super::listing::{Listing, Pools, Token, Venue};
+use super::listing::{ChainListing, Pools, Token, Venue};
 use crate::chain::pinned::{CallOutcome, Outage, Pinned};
 use crate::chain::rpc::Call;
 
@@ -65,7 +65,7 @@ impl Swap {
 
 /// One venue and one path through it.
 #[derive(Clone, Debug)]
-pub struct Way {
+pub struct VenuePath {
     pub venue: Venue,
     pub path: Vec<Address>,
 }
@@ -85,7 +85,7 @@ pub struct Quote {
     pub kind: VenueKind,
     pub amount_out: Raw,
     #[serde(skip)]
-    pub way: Way,
+    pub way: VenuePath,
 }
 
 #[derive(Debug, Default)]
@@ -100,12 +100,13 @@ pub struct Book {
 
 /// How whole the books behind an answer are.
 #[derive(Debug, Serialize, ToSchema)]
-pub struct Coverage {
+#[schema(as = Coverage)]
+pub struct QuoteCoverage {
     quote_status: QuoteStatus,
     unavailable_reason: Option<String>,
 }
 
-impl Coverage {
+impl QuoteCoverage {
     /// Whether some venue did not answer.
     pub fn is_partial(&self) -> bool {
         matches!(self.quote_status, QuoteStatus::Partial)
@@ -120,7 +121,7 @@ enum QuoteStatus {
     NoPool,
 }
 
-impl Way {
+impl VenuePath {
     fn label(&self) -> String {
         match self.path.len() {
             2 => self.venue.name.clone(),
@@ -203,7 +204,7 @@ impl Way {
 }
 
 impl Book {
-    fn new(answers: impl Iterator<Item = (Way, CallOutcome)>) -> Result<Self, Outage> {
+    fn new(answers: impl Iterator<Item = (VenuePath, CallOutcome)>) -> Result<Self, Outage> {
         let mut book = Self::default();
         for (way, outcome) in answers {
             let (venue, amount_out) = (way.label(), way.amount_out(&outcome));
@@ -260,7 +261,7 @@ impl Book {
         (!self.broken.is_empty()).then(|| format!("no working contract answered for {venues}"))
     }
 
-    pub fn coverage(&self) -> Coverage {
+    pub fn coverage(&self) -> QuoteCoverage {
         let (quote_status, unavailable_reason) = if let Some(breakage) = self.breakage() {
             (QuoteStatus::Partial, Some(breakage))
         } else if self.quotes.is_empty() {
@@ -271,7 +272,7 @@ impl Book {
         } else {
             (QuoteStatus::Ok, None)
         };
-        Coverage {
+        QuoteCoverage {
             quote_status,
             unavailable_reason,
         }
@@ -280,7 +281,7 @@ impl Book {
 
 /// One chain's venues, at one block.
 pub struct Quoter<'a> {
-    pub listing: &'a Listing,
+    pub listing: &'a ChainListing,
     pub chain: Pinned<'a>,
 }
 
@@ -296,7 +297,7 @@ impl Quoter<'_> {
         swaps: &[Swap],
         riders: Vec<Call>,
     ) -> Result<(Vec<Book>, Vec<CallOutcome>), Outage> {
-        let ways: Vec<Vec<Way>> = swaps.iter().map(|swap| self.ways(swap)).collect();
+        let ways: Vec<Vec<VenuePath>> = swaps.iter().map(|swap| self.ways(swap)).collect();
         let mut calls = Vec::new();
         for (swap, ways) in swaps.iter().zip(&ways) {
             calls.extend(ways.iter().map(|way| way.call(&self.chain, swap.amount)));
@@ -309,7 +310,7 @@ impl Quoter<'_> {
         Ok((books.collect::<Result<_, _>>()?, outcomes.collect()))
     }
 
-    fn ways(&self, swap: &Swap) -> Vec<Way> {
+    fn ways(&self, swap: &Swap) -> Vec<VenuePath> {
         if swap.amount.is_zero() {
             return Vec::new();
         }
@@ -320,7 +321,7 @@ impl Quoter<'_> {
         }
         let through = |path: Vec<Address>| {
             let venues = self.listing.venues.iter();
-            venues.map(move |venue| Way {
+            venues.map(move |venue| VenuePath {
                 venue: venue.clone(),
                 path: path.clone(),
             })

@@ -5,9 +5,9 @@ use serde::Serialize;
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use super::book::{Book, Coverage, Quoter, Swap};
+use super::book::{Book, QuoteCoverage, Quoter, Swap};
 use super::decimal::Decimal;
-use super::input::{Input, bad, tradable};
+use super::input::{RequestFields, bad, tradable};
 use super::listing::Token;
 use super::{MarketError, erc20};
 use crate::util::input::BadInput;
@@ -36,7 +36,7 @@ pub struct DepthAnswer {
     capacity_usd: Decimal,
     ladder: Vec<Rung>,
     #[serde(flatten)]
-    coverage: Coverage,
+    coverage: QuoteCoverage,
     checked: Vec<&'static str>,
     notes: Vec<&'static str>,
 }
@@ -74,7 +74,7 @@ struct RoundTrip<'a> {
 }
 
 impl<'a> DepthRequest<'a> {
-    pub fn parse(input: &Input<'a>) -> Result<Self, BadInput> {
+    pub fn parse(input: &RequestFields<'a>) -> Result<Self, BadInput> {
         let base = input.listed_or_usdc("baseSymbol")?;
         Ok(Self {
             token: input.token_besides("tokenAddress", base.address)?,

@@ -5,9 +5,9 @@ use serde::Serialize;
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use super::book::{Book, Coverage, Quote, Quoter};
+use super::book::{Book, Quote, QuoteCoverage, Quoter};
 use super::decimal::{Decimal, Raw};
-use super::input::{Input, bad};
+use super::input::{RequestFields, bad};
 use super::route;
 use crate::chain::pinned::Outage;
 use crate::util::input::BadInput;
@@ -32,7 +32,7 @@ pub struct FairnessAnswer {
     notes: Vec<&'static str>,
     evidence: FairnessEvidence,
     #[serde(flatten)]
-    coverage: Coverage,
+    coverage: QuoteCoverage,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, ToSchema)]
@@ -68,7 +68,7 @@ struct Offered {
 }
 
 impl FairnessRequest {
-    pub fn parse(input: &Input) -> Result<Self, BadInput> {
+    pub fn parse(input: &RequestFields) -> Result<Self, BadInput> {
         let swap = route::RouteRequest::parse(input)?;
         let text =
             |field: &str| json::scalar_text(&input.body[field]).map(|text| clean(text.trim(), 100));

@@ -4,16 +4,16 @@ use alloy::primitives::{Address, U256};
 use serde_json::Value;
 
 use super::decimal::Decimal;
-use super::listing::{Listing, Token};
+use super::listing::{ChainListing, Token};
 use crate::config::trade::DEFAULT_CHAIN;
 use crate::util::input::BadInput;
 use crate::util::text::clean;
 use crate::x402::Entry;
 use crate::x402::network::{evm_address, fails_checksum};
 
-pub struct Input<'a> {
+pub struct RequestFields<'a> {
     pub body: &'a Value,
-    pub listing: &'a Listing,
+    pub listing: &'a ChainListing,
 }
 
 pub fn bad(field: &'static str, problem: impl Into<String>) -> BadInput {
@@ -31,8 +31,8 @@ pub fn tradable(field: &'static str, units: U256) -> Result<U256, BadInput> {
     }
 }
 
-impl<'a> Input<'a> {
-    pub fn new(body: &'a Value, listings: &'a [Listing]) -> Result<Self, BadInput> {
+impl<'a> RequestFields<'a> {
+    pub fn new(body: &'a Value, listings: &'a [ChainListing]) -> Result<Self, BadInput> {
         if !body.is_object() {
             return Err(bad("body", "expected a JSON object"));
         }

@@ -104,7 +104,7 @@ pub enum Pools {
 }
 
 #[derive(Debug)]
-pub struct Listing {
+pub struct ChainListing {
     pub chain_id: u64,
     pub name: &'static str,
     pub usdc: Token,
@@ -113,7 +113,7 @@ pub struct Listing {
     pub venues: Vec<Venue>,
 }
 
-impl Listing {
+impl ChainListing {
     pub fn all(settings: &MarketSettings) -> Vec<Self> {
         let unchanged = MarketChain::default();
         let listing = |chain: &BuiltIn| {

@@ -24,12 +24,12 @@ pub use arbitrage::ArbitrageAnswer;
 pub use decimal::{Decimal, Raw, human};
 pub use depth::DepthAnswer;
 pub use fairness::FairnessAnswer;
-pub use listing::Listing;
+pub use listing::ChainListing;
 pub use route::RouteAnswer;
 pub use safety::SafetyAnswer;
 
 use self::book::Quoter;
-use self::input::Input;
+use self::input::RequestFields;
 use self::safety::MarketData;
 use crate::chain::pinned::{Chains, Outage, in_time};
 use crate::config;
@@ -42,7 +42,7 @@ const REMEMBERED_ANSWERS: u64 = 64;
 const REMEMBERED_FOR: Duration = Duration::from_secs(12);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Check {
+pub enum MarketCheck {
     Verify,
     Safety,
     Route,
@@ -50,7 +50,7 @@ pub enum Check {
     Depth,
 }
 
-impl Check {
+impl MarketCheck {
     pub const ALL: [Self; 5] = [
         Self::Verify,
         Self::Safety,
@@ -87,7 +87,7 @@ pub enum MarketError {
 
 #[derive(Clone, Serialize)]
 #[serde(untagged)]
-pub enum Finding {
+pub enum MarketFinding {
     Verify(Arc<ArbitrageAnswer>),
     Safety(Arc<SafetyAnswer>),
     Route(Arc<RouteAnswer>),
@@ -95,7 +95,7 @@ pub enum Finding {
     Depth(Arc<DepthAnswer>),
 }
 
-impl Finding {
+impl MarketFinding {
     /// Whether it could not look at what was asked about.
     pub fn is_out_of_reach(&self) -> bool {
         matches!(self, Self::Safety(answer) if answer.is_out_of_reach())
@@ -103,7 +103,7 @@ impl Finding {
 }
 
 pub struct Measured {
-    pub finding: Finding,
+    pub finding: MarketFinding,
     pub block: u64,
     /// The same question was answered a moment ago, at the same block.
     pub is_repeat: bool,
@@ -117,14 +117,14 @@ enum MarketRequest<'a> {
     Depth(depth::DepthRequest<'a>),
 }
 
-pub struct Market {
+pub struct MarketChecks {
     chains: Arc<Chains>,
-    pub listings: Vec<Listing>,
+    pub listings: Vec<ChainListing>,
     data: MarketData,
-    recent: Cache<B256, Finding>,
+    recent: Cache<B256, MarketFinding>,
 }
 
-impl Market {
+impl MarketChecks {
     pub fn new(
         settings: &config::trade::MarketSettings,
         chains: Arc<Chains>,
@@ -132,7 +132,7 @@ impl Market {
     ) -> Self {
         Self {
             chains,
-            listings: Listing::all(settings),
+            listings: ChainListing::all(settings),
             data: MarketData {
                 client,
                 url: settings.data_url.clone(),
@@ -145,8 +145,8 @@ impl Market {
         }
     }
 
-    pub async fn measure(&self, check: Check, body: &Value) -> Result<Measured, MarketError> {
-        let input = Input::new(body, &self.listings)?;
+    pub async fn measure(&self, check: MarketCheck, body: &Value) -> Result<Measured, MarketError> {
+        let input = RequestFields::new(body, &self.listings)?;
         let request = MarketRequest::parse(check, &input)?;
         in_time(async {
             let chain = self.chains.pin(input.listing.chain_id).await?;
@@ -173,23 +173,33 @@ impl Market {
 }
 
 impl<'a> MarketRequest<'a> {
-    fn parse(check: Check, input: &Input<'a>) -> Result<Self, BadInput> {
+    fn parse(check: MarketCheck, input: &RequestFields<'a>) -> Result<Self, BadInput> {
         match check {
-            Check::Verify => arbitrage::ArbitrageRequest::parse(input).map(Self::Verify),
-            Check::Safety => safety::SafetyRequest::parse(input).map(Self::Safety),
-            Check::Route => route::RouteRequest::parse(input).map(Self::Route),
-            Check::Quotecheck => fairness::FairnessRequest::parse(input).map(Self::Quotecheck),
-            Check::Depth => depth::DepthRequest::parse(input).map(Self::Depth),
+            MarketCheck::Verify => arbitrage::ArbitrageRequest::parse(input).map(Self::Verify),
+            MarketCheck::Safety => safety::SafetyRequest::parse(input).map(Self::Safety),
+            MarketCheck::Route => route::RouteRequest::parse(input).map(Self::Route),
+            MarketCheck::Quotecheck => {
+                fairness::FairnessRequest::parse(input).map(Self::Quotecheck)
+            }
+            MarketCheck::Depth => depth::DepthRequest::parse(input).map(Self::Depth),
         }
     }
 
-    async fn answer(&self, quoter: &Quoter<'_>, data: &MarketData) -> Result<Finding, MarketError> {
+    async fn answer(
+        &self,
+        quoter: &Quoter<'_>,
+        data: &MarketData,
+    ) -> Result<MarketFinding, MarketError> {
         Ok(match self {
-            Self::Verify(request) => Finding::Verify(request.answer(quoter).await?.into()),
-            Self::Safety(request) => Finding::Safety(request.answer(quoter, data).await?.into()),
-            Self::Route(request) => Finding::Route(request.answer(quoter).await?.into()),
-            Self::Quotecheck(request) => Finding::Quotecheck(request.answer(quoter).await?.into()),
-            Self::Depth(request) => Finding::Depth(request.answer(quoter).await?.into()),
+            Self::Verify(request) => MarketFinding::Verify(request.answer(quoter).await?.into()),
+            Self::Safety(request) => {
+                MarketFinding::Safety(request.answer(quoter, data).await?.into())
+            }
+            Self::Route(request) => MarketFinding::Route(request.answer(quoter).await?.into()),
+            Self::Quotecheck(request) => {
+                MarketFinding::Quotecheck(request.answer(quoter).await?.into())
+            }
+            Self::Depth(request) => MarketFinding::Depth(request.answer(quoter).await?.into()),
         })
     }
 }
@@ -202,11 +212,11 @@ mod tests {
 
     #[test]
     fn each_field_that_a_schema_describes_is_read() {
-        let listings = Listing::all(&config::Config::default().market);
-        for check in Check::ALL {
+        let listings = ChainListing::all(&config::Config::default().market);
+        for check in MarketCheck::ALL {
             let offering = catalogue::market(check);
             let refused_field = |body: &Value| {
-                let request = Input::new(body, &listings)
+                let request = RequestFields::new(body, &listings)
                     .and_then(|input| MarketRequest::parse(check, &input).map(drop));
                 request.err().map(|error| error.field)
             };

@@ -4,9 +4,9 @@ use alloy::primitives::{Address, U256};
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::book::{Coverage, Quote, Quoter, Swap};
+use super::book::{Quote, QuoteCoverage, Quoter, Swap};
 use super::decimal::Raw;
-use super::input::Input;
+use super::input::RequestFields;
 use crate::chain::pinned::Outage;
 use crate::util::input::BadInput;
 
@@ -27,12 +27,12 @@ pub struct RouteAnswer {
     book: Vec<Quote>,
     unavailable: Vec<String>,
     #[serde(flatten)]
-    coverage: Coverage,
+    coverage: QuoteCoverage,
     note: &'static str,
 }
 
 impl RouteRequest {
-    pub fn parse(input: &Input) -> Result<Self, BadInput> {
+    pub fn parse(input: &RequestFields) -> Result<Self, BadInput> {
         let token_in = input.token("tokenIn")?;
         Ok(Self {
             token_in,

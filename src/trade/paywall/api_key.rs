@@ -28,7 +28,7 @@ enum Issuer {
     PayAi,
 }
 
-enum Key {
+enum JwtKey {
     Ed25519(Box<ed25519_dalek::SigningKey>),
     P256(Arc<dyn rustls::sign::Signer>),
 }
@@ -36,7 +36,7 @@ enum Key {
 pub struct ApiKey {
     issuer: Issuer,
     id: String,
-    key: Key,
+    key: JwtKey,
 }
 
 impl Issuer {
@@ -60,8 +60,8 @@ impl Issuer {
         }
     }
 
-    fn read_key(self, secret: &str) -> Result<Key, &'static str> {
-        let ed25519 = |key| Key::Ed25519(Box::new(key));
+    fn read_key(self, secret: &str) -> Result<JwtKey, &'static str> {
+        let ed25519 = |key| JwtKey::Ed25519(Box::new(key));
         match self {
             Self::Coinbase => STANDARD
                 .decode(secret)
@@ -88,11 +88,11 @@ impl Issuer {
 }
 
 /// The key file that Coinbase hands out is JSON, so line breaks often arrive as `\n`.
-fn read_p256(pem: &str) -> Option<Key> {
+fn read_p256(pem: &str) -> Option<JwtKey> {
     let der = PrivateKeyDer::from_pem_slice(pem.replace("\\n", "\n").as_bytes()).ok()?;
     let key = crypto_provider().key_provider.load_private_key(der).ok()?;
     let signer = key.choose_scheme(&[SignatureScheme::ECDSA_NISTP256_SHA256])?;
-    Some(Key::P256(signer.into()))
+    Some(JwtKey::P256(signer.into()))
 }
 
 impl ApiKey {
@@ -119,8 +119,8 @@ impl ApiKey {
     /// The `Authorization` header of one request.
     pub fn bearer(&self, method: &Method, url: &Url) -> anyhow::Result<HeaderValue> {
         let algorithm = match self.key {
-            Key::Ed25519(_) => "EdDSA",
-            Key::P256(_) => "ES256",
+            JwtKey::Ed25519(_) => "EdDSA",
+            JwtKey::P256(_) => "ES256",
         };
         let now = chain::now();
         let mut header = json!({ "alg": algorithm, "kid": self.id, "typ": "JWT" });
@@ -147,7 +147,7 @@ impl ApiKey {
     }
 }
 
-impl Key {
+impl JwtKey {
     fn sign(&self, message: &[u8]) -> anyhow::Result<Vec<u8>> {
         Ok(match self {
             Self::Ed25519(key) => key.sign(message).to_vec(),

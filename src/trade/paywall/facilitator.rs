@@ -16,7 +16,7 @@ use crate::config::{ConfigError, SecretUrl};
 use crate::net::{OperatorClient, Reply, ReplyLimits, host_of, is_within, site_of};
 use crate::util::json;
 use crate::util::text::clean;
-use crate::x402::payment::Signed;
+use crate::x402::payment::SignedAuthorization;
 
 const VERIFY: ReplyLimits = ReplyLimits::idle(Duration::from_secs(10), 64 << 10);
 const SETTLE: ReplyLimits = ReplyLimits::idle(Duration::from_secs(40), 64 << 10);
@@ -35,7 +35,7 @@ pub struct Facilitator {
 /// A payment, with our own terms for it.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct OfferedPayment {
-    pub signed: Signed,
+    pub signed: SignedAuthorization,
     /// The `PaymentPayload` as the buyer sent it.
     pub payload: Value,
     pub requirements: Value,

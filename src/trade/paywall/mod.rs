@@ -23,9 +23,9 @@ use self::facilitator::{OfferedPayment, Settling};
 use self::keyed_lock::KeyedLock;
 use self::onchain::Fate;
 use self::recovery::ReplayLookup;
-use self::store::{By, Sale, Store};
-use super::answer::{Answer, Sold};
-use super::order::Order;
+use self::store::{PaidAnswer, SaleKey, SaleStore};
+use super::answer::{BundledAnswer, Sold};
+use super::order::MarketOrder;
 use crate::chain::pinned::{Chains, Outage, in_time};
 use crate::config::trade::Prices;
 use crate::config::{ChainId, Config, ConfigError};
@@ -73,7 +73,7 @@ pub struct Paywall {
     window_ms: i64,
     facilitator: Facilitator,
     chains: Arc<Chains>,
-    store: Store,
+    store: SaleStore,
     locks: KeyedLock,
 }
 
@@ -100,7 +100,7 @@ impl Paywall {
             window_ms,
             facilitator: Facilitator::new(client, url)?,
             chains,
-            store: Store::open(file, window_ms)?,
+            store: SaleStore::open(file, window_ms)?,
             locks: KeyedLock::default(),
         }))
     }
@@ -112,8 +112,8 @@ impl Paywall {
     /// `measure` runs only for a good payment that has not bought this answer already.
     pub async fn sell<E: From<SaleError>>(
         &self,
-        order: &Order,
-        measure: impl Future<Output = Result<Answer, E>>,
+        order: &MarketOrder,
+        measure: impl Future<Output = Result<BundledAnswer, E>>,
     ) -> Result<Sold, E> {
         let payment = self.read_payment(order)?;
         let mut search = ReplayLookup::new(self, order, payment.as_ref());
@@ -121,7 +121,7 @@ impl Paywall {
         let mut held = Vec::new();
         if let Some(hash) = &order.key_hash {
             held.push(self.locks.lock(format!("key {hash}")).await);
-            if let Some(sold) = search.replay(By::Key(hash.clone())).await? {
+            if let Some(sold) = search.replay(SaleKey::Key(hash.clone())).await? {
                 return Ok(sold);
             }
         }
@@ -132,7 +132,7 @@ impl Paywall {
         let authorization = &offered.signed.authorization;
         let (payer, nonce) = (authorization.from, authorization.nonce);
         held.push(self.locks.lock(format!("nonce {payer} {nonce}")).await);
-        if let Some(sold) = search.replay(By::Nonce(payer, nonce)).await? {
+        if let Some(sold) = search.replay(SaleKey::Nonce(payer, nonce)).await? {
             return Ok(sold);
         }
         if !self.is_for_our_terms(offered, order.check) {
@@ -148,7 +148,7 @@ impl Paywall {
         let request_hash = order.request_hash();
         let question = format!("question {payer} {request_hash}");
         held.push(self.locks.lock(question).await);
-        if let Some(sold) = search.replay(By::Request(payer, request_hash)).await? {
+        if let Some(sold) = search.replay(SaleKey::Request(payer, request_hash)).await? {
             return Ok(sold);
         }
         let answer = measure.await?;
@@ -161,12 +161,12 @@ impl Paywall {
 
     async fn charge(
         &self,
-        order: &Order,
+        order: &MarketOrder,
         payment: OfferedPayment,
-        mut answer: Answer,
-    ) -> Result<Sale, SaleError> {
+        mut answer: BundledAnswer,
+    ) -> Result<PaidAnswer, SaleError> {
         answer.mark_paid(network::is_testnet(self.coin.network));
-        let mut operation = Sale {
+        let mut operation = PaidAnswer {
             id: uuid::Uuid::new_v4().to_string(),
             request_hash: order.request_hash(),
             payment,
@@ -196,7 +196,7 @@ impl Paywall {
         Ok(operation)
     }
 
-    async fn refuse(&self, order: &Order, operation: Sale, reason: &str) -> SaleError {
+    async fn refuse(&self, order: &MarketOrder, operation: PaidAnswer, reason: &str) -> SaleError {
         match self.store.abandon(operation.id).await {
             Ok(()) => self.demand(order, reason),
             Err(error) => error.into(),
@@ -204,7 +204,7 @@ impl Paywall {
     }
 
     /// A chain that cannot be read leaves the question open.
-    async fn fate(&self, operation: &Sale) -> Fate {
+    async fn fate(&self, operation: &PaidAnswer) -> Fate {
         let authorization = &operation.payment.signed.authorization;
         let lookup = onchain::fate(&self.chains, self.coin, authorization, operation.from_block);
         in_time(lookup).await.unwrap_or_else(|outage| {
@@ -213,7 +213,7 @@ impl Paywall {
         })
     }
 
-    async fn record_settled(&self, operation: &mut Sale, transaction: Option<B256>) {
+    async fn record_settled(&self, operation: &mut PaidAnswer, transaction: Option<B256>) {
         let authorization = &operation.payment.signed.authorization;
         let transaction = transaction.map(|hash| hash.to_string()).unwrap_or_default();
         tracing::info!(operation = operation.id, payer = %authorization.from, units = %authorization.value, transaction, "paid");

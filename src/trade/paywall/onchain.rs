@@ -28,7 +28,7 @@ pub enum Fate {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Log {
+struct ReceiptLog {
     address: Address,
     topics: Vec<B256>,
     data: Bytes,
@@ -36,8 +36,8 @@ struct Log {
 }
 
 #[derive(Deserialize)]
-struct Receipt {
-    logs: Vec<Log>,
+struct TransactionReceipt {
+    logs: Vec<ReceiptLog>,
 }
 
 /// `from_block` was the head before the authorization was first sent for settling.
@@ -67,7 +67,7 @@ pub async fn fate(
         return Ok(Fate::Open);
     };
     let ask_receipt = Call::new("eth_getTransactionReceipt", json!([transaction]));
-    let receipt: Receipt = chain.rpc.call(&ask_receipt).await?;
+    let receipt: TransactionReceipt = chain.rpc.call(&ask_receipt).await?;
     let mut pairs = receipt.logs.windows(2);
     Ok(match pairs.any(|logs| pays(logs, coin, authorization)) {
         true => Fate::Paid(transaction),
@@ -94,7 +94,7 @@ async fn use_of(
             "toBlock": U256::from(head.min(first + BLOCKS_PER_SEARCH - 1)),
         });
         let search = Call::new("eth_getLogs", json!([filter]));
-        let logs: Vec<Log> = chain.rpc.call(&search).await?;
+        let logs: Vec<ReceiptLog> = chain.rpc.call(&search).await?;
         if let Some(log) = logs.first() {
             return Ok(Some(log.transaction_hash));
         }
@@ -103,7 +103,7 @@ async fn use_of(
 }
 
 /// USDC logs the use of an authorization, and then its transfer.
-fn pays(logs: &[Log], coin: Coin, authorization: &Authorization) -> bool {
+fn pays(logs: &[ReceiptLog], coin: Coin, authorization: &Authorization) -> bool {
     let [used, transfer] = logs else {
         return false;
     };

@@ -4,17 +4,17 @@ use chrono::DateTime;
 
 use super::facilitator::{OfferedPayment, Settling};
 use super::onchain::Fate;
-use super::store::{By, Sale};
+use super::store::{PaidAnswer, SaleKey};
 use super::{Conflict, SaleError};
 use super::{MAX_REPLAYS, Paywall, now_ms};
 use crate::trade::answer::{Recovery, Sold};
-use crate::trade::order::Order;
+use crate::trade::order::MarketOrder;
 use crate::util::time::timestamp;
 
 /// One request's search.
 pub struct ReplayLookup<'a> {
     paywall: &'a Paywall,
-    order: &'a Order,
+    order: &'a MarketOrder,
     payment: Option<&'a OfferedPayment>,
     arrived_at: i64,
     /// The hash of an earlier answer that can no longer be replayed, and when that ended.
@@ -24,7 +24,7 @@ pub struct ReplayLookup<'a> {
 impl<'a> ReplayLookup<'a> {
     pub fn new(
         paywall: &'a Paywall,
-        order: &'a Order,
+        order: &'a MarketOrder,
         payment: Option<&'a OfferedPayment>,
     ) -> Self {
         Self {
@@ -37,8 +37,8 @@ impl<'a> ReplayLookup<'a> {
     }
 
     /// `None` if nothing found this way can be given again.
-    pub async fn replay(&mut self, by: By) -> Result<Option<Sold>, SaleError> {
-        let (paywall, is_by_nonce) = (self.paywall, matches!(by, By::Nonce(..)));
+    pub async fn replay(&mut self, by: SaleKey) -> Result<Option<Sold>, SaleError> {
+        let (paywall, is_by_nonce) = (self.paywall, matches!(by, SaleKey::Nonce(..)));
         let Some(mut operation) = paywall.store.find(by, now_ms()).await? else {
             return Ok(None);
         };
@@ -74,7 +74,7 @@ impl<'a> ReplayLookup<'a> {
         if is_by_nonce { Err(spent()) } else { Ok(None) }
     }
 
-    fn conflict_with(&self, operation: &Sale) -> Option<Conflict> {
+    fn conflict_with(&self, operation: &PaidAnswer) -> Option<Conflict> {
         let payer = |payment: &OfferedPayment| payment.signed.authorization.from;
         if operation.request_hash != self.order.request_hash() {
             return Some(Conflict::RequestMismatch);
@@ -86,7 +86,7 @@ impl<'a> ReplayLookup<'a> {
     }
 
     /// Finishes an operation that was cut off around its settling. False if it was never paid.
-    async fn resolve(&self, operation: &mut Sale) -> Result<bool, SaleError> {
+    async fn resolve(&self, operation: &mut PaidAnswer) -> Result<bool, SaleError> {
         let paywall = self.paywall;
         let mut fate = paywall.fate(operation).await;
         if matches!(fate, Fate::Open) {
@@ -108,7 +108,7 @@ impl<'a> ReplayLookup<'a> {
     }
 
     /// A request that came before the payment settled shares the first answer, and uses up no replay.
-    async fn count_replay(&self, operation: &Sale) -> Result<Option<u32>, SaleError> {
+    async fn count_replay(&self, operation: &PaidAnswer) -> Result<Option<u32>, SaleError> {
         if matches!(operation.settled, Some((_, at)) if self.arrived_at < at) {
             return Ok(Some(operation.replays));
         }
@@ -116,7 +116,7 @@ impl<'a> ReplayLookup<'a> {
         Ok(store.count_replay(id, MAX_REPLAYS).await?)
     }
 
-    fn replayed(&self, operation: Sale, replays: u32) -> Sold {
+    fn replayed(&self, operation: PaidAnswer, replays: u32) -> Sold {
         let recovery = Recovery::Replayed {
             operation_id: operation.id.clone(),
             replayed: true,
@@ -128,7 +128,7 @@ impl<'a> ReplayLookup<'a> {
         sold(operation, recovery)
     }
 
-    pub fn first_sale(self, operation: Sale) -> Sold {
+    pub fn first_sale(self, operation: PaidAnswer) -> Sold {
         let operation_id = operation.id.clone();
         let recovery = match self.lapsed {
             None => Recovery::First { operation_id },
@@ -145,7 +145,7 @@ impl<'a> ReplayLookup<'a> {
     }
 }
 
-fn sold(operation: Sale, recovery: Recovery) -> Sold {
+fn sold(operation: PaidAnswer, recovery: Recovery) -> Sold {
     let mut answer = operation.answer;
     answer.recovery = Some(recovery);
     Sold {

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::facilitator::OfferedPayment;
 use crate::db::{DatabaseFile, json_in};
-use crate::trade::answer::Answer;
+use crate::trade::answer::BundledAnswer;
 use crate::util::sync::Lock;
 
 const HOUR_MS: i64 = 3_600_000;
@@ -21,30 +21,30 @@ const KEPT_AFTER_WINDOW_MS: i64 = 6 * HOUR_MS;
 const KEPT_IN_DOUBT_MS: i64 = 30 * 24 * HOUR_MS;
 
 /// One answer and the payment for it.
-pub struct Sale {
+pub struct PaidAnswer {
     pub id: String,
     pub request_hash: String,
     pub payment: OfferedPayment,
     pub from_block: u64,
-    pub answer: Answer,
+    pub answer: BundledAnswer,
     /// The x402 `SettlementResponse` and its time; `None` while that is in doubt.
     pub settled: Option<(Value, i64)>,
     pub replays: u32,
 }
 
-pub enum By {
+pub enum SaleKey {
     Key(String),
     Nonce(Address, B256),
     Request(Address, String),
 }
 
-pub struct Store {
+pub struct SaleStore {
     connection: Arc<Mutex<Connection>>,
     file: Arc<DatabaseFile>,
     window_ms: i64,
 }
 
-impl Store {
+impl SaleStore {
     pub fn open(file: Arc<DatabaseFile>, window_ms: i64) -> Result<Self> {
         Ok(Self {
             connection: Arc::new(Mutex::new(file.connect_to_write()?)),
@@ -54,14 +54,14 @@ impl Store {
     }
 
     /// The newest operation that fits.
-    pub async fn find(&self, by: By, now: i64) -> Result<Option<Sale>> {
+    pub async fn find(&self, by: SaleKey, now: i64) -> Result<Option<PaidAnswer>> {
         let (filter, mut values): (_, Vec<Sql>) = match by {
-            By::Key(hash) => ("key_hash = ?", vec![hash.into()]),
-            By::Nonce(payer, nonce) => (
+            SaleKey::Key(hash) => ("key_hash = ?", vec![hash.into()]),
+            SaleKey::Nonce(payer, nonce) => (
                 "payer = ? AND nonce = ?",
                 vec![payer.to_vec().into(), nonce.to_vec().into()],
             ),
-            By::Request(payer, hash) => (
+            SaleKey::Request(payer, hash) => (
                 "payer = ? AND request_hash = ?",
                 vec![payer.to_vec().into(), hash.into()],
             ),
@@ -73,14 +73,19 @@ impl Store {
              ORDER BY created_at DESC LIMIT 1"
         );
         self.run(move |db| {
-            db.query_row(&sql, params_from_iter(values), Sale::read)
+            db.query_row(&sql, params_from_iter(values), PaidAnswer::read)
                 .optional()
         })
         .await
     }
 
     /// Records an operation before its payment is settled.
-    pub async fn begin(&self, operation: &Sale, key_hash: Option<String>, now: i64) -> Result<()> {
+    pub async fn begin(
+        &self,
+        operation: &PaidAnswer,
+        key_hash: Option<String>,
+        now: i64,
+    ) -> Result<()> {
         let authorization = &operation.payment.signed.authorization;
         let row = (
             operation.id.clone(),
@@ -148,7 +153,7 @@ impl Store {
     }
 }
 
-impl Sale {
+impl PaidAnswer {
     fn read(row: &Row) -> rusqlite::Result<Self> {
         let settled = match row.get("settled_at")? {
             Some(at) => Some((json_in(row, "settlement")?, at)),

@@ -9,34 +9,34 @@ use super::SaleError;
 use super::facilitator::OfferedPayment;
 use crate::chain::Units;
 use crate::trade::catalogue;
-use crate::trade::market::Check;
-use crate::trade::order::Order;
+use crate::trade::market::MarketCheck;
+use crate::trade::order::MarketOrder;
 use crate::x402::Entry;
-use crate::x402::payment::{DOMAIN_VERSION, Signed};
+use crate::x402::payment::{DOMAIN_VERSION, SignedAuthorization};
 
 /// Room for the slowest check and its settling. A payment in doubt is also void after this.
 const TIMEOUT_SECONDS: u64 = 120;
 
 impl Paywall {
-    fn price(&self, check: Check) -> u128 {
+    fn price(&self, check: MarketCheck) -> u128 {
         let prices = &self.prices;
         match check {
-            Check::Verify => prices.verify.0,
-            Check::Safety => prices.safety.0,
-            Check::Route => prices.route.0,
-            Check::Quotecheck => prices.quotecheck.0,
-            Check::Depth => prices.depth.0,
+            MarketCheck::Verify => prices.verify.0,
+            MarketCheck::Safety => prices.safety.0,
+            MarketCheck::Route => prices.route.0,
+            MarketCheck::Quotecheck => prices.quotecheck.0,
+            MarketCheck::Depth => prices.depth.0,
         }
     }
 
     /// Such as `$0.10`.
-    pub fn price_tag(&self, check: Check) -> String {
+    pub fn price_tag(&self, check: MarketCheck) -> String {
         let usdc = Units(self.price(check)).to_string();
         let (dollars, cents) = usdc.split_once('.').unwrap_or((&usdc, ""));
         format!("${dollars}.{cents:0<2}")
     }
 
-    pub fn requirements(&self, check: Check) -> Value {
+    pub fn requirements(&self, check: MarketCheck) -> Value {
         json!({
             "scheme": "exact",
             "network": self.coin.network,
@@ -49,7 +49,7 @@ impl Paywall {
     }
 
     /// The 402, with `why` as its error.
-    pub fn demand(&self, order: &Order, why: &str) -> SaleError {
+    pub fn demand(&self, order: &MarketOrder, why: &str) -> SaleError {
         let offering = catalogue::market(order.check);
         let call = json!({
             "type": "object",
@@ -78,11 +78,14 @@ impl Paywall {
     }
 
     /// Reads the order's payment. Neither its terms nor its signature are checked yet.
-    pub(super) fn read_payment(&self, order: &Order) -> Result<Option<OfferedPayment>, SaleError> {
+    pub(super) fn read_payment(
+        &self,
+        order: &MarketOrder,
+    ) -> Result<Option<OfferedPayment>, SaleError> {
         let Some(payload) = &order.payment else {
             return Ok(None);
         };
-        let signed = Signed::deserialize(&payload["payload"])
+        let signed = SignedAuthorization::deserialize(&payload["payload"])
             .ok()
             .filter(|_| payload["x402Version"] == 2);
         let signed = signed.ok_or(SaleError::BadPayment)?;
@@ -93,7 +96,7 @@ impl Paywall {
         }))
     }
 
-    pub(super) fn is_for_our_terms(&self, payment: &OfferedPayment, check: Check) -> bool {
+    pub(super) fn is_for_our_terms(&self, payment: &OfferedPayment, check: MarketCheck) -> bool {
         let accepted = Entry::new(payment.payload["accepted"].clone(), false);
         let authorization = &payment.signed.authorization;
         // A facilitator might settle a second authorization beside the one that is recorded.

@@ -3,7 +3,7 @@
 use alloy::primitives::{Address, U256};
 
 use super::Transaction;
-use super::calldata::{Action, Call, Grant, Protocol, SwapTerms};
+use super::calldata::{CallAction, Grant, InnerCall, Protocol, SwapTerms};
 use crate::chain::is_burn;
 use crate::trade::findings::{Code, Findings, Severity};
 use crate::trade::market::Raw;
@@ -51,7 +51,7 @@ impl<'a> Review<'a> {
     /// Gives the ether that the calls inside it send.
     pub fn run(
         transaction: &'a Transaction,
-        action: &Action,
+        action: &CallAction,
         now: u64,
         out: &'a mut Findings,
     ) -> U256 {
@@ -77,27 +77,27 @@ impl<'a> Review<'a> {
         review.relayed_wei
     }
 
-    fn judge(&mut self, action: &Action, frame: Frame) {
+    fn judge(&mut self, action: &CallAction, frame: Frame) {
         match action {
-            Action::Transfer { recipient, amount } => {
+            CallAction::Transfer { recipient, amount } => {
                 self.transfer(frame.target, *recipient, *amount)
             }
-            Action::TransferFrom { from, to, amount } => {
+            CallAction::TransferFrom { from, to, amount } => {
                 self.owner(*from, frame);
                 self.transfer(frame.target, *to, *amount);
             }
-            Action::Transfers { transfers } => {
+            CallAction::Transfers { transfers } => {
                 for each in transfers {
                     self.transfer(each.token, each.to, each.amount);
                 }
             }
-            &Action::Approve { spender, amount } => self.approval(&Grant {
+            &CallAction::Approve { spender, amount } => self.approval(&Grant {
                 token: frame.target,
                 spender,
                 amount,
             }),
-            Action::Allowance { grant } => grant.iter().for_each(|grant| self.approval(grant)),
-            Action::Permit { grant, further } => {
+            CallAction::Allowance { grant } => grant.iter().for_each(|grant| self.approval(grant)),
+            CallAction::Permit { grant, further } => {
                 let risk = "A permit lets a spender move tokens later.";
                 self.out.caution(Code::PermitRisk, risk);
                 grant
@@ -108,7 +108,7 @@ impl<'a> Review<'a> {
                     self.unreadable_arguments();
                 }
             }
-            Action::Multicall {
+            CallAction::Multicall {
                 calls,
                 deadline,
                 is_relay,
@@ -118,7 +118,7 @@ impl<'a> Review<'a> {
                     .for_each(|deadline| self.deadline(*deadline));
                 self.batch(calls.as_deref(), *is_relay, frame);
             }
-            Action::Swap {
+            CallAction::Swap {
                 protocol,
                 terms,
                 steps,
@@ -126,17 +126,17 @@ impl<'a> Review<'a> {
                 self.swap(*protocol, terms.as_ref(), frame);
                 steps.iter().for_each(|step| self.judge(step, frame));
             }
-            Action::Payout { recipient } => {
+            CallAction::Payout { recipient } => {
                 self.is_left_in_router = false;
                 recipient.iter().for_each(|to| self.output(*to, frame));
             }
-            Action::Refund => {}
-            Action::Send if frame.wei.is_none_or(|wei| wei.is_zero()) => {}
-            Action::Send => {
+            CallAction::Refund => {}
+            CallAction::Send if frame.wei.is_none_or(|wei| wei.is_zero()) => {}
+            CallAction::Send => {
                 self.has_unpriced_call = true;
                 self.payee(frame.target);
             }
-            Action::Unknown => {
+            CallAction::Unknown => {
                 self.has_unread_call = true;
                 let unknown = "The gate does not know this function.";
                 self.out.caution(Code::UnrecognizedCalldata, unknown);
@@ -144,11 +144,11 @@ impl<'a> Review<'a> {
         }
     }
 
-    fn batch(&mut self, calls: Option<&[Call]>, is_relay: bool, outer: Frame) {
-        let is_trade = |call: &Call| {
+    fn batch(&mut self, calls: Option<&[InnerCall]>, is_relay: bool, outer: Frame) {
+        let is_trade = |call: &InnerCall| {
             matches!(
                 call.action,
-                Action::Swap { .. } | Action::Payout { .. } | Action::Refund
+                CallAction::Swap { .. } | CallAction::Payout { .. } | CallAction::Refund
             )
         };
         if is_relay || !calls.is_some_and(|calls| !calls.is_empty() && calls.iter().all(is_trade)) {

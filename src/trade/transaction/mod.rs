@@ -9,12 +9,12 @@ use alloy::primitives::{Address, Bytes, U256};
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-use self::calldata::Action;
+use self::calldata::CallAction;
 use self::state::TokenFacts;
-pub use self::state::{Simulation, State};
+pub use self::state::{Simulation, TransactionState};
 use super::field::{self, Field};
 use super::policy::Policy;
-use super::sent::Sent;
+use super::sent::RawRequest;
 use crate::config::trade::{DEFAULT_CHAIN, TRADED_CHAINS};
 use crate::trade::market::Raw;
 use crate::x402::network::checked_evm_address;
@@ -39,15 +39,15 @@ pub struct Transaction {
 }
 
 #[derive(Debug, Serialize)]
-pub struct Decoded {
+pub struct DecodedTransaction {
     #[serde(flatten)]
-    action: Action,
+    action: CallAction,
     #[serde(skip_serializing_if = "Option::is_none")]
     token: Option<TokenFacts>,
 }
 
 impl Transaction {
-    pub fn read(sent: Sent, policy: Policy) -> Self {
+    pub fn read(sent: RawRequest, policy: Policy) -> Self {
         let data = |text: &str| {
             let data: Bytes = text.starts_with("0x").then(|| text.parse().ok())??;
             (data.len() <= MAX_DATA_BYTES).then_some(data)
@@ -78,8 +78,8 @@ impl Transaction {
         self.data.good().is_none_or(|data| !data.is_empty())
     }
 
-    fn action(&self) -> Option<Action> {
-        Action::decode(self.target(), self.data.good()?, self.wei())
+    fn action(&self) -> Option<CallAction> {
+        CallAction::decode(self.target(), self.data.good()?, self.wei())
     }
 
     fn target(&self) -> Address {
@@ -114,8 +114,8 @@ impl Transaction {
         self.from.good() == self.to.good() && !self.delegates().is_empty()
     }
 
-    pub fn decoded(&self, state: &State) -> Option<Decoded> {
-        Some(Decoded {
+    pub fn decoded(&self, state: &TransactionState) -> Option<DecodedTransaction> {
+        Some(DecodedTransaction {
             action: self.action()?,
             token: state.token.clone(),
         })

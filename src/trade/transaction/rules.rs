@@ -4,12 +4,12 @@ use alloy::primitives::{Address, U256};
 
 use super::Transaction;
 use super::actions::Review;
-use super::calldata::{Action, MOST_CALLS, MOST_DEPTH};
+use super::calldata::{CallAction, MOST_CALLS, MOST_DEPTH};
 use crate::chain::is_burn;
 use crate::trade::field::Field::{Bad, Good, Missing};
 use crate::trade::findings::{Code, Findings};
 use crate::trade::market::{ETHER_DECIMALS, human};
-use crate::trade::sent::Kind;
+use crate::trade::sent::IntentKind;
 
 impl Transaction {
     pub fn judge(&self, now: u64, out: &mut Findings) {
@@ -33,11 +33,11 @@ impl Transaction {
             self.judge_wei(relayed_wei, out);
         }
         out.not_checked
-            .extend(self.policy.keys_unused_by(Kind::Transaction));
+            .extend(self.policy.keys_unused_by(IntentKind::Transaction));
     }
 
     /// Says why the data is no call, and gives what is left to review.
-    fn without_action(&self, out: &mut Findings) -> Action {
+    fn without_action(&self, out: &mut Findings) -> CallAction {
         let is_idle = !self.value.is_bad() && self.wei().is_zero() && self.delegates().is_empty();
         if self.has_data() {
             let why = format!(
@@ -51,7 +51,7 @@ impl Transaction {
                 "The transaction has no data and no value.",
             );
         }
-        Action::Send
+        CallAction::Send
     }
 
     fn judge_delegates(&self, out: &mut Findings) {

@@ -16,7 +16,7 @@ use crate::util::text::clean;
 
 /// Each part is `None` if there was no cause to read it.
 #[derive(Default)]
-pub struct State {
+pub struct TransactionState {
     code: Option<CallOutcome>,
     pub(super) token: Option<TokenFacts>,
     dry_run: Option<CallOutcome>,
@@ -33,7 +33,7 @@ pub struct TokenFacts {
 #[derive(Debug, Serialize, ToSchema)]
 #[schema(as = GateSimulation)]
 pub struct Simulation {
-    status: Status,
+    status: SimulationStatus,
     /// A revert's reason is the contract's own text.
     reason: Option<String>,
 }
@@ -41,7 +41,7 @@ pub struct Simulation {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
 #[schema(as = GateSimulationStatus)]
-enum Status {
+enum SimulationStatus {
     Ok,
     Revert,
     Error,
@@ -49,7 +49,7 @@ enum Status {
     Skipped,
 }
 
-impl State {
+impl TransactionState {
     pub async fn read(
         transaction: &Transaction,
         chain: Option<&Pinned<'_>>,
@@ -134,26 +134,29 @@ impl State {
         let status = self.simulation().status;
         out.record(
             "simulation",
-            !matches!(status, Status::Unavailable | Status::Skipped),
+            !matches!(
+                status,
+                SimulationStatus::Unavailable | SimulationStatus::Skipped
+            ),
         );
         match status {
-            Status::Revert => out.block(
+            SimulationStatus::Revert => out.block(
                 Code::SimulationRevert,
                 "The transaction fails when it is simulated; see simulation.reason.",
             ),
-            Status::Error => out.block(
+            SimulationStatus::Error => out.block(
                 Code::InsufficientFunds,
                 "The sender lacks the ether for this transaction.",
             ),
-            Status::Unavailable => out.caution(
+            SimulationStatus::Unavailable => out.caution(
                 Code::SimulationUnavailable,
                 "The node would not simulate the transaction.",
             ),
-            Status::Skipped if transaction.from.is_missing() => out.caution(
+            SimulationStatus::Skipped if transaction.from.is_missing() => out.caution(
                 Code::SimulationSkippedNoFrom,
                 "Without from, the transaction cannot be simulated.",
             ),
-            Status::Skipped | Status::Ok => {}
+            SimulationStatus::Skipped | SimulationStatus::Ok => {}
         }
     }
 
@@ -162,19 +165,24 @@ impl State {
         let is_refusal =
             |outcome| self.token.is_some() && erc20::number(outcome) == Some(U256::ZERO);
         let (status, reason) = match &self.dry_run {
-            None => (Status::Skipped, None),
-            Some(outcome) if is_refusal(outcome) => {
-                (Status::Revert, Some("the token returned false".into()))
-            }
-            Some(CallOutcome::Returned(_)) => (Status::Ok, None),
+            None => (SimulationStatus::Skipped, None),
+            Some(outcome) if is_refusal(outcome) => (
+                SimulationStatus::Revert,
+                Some("the token returned false".into()),
+            ),
+            Some(CallOutcome::Returned(_)) => (SimulationStatus::Ok, None),
             Some(CallOutcome::Reverted(data)) => {
                 let reason = Revert::abi_decode(data)
                     .map_or_else(|_| data.to_string(), |revert| revert.reason);
-                (Status::Revert, Some(clean(&reason, 160)))
+                (SimulationStatus::Revert, Some(clean(&reason, 160)))
             }
-            Some(CallOutcome::Halted(cause)) => (Status::Revert, Some(cause.clone())),
-            Some(CallOutcome::LacksEther) => (Status::Error, Some("insufficient funds".into())),
-            Some(CallOutcome::Declined(cause)) => (Status::Unavailable, Some(cause.clone())),
+            Some(CallOutcome::Halted(cause)) => (SimulationStatus::Revert, Some(cause.clone())),
+            Some(CallOutcome::LacksEther) => {
+                (SimulationStatus::Error, Some("insufficient funds".into()))
+            }
+            Some(CallOutcome::Declined(cause)) => {
+                (SimulationStatus::Unavailable, Some(cause.clone()))
+            }
         };
         Simulation { status, reason }
     }

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{Now, State, recorded_set};
+use super::{LiveEndpoint, LiveState, recorded_set};
 use crate::report::DiscoveryStatus;
 use crate::report::stored::Freshness;
 use crate::x402::Entry;
@@ -32,7 +32,7 @@ pub enum DiscoveryNow {
 }
 
 impl DiscoveryNow {
-    pub fn of(freshness: &Freshness, now: &Now) -> Self {
+    pub fn of(freshness: &Freshness, now: &LiveEndpoint) -> Self {
         let recorded = recorded_set(freshness.discovery_pay_tos.as_deref());
         let unknown = |why| Self::Unknown {
             comparable: false,
@@ -53,7 +53,7 @@ impl DiscoveryNow {
         }
     }
 
-    fn compare(recorded: Option<Vec<String>>, now: &Now) -> Self {
+    fn compare(recorded: Option<Vec<String>>, now: &LiveEndpoint) -> Self {
         let entries = now.answer.entries();
         let listed = now.discovery.pay_tos(entries);
         let paid: Vec<_> = entries.iter().filter_map(Entry::evm_pay_to).collect();
@@ -76,11 +76,11 @@ impl DiscoveryNow {
         }
     }
 
-    pub fn state(&self) -> State {
+    pub fn state(&self) -> LiveState {
         match self {
-            Self::Unknown { .. } => State::Unknown,
-            Self::Read { stale: true, .. } => State::Stale,
-            _ => State::Fresh,
+            Self::Unknown { .. } => LiveState::Unknown,
+            Self::Read { stale: true, .. } => LiveState::Stale,
+            _ => LiveState::Fresh,
         }
     }
 }

@@ -4,7 +4,7 @@
 use chrono::{DateTime, TimeDelta, Utc};
 use serde::Serialize;
 
-use super::{Now, State, recorded_set};
+use super::{LiveEndpoint, LiveState, recorded_set};
 use crate::report::stored::{Freshness, StoredReport};
 use crate::report::terms::{Drift, TOLERANCE_BPS, Terms};
 use crate::report::{MAX_AGE_HOURS, evm_pay_tos};
@@ -46,11 +46,11 @@ struct Comparison {
 struct AmountDrift {
     payee_match: bool,
     #[serde(flatten)]
-    amounts: Option<Amounts>,
+    amounts: Option<AmountChange>,
 }
 
 #[derive(Debug, Serialize)]
-struct Amounts {
+struct AmountChange {
     within_tolerance: bool,
     max_amount_drift_bps: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -67,7 +67,7 @@ impl FreshnessNow {
         }
     }
 
-    pub fn of(report: &StoredReport, now: &Now, time: DateTime<Utc>) -> Self {
+    pub fn of(report: &StoredReport, now: &LiveEndpoint, time: DateTime<Utc>) -> Self {
         let Some(age) = report
             .time()
             .map(|then| time - then)
@@ -102,17 +102,17 @@ impl FreshnessNow {
         Self::incomparable(note, Some(hours))
     }
 
-    pub fn state(&self) -> State {
+    pub fn state(&self) -> LiveState {
         match &self.comparison {
-            Some(comparison) if comparison.stale => State::Stale,
-            Some(comparison) if !comparison.signer_unread => State::Fresh,
-            _ => State::Unknown,
+            Some(comparison) if comparison.stale => LiveState::Stale,
+            Some(comparison) if !comparison.signer_unread => LiveState::Fresh,
+            _ => LiveState::Unknown,
         }
     }
 }
 
 impl Comparison {
-    fn of(recorded: &Freshness, fingerprint: &str, now: &Now, age_hours: f64) -> Self {
+    fn of(recorded: &Freshness, fingerprint: &str, now: &LiveEndpoint, age_hours: f64) -> Self {
         let entries = now.answer.entries();
         let live = Terms::of(entries);
         let terms_match = live.fingerprint() == fingerprint;
@@ -182,7 +182,7 @@ impl AmountDrift {
             Drift::Incomparable => None,
             Drift::Millionths(change) => Some(*change as f64 / 100.0),
         };
-        let amounts = Amounts {
+        let amounts = AmountChange {
             within_tolerance: drift.is_tolerable(),
             max_amount_drift_bps: bps,
             tolerance_bps: bps.map(|_| TOLERANCE_BPS),

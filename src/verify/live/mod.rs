@@ -21,7 +21,7 @@ use freshness::FreshnessNow;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum State {
+pub enum LiveState {
     Fresh,
     Stale,
     Unknown,
@@ -31,14 +31,14 @@ pub enum State {
 #[derive(Debug, Serialize)]
 pub struct Live {
     live_checked_at: String,
-    pub state: State,
+    pub state: LiveState,
     freshness: FreshnessNow,
     #[serde(skip_serializing_if = "Option::is_none")]
     discovery: Option<DiscoveryNow>,
 }
 
 /// What the endpoint says now.
-struct Now {
+struct LiveEndpoint {
     answer: Probe,
     offers: SignedOffers,
     discovery: Discovery,
@@ -56,24 +56,28 @@ pub async fn compare(report: &StoredReport, guard: &Guard, timeout: Duration) ->
         |state, note: &str| live(state, FreshnessNow::incomparable(note, None), None);
     let subject = &report.subject;
     let Ok(url) = Url::parse(&subject.url) else {
-        return incomparable(State::Unknown, "the report names no URL");
+        return incomparable(LiveState::Unknown, "the report names no URL");
     };
     let session = Session::patient(guard, timeout);
     let now = read(&session, &url, subject).await;
     if tokio::time::Instant::now() >= session.deadline() {
-        return incomparable(State::Timeout, &FetchError::TimedOut.to_string());
+        return incomparable(LiveState::Timeout, &FetchError::TimedOut.to_string());
     }
 
     let freshness = FreshnessNow::of(report, &now, started);
     let discovery = DiscoveryNow::of(&report.freshness, &now);
     let states = [freshness.state(), discovery.state()];
-    let state = [State::Stale, State::Unknown]
+    let state = [LiveState::Stale, LiveState::Unknown]
         .into_iter()
         .find(|state| states.contains(state));
-    live(state.unwrap_or(State::Fresh), freshness, Some(discovery))
+    live(
+        state.unwrap_or(LiveState::Fresh),
+        freshness,
+        Some(discovery),
+    )
 }
 
-async fn read(session: &Session<'_>, url: &Url, subject: &Subject) -> Now {
+async fn read(session: &Session<'_>, url: &Url, subject: &Subject) -> LiveEndpoint {
     let method = if subject.method == "POST" {
         Method::POST
     } else {
@@ -86,7 +90,7 @@ async fn read(session: &Session<'_>, url: &Url, subject: &Subject) -> Now {
         // Only the signers' ids are compared, so the ERC-8004 agent need not be read from the
         // chain.
         let offers = answer.challenge().map(|challenge| {
-            offers::judge(&offers::Context {
+            offers::judge(&offers::OfferContext {
                 challenge,
                 checked_url: url,
                 final_url: url,
@@ -98,7 +102,7 @@ async fn read(session: &Session<'_>, url: &Url, subject: &Subject) -> Now {
         (answer, offers.unwrap_or_default())
     };
     let ((answer, offers), discovery) = tokio::join!(terms, Discovery::fetch(session, url));
-    Now {
+    LiveEndpoint {
         answer,
         offers,
         discovery,

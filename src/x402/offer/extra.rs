@@ -36,12 +36,12 @@ pub enum Shape {
 }
 
 #[derive(Clone, Copy)]
-pub enum Need {
+pub enum ExtraField {
     Required(&'static str, Shape),
     Optional(&'static str, Shape),
 }
 
-use Need::{Optional, Required};
+use ExtraField::{Optional, Required};
 
 const UINT16: Shape = Shape::Number(0, (1 << 16) - 1);
 const UINT32: Shape = Shape::Number(0, (1 << 32) - 1);
@@ -50,7 +50,7 @@ const UINT48: Shape = Shape::Number(0, (1 << 48) - 1);
 
 /// The fields that this entry needs, or `None` if the official client does not support its scheme
 /// on its network.
-pub fn needs(entry: &Entry) -> Option<&'static [Need]> {
+pub fn needs(entry: &Entry) -> Option<&'static [ExtraField]> {
     if entry.is_v1() && entry.scheme() != "exact" {
         return None;
     }
@@ -98,7 +98,7 @@ pub fn needs(entry: &Entry) -> Option<&'static [Need]> {
     })
 }
 
-impl Need {
+impl ExtraField {
     pub fn fault(self, extra: &Value, contracts: &Contracts) -> Option<Fault> {
         let (Required(name, shape) | Optional(name, shape)) = self;
         let value = &extra[name];

@@ -3,15 +3,14 @@
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::Context;
+use super::OfferContext;
 use super::did_web;
 use super::key::PublicKey;
-use super::signature::Opened;
+use super::signature::VerifiedOffer;
 use crate::x402::same_account;
 
 #[derive(Clone, Debug, Serialize, ToSchema)]
-#[schema(as = OfferAuthorization)]
-pub struct Authorization {
+pub struct OfferAuthorization {
     pub status: AuthorizationStatus,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub independent_roots: Option<Roots>,
@@ -84,7 +83,7 @@ fn nothing(result: EvidenceResult, detail: impl ToString) -> AuthorityFinding {
     AuthorityFinding(result, None, detail.to_string())
 }
 
-impl Authorization {
+impl OfferAuthorization {
     /// For an offer that has no signer to look up.
     pub const NONE: Self = Self {
         status: AuthorizationStatus::Unproven,
@@ -98,7 +97,7 @@ impl Authorization {
         self.evidence.iter().find(failed).map(|item| &*item.detail)
     }
 
-    pub fn of(offer: &Opened, context: &Context) -> Self {
+    pub fn of(offer: &VerifiedOffer, context: &OfferContext) -> Self {
         let mut roots = Vec::new();
         let mut evidence = Vec::new();
         for (method, root, AuthorityFinding(result, strength, detail)) in [
@@ -144,7 +143,7 @@ impl Authorization {
     }
 }
 
-fn by_pay_to(offer: &Opened, context: &Context) -> AuthorityFinding {
+fn by_pay_to(offer: &VerifiedOffer, context: &OfferContext) -> AuthorityFinding {
     let Some(signer) = offer.key.address() else {
         return nothing(EvidenceResult::Skipped, "the signer has no EVM address");
     };
@@ -163,7 +162,7 @@ fn by_pay_to(offer: &Opened, context: &Context) -> AuthorityFinding {
     }
 }
 
-fn by_did_web(offer: &Opened, context: &Context) -> AuthorityFinding {
+fn by_did_web(offer: &VerifiedOffer, context: &OfferContext) -> AuthorityFinding {
     let own_did = offer.kid.as_deref().and_then(did_web::did_of);
     let own_did = own_did.filter(|did| did_web::is_hosted_at(did, context.checked_url));
     let host_did = did_web::did_for(context.checked_url);
@@ -195,7 +194,7 @@ fn by_did_web(offer: &Opened, context: &Context) -> AuthorityFinding {
     }
 }
 
-fn by_dns(offer: &Opened, context: &Context) -> AuthorityFinding {
+fn by_dns(offer: &VerifiedOffer, context: &OfferContext) -> AuthorityFinding {
     let records = match &context.published.controllers {
         Ok(records) => records,
         Err(error) => return nothing(EvidenceResult::Error, error),
@@ -216,7 +215,7 @@ fn by_dns(offer: &Opened, context: &Context) -> AuthorityFinding {
     }
 }
 
-fn by_agent(offer: &Opened, context: &Context) -> AuthorityFinding {
+fn by_agent(offer: &VerifiedOffer, context: &OfferContext) -> AuthorityFinding {
     let Some(signer) = offer.key.address() else {
         return nothing(EvidenceResult::Skipped, "the signer has no EVM address");
     };

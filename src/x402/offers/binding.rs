@@ -4,12 +4,12 @@ use alloy::primitives::U256;
 use serde_json::Value;
 use url::Url;
 
-use super::Context;
+use super::OfferContext;
 use crate::util::json;
 use crate::x402::{Entry, network, same_account};
 
 /// Why the offer does not apply, or `None` if it does.
-pub fn rejection(payload: &Value, context: &Context) -> Option<&'static str> {
+pub fn rejection(payload: &Value, context: &OfferContext) -> Option<&'static str> {
     let entries = &context.challenge.entries;
     if payload["version"] != 1 {
         Some("its version is not 1")
@@ -25,7 +25,7 @@ pub fn rejection(payload: &Value, context: &Context) -> Option<&'static str> {
 }
 
 /// A missing or zero `validUntil` never expires.
-fn is_current(valid_until: &Value, context: &Context) -> bool {
+fn is_current(valid_until: &Value, context: &OfferContext) -> bool {
     let now = U256::from(context.now.timestamp().max(0));
     valid_until.is_null()
         || Entry::whole_number(valid_until).is_some_and(|until| until.is_zero() || until >= now)
@@ -34,7 +34,7 @@ fn is_current(valid_until: &Value, context: &Context) -> bool {
 /// Compares the signed URL with the one that we requested. The 402's own `resource.url` cannot be
 /// trusted for this, since whoever copies an offer can copy that too. It is used only to learn
 /// whether this seller omits query strings.
-fn is_for_this_url(payload: &Value, context: &Context) -> bool {
+fn is_for_this_url(payload: &Value, context: &OfferContext) -> bool {
     let Some(signed) = payload["resourceUrl"]
         .as_str()
         .and_then(|url| Url::parse(url).ok())

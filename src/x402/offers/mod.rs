@@ -17,8 +17,8 @@ use url::Url;
 
 use super::Challenge;
 use crate::util::json;
-use authority::{Authorization, AuthorizationStatus};
-use outcome::Signer;
+use authority::{AuthorizationStatus, OfferAuthorization};
+use outcome::OfferSigner;
 pub use outcome::{OfferResult, OfferVerdict, SignedOffers};
 pub use published::Published;
 use signature::SignatureFault;
@@ -28,7 +28,7 @@ pub const EXTENSION: &str = "offer-receipt";
 const MAX_OFFERS: usize = 32;
 
 /// All that offers are judged against.
-pub struct Context<'a> {
+pub struct OfferContext<'a> {
     pub challenge: &'a Challenge,
     pub checked_url: &'a Url,
     /// The URL that answered, after any redirects.
@@ -39,7 +39,7 @@ pub struct Context<'a> {
     pub now: DateTime<Utc>,
 }
 
-pub fn judge(context: &Context) -> SignedOffers {
+pub fn judge(context: &OfferContext) -> SignedOffers {
     let challenge = context.challenge;
     let results: Vec<_> = offers_to_check(challenge)
         .iter()
@@ -62,7 +62,7 @@ fn offers_to_check(challenge: &Challenge) -> &[Value] {
     &offers[..offers.len().min(MAX_OFFERS)]
 }
 
-fn judge_one(offer: &Value, context: &Context) -> OfferResult {
+fn judge_one(offer: &Value, context: &OfferContext) -> OfferResult {
     let format = ["eip712", "jws"]
         .into_iter()
         .find(|format| offer["format"] == *format)
@@ -80,13 +80,13 @@ fn judge_one(offer: &Value, context: &Context) -> OfferResult {
                 verdict: OfferVerdict::InvalidSignature,
                 signer: None,
                 summary,
-                authorization: Authorization::NONE,
+                authorization: OfferAuthorization::NONE,
                 key_unread,
                 unsupported: signature::is_unsupported(offer),
             };
         }
     };
-    let authorization = Authorization::of(&opened, context);
+    let authorization = OfferAuthorization::of(&opened, context);
     let rejection = binding::rejection(&opened.payload, context);
     let (verdict, summary) = match (rejection, authorization.status) {
         (Some(why), _) => (
@@ -105,7 +105,7 @@ fn judge_one(offer: &Value, context: &Context) -> OfferResult {
     OfferResult {
         format,
         verdict,
-        signer: Some(Signer::of(&opened)),
+        signer: Some(OfferSigner::of(&opened)),
         summary,
         authorization,
         key_unread: false,

@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::authority::Authorization;
+use super::authority::OfferAuthorization;
 use super::key::KeyType;
-use super::signature::Opened;
+use super::signature::VerifiedOffer;
 use crate::x402::SellerText;
 
 #[derive(Clone, Debug, Default, Serialize, ToSchema)]
@@ -24,9 +24,9 @@ pub struct OfferResult {
     /// `eip712`, `jws` or `unknown`.
     pub format: &'static str,
     pub verdict: OfferVerdict,
-    pub signer: Option<Signer>,
+    pub signer: Option<OfferSigner>,
     pub summary: String,
-    pub authorization: Authorization,
+    pub authorization: OfferAuthorization,
     /// The key could not be fetched, so the signature is unchecked rather than wrong.
     #[serde(skip)]
     pub key_unread: bool,
@@ -45,8 +45,7 @@ pub enum OfferVerdict {
 }
 
 #[derive(Clone, Debug, Serialize, ToSchema)]
-#[schema(as = OfferSigner)]
-pub struct Signer {
+pub struct OfferSigner {
     /// In EIP-55 case.
     #[serde(skip_serializing_if = "Option::is_none")]
     address: Option<String>,
@@ -55,8 +54,8 @@ pub struct Signer {
     key_type: KeyType,
 }
 
-impl Signer {
-    pub(super) fn of(offer: &Opened) -> Self {
+impl OfferSigner {
+    pub(super) fn of(offer: &VerifiedOffer) -> Self {
         Self {
             address: offer.key.address().map(|address| address.to_checksum(None)),
             kid: offer.kid.as_deref().map(SellerText::identifier),

@@ -27,7 +27,7 @@ alloy::sol! {
 }
 
 /// An offer whose signature is valid.
-pub struct Opened {
+pub struct VerifiedOffer {
     pub payload: Value,
     pub key: PublicKey,
     pub kid: Option<String>,
@@ -49,7 +49,7 @@ pub enum SignatureFault {
     Mismatch,
 }
 
-pub fn open(offer: &Value, published: &Published) -> Result<Opened, SignatureFault> {
+pub fn open(offer: &Value, published: &Published) -> Result<VerifiedOffer, SignatureFault> {
     match offer["format"].as_str() {
         Some("eip712") => open_eip712(offer).ok_or(SignatureFault::Malformed),
         Some("jws") => Jws::parse(offer)
@@ -100,7 +100,7 @@ pub fn eip712_hash(payload: &Value) -> Option<B256> {
     Some(offer.eip712_signing_hash(&domain))
 }
 
-fn open_eip712(offer: &Value) -> Option<Opened> {
+fn open_eip712(offer: &Value) -> Option<VerifiedOffer> {
     let bytes: [u8; 65] = alloy::hex::decode_to_array(offer["signature"].as_str()?).ok()?;
     let parity = match bytes[64] {
         0 | 27 => false,
@@ -114,7 +114,7 @@ fn open_eip712(offer: &Value) -> Option<Opened> {
     // The EIP-712 type does not include `issuedAt`, so remove it or it would appear to be signed.
     let mut payload = offer["payload"].clone();
     payload.as_object_mut()?.remove("issuedAt");
-    Some(Opened {
+    Some(VerifiedOffer {
         payload,
         key: PublicKey::Secp256k1(signer),
         kid: None,
@@ -146,7 +146,7 @@ impl<'a> Jws<'a> {
         })
     }
 
-    fn open(self, published: &Published) -> Result<Opened, SignatureFault> {
+    fn open(self, published: &Published) -> Result<VerifiedOffer, SignatureFault> {
         let header = &self.header;
         let alg = header["alg"]
             .as_str()
@@ -170,7 +170,7 @@ impl<'a> Jws<'a> {
             .into_iter()
             .find(signed)
             .ok_or(SignatureFault::Mismatch)?;
-        Ok(Opened {
+        Ok(VerifiedOffer {
             payload: self.payload,
             key,
             kid: Some(kid.to_owned()),

@@ -15,8 +15,8 @@ pub use search::search;
 
 use super::widgets::{Tone, badge, count, foreign, usdc};
 use super::wording;
-use crate::directory::alerts::Event;
-use crate::directory::{Listing, Outcome, Proof, State, is_masked, network_name};
+use crate::directory::alerts::MonitorEvent;
+use crate::directory::{EndpointStatus, Listing, LookOutcome, PayToProof, is_masked, network_name};
 
 const PATH: &str = "/directory";
 
@@ -25,7 +25,7 @@ fn endpoint_path(url: &str) -> String {
 }
 
 /// Masked URLs can look alike, so their links also say which event is meant.
-pub fn event_path(event: &Event) -> String {
+pub fn event_path(event: &MonitorEvent) -> String {
     let path = endpoint_path(&event.url);
     match is_masked(&event.url) {
         true => format!("{path}&event={}", event.id),
@@ -83,11 +83,11 @@ pub fn listing_condition(listing: &Listing) -> Option<(Tone, &'static str)> {
     let outcome = listing.last_look.as_ref().map(|last| last.look.outcome);
     Some(match outcome {
         _ if listing.not_probed.is_some() => (Tone::Unknown, "Not probed"),
-        _ if listing.state == Some(State::Down) => (Tone::Bad, "Down"),
-        Some(Outcome::Failed) => (Tone::Warn, "Last try failed"),
-        Some(Outcome::BrokenTerms) => (Tone::Bad, "Broken terms"),
-        Some(Outcome::Inconclusive) => (Tone::Unknown, "No clear answer"),
-        Some(Outcome::Price | Outcome::NoPrice) => return None,
+        _ if listing.state == Some(EndpointStatus::Down) => (Tone::Bad, "Down"),
+        Some(LookOutcome::Failed) => (Tone::Warn, "Last try failed"),
+        Some(LookOutcome::BrokenTerms) => (Tone::Bad, "Broken terms"),
+        Some(LookOutcome::Inconclusive) => (Tone::Unknown, "No clear answer"),
+        Some(LookOutcome::Price | LookOutcome::NoPrice) => return None,
         None => (Tone::Unknown, "Not tried yet"),
     })
 }
@@ -109,12 +109,12 @@ fn ownership(listing: &Listing) -> Option<(Tone, &'static str, &'static str)> {
     listing.weakest_pay_to.as_ref()?;
     let (proven, unproven) = ("Address proven", "Address not proven");
     Some(match listing.proof {
-        Proof::SignedOffer => (
+        PayToProof::SignedOffer => (
             Tone::Good,
             proven,
             "The address's own key signed an offer for this endpoint.",
         ),
-        Proof::Identity => (
+        PayToProof::Identity => (
             Tone::Good,
             proven,
             "The address is the wallet of an on-chain identity. That identity and this host name each other.",
@@ -124,12 +124,12 @@ fn ownership(listing: &Listing) -> Option<(Tone, &'static str, &'static str)> {
             "Another host's address",
             "Another host has proven this address, and this one has not. The customers may all be that host's.",
         ),
-        Proof::HostOnly => (
+        PayToProof::HostOnly => (
             Tone::Unknown,
             unproven,
             "The host vouches for the address, but the address has signed nothing for the host.",
         ),
-        Proof::None => (
+        PayToProof::None => (
             Tone::Unknown,
             unproven,
             "Any host can name any address, so the customers may be someone else's.",

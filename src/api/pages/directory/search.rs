@@ -13,7 +13,9 @@ use crate::api::pages::paging::{Paging, with_query};
 use crate::api::pages::widgets::{count, counted, dollars, sentence};
 use crate::api::pages::wording;
 use crate::app::{App, Caller};
-use crate::directory::{Found, Group, LEADING_PER_HOST, LEADING_PER_PAY_TO, ListState, Listing};
+use crate::directory::{
+    LEADING_PER_HOST, LEADING_PER_PAY_TO, ListState, Listing, ResultGroup, SearchResults,
+};
 use crate::util::input;
 use crate::util::text::clean;
 
@@ -98,7 +100,7 @@ impl SearchForm {
         ]
     }
 
-    async fn run(&self, app: &App, caller: Caller) -> Result<(Found, Paging), ApiError> {
+    async fn run(&self, app: &App, caller: Caller) -> Result<(SearchResults, Paging), ApiError> {
         let paging = Paging::read(&self.page, PAGE_ROWS)?;
         let mut input = json!({ "limit": paging.rows, "offset": paging.rows_before() });
         for (name, value) in self.fields() {
@@ -158,7 +160,7 @@ fn choice(field: &str, chosen: &str, options: &[(String, &str)]) -> Markup {
     }
 }
 
-fn results(found: &Found, search: &SearchForm, paging: Paging, has_feed: bool) -> Markup {
+fn results(found: &SearchResults, search: &SearchForm, paging: Paging, has_feed: bool) -> Markup {
     let shown = found.results.len();
     let after = found
         .matches
@@ -207,16 +209,16 @@ fn group_heading(listings: &[Listing]) -> Markup {
     };
     html! {
         @match listings[0].group {
-            Some(Group::Leading) | None => p.muted {
+            Some(ResultGroup::Leading) | None => p.muted {
                 (order) " So that no seller fills the page, each host shows up to "
                 (LEADING_PER_HOST) " endpoints here and each address up to " (LEADING_PER_PAY_TO)
                 ". Their others follow, and those that failed their last try come last."
             },
-            Some(Group::Further) => p.notice.plain {
+            Some(ResultGroup::Further) => p.notice.plain {
                 strong { "More from the same sellers. " }
                 "Each host and address has had its turn, so the ranking starts again from the top."
             },
-            Some(Group::Failing) => p.notice.warn {
+            Some(ResultGroup::Failing) => p.notice.warn {
                 strong { "These failed their last try. " }
                 "They come after all working endpoints, however many customers they have."
             },

@@ -25,7 +25,7 @@ use crate::api::extract::{InPath, Params, Visit};
 use crate::app::{App, EnvelopeInput, ReportInput};
 use crate::report::stored::{StoredAnswer, StoredReport};
 use crate::report::{Checked, MAX_AGE_HOURS};
-use crate::verify::{Received, Verdict};
+use crate::verify::{Received, VerifyVerdict};
 
 pub async fn show(
     Visit { app, caller }: Visit,
@@ -83,7 +83,7 @@ pub async fn proof(visit: Visit, input: InPath<ReportInput>) -> Result<Response,
 }
 
 /// `copy` is the link to the report as a file.
-fn page(answer: &StoredAnswer, holds: &Verdict, copy: &str) -> Page {
+fn page(answer: &StoredAnswer, holds: &VerifyVerdict, copy: &str) -> Page {
     let (report, subject) = (&answer.report, &answer.report.subject);
     let (_, overall) = headline::title(report);
     let body = html! {

@@ -7,14 +7,14 @@ use super::{glance, payers, signals};
 use crate::api::pages::widgets::{self, Tone, fact, foreign, sentence};
 use crate::api::pages::wording::plain;
 use crate::report::stored::{
-    Identity, IdentityStatus, IndexStatus, Offers, Parts, StoredReport, Subject,
+    Identity, IdentityStatus, Offers, PartStatus, Parts, StoredReport, Subject,
 };
 use crate::report::{Binding, Level, LintVerdict};
 use crate::x402::offers::OfferVerdict;
 
 pub fn render(report: &StoredReport) -> Markup {
     let parts = &report.parts;
-    let is_measured = parts.demand.status != Some(IndexStatus::NotApplicable);
+    let is_measured = parts.demand.status != Some(PartStatus::NotApplicable);
     html! {
         div.columns {
             (terms(&report.subject, parts))

@@ -6,18 +6,18 @@ use super::card::{account, card};
 use crate::api::pages::widgets::{Tone, count, dollars, duration, fact, known, sentence, usdc};
 use crate::api::pages::wording;
 use crate::payers::{Figure, can_show_a_return};
-use crate::report::stored::{Flow, IndexPart, IndexStatus};
+use crate::report::stored::{Flow, IndexPart, PartStatus};
 use crate::util::text::parse_address;
 
 fn state(summary: &IndexPart, demand: &IndexPart) -> (Tone, &'static str) {
     match (summary.status, demand.verdict) {
         // A channel or an escrow has demand, and no summary.
-        (Some(IndexStatus::Ok | IndexStatus::NotApplicable), Some(verdict)) => {
+        (Some(PartStatus::Ok | PartStatus::NotApplicable), Some(verdict)) => {
             wording::demand(verdict)
         }
-        (Some(IndexStatus::Ok), _) => (Tone::Plain, "Read"),
-        (Some(IndexStatus::Partial), _) => (Tone::Warn, "Partly read"),
-        (Some(IndexStatus::NotApplicable), _) if demand.pay_to.is_empty() => {
+        (Some(PartStatus::Ok), _) => (Tone::Plain, "Read"),
+        (Some(PartStatus::Partial), _) => (Tone::Warn, "Partly read"),
+        (Some(PartStatus::NotApplicable), _) if demand.pay_to.is_empty() => {
             (Tone::Unknown, "Cannot be measured")
         }
         _ => (Tone::Warn, "Not read"),
@@ -79,7 +79,7 @@ impl PartWindow {
     fn of(part: &IndexPart) -> Option<Self> {
         Some(Self {
             seconds: part.window.seconds?,
-            is_whole: part.status == Some(IndexStatus::Ok),
+            is_whole: part.status == Some(PartStatus::Ok),
             lacks_others: part.window.lacks_others,
         })
     }

@@ -5,9 +5,9 @@ use maud::{Markup, html};
 use crate::api::pages::widgets::{Tone, badge, count, fact, sentence};
 use crate::report::AnchorStatus;
 use crate::report::stored::{Anchor, StoredAnswer};
-use crate::verify::Verdict;
+use crate::verify::VerifyVerdict;
 
-pub fn render(answer: &StoredAnswer, holds: &Verdict, copy: &str) -> Markup {
+pub fn render(answer: &StoredAnswer, holds: &VerifyVerdict, copy: &str) -> Markup {
     let digest = &answer.digest.hex;
     let has_proof = answer.anchor.proof_url.is_some();
     let signature = html! {

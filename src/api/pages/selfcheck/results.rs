@@ -6,14 +6,14 @@ use maud::{Markup, html};
 use crate::api::pages::directory::readme_badge;
 use crate::api::pages::widgets::{Tone, badge, fact, foreign, sentence, verdict};
 use crate::report::{Finding, Level};
-use crate::selfcheck::ownership::{Challenge, Proof};
+use crate::selfcheck::ownership::{OwnershipChallenge, OwnershipProof};
 use crate::selfcheck::repo::{RepoReadiness, RepoSourceOutcome, Visibility};
-use crate::selfcheck::x402::{Measurement, Standing, Status};
+use crate::selfcheck::x402::{CheckStatus, Measurement, Payability};
 
 /// Showing a badge costs a query of the index.
 const MOST_BADGES: usize = 3;
 
-pub fn challenge(answer: &Challenge) -> Markup {
+pub fn challenge(answer: &OwnershipChallenge) -> Markup {
     html! {
         section.card {
             h2 { "Publish this token" }
@@ -28,7 +28,7 @@ pub fn challenge(answer: &Challenge) -> Markup {
     }
 }
 
-pub fn proof(answer: &Proof) -> Markup {
+pub fn proof(answer: &OwnershipProof) -> Markup {
     let (tone, title) = match (answer.ok, answer.address_proven) {
         (true, true) => (Tone::Good, "Host and address are proven"),
         _ if answer.has_wrong_signature => (
@@ -53,18 +53,22 @@ pub fn measurement(answer: &Measurement, base_url: &str) -> Markup {
     let buyer = &answer.buyer_check;
     let standing = answer.standing();
     let tone = match standing {
-        Standing::Payable => Tone::Good,
-        Standing::SellsNothing => Tone::Plain,
-        Standing::Doubtful | Standing::NeedsInput | Standing::UnprovenSignedOffer => Tone::Warn,
-        Standing::Unpayable | Standing::RefusedBySchema | Standing::BadSignedOffer => Tone::Bad,
-        Standing::NotMeasured => Tone::Unknown,
+        Payability::Payable => Tone::Good,
+        Payability::SellsNothing => Tone::Plain,
+        Payability::Doubtful | Payability::NeedsInput | Payability::UnprovenSignedOffer => {
+            Tone::Warn
+        }
+        Payability::Unpayable | Payability::RefusedBySchema | Payability::BadSignedOffer => {
+            Tone::Bad
+        }
+        Payability::NotMeasured => Tone::Unknown,
     };
     let when = when(&answer.measured_at, answer.cached, &answer.cached_until);
     let more = html! {
         @if let Some(signal) = &answer.offers_signal {
             p { (sentence(&signal.text)) " " code.muted { (signal.id) } }
         }
-        @if standing == Standing::NeedsInput {
+        @if standing == Payability::NeedsInput {
             p { "Put the query in the URL, or the JSON in the form below, and measure again." }
         }
         small { (answer.method) " " (foreign(&answer.url)) (when) }
@@ -198,13 +202,13 @@ fn list(title: &str, items: &[impl AsRef<str>]) -> Markup {
     }
 }
 
-fn status_badge(status: Status) -> Markup {
+fn status_badge(status: CheckStatus) -> Markup {
     match status {
-        Status::Pass => badge(Tone::Good, "Pass"),
+        CheckStatus::Pass => badge(Tone::Good, "Pass"),
         // A payable seller need not reach any level, so only the verdict above is ever red.
-        Status::Fail => badge(Tone::Plain, "Not met"),
-        Status::NotMeasured => badge(Tone::Unknown, "Unknown"),
-        Status::NotEvaluated => badge(Tone::Unknown, "Skipped"),
+        CheckStatus::Fail => badge(Tone::Plain, "Not met"),
+        CheckStatus::NotMeasured => badge(Tone::Unknown, "Unknown"),
+        CheckStatus::NotEvaluated => badge(Tone::Unknown, "Skipped"),
     }
 }
 

@@ -34,8 +34,7 @@ enum Safety {
 
 #[derive(Debug, Default, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
-#[schema(as = SafetyJudgement)]
-pub struct Judgement {
+pub struct SafetyJudgement {
     verdict: Safety,
     /// Why it is not TRUST.
     reasons: Vec<String>,
@@ -45,7 +44,7 @@ pub struct Judgement {
     not_checked: Vec<&'static str>,
 }
 
-impl Judgement {
+impl SafetyJudgement {
     pub(super) fn of(evidence: &SafetyEvidence, now: u64) -> Self {
         let mut out = Self {
             checked: vec!["contract"],
@@ -230,7 +229,7 @@ impl Judgement {
 mod tests {
     use alloy::primitives::{Address, U256};
 
-    use super::super::{Contract, PriceComparison};
+    use super::super::{PriceComparison, TokenContract};
     use super::*;
     use crate::trade::market::book::Book;
     use crate::trade::market::decimal::Raw;
@@ -274,10 +273,10 @@ mod tests {
         }
     }
 
-    fn judged(change: fn(&mut Pair, &mut Trading)) -> Judgement {
+    fn judged(change: fn(&mut Pair, &mut Trading)) -> SafetyJudgement {
         let (mut pair, mut trading) = sound();
         change(&mut pair, &mut trading);
-        let contract = Contract {
+        let contract = TokenContract {
             address: Address::ZERO,
             has_code: true,
             name: None,
@@ -291,7 +290,7 @@ mod tests {
             market_error: None,
             trading: Some(trading),
         };
-        Judgement::of(&evidence, NOW)
+        SafetyJudgement::of(&evidence, NOW)
     }
 
     #[track_caller]

@@ -8,13 +8,13 @@ use alloy::primitives::{Address, U256};
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use self::judge::Judgement;
+use self::judge::SafetyJudgement;
 pub use self::market_data::MarketData;
 use self::market_data::Pair;
 use self::simulation::TradeSimulation;
-use super::book::{Book, Coverage, Quoter, Swap};
+use super::book::{Book, QuoteCoverage, Quoter, Swap};
 use super::decimal::{Decimal, Raw};
-use super::input::{Input, tradable};
+use super::input::{RequestFields, tradable};
 use super::listing::{Token, Venue};
 use super::{MarketError, erc20};
 use crate::chain;
@@ -37,7 +37,7 @@ pub struct SafetyRequest<'a> {
 #[serde(rename_all = "camelCase")]
 pub struct SafetyAnswer {
     #[serde(flatten)]
-    judgement: Judgement,
+    judgement: SafetyJudgement,
     token: SafetyToken,
     block_number: u64,
     evidence: SafetyEvidence,
@@ -58,7 +58,7 @@ struct SafetyToken {
 
 #[derive(Serialize, ToSchema)]
 struct SafetyEvidence {
-    contract: Contract,
+    contract: TokenContract,
     market: Option<Pair>,
     /// Why the market data was not read.
     #[serde(rename = "marketError", skip_serializing_if = "Option::is_none")]
@@ -71,8 +71,7 @@ struct SafetyEvidence {
 /// The name and symbol are the token's own words.
 #[derive(Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
-#[schema(as = TokenContract)]
-struct Contract {
+struct TokenContract {
     #[schema(value_type = String)]
     address: Address,
     has_code: bool,
@@ -146,7 +145,7 @@ struct Sellability {
     venues_that_quote: Vec<String>,
     probe_realized_usd: Decimal,
     #[serde(flatten)]
-    coverage: Coverage,
+    coverage: QuoteCoverage,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -167,7 +166,7 @@ struct PriceComparison {
 }
 
 impl<'a> SafetyRequest<'a> {
-    pub fn parse(input: &Input<'a>) -> Result<Self, BadInput> {
+    pub fn parse(input: &RequestFields<'a>) -> Result<Self, BadInput> {
         let base = input.listed_or_usdc("baseSymbol")?;
         Ok(Self {
             as_sent: input.required_text("tokenAddress")?,
@@ -187,7 +186,7 @@ impl<'a> SafetyRequest<'a> {
     ) -> Result<SafetyAnswer, MarketError> {
         let listing = quoter.listing;
         let (contract, pair) = tokio::join!(
-            Contract::read(&quoter.chain, self.token),
+            TokenContract::read(&quoter.chain, self.token),
             data.deepest_pair(listing.name, self.token)
         );
         let contract = contract?;
@@ -215,7 +214,7 @@ impl<'a> SafetyRequest<'a> {
             trading,
         };
         Ok(SafetyAnswer {
-            judgement: Judgement::of(&evidence, chain::now()),
+            judgement: SafetyJudgement::of(&evidence, chain::now()),
             token,
             block_number: quoter.chain.block.number,
             evidence,
@@ -290,7 +289,7 @@ impl<'a> SafetyRequest<'a> {
     }
 }
 
-impl Contract {
+impl TokenContract {
     async fn read(chain: &Pinned<'_>, address: Address) -> Result<Self, Outage> {
         let calls = [
             chain.code(address),

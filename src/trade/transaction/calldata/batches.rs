@@ -3,7 +3,7 @@
 use alloy::primitives::{Address, B256, Bytes, U256};
 use serde::Serialize;
 
-use super::{Action, Data};
+use super::{CallAction, Data};
 use crate::trade::market::Raw;
 
 pub const MOST_CALLS: usize = 64;
@@ -12,16 +12,16 @@ pub const MOST_DEPTH: usize = 4;
 const BATCH_MODE: u8 = 1;
 
 #[derive(Debug, Serialize)]
-pub struct Call {
+pub struct InnerCall {
     pub target: Address,
     pub value: Raw,
     #[serde(flatten)]
-    pub action: Action,
+    pub action: CallAction,
 }
 
 /// How much of the limits one transaction has used.
 #[derive(Default)]
-pub struct Room {
+pub struct CallCount {
     calls: usize,
     depth: usize,
 }
@@ -29,7 +29,7 @@ pub struct Room {
 /// A target, the ether sent, and the data.
 type Packed = (Address, U256, Bytes);
 
-pub fn decode(data: Data, room: &mut Room) -> Option<Action> {
+pub fn decode(data: Data, room: &mut CallCount) -> Option<CallAction> {
     let (mut deadline, is_relay) = (None, !is_own_multicall(data));
     let to_itself = |all: Vec<Bytes>| {
         Vec::from_iter(all.into_iter().map(|call| (data.target, U256::ZERO, call)))
@@ -46,14 +46,14 @@ pub fn decode(data: Data, room: &mut Room) -> Option<Action> {
             .map(|(_, all)| to_itself(all)),
         _ => match relayed(data)? {
             Some(packed) => Some(packed),
-            None => return Some(Action::Unknown),
+            None => return Some(CallAction::Unknown),
         },
     };
     let calls = match packed {
         Some(packed) => Some(unpack(packed, room)?),
         None => None,
     };
-    Some(Action::Multicall {
+    Some(CallAction::Multicall {
         calls,
         deadline,
         is_relay,
@@ -130,7 +130,7 @@ fn single_mode(bytes: &[u8]) -> Option<Packed> {
     ))
 }
 
-fn unpack(packed: Vec<Packed>, room: &mut Room) -> Option<Vec<Call>> {
+fn unpack(packed: Vec<Packed>, room: &mut CallCount) -> Option<Vec<InnerCall>> {
     room.calls += packed.len();
     room.depth += 1;
     if room.calls > MOST_CALLS || room.depth > MOST_DEPTH {
@@ -140,10 +140,10 @@ fn unpack(packed: Vec<Packed>, room: &mut Room) -> Option<Vec<Call>> {
     for (target, value, bytes) in packed {
         let action = match Data::new(target, &bytes, value) {
             Some(data) => data.action(room)?,
-            None if bytes.is_empty() => Action::Send,
-            None => Action::Unknown,
+            None if bytes.is_empty() => CallAction::Send,
+            None => CallAction::Unknown,
         };
-        calls.push(Call {
+        calls.push(InnerCall {
             target,
             value: Raw(value),
             action,

@@ -9,14 +9,14 @@ use alloy::sol_types::abi::TokenSeq;
 use alloy::sol_types::{SolType, SolValue};
 use serde::Serialize;
 
-pub use self::batches::{Call, MOST_CALLS, MOST_DEPTH};
+pub use self::batches::{InnerCall, MOST_CALLS, MOST_DEPTH};
 pub use self::swaps::{Protocol, SwapTerms};
 pub use self::tokens::{Grant, Movement};
 use crate::trade::market::Raw;
 
 #[derive(Debug, Serialize)]
 #[serde(tag = "action", rename_all = "camelCase")]
-pub enum Action {
+pub enum CallAction {
     Transfer {
         recipient: Address,
         amount: Raw,
@@ -49,7 +49,7 @@ pub enum Action {
     Multicall {
         /// Absent if the arguments cannot be read.
         #[serde(skip_serializing_if = "Option::is_none")]
-        calls: Option<Vec<Call>>,
+        calls: Option<Vec<InnerCall>>,
         #[serde(skip_serializing_if = "Option::is_none")]
         deadline: Option<Raw>,
         /// The target calls others, as a smart wallet does, and not itself.
@@ -62,7 +62,7 @@ pub enum Action {
         terms: Option<SwapTerms>,
         /// The Permit2 commands of a Universal Router call.
         #[serde(skip_serializing_if = "Vec::is_empty")]
-        steps: Vec<Action>,
+        steps: Vec<CallAction>,
     },
     /// A router hands over what it holds. Without a recipient, to the sender.
     Payout {
@@ -85,10 +85,10 @@ struct Data<'a> {
     value: U256,
 }
 
-impl Action {
+impl CallAction {
     /// `None` if the data is too short, does not fit its selector, or holds too many calls.
     pub fn decode(target: Address, data: &[u8], value: U256) -> Option<Self> {
-        Data::new(target, data, value)?.action(&mut batches::Room::default())
+        Data::new(target, data, value)?.action(&mut batches::CallCount::default())
     }
 
     pub fn is_erc20(&self) -> bool {
@@ -110,7 +110,7 @@ impl<'a> Data<'a> {
         })
     }
 
-    fn action(self, room: &mut batches::Room) -> Option<Action> {
+    fn action(self, room: &mut batches::CallCount) -> Option<CallAction> {
         for decode in [
             tokens::allowance,
             tokens::permit,
@@ -118,7 +118,7 @@ impl<'a> Data<'a> {
             swaps::decode,
         ] {
             match decode(self)? {
-                Action::Unknown => {}
+                CallAction::Unknown => {}
                 known => return Some(known),
             }
         }

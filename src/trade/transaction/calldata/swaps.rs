@@ -5,7 +5,7 @@ use alloy::primitives::{Address, Bytes, U256};
 use serde::Serialize;
 
 use super::tokens::{self, PermitBatch, PermitSingle, Pull};
-use super::{Action, Data, MOST_CALLS};
+use super::{CallAction, Data, MOST_CALLS};
 use crate::trade::market::Raw;
 
 /// A token's 20 bytes and a fee's 3, in a v3 path.
@@ -32,7 +32,7 @@ pub struct SwapTerms {
     /// Zero if there is none.
     pub deadline: Raw,
     #[serde(flatten)]
-    route: Route,
+    route: SwapRoute,
     /// SwapRouter02 reads the recipient 1 as the sender, and 2 as itself.
     #[serde(skip)]
     pub has_aliases: bool,
@@ -40,7 +40,7 @@ pub struct SwapTerms {
 
 #[derive(Debug, Serialize)]
 #[serde(untagged, rename_all_fields = "camelCase")]
-enum Route {
+enum SwapRoute {
     Path {
         path: Vec<Address>,
     },
@@ -51,26 +51,31 @@ enum Route {
     },
 }
 
-pub fn decode(data: Data) -> Option<Action> {
+pub fn decode(data: Data) -> Option<CallAction> {
     let (protocol, terms) = match data.selector {
         // swapExactTokensForTokens and …ForETH, then their fee-on-transfer forms
         0x38ed1739 | 0x18cbafe5 | 0x5c11d795 | 0x791ac947 => {
             let (spent, got, path, to, deadline) =
                 data.read::<(U256, U256, Vec<Address>, Address, U256)>()?;
-            let terms = SwapTerms::new((spent, got), to, Some(deadline), Route::Path { path });
+            let terms = SwapTerms::new((spent, got), to, Some(deadline), SwapRoute::Path { path });
             (Protocol::UniswapV2, terms)
         }
         // swapExactETHForTokens, and its fee-on-transfer form
         0x7ff36ab5 | 0xb6f9de95 => {
             let (got, path, to, deadline) = data.read::<(U256, Vec<Address>, Address, U256)>()?;
-            let terms = SwapTerms::new((data.value, got), to, Some(deadline), Route::Path { path });
+            let terms = SwapTerms::new(
+                (data.value, got),
+                to,
+                Some(deadline),
+                SwapRoute::Path { path },
+            );
             (Protocol::UniswapV2EthIn, terms)
         }
         // exactInputSingle
         0x414bf389 => {
             let (token_in, token_out, fee, to, deadline, spent, got, _) =
                 data.read::<(Address, Address, U24, Address, U256, U256, U256, U256)>()?;
-            let route = Route::pool(token_in, token_out, fee);
+            let route = SwapRoute::pool(token_in, token_out, fee);
             let terms = SwapTerms::new((spent, got), to, Some(deadline), route);
             (Protocol::UniswapV3, terms)
         }
@@ -86,15 +91,15 @@ pub fn decode(data: Data) -> Option<Action> {
 }
 
 /// SwapRouter02, whose deadline is that of the multicall around a swap.
-fn second_router(data: Data) -> Option<Action> {
+fn second_router(data: Data) -> Option<CallAction> {
     let is_exact_output = matches!(data.selector, 0x5023b4df | 0x09b81346 | 0x42712a67);
-    let payout = |recipient| Some(Action::Payout { recipient });
+    let payout = |recipient| Some(CallAction::Payout { recipient });
     let (protocol, (exact, limit), to, route) = match data.selector {
         // exactInputSingle, exactOutputSingle
         0x04e45aaf | 0x5023b4df => {
             let (token_in, token_out, fee, to, exact, limit, _) =
                 data.read::<(Address, Address, U24, Address, U256, U256, U256)>()?;
-            let route = Route::pool(token_in, token_out, fee);
+            let route = SwapRoute::pool(token_in, token_out, fee);
             (Protocol::UniswapV3, (exact, limit), to, route)
         }
         // exactInput, and exactOutput, whose path runs backwards
@@ -112,7 +117,7 @@ fn second_router(data: Data) -> Option<Action> {
                 Protocol::UniswapV3,
                 (exact, limit),
                 to,
-                Route::Path { path },
+                SwapRoute::Path { path },
             )
         }
         // swapExactTokensForTokens, swapTokensForExactTokens
@@ -122,15 +127,15 @@ fn second_router(data: Data) -> Option<Action> {
                 Protocol::UniswapV2,
                 (exact, limit),
                 to,
-                Route::Path { path },
+                SwapRoute::Path { path },
             )
         }
         // unwrapWETH9 and sweepToken to a recipient; the same to the sender; refundETH
         0x49404b7c => return payout(Some(data.read::<(U256, Address)>()?.1)),
         0xdf2ab5bb => return payout(Some(data.read::<(Address, U256, Address)>()?.2)),
         0x49616997 | 0xe90a182f => return payout(None),
-        0x12210e8a => return Some(Action::Refund),
-        _ => return Some(Action::Unknown),
+        0x12210e8a => return Some(CallAction::Refund),
+        _ => return Some(CallAction::Unknown),
     };
     let amounts = match is_exact_output {
         true => (limit, exact),
@@ -140,7 +145,7 @@ fn second_router(data: Data) -> Option<Action> {
 }
 
 /// The commands that grant or pull through Permit2.
-fn universal(data: Data) -> Option<Vec<Action>> {
+fn universal(data: Data) -> Option<Vec<CallAction>> {
     let (commands, inputs) = data.read::<(Bytes, Vec<Bytes>)>().unwrap_or_default();
     if commands.len() > MOST_CALLS {
         return None;
@@ -162,16 +167,16 @@ fn universal(data: Data) -> Option<Vec<Action>> {
     Some(steps)
 }
 
-fn swap(protocol: Protocol, terms: SwapTerms) -> Action {
-    Action::Swap {
+fn swap(protocol: Protocol, terms: SwapTerms) -> CallAction {
+    CallAction::Swap {
         protocol,
         terms: Some(terms),
         steps: Vec::new(),
     }
 }
 
-fn unverified(steps: Vec<Action>) -> Action {
-    Action::Swap {
+fn unverified(steps: Vec<CallAction>) -> CallAction {
+    CallAction::Swap {
         protocol: Protocol::Unverified,
         terms: None,
         steps,
@@ -179,7 +184,12 @@ fn unverified(steps: Vec<Action>) -> Action {
 }
 
 impl SwapTerms {
-    fn new((spent, got): (U256, U256), to: Address, deadline: Option<U256>, route: Route) -> Self {
+    fn new(
+        (spent, got): (U256, U256),
+        to: Address,
+        deadline: Option<U256>,
+        route: SwapRoute,
+    ) -> Self {
         Self {
             amount_in: Raw(spent),
             amount_out_minimum: Raw(got),
@@ -191,7 +201,7 @@ impl SwapTerms {
     }
 }
 
-impl Route {
+impl SwapRoute {
     fn pool(token_in: Address, token_out: Address, fee: U24) -> Self {
         Self::Pool {
             token_in,

@@ -3,7 +3,7 @@
 use alloy::primitives::{Address, U256};
 use serde::Serialize;
 
-use super::{Action, Data};
+use super::{CallAction, Data};
 use crate::trade::market::Raw;
 
 #[derive(Debug, Serialize)]
@@ -22,13 +22,13 @@ pub struct Movement {
 }
 
 /// Permit2's token, amount, expiration and nonce.
-type Details = (Address, U256, U256, U256);
-pub type PermitSingle = (Details, Address, U256);
-pub type PermitBatch = (Vec<Details>, Address, U256);
+type PermitDetails = (Address, U256, U256, U256);
+pub type PermitSingle = (PermitDetails, Address, U256);
+pub type PermitBatch = (Vec<PermitDetails>, Address, U256);
 /// Permit2's owner, recipient, amount and token.
 pub type Pull = (Address, Address, U256, Address);
 /// A token or a recipient, and an amount.
-type Share = (Address, U256);
+type AddressAmount = (Address, U256);
 
 impl Grant {
     fn new(token: Address, spender: Address, amount: U256) -> Self {
@@ -40,13 +40,13 @@ impl Grant {
     }
 }
 
-pub fn allowance(data: Data) -> Option<Action> {
+pub fn allowance(data: Data) -> Option<CallAction> {
     let own = |spender, amount| Grant::new(data.target, spender, amount);
     let grant = match data.selector {
         0x095ea7b3 => {
             let (spender, amount) = data.read::<(Address, U256)>()?;
             let amount = Raw(amount);
-            return Some(Action::Approve { spender, amount });
+            return Some(CallAction::Approve { spender, amount });
         }
         // increaseAllowance, increaseApproval, both forms of approveAndCall, approveDelegation
         0x39509351 | 0xd73dd623 | 0x3177029f | 0xcae9ca51 | 0xc04a8a10 => {
@@ -70,12 +70,12 @@ pub fn allowance(data: Data) -> Option<Action> {
         }
         // ERC-777's authorizeOperator
         0x959b8c3f => Some(own(data.read::<(Address,)>()?.0, U256::MAX)),
-        _ => return Some(Action::Unknown),
+        _ => return Some(CallAction::Unknown),
     };
-    Some(Action::Allowance { grant })
+    Some(CallAction::Allowance { grant })
 }
 
-pub fn permit(data: Data) -> Option<Action> {
+pub fn permit(data: Data) -> Option<CallAction> {
     let one = |token, spender, amount| permit_of([Grant::new(token, spender, amount)]);
     let target = data.target;
     let known = match data.selector {
@@ -101,23 +101,23 @@ pub fn permit(data: Data) -> Option<Action> {
             Some(one(token, target, amount))
         }
         0x4659a494 | 0xa4a78f0c => Some(one(data.read::<(Address,)>()?.0, target, U256::MAX)),
-        _ => return Some(Action::Unknown),
+        _ => return Some(CallAction::Unknown),
     };
     Some(known.unwrap_or_else(|| permit_of([])))
 }
 
-pub fn transfer(data: Data) -> Option<Action> {
+pub fn transfer(data: Data) -> Option<CallAction> {
     let target = data.target;
     Some(match data.selector {
         0xa9059cbb => {
             let (recipient, amount) = data.read::<(Address, U256)>()?;
             let amount = Raw(amount);
-            Action::Transfer { recipient, amount }
+            CallAction::Transfer { recipient, amount }
         }
         0x23b872dd => {
             let (from, to, amount) = data.read::<(Address, Address, U256)>()?;
             let amount = Raw(amount);
-            Action::TransferFrom { from, to, amount }
+            CallAction::TransferFrom { from, to, amount }
         }
         // Both forms of transferAndCall
         0x1296ee62 | 0x4000aea0 => {
@@ -133,28 +133,30 @@ pub fn transfer(data: Data) -> Option<Action> {
         0x36c78516 => pulls(vec![data.read::<Pull>()?]),
         0x0d58b1db => pulls(data.read::<(Vec<Pull>,)>()?.0),
         0x30f28b7a => {
-            let (((token, _), ..), (to, amount)) = data.read::<((Share, U256, U256), Share)>()?;
+            let (((token, _), ..), (to, amount)) =
+                data.read::<((AddressAmount, U256, U256), AddressAmount)>()?;
             transfers([(token, to, amount)])
         }
         0xedd9444b => {
-            let ((tokens, ..), shares) = data.read::<((Vec<Share>, U256, U256), Vec<Share>)>()?;
+            let ((tokens, ..), shares) =
+                data.read::<((Vec<AddressAmount>, U256, U256), Vec<AddressAmount>)>()?;
             let pairs = tokens.into_iter().zip(shares);
             transfers(pairs.map(|((token, _), (to, amount))| (token, to, amount)))
         }
-        _ => Action::Unknown,
+        _ => CallAction::Unknown,
     })
 }
 
-pub fn single((details, spender, deadline): PermitSingle) -> Action {
+pub fn single((details, spender, deadline): PermitSingle) -> CallAction {
     batch((vec![details], spender, deadline))
 }
 
-pub fn batch((details, spender, _): PermitBatch) -> Action {
-    let grant = |(token, amount, ..): Details| Grant::new(token, spender, amount);
+pub fn batch((details, spender, _): PermitBatch) -> CallAction {
+    let grant = |(token, amount, ..): PermitDetails| Grant::new(token, spender, amount);
     permit_of(details.into_iter().map(grant))
 }
 
-pub fn pulls(pulls: Vec<Pull>) -> Action {
+pub fn pulls(pulls: Vec<Pull>) -> CallAction {
     transfers(
         pulls
             .into_iter()
@@ -163,20 +165,20 @@ pub fn pulls(pulls: Vec<Pull>) -> Action {
 }
 
 /// Each is a token, a recipient and an amount.
-pub fn transfers(each: impl IntoIterator<Item = (Address, Address, U256)>) -> Action {
+pub fn transfers(each: impl IntoIterator<Item = (Address, Address, U256)>) -> CallAction {
     let movement = |(token, to, amount)| Movement {
         token,
         to,
         amount: Raw(amount),
     };
-    Action::Transfers {
+    CallAction::Transfers {
         transfers: each.into_iter().map(movement).collect(),
     }
 }
 
-fn permit_of(grants: impl IntoIterator<Item = Grant>) -> Action {
+fn permit_of(grants: impl IntoIterator<Item = Grant>) -> CallAction {
     let mut grants = grants.into_iter();
-    Action::Permit {
+    CallAction::Permit {
         grant: grants.next(),
         further: grants.collect(),
     }
