@@ -374,7 +374,7 @@ CREATE TABLE payee_senders (
     PRIMARY KEY (payee, sender)
 ) WITHOUT ROWID;
 
--- Each commit that took back stored blocks, other than by pruning, with the oldest of them.
+-- Each commit that took back or changed stored blocks, other than by pruning, with the oldest of them.
 CREATE TABLE replacements (
     version    INTEGER PRIMARY KEY,
     from_block INTEGER NOT NULL

@@ -1,14 +1,22 @@
+/// The system's allocator makes threads wait for each other, or else keeps each one's peak.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> std::process::ExitCode {
-    #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    share_one_heap();
+    configure_sqlite_memory();
     coldread::run()
 }
 
-/// glibc gives each thread a heap that keeps what it once held. Large queries take turns on
-/// different threads, so their peaks would add up.
-#[cfg(all(target_os = "linux", target_env = "gnu"))]
-#[expect(unsafe_code, reason = "the allocator has no safe interface")]
-fn share_one_heap() {
+/// SQLite still uses the system's allocator.
+#[expect(unsafe_code, reason = "neither setting has a safe interface")]
+fn configure_sqlite_memory() {
+    // Its statistics take a process-wide lock for each allocation.
+    // SAFETY: this option takes one integer, and no other thread has started yet.
+    unsafe { rusqlite::ffi::sqlite3_config(rusqlite::ffi::SQLITE_CONFIG_MEMSTATUS, 0) };
+
+    // glibc gives each thread a heap that keeps what it once held. Large queries take turns on
+    // different threads, so their page caches would add up.
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
     if std::env::var_os("MALLOC_ARENA_MAX").is_none() {
         // SAFETY: it takes two integers, and no other thread has started yet.
         unsafe { libc::mallopt(libc::M_ARENA_MAX, 1) };

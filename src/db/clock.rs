@@ -4,7 +4,7 @@ use rusqlite::Connection;
 
 use crate::util::time::DAY;
 
-/// After a gap this long between rows, the new date must hold for as long again to be trusted.
+/// A gap this long between rows may be a clock jump. The new time is trusted after as long again.
 const PROBATION_SECONDS: i64 = 3 * DAY.cast_signed();
 
 /// The time by which the rows of `table` may be expired. It is `now`, unless the clock may have

@@ -1,6 +1,6 @@
-//! Recognizes damage in an error, and remembers in which files this process has met it.
+//! Recognizes database corruption in an error, and records which files this process found damaged.
 //!
-//! The record is global because damage is met far from any `App`, down to SQLite's file layer.
+//! The record is global because damage is also detected where there is no `App`, as in the VFS.
 
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -18,7 +18,7 @@ pub enum DatabaseName {
     Directory,
 }
 
-/// Its text names the folder, if that is known. [`DatabaseName::damage`] is fit for any caller.
+/// Its message includes the folder, if known. Show remote callers [`DatabaseName::damage`] instead.
 #[derive(Debug, thiserror::Error)]
 #[error("{}", folder.join(database.damage()).display())]
 pub struct Damaged {
@@ -62,7 +62,7 @@ impl DatabaseName {
         format!("{}.sqlite is damaged; {remedy}", self.stem())
     }
 
-    /// Notes the damage too.
+    /// Builds the error, and records the file as damaged.
     pub fn damaged_in(self, folder: impl Into<PathBuf>) -> Damaged {
         self.note_damage();
         Damaged {
@@ -103,7 +103,7 @@ pub fn is_damage(error: &rusqlite::Error) -> bool {
         )
 }
 
-/// If `failure` shows damage, notes it and says what any caller may know of it.
+/// If `failure` shows damage, records that and returns a message that is safe for remote callers.
 pub fn damage_in(failure: &anyhow::Error) -> Option<String> {
     if let Some(damaged) = failure.downcast_ref::<Damaged>() {
         return Some(damaged.database.damage());

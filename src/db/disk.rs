@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use super::free_bytes;
 use crate::config::Config;
 
-/// In the order in which they stop as the disk fills. Events, anchors, paid answers and the outcomes
-/// of payments are small and cannot wait, so they are always written: the floor is kept for them.
+/// Kinds of write, in the order in which they stop as the disk fills. Events, anchors, paid answers
+/// and payment outcomes are small and urgent, so they always go ahead, using the reserved space.
 #[derive(Clone, Copy)]
 pub enum Writing {
     /// The index and the directory, which can be fetched again.
@@ -21,7 +21,7 @@ pub struct Disk {
     floor_mib: u64,
 }
 
-/// It names no folder, so any caller may see it.
+/// The message has no path, so it is safe to show to remote callers.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error(
     "the disk has less than {mib} MiB free (indexer.min_free_mib is {floor_mib}); \

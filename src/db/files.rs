@@ -23,7 +23,8 @@ pub fn write_private(path: &Path, text: &str) -> Result<()> {
     let write = || -> std::io::Result<()> {
         let mut file = tempfile::NamedTempFile::new_in(folder)?;
         if rustix::process::geteuid().is_root() {
-            // Else a key that root rotated would lock the daemon out. Not every file system can.
+            // Keep the folder's owner, so the daemon can read a key that root rotated. Not every
+            // file system supports this.
             let owner = folder.metadata()?;
             let _ = fchown(file.as_file(), Some(owner.uid()), Some(owner.gid()));
         }

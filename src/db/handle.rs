@@ -1,7 +1,7 @@
-//! One process's hold on a database file.
+//! Detects a database file being deleted, replaced or truncated while this process uses it.
 //!
-//! SQLite goes on writing to a file that was deleted under it, and makes an empty one for the
-//! next connection. Both would lose data in silence, so a file that was seen once must stay.
+//! SQLite keeps writing to a deleted file, and creates an empty one for the next connection. Both
+//! would silently lose data, so it is an error for a file to disappear once it has been opened.
 
 use std::io::ErrorKind;
 use std::os::unix::fs::MetadataExt;
@@ -31,7 +31,7 @@ struct Held {
     longest: u64,
 }
 
-/// It names no folder, so any caller may see it.
+/// The message has no path, so it is safe to show to remote callers.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{name}.sqlite {fate}; {remedy}")]
 pub struct Lost {
@@ -41,7 +41,7 @@ pub struct Lost {
 }
 
 impl DatabaseFile {
-    /// Touches nothing yet.
+    /// Does not open or create the file.
     pub fn new(database: Database, data_dir: &Path) -> Arc<Self> {
         Arc::new(Self {
             database,
@@ -54,7 +54,7 @@ impl DatabaseFile {
         &self.data_dir
     }
 
-    /// Whether this process has opened the file itself, and not a stand-in.
+    /// Whether this process has opened the file on disk, and not just empty in-memory tables.
     pub fn is_held(&self) -> bool {
         self.held.locked().is_some()
     }
@@ -69,14 +69,14 @@ impl DatabaseFile {
         Ok(stand_in)
     }
 
-    /// Makes the file, unless this process has seen it before.
+    /// Creates the file if needed, but fails if it has disappeared since this process opened it.
     pub fn connect_to_write(&self) -> Result<Connection> {
         self.hold()?;
         self.confirm()?;
         self.database.open(&self.data_dir)
     }
 
-    /// Fails if the file that was opened is no longer whole and in its place.
+    /// Fails if the file that was opened has since been deleted, moved, replaced or truncated.
     pub fn confirm(&self) -> Result<(), Lost> {
         let mut held = self.held.locked();
         let Some(held) = held.as_mut() else {
@@ -108,7 +108,7 @@ impl DatabaseFile {
         Ok(())
     }
 
-    /// To SQLite, a file that was cut to nothing is a new one.
+    /// Fails for a file that stays empty: SQLite would mistake a truncated file for a new database.
     fn is_on_disk(&self) -> Result<bool> {
         let path = self.database.path(&self.data_dir);
         let length = || path.metadata().map(|found| found.len());

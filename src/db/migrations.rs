@@ -90,8 +90,9 @@ const SENDERS: &str = "
     CREATE INDEX senders_by_day ON senders (day);
 ";
 
-/// A check could keep a monitored URL listed, query and all, after its monitor was gone. It could
-/// also supply a description that repeated its query or body; the next probe gets a clean one.
+/// Removes private data. A report could keep a monitored URL listed, with its query string, after
+/// the monitor was gone, or supply a description that echoed its query or body. The next probe
+/// fetches a clean description.
 const PRIVATE_QUERIES: &str = "
     DELETE FROM origins
     WHERE origin = 'report' AND listing IN (SELECT id FROM listings WHERE instr(url, '?'));
@@ -225,7 +226,7 @@ CREATE TABLE allowances (
 ) WITHOUT ROWID;
 ";
 
-/// SQL cannot unpack a report to see its request, so each gets a secret, needed or not.
+/// SQL cannot decode a report to see if its request is private, so every report gets a link secret.
 const PRIVATE_REPORTS: &str = "
     ALTER TABLE reports ADD COLUMN link_secret BLOB;
     UPDATE reports SET link_secret = randomblob(16);
@@ -249,8 +250,8 @@ const REFUSED_EVENTS: &str = "
     CREATE INDEX events_set_aside ON events (id) WHERE refused_with IS NOT NULL;
 ";
 
-/// A listing's proof moves into its ways, and its failure into its last look. The directory
-/// itself then ranks and indexes each listing again.
+/// Moves a listing's `proof` into `ways`, and its `failure` into `look`. The directory then ranks
+/// and indexes each listing again.
 const A_LISTING_FOR_EACH_OPERATION: &str = "
     CREATE TABLE old_listings AS SELECT * FROM listings;
     DROP TABLE listings;
@@ -347,7 +348,7 @@ const BACKING: &str = "
     UPDATE listings SET is_misfiled = 1;
 ";
 
-/// Stored rows get none, since that would rewrite the whole file. The filter is made again.
+/// Existing rows get no checksum, as that would rewrite the whole file. The filter is rebuilt.
 const CHECKSUMS: &str = "
     ALTER TABLE pages ADD COLUMN checksum INTEGER;
     ALTER TABLE blocks ADD COLUMN checksum INTEGER;
@@ -356,7 +357,7 @@ const CHECKSUMS: &str = "
     ALTER TABLE address_filter ADD COLUMN checksum INTEGER;
 ";
 
-/// The daemon fills them.
+/// The new tables start empty, and the daemon fills them.
 const SELLER_TABLES: &str = "
     CREATE TABLE payee_senders (
         payee  BLOB NOT NULL,

@@ -18,6 +18,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
+use rusqlite::config::DbConfig;
 use rusqlite::types::Type;
 use rusqlite::{Connection, ErrorCode, OpenFlags, Row};
 use serde::de::DeserializeOwned;
@@ -87,10 +88,10 @@ impl Database {
         }
     }
 
-    /// Writes the state of one moment into `folder`, while others go on writing.
+    /// Writes a consistent snapshot into `folder`, without blocking writers.
     ///
-    /// An older file is copied as it is, so that this works beside the release that wrote it. Of a
-    /// damaged one, every row that can be read is copied, and the tables that lost some are named.
+    /// An older schema is not migrated, so this works while an older release is running. From a
+    /// damaged file, every readable row is copied, and the losses are returned.
     pub fn copy(&self, data_dir: &Path, folder: &Path) -> Result<Vec<Loss>> {
         // SQLite takes a name that starts with `file:` for a URI.
         let target = std::path::absolute(self.path(folder))?;
@@ -123,7 +124,7 @@ impl Database {
                 // Another process's long migration shows as a busy file.
                 Err(error) if !is_busy(&error) => return Err(error.into()),
                 outdated => {
-                    // While it is open, nobody can migrate.
+                    // Close the connection first, since a migration needs exclusive access.
                     drop(outdated);
                     upgrade::bring_up_to_date(self, data_dir)?;
                     connect(&path)?
@@ -159,6 +160,8 @@ fn is_busy(error: &rusqlite::Error) -> bool {
 fn connect(path: &Path) -> rusqlite::Result<(Connection, u32)> {
     let connection = Connection::open_with_flags_and_vfs(path, OpenFlags::default(), vfs::name())?;
     connection.busy_timeout(BUSY_TIMEOUT)?;
+    // Otherwise SQLite compiles a cached statement again whenever its LIMIT is bound anew.
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
     let version = stored_version(&connection)?;
     Ok((connection, version))
 }

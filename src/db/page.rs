@@ -129,7 +129,7 @@ impl<'a> BtreePage<'a> {
     }
 }
 
-/// SQLite's own kind, and its length: seven bits to a byte, and eight in the ninth.
+/// Decodes a SQLite varint to its value and length: seven bits per byte, and eight in the ninth.
 fn varint(bytes: &[u8]) -> Option<(u64, usize)> {
     let mut number = 0;
     for (length, &byte) in (1..).zip(bytes) {

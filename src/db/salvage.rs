@@ -37,7 +37,8 @@ pub fn salvage(source: &Connection, target: &Path) -> Result<Vec<Loss>> {
     writing.pragma_update(None, "user_version", version)?;
 
     let mut losses = Vec::new();
-    // The counters of AUTOINCREMENT come first, and each insert then only raises its own.
+    // Copy the AUTOINCREMENT counters first, so that later inserts update them and add no
+    // duplicates.
     let tables =
         "SELECT name FROM sqlite_schema WHERE type = 'table' ORDER BY name != 'sqlite_sequence'";
     for name in texts(&writing, tables, [])? {
@@ -82,7 +83,7 @@ impl<'a> TableCopy<'a> {
         Ok(losses)
     }
 
-    /// Takes steps of growing length until a search succeeds, and then halves the last step.
+    /// Finds the next readable row id, by exponential search and then binary search.
     fn first_readable_after(&self, sql: &str, mut unreadable: i64) -> Result<Option<i64>> {
         let mut select = self.source.prepare(sql)?;
         let mut is_readable =
@@ -106,7 +107,7 @@ impl<'a> TableCopy<'a> {
         Ok(Some(readable))
     }
 
-    /// Without row ids there is no stepping over damage, so rows between two bad pages are lost too.
+    /// Without row ids, damage cannot be skipped, so rows between two bad pages are lost too.
     fn copy_from_both_ends(&mut self) -> Result<Vec<Loss>> {
         let key = "SELECT name FROM pragma_table_info(?) WHERE pk > 0 ORDER BY pk";
         let key = texts(self.source, key, [self.name])?;

@@ -1,4 +1,4 @@
-//! Migrations: the real ones on the released schema, and the mechanism with steps of its own.
+//! Tests the real migrations on the released schema, and the mechanism with made-up steps.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -60,7 +60,7 @@ fn definitions(db: &Connection) -> BTreeMap<String, String> {
     rows.unwrap().map(Result::unwrap).collect()
 }
 
-/// The names of what a migrated file defines otherwise than a new one.
+/// The names of the definitions that differ between a migrated file and a new one.
 fn differences_from_fresh(database: &Database) -> Vec<String> {
     let (old, new) = (released(database), tempfile::tempdir().unwrap());
     let [migrated, fresh] = [&old, &new].map(|folder| {
@@ -106,7 +106,7 @@ fn a_migrated_file_equals_a_fresh_one() {
 }
 
 #[test]
-fn a_change_to_only_one_of_the_two_is_seen() {
+fn a_mismatch_between_schema_and_migrations_is_detected() {
     assert!(differences_from_fresh(&SECOND).contains(&"digests".to_owned()));
     let lacks_an_index = with_steps(&["DROP INDEX reports_by_time"]);
     assert!(differences_from_fresh(&lacks_an_index).contains(&"reports_by_time".to_owned()));
@@ -151,7 +151,7 @@ fn a_failed_step_undoes_those_before_it() {
 }
 
 #[test]
-fn those_who_race_to_migrate_all_get_the_new_file() {
+fn concurrent_openers_all_get_the_migrated_file() {
     let (folder, start) = (one_report(), Barrier::new(8));
     let race = || {
         start.wait();
@@ -165,7 +165,7 @@ fn those_who_race_to_migrate_all_get_the_new_file() {
 }
 
 #[test]
-fn a_file_in_older_hands_is_copied_but_not_migrated() {
+fn a_file_open_in_an_older_release_can_be_copied_but_not_migrated() {
     let (folder, copy) = (one_report(), tempfile::tempdir().unwrap());
     let older = FIRST.open(folder.path()).unwrap();
     let error = refusal(&THIRD, folder.path());
@@ -222,7 +222,7 @@ fn a_kill_in_mid_migration_leaves_the_old_file() {
 
 /// Calling an intact page damaged would lock a user out of their own reports.
 #[test]
-fn every_page_that_sqlite_writes_is_intact_and_no_zeroed_sector_among_its_cells_is() {
+fn the_page_check_accepts_valid_pages_and_rejects_zeroed_sectors() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("churned");
     let mut db = Connection::open(&path).unwrap();

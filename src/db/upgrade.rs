@@ -10,7 +10,7 @@ use super::{Database, connect, is_busy, lock_file, stored_version};
 
 const SCHEMA: &str = include_str!("../../schema.sql");
 const SECTION_MARK: &str = "-- database: ";
-/// Long enough for an older release's short command to end. Its daemon never would.
+/// Long enough for a short command of an older release to finish. A daemon must be stopped.
 const WAIT_FOR_OTHERS: Duration = Duration::from_secs(5);
 
 /// Waits for any other process that is doing the same. A newer file is left as it is.
@@ -50,7 +50,7 @@ fn migrate(database: &Database, path: &Path) -> Result<()> {
     connection.pragma_update(None, "synchronous", "FULL")?;
     connection.pragma_update(None, "foreign_keys", false)?;
     let transaction = connection.transaction_with_behavior(TransactionBehavior::Exclusive)?;
-    // A backup of a damaged file may have some already.
+    // A backup of a damaged file may already violate foreign keys, so only new violations count.
     let orphans_before = orphans(&transaction)?;
     let (from, to) = (stored_version(&transaction)?, database.version());
     tracing::info!(from, to, "migrating {}", path.display());

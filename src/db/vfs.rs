@@ -1,4 +1,4 @@
-//! SQLite's file layer, with one change: each page that is read from a database file is checked.
+//! A SQLite VFS that wraps the default one, and checks each page read from a database file.
 
 #![expect(unsafe_code, reason = "SQLite's file layer has no safe interface")]
 
@@ -14,7 +14,7 @@ use super::page::BtreePage;
 const NAME: &CStr = c"coldread";
 const PAGE_SIZES: std::ops::RangeInclusive<usize> = 512..=1 << 16;
 
-/// It follows the system's own file object, in the memory that SQLite sets aside for both.
+/// Our per-file state, stored after the default VFS's file object in the same allocation.
 #[repr(C)]
 struct CheckedFile {
     /// First, so that the file's pointer to its methods is also one to this.
@@ -117,7 +117,8 @@ unsafe extern "C" fn read(
         return outcome;
     }
 
-    // Other pages start with the number of the next. From 128 GiB on, that can look like a B-tree's mark.
+    // An overflow page starts with the next page's number, which from 128 GiB on can look like a
+    // B-tree page's type byte.
     let mut file_size = 0;
     // SAFETY: the file is open, and the pointer is to a local.
     unsafe { size_of_file(file, &mut file_size) };

@@ -1,14 +1,14 @@
-//! A Bloom filter of the stored addresses, which spares each new one a look-up on disk.
+//! A Bloom filter of the stored addresses, so that most new addresses need no disk look-up.
 
 use rusqlite::Connection;
 use sha2::{Digest, Sha256};
 
 use super::{AddressId, Result, StoreError, checksum};
 
-/// With 40 days of Base, about 3% of new addresses are looked up in vain.
+/// With 40 days of Base, the false positive rate is about 3%.
 const BYTES: usize = 4 << 20;
 const BITS_AN_ADDRESS: usize = 4;
-/// It is saved once it has gained this many; a new process reads the rest from `addresses`.
+/// The filter is saved after this many new addresses. `load` adds unsaved ones from `addresses`.
 const MOST_UNSAVED: u32 = if cfg!(test) { 1_000 } else { 200_000 };
 
 pub struct AddressFilter {

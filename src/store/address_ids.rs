@@ -1,7 +1,8 @@
 //! The look-up table from an address to its id.
 //!
-//! Inserts into it are scattered, so they go to its small recent part. That part is emptied into
-//! the rest a slice at a time, and so a day's work touches few pages however long the history is.
+//! Inserts land at random keys, so they go to a small `recent` part of the table. Those rows move
+//! to the main part one slice at a time, so a day's work touches few pages however large the table
+//! is.
 
 use alloy::primitives::Address;
 use rusqlite::types::ValueRef::{Blob, Integer};
@@ -11,11 +12,11 @@ use super::bulk::insert_rows;
 use super::counters::Counter;
 use super::{AddressId, Result};
 
-/// A slice is the addresses with one first byte. The next is due after this many new ids.
+/// A slice is all addresses with the same first byte. One slice is moved per this many new ids.
 const IDS_A_SLICE: u64 = if cfg!(test) { 16 } else { 2048 };
 const SLICES: usize = 256;
 
-/// Knows only the addresses that have been listed.
+/// Finds only addresses that [`list`] has added to the look-up table.
 pub fn find(db: &Connection, address: Address) -> Result<Option<AddressId>> {
     let sql = "SELECT id FROM address_ids WHERE recent IN (0, 1) AND address = ?";
     let mut select = db.prepare_cached(sql)?;
@@ -23,7 +24,7 @@ pub fn find(db: &Connection, address: Address) -> Result<Option<AddressId>> {
     Ok(id.optional()?.map(AddressId))
 }
 
-/// Lists every address that is not listed yet.
+/// Adds every address that is not in the look-up table yet.
 pub fn list(db: &Connection) -> Result<()> {
     let listed = Counter::Listed.get(db)?;
     let mut select = db.prepare_cached("SELECT coalesce(max(id), 0) FROM addresses")?;

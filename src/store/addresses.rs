@@ -83,7 +83,7 @@ pub fn insert(db: &Connection, new: &[(AddressId, Address)]) -> Result<()> {
     })
 }
 
-/// Deletes every address that is not in use.
+/// Garbage collection: deletes every address that is not in `in_use`.
 pub fn sweep(db: &Connection, in_use: &Members) -> Result<()> {
     let mut unused = Vec::new();
     let mut select = db.prepare("SELECT id FROM addresses")?;

@@ -8,8 +8,9 @@ use super::{AddressId, Result, checksum};
 use crate::chain::BlockRange;
 use crate::store::transfer::{BlockId, Position, Transfer};
 
-/// Finding one transaction hash decodes one row, so rows stay small.
-const ROW_BYTES: usize = 12_000;
+/// Finding one transaction hash decodes one row, so rows stay small. A row of just over this size
+/// fills three SQLite overflow pages, and its remainder is short enough to share a page.
+const ROW_BYTES: usize = 12_800;
 const AUTHORIZED: u64 = 1;
 const SAME_TX: u64 = 2;
 const ROW_FROM: &str =
@@ -69,7 +70,7 @@ fn pack_transfers(packed: &mut Vec<u8>, transfers: &[Transfer<AddressId>]) {
     }
 }
 
-/// Decodes the blocks of a row from `wanted` on, `most` of them at most.
+/// Decodes up to `most` blocks of a row, starting at block `wanted`.
 fn unpack_row(first: u64, packed: &[u8], wanted: u64, most: usize) -> Result<Vec<Block>> {
     let mut bytes = Unpack(packed);
     let mut blocks = Vec::new();
@@ -217,7 +218,7 @@ pub fn within(db: &Connection, range: BlockRange) -> Result<Vec<Block>> {
     Ok(blocks)
 }
 
-/// The oldest part of `range` that is worth a segment of its own, and its transfers.
+/// The oldest part of `range` that holds about one batch of transfers, and those transfers.
 pub fn oldest_batch(
     db: &Connection,
     range: BlockRange,

@@ -1,4 +1,4 @@
-//! Inserts many small rows, for which running a statement costs more than the row.
+//! Multi-row inserts, for rows so small that running a statement costs more than storing one.
 
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, params_from_iter};
@@ -20,7 +20,7 @@ pub fn insert_rows<T, const COLUMNS: usize>(
         }
         let row = format!("({})", ["?"; COLUMNS].join(", "));
         let places = vec![row; at_once].join(", ");
-        // OR FAIL spares SQLite the journal that it would keep to undo this one statement.
+        // With OR FAIL, SQLite needs no statement journal to undo a failed insert.
         let sql = format!("INSERT OR FAIL INTO {table} VALUES {places}");
         let mut insert = db.prepare_cached(&sql)?;
         for rows in rows.chunks(at_once) {

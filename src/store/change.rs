@@ -1,20 +1,21 @@
 //! Adding and removing ranges of blocks, inside a transaction.
 
 use std::collections::BTreeMap;
+use std::panic::resume_unwind;
 
 use rusqlite::Connection;
 
 use super::counters::Counter;
 use super::interner::Interner;
 use super::sales::stage::{self, Stage};
-use super::segment::write_transfers;
+use super::segment::{Row, SegmentId, encode_transfers};
 use super::spans::{Coverage, SPANS, Span};
-use super::{AddressId, Result, blocks, replacements, times, watched};
+use super::{AddressId, Result, StoreError, blocks, replacements, times, watched};
 use crate::chain::BlockRange;
 use crate::store::Chunk;
 use crate::store::transfer::{BlockId, Transfer, Watched};
 
-/// Whole chunks that are adjacent share one segment, which spares a merge.
+/// Adjacent unfiltered chunks share one segment, so that they need no merge later.
 pub fn insert_chunks(db: &Connection, interner: &mut Interner, chunks: &[Chunk]) -> Result<()> {
     let mut chunks: Vec<&Chunk> = chunks.iter().collect();
     chunks.sort_by_key(|chunk| chunk.range.from);
@@ -66,9 +67,20 @@ fn insert_whole(mut stage: Stage, run: &[&Chunk], transfers: &[Transfer<AddressI
         .flat_map(|chunk| &chunk.blocks)
         .copied()
         .collect();
-    insert_blocks(db, run, range, &ids, transfers)?;
     let markers: Option<Vec<_>> = run.iter().map(|chunk| chunk.markers.as_deref()).collect();
-    markers.map_or(Ok(()), |all| stage.write(range, transfers, &all.concat()))
+    // The writer thread is a backfill's bottleneck, so another thread sorts and encodes.
+    let rows = std::thread::scope(|scope| {
+        let encode = || encode_transfers(range.from, transfers);
+        let encoder = std::thread::Builder::new().name("index-encoder".into());
+        let encoder = encoder.spawn_scoped(scope, encode);
+        let encoder = encoder.map_err(|error| StoreError::Open(error.into()))?;
+        insert_blocks(db, run, range, &ids, transfers)?;
+        if let Some(markers) = markers {
+            stage.write(range, transfers, &markers.concat())?;
+        }
+        encoder.join().unwrap_or_else(|panic| resume_unwind(panic))
+    })?;
+    insert_span(db, range, rows, transfers.len(), true)
 }
 
 fn insert_watched(
@@ -95,8 +107,7 @@ fn insert_watched(
     each.try_for_each(|&(address, side)| watched::add(db, address, side, chunk.range))
 }
 
-/// Writes `range` again with what it held and what the chunk adds, unless that is nothing.
-/// Says whether it did.
+/// Rewrites `range` with the chunk's transfers merged in. Returns false if nothing was new.
 fn add_to_stored(
     db: &Connection,
     chunk: &Chunk,
@@ -109,7 +120,7 @@ fn add_to_stored(
     let mut transfers: BTreeMap<_, _> = stored_transfers.map(|t| (t.position, *t)).collect();
     let mut changed = is_new;
     for transfer in added.iter().filter(|t| range.contains(t.position.block())) {
-        // Asking by recipient does not bring the log that authorizes a transfer.
+        // A log query by recipient omits `AuthorizationUsed`, so never clear `authorized`.
         let known = transfers.get(&transfer.position);
         if known.is_none_or(|known| transfer.authorized && !known.authorized) {
             transfers.insert(transfer.position, *transfer);
@@ -124,13 +135,10 @@ fn add_to_stored(
     ids.sort_by_key(|id| id.number);
     ids.dedup_by_key(|id| id.number);
     remove_blocks(db, range)?;
-    insert_blocks(
-        db,
-        &[chunk],
-        range,
-        &ids,
-        &Vec::from_iter(transfers.into_values()),
-    )?;
+    let transfers = Vec::from_iter(transfers.into_values());
+    insert_blocks(db, &[chunk], range, &ids, &transfers)?;
+    let rows = encode_transfers(range.from, &transfers)?;
+    insert_span(db, range, rows, transfers.len(), false)?;
     Ok(true)
 }
 
@@ -146,11 +154,23 @@ fn insert_blocks(
     for run in runs.filter_map(|run| run.within(range)) {
         times::insert(db, run)?;
     }
+    Ok(())
+}
+
+fn insert_span(
+    db: &Connection,
+    blocks: BlockRange,
+    rows: Vec<Row>,
+    transfers: usize,
+    whole: bool,
+) -> Result<()> {
+    let segment = SegmentId::create(db)?;
+    segment.store(db, rows)?;
     let span = Span {
-        blocks: range,
-        segment: write_transfers(db, range.from, transfers)?,
-        transfers: transfers.len() as u64,
-        whole: sources.iter().all(|chunk| chunk.watched.is_none()),
+        blocks,
+        segment,
+        transfers: transfers as u64,
+        whole,
     };
     SPANS.insert(db, span)
 }
@@ -165,7 +185,7 @@ pub fn forget(db: &Connection, cut: BlockRange) -> Result<()> {
     prune(db, cut)
 }
 
-/// As [`forget`], for blocks that are only too old. What was worked out from them stays true.
+/// Like [`forget`], for blocks past retention. Results computed from them stay valid.
 pub fn prune(db: &Connection, cut: BlockRange) -> Result<()> {
     remove_blocks(db, cut)?;
     stage::forget(db, cut)?;

@@ -12,7 +12,7 @@ use rusqlite::Connection;
 use super::{DATABASE, Result, StoreError};
 use crate::util::sync::Lock;
 
-/// Past this, the writer waits for readers so that the log can start over.
+/// Above this size, the writer waits for readers so that the log can be truncated.
 pub const LARGEST_LOG_BYTES: u64 = if cfg!(test) { 4 << 20 } else { 256 << 20 };
 const WAIT_FOR_READERS: Duration = Duration::from_secs(2);
 
@@ -44,7 +44,8 @@ impl Checkpointer {
         })
     }
 
-    /// The log starts over only once it is copied whole, which a busy writer never allows by itself.
+    /// Truncates an oversized log. SQLite resets the log only once it is fully checkpointed, which
+    /// never happens under constant writes.
     pub fn before_write(&self) -> Result<()> {
         let bytes = self.log.metadata().map_or(0, |log| log.len());
         if bytes > LARGEST_LOG_BYTES && !checkpoint(&self.db, "TRUNCATE")? {

@@ -1,4 +1,4 @@
-//! The checksum beside each packed row. Most of such a row lies on pages that `db` cannot check.
+//! A checksum for each packed row, most of which lies on overflow pages that `db` cannot check.
 
 use rusqlite::Row;
 
@@ -10,10 +10,10 @@ pub fn of(packed: &[u8]) -> u32 {
     crc32fast::hash(packed)
 }
 
-/// The packed bytes in `column`, held against the checksum in the next one.
+/// The packed bytes in `column`, verified against the checksum in the next column.
 ///
-/// A row from before release 0.3.0 has none. Packed numbers never have a sector's worth of zeros
-/// in a row, so that stands in for it, except in a bitmap.
+/// Rows from before release 0.3.0 have no checksum. They count as damaged if they contain a
+/// sector's worth of zeros, which packed numbers never do. Bitmaps may, so they are exempt.
 pub fn checked<'a>(row: &'a Row, column: usize, is_bitmap: bool) -> Result<&'a [u8]> {
     let packed = row.get_ref(column)?.as_blob();
     let packed = packed.map_err(|_| StoreError::Damaged)?;

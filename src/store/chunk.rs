@@ -1,4 +1,4 @@
-//! What carries a range of blocks from an endpoint to the store.
+//! The data of a range of blocks, as it passes from an RPC endpoint to the store.
 
 use super::marker::Marker;
 use super::transfer::{BlockId, Transfer, Watched};

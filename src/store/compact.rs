@@ -1,22 +1,30 @@
-//! Merges small segments into larger ones, so that a question reads few of them.
+//! Merges small segments into larger ones, so that a query reads few of them.
 
 use rusqlite::Connection;
 
-use super::segment::{Builder, Pages};
+use super::segment::{Builder, Pages, SegmentId};
 use super::spans::{Span, SpanTable};
 use super::{AddressId, Direction, FlowStream, Interrupt, Result};
 use crate::chain::BlockRange;
 
-/// Adjacent spans below one of these sizes merge once they hold that many transfers together.
-const TIERS: [u64; 4] = [1_000, 16_000, 120_000, LARGEST_TIER];
+/// Each tier is `(below, size)`: adjacent spans with fewer than `below` transfers each are merged
+/// once they total `size`. Most backfill spans skip the third tier, and so are merged only once.
+const TIERS: [(u64, u64); 4] = [
+    (SMALLEST_TIER, SMALLEST_TIER),
+    (16_000, 16_000),
+    (32_000, 120_000),
+    (LARGEST_TIER, LARGEST_TIER),
+];
+const SMALLEST_TIER: u64 = 1_000;
 /// About half a day of Base. It bounds the time that one merge takes.
 pub const LARGEST_TIER: u64 = 2_400_000;
 /// On a quiet chain, this many spans of the smallest tier merge however little they hold.
 const MOST_TINY_SPANS: usize = 8;
+const ROWS_AT_ONCE: usize = 256;
 
 /// The next run of spans to merge, if any is due.
 pub fn due(spans: &[Span]) -> Option<&[Span]> {
-    let full = |&size| runs_below(spans, size).find_map(|run| full_prefix(run, size));
+    let full = |&(below, size)| runs_below(spans, below).find_map(|run| full_prefix(run, size));
     TIERS.iter().find_map(full).or_else(|| stranded(spans))
 }
 
@@ -24,14 +32,15 @@ fn touch(a: &Span, b: &Span) -> bool {
     a.blocks.to + 1 == b.blocks.from
 }
 
-/// Every span lies in one run. One of `size` or more is a run of its own.
+/// Splits `spans` into runs that could merge. A span of `size` transfers or more stands alone.
 fn runs_below(spans: &[Span], size: u64) -> impl Iterator<Item = &[Span]> {
     spans.chunk_by(move |a, b| {
         touch(a, b) && a.whole == b.whole && a.transfers.max(b.transfers) < size
     })
 }
 
-/// What a backfill leaves between two full spans can never fill up, and would slow every question.
+/// A run of small spans between two full ones. It can never grow to a tier's size, and would slow
+/// every query if left unmerged.
 fn stranded(spans: &[Span]) -> Option<&[Span]> {
     let runs: Vec<&[Span]> = runs_below(spans, LARGEST_TIER).collect();
     runs.windows(3).find_map(|around| match around {
@@ -46,7 +55,7 @@ fn full_prefix(run: &[Span], size: u64) -> Option<&[Span]> {
     let mut transfers = 0;
     let last = run.iter().enumerate().position(|(index, span)| {
         transfers += span.transfers;
-        transfers >= size || (size == TIERS[0] && index + 1 >= MOST_TINY_SPANS)
+        transfers >= size || (size == SMALLEST_TIER && index + 1 >= MOST_TINY_SPANS)
     })?;
     run.get(..=last).filter(|prefix| prefix.len() > 1)
 }
@@ -61,16 +70,17 @@ pub fn merge(
     let (Some(first), Some(last)) = (run.first(), run.last()) else {
         return Ok(());
     };
-    let mut builder = Builder::new(db, first.blocks.from)?;
+    let (segment, mut builder) = (SegmentId::create(db)?, Builder::new(first.blocks.from));
     for direction in Direction::BOTH {
-        merge_direction(db, run, direction, &mut builder, interrupt)?;
+        merge_direction(db, run, direction, (segment, &mut builder), interrupt)?;
     }
+    segment.store(db, builder.finish()?)?;
     let merged = Span {
         blocks: BlockRange {
             from: first.blocks.from,
             to: last.blocks.to,
         },
-        segment: builder.finish()?,
+        segment,
         whole: first.whole,
         transfers: run.iter().map(|span| span.transfers).sum(),
     };
@@ -81,7 +91,7 @@ fn merge_direction(
     db: &Connection,
     run: &[Span],
     direction: Direction,
-    builder: &mut Builder,
+    (segment, builder): (SegmentId, &mut Builder),
     interrupt: &Interrupt,
 ) -> Result<()> {
     let mut sources = Vec::new();
@@ -108,18 +118,21 @@ fn merge_direction(
                 any = true;
             })?;
             if any {
-                builder.close_group(peer, label)?;
+                builder.close_group(peer, label);
+            }
+            if builder.finished.len() >= ROWS_AT_ONCE {
+                segment.store(db, std::mem::take(&mut builder.finished))?;
             }
         }
-        builder.close_list(direction, wallet)?;
+        builder.close_list(direction, wallet);
     }
-    builder.close_page(direction)
+    builder.close_page(direction);
+    Ok(())
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::store::segment::SegmentId;
 
     fn span(from: u64, to: u64, transfers: u64) -> Span {
         Span {
@@ -141,7 +154,7 @@ mod tests {
     }
 
     #[test]
-    fn days_that_are_each_read_newest_first_leave_two_spans_a_day() {
+    fn backfilling_each_day_newest_first_compacts_to_two_spans_a_day() {
         const COMMITS_A_DAY: u64 = 39;
         let mut spans = Vec::new();
         for day in 0..30 {

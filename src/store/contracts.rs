@@ -1,4 +1,4 @@
-//! The contracts whose logs are believed. The index keeps those that it was read with.
+//! The contracts whose logs are trusted. The index stores the set that it was built with.
 
 use std::collections::BTreeMap;
 
@@ -28,7 +28,7 @@ pub struct Contracts(BTreeMap<Address, Contract>);
 
 impl From<&config::Contracts> for Contracts {
     fn from(settings: &config::Contracts) -> Self {
-        // A later list wins, so an operator who had put these among `collectors` keeps that.
+        // A later list wins, so an address also configured in `collectors` stays a collector.
         let lists = [
             (Contract::AllowanceCollector, &settings.allowance_collectors),
             (Contract::ExactPermit2, &settings.exact_permit2),
@@ -52,7 +52,7 @@ impl Contracts {
         self.0.get(&address).copied()
     }
 
-    /// Those whose logs are read.
+    /// The contracts whose logs are fetched.
     pub fn emitters(&self) -> impl Iterator<Item = Address> {
         self.those(|contract| {
             !matches!(
@@ -76,7 +76,7 @@ impl Contracts {
         known
     }
 
-    /// Two installations with the same one believe the same logs.
+    /// Two installations with the same fingerprint trust the same contracts.
     pub(super) fn fingerprint(&self) -> B64 {
         B64::from_slice(&keccak256(self.text())[..8])
     }
@@ -85,7 +85,7 @@ impl Contracts {
         serde_json::to_string(self).unwrap_or_default()
     }
 
-    /// None, until an indexer of this release has run.
+    /// Empty until an indexer has stored its contracts.
     pub(super) fn read(db: &Connection) -> Result<Self> {
         let mut select = db.prepare_cached("SELECT list FROM contracts")?;
         let text: Option<String> = select.query_row([], |row| row.get(0)).optional()?;

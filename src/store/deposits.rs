@@ -29,7 +29,8 @@ impl Snapshot<'_> {
         wallets.filter_map(Result::transpose).collect()
     }
 
-    /// The settings list the collectors of channels and of escrows together, and this tells them apart.
+    /// Whether `sender` paid one of `any`. This tells a channel's collector from an escrow's, since
+    /// the settings list both together.
     fn pays(&self, sender: AddressId, any: &[AddressId], within: PositionRange) -> Result<bool> {
         let mut found = false;
         self.each_raw_recipient(sender, within, |recipient, kind| {

@@ -14,15 +14,16 @@ impl Direction {
     pub const BOTH: [Self; 2] = [Self::Sent, Self::Received];
 }
 
-/// What a transfer's own transaction shows about it. No kind depends on who is asked about.
+/// A transfer's classification. It depends only on its own transaction, never on the query.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Kind {
     /// Too small to say anything about its sender, authorized or not.
     Dust,
     Plain,
     Authorized,
-    /// Not authorized, but its sender had just got at least as much, authorized, from `origin`,
-    /// and has passed none of that to this recipient before.
+    /// Passes on a payment: not authorized, but earlier in the transaction its sender got an
+    /// authorized transfer from `origin`, at least as large and not yet forwarded to this
+    /// recipient.
     Forwarded {
         origin: AddressId,
     },
@@ -96,7 +97,7 @@ pub struct Flow {
 /// The kind and event of each transfer, in the same order.
 pub fn classify(transfers: &[Transfer<AddressId>]) -> Vec<(Kind, Event)> {
     let mut classified = Vec::with_capacity(transfers.len());
-    // The nearest real authorized transfer to each wallet. Dust must not mask one.
+    // The latest authorized transfer to each wallet. Dust is skipped, so it cannot hide one.
     let mut nearest = foldhash::HashMap::<AddressId, &Transfer<AddressId>>::default();
     let mut passed_on = foldhash::HashSet::<(Position, AddressId)>::default();
     for transaction in transfers.chunk_by(Transfer::is_with) {

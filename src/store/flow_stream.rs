@@ -14,22 +14,22 @@ use crate::store::transfer::{Position, PositionRange};
 pub struct FlowStream<'a> {
     db: &'a Connection,
     interrupt: &'a Interrupt,
-    /// Each list, with the part of it that counts.
+    /// Each list, with the range of positions to read from it.
     lists: Vec<(List, PositionRange)>,
     waiting: BinaryHeap<Reverse<Turn>>,
     /// The lists whose groups make up the current flow, in the order that they were added.
     current: Vec<usize>,
     joined: Option<Box<Joined>>,
-    /// What a reader relies on once it has read the stream to its end.
+    /// Dependencies to record in [`Reliance`] once the stream has been read to its end.
     relied_on: Vec<(&'a Reliance, Entry)>,
 }
 
 type Key = (AddressId, Label);
 
-/// Where a stream with an overlay stands.
+/// The state of merging an [`Overlay`] into the stream.
 struct Joined {
     overlay: Overlay,
-    /// The lists' next key, while flows that only the overlay has come first.
+    /// The lists' next key, held back while earlier flows that exist only in the overlay are read.
     held_back: Option<Option<Key>>,
     /// What the overlay adds to the current flow.
     added: Added,
@@ -89,7 +89,7 @@ impl<'a> FlowStream<'a> {
         self.lists.clear();
     }
 
-    /// The next flow that has a transfer in the stretch.
+    /// The next flow that has a transfer in the requested range.
     pub fn advance(&mut self) -> Result<Option<Flow>> {
         Ok(self.next_group()?.map(Flow::from))
     }
@@ -139,7 +139,7 @@ impl<'a> FlowStream<'a> {
         Ok(key)
     }
 
-    /// The next peer and label, which may have no transfer in the stretch.
+    /// The next peer and label, even if it has no transfer in the requested range.
     #[inline]
     pub(super) fn next_key(&mut self) -> Result<Option<(AddressId, Label)>> {
         self.interrupt.check()?;
@@ -178,12 +178,12 @@ impl<'a> FlowStream<'a> {
         Ok(())
     }
 
-    /// The transfers of the current flow that the packed flows do not have as such.
+    /// The transfers that the overlay adds to the current flow.
     pub fn added(&self) -> impl Iterator<Item = (Event, Scheme)> {
         self.joined.iter().flat_map(|joined| joined.added.events())
     }
 
-    /// The payments behind the legs to come that the packed flows do not have as such.
+    /// The positions of the payments behind the overlay's forwarded transfers not yet visited.
     pub fn added_backings(&self) -> impl Iterator<Item = Position> {
         let added = self.joined.iter().flat_map(|at| at.overlay.added.values());
         let events = added.flat_map(Added::events);

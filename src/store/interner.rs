@@ -12,22 +12,23 @@ use super::{AddressId, Result, StoreError, address_ids, addresses};
 /// Fills a hash table of 2^19 slots: about 13 MB, and a day of Base's addresses.
 const CACHE_GENERATION: usize = 450_000;
 
-/// While commits this large keep coming, new addresses wait to be listed, up to this many.
+/// During a backfill (commits this large, with no longer pause between them), up to `MOST_UNLISTED`
+/// new addresses are held back from `address_ids`.
 const BACKFILL_TRANSFERS: usize = 5_000;
 const BACKFILL_PAUSE: Duration = Duration::from_secs(5);
 const MOST_UNLISTED: usize = 200_000;
 
-/// Hands out ids, remembering the two newest generations of addresses that it saw.
+/// Assigns ids, with a two-generation cache of recently seen addresses.
 #[derive(Default)]
 pub struct Interner {
     young: HashMap<[u8; 20], AddressId>,
     old: HashMap<[u8; 20], AddressId>,
-    /// `None` until an address is first missed.
+    /// Loaded on the first cache miss.
     stored: Option<Stored>,
     last_backfill: Option<Instant>,
 }
 
-/// What tells a new address from a stored one.
+/// The state needed to tell whether an address is new or already stored.
 struct Stored {
     filter: AddressFilter,
     /// Every address that is not in `address_ids` yet.
@@ -74,7 +75,7 @@ impl Stored {
 
 impl Interner {
     pub fn intern(&mut self, db: &Connection, addresses: &[Address]) -> Result<Vec<AddressId>> {
-        // In a loop of their own, the look-ups wait for memory together.
+        // A separate loop lets the CPU overlap the memory latency of these look-ups.
         let young = |address: &Address| self.young.get(&address.0.0).copied();
         let found = Vec::from_iter(addresses.iter().map(young));
         let mut wallets = Vec::with_capacity(found.len());
@@ -123,7 +124,7 @@ impl Interner {
         Ok(())
     }
 
-    /// One scan of the newest addresses costs far less than looking each up.
+    /// Warms the cache: one scan of the newest addresses costs far less than looking each up.
     fn recall_newest(&mut self, db: &Connection) -> Result<()> {
         let mut select =
             db.prepare("SELECT address, id FROM addresses ORDER BY id DESC LIMIT ?")?;
@@ -181,7 +182,7 @@ mod tests {
             assert!(twice[0] > newest, "an id is given out again");
             newest = twice[*added - 1];
             known.extend(new.into_iter().zip(twice));
-            // Otherwise it stops as if killed in a backfill.
+            // Every third step skips this, as if the process were killed during a backfill.
             if step % 3 != 2 {
                 interner.list(&db).unwrap();
             }

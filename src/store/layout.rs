@@ -1,14 +1,14 @@
-//! What all snapshots of one version of the index share: its spans, and who is in each.
+//! What all snapshots of one index version share: its spans, and the wallets in each segment.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use rusqlite::Connection;
 
 use super::contracts::Contracts;
 use super::segment::{Members, SegmentId, member_bytes};
 use super::spans::{Coverage, SALE_SPANS, SPANS, Span};
-use super::transfer::BlockId;
+use super::transfer::{BlockId, PositionRange};
 use super::{AddressId, Direction, Result, blocks, times};
 use crate::chain::Quantity;
 use crate::chain::clock::Run;
@@ -24,14 +24,17 @@ pub struct Layout {
     pub sale_entries: Vec<Entry>,
     pub coverage: Coverage,
     pub contracts: Contracts,
-    /// Nearly every question ends at these. If one cannot be read, the question finds out why.
+    /// Cached because nearly every query ends at the newest block. `None` if unreadable, so that
+    /// the query hits the error itself.
     pub newest_hash: Option<BlockId>,
     pub newest_run: Option<Run>,
+    /// Caches the senders found to have many payees in a range. The busiest pay nearly everyone.
+    pub broad_senders: Mutex<HashSet<(AddressId, PositionRange)>>,
 }
 
 pub struct Entry {
     pub span: Span,
-    /// By direction. Loaded when first needed, and handed on from layout to layout.
+    /// The segment's wallets, by direction. Loaded lazily, and reused by later layouts.
     members: Option<Arc<[OnceLock<Members>; 2]>>,
 }
 
@@ -52,6 +55,7 @@ impl Layout {
             contracts: Contracts::read(db)?,
             newest_hash: blocks::last_up_to(db, Quantity::LARGEST).unwrap_or_default(),
             newest_run: times::last_up_to(db, Quantity::LARGEST).unwrap_or_default(),
+            broad_senders: Mutex::default(),
         })
     }
 }
@@ -69,7 +73,7 @@ fn entries(
         .collect();
     let (mut entries, mut bytes) = (Vec::with_capacity(spans.len()), 0);
     for &span in spans.iter().rev() {
-        // A cut leaves two spans with one segment, which counts once.
+        // Removing blocks can split a span in two that share a segment. Count its size once.
         bytes += sizes.remove(&span.segment).unwrap_or(0);
         let fits = bytes <= most_bytes;
         let members = fits.then(|| kept.entry(span.segment).or_default().clone());
@@ -80,7 +84,7 @@ fn entries(
 }
 
 impl Entry {
-    /// Exact, unless the segment is too old for its members to be kept.
+    /// Whether the segment has `wallet`. Always true if it is too old for its members to be cached.
     #[inline]
     pub fn may_hold(&self, db: &Connection, wallet: AddressId, way: Direction) -> Result<bool> {
         let Some(members) = &self.members else {

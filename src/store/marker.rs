@@ -16,7 +16,8 @@ pub struct Marker {
     pub notice: Notice,
 }
 
-/// An *account* is a channel, or one payment in an escrow. `id` is its contract's name for it.
+/// A decoded log. An *account* is a channel or one escrowed payment, and `id` is its contract's
+/// identifier for it.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Notice {
     /// The log just before is a payment over Permit2.
@@ -76,7 +77,7 @@ pub enum Notice {
     },
 }
 
-/// Whom an account names. Anyone can name any payer.
+/// The parties of an account. Unverified: anyone can name any payer.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Terms {
     pub payer: Address,
@@ -96,7 +97,7 @@ impl Marker {
         &markers[before(range.from)..before(range.to + 1)]
     }
 
-    /// Whether it can be read only beside all the transfers of its transaction.
+    /// Whether interpreting it needs all the transfers of its transaction.
     pub fn needs_transfers(&self) -> bool {
         matches!(
             self.notice,
@@ -110,7 +111,7 @@ impl Marker {
         )
     }
 
-    /// Where the payment lies that this marks, if it marks one.
+    /// The position and scheme of the Permit2 payment that this log marks, if any.
     pub fn payment(&self) -> Option<(Position, Scheme)> {
         match self.notice {
             Notice::Settled(scheme) => Some((self.position.just_before(), scheme)),

@@ -1,4 +1,4 @@
-//! Bounds the memory of all reads together: of those that hold many rows, one runs at a time.
+//! Bounds the total memory of reads, by letting only one read at a time hold many rows.
 
 use std::pin::pin;
 use std::sync::Arc;
@@ -12,16 +12,16 @@ use super::{Interrupt, Result, StoreError};
 /// About 5 MB of the largest kind of row.
 pub const FEW_ROWS: usize = 20_000;
 const LOOK_AGAIN: Duration = Duration::from_millis(2);
-/// The most that a read may hold on the reserve.
+/// The row limit of the reserve permit.
 const RESERVE_ROWS: usize = 5 * FEW_ROWS;
 
 pub struct MemoryPermit {
     large: Arc<Semaphore>,
-    /// One smaller place for a buyer who is waiting, so that a long read cannot hold it up.
+    /// A second, smaller permit for urgent reads, so that a long read cannot delay a buyer.
     reserve: Arc<Semaphore>,
 }
 
-/// Leave to hold this many rows.
+/// Permission to hold up to `most_rows` rows in memory.
 pub struct Turn {
     pub most_rows: usize,
     _place: OwnedSemaphorePermit,
@@ -37,7 +37,7 @@ impl Default for MemoryPermit {
 }
 
 impl MemoryPermit {
-    /// Blocks. Readers get their turns in the order that they came.
+    /// Blocks the thread until a permit is free. The large permit is granted in order of arrival.
     pub fn acquire(&self, rows: usize, is_urgent: bool, interrupt: &Interrupt) -> Result<Turn> {
         let turn = |most_rows, _place| Turn { most_rows, _place };
         let mut large = pin!(self.large.clone().acquire_owned());

@@ -1,4 +1,4 @@
-//! How some wallets' flows differ from the packed ones, once the schemes' logs are applied.
+//! Corrections to some wallets' stored flows: the transfers that scheme logs remove or add.
 
 use std::collections::BTreeMap;
 
@@ -9,7 +9,7 @@ use super::segment::Label;
 use super::transfer::Position;
 use super::{AddressId, Event, Result, Scheme, Totals};
 
-/// A busy seller has millions of these, so each takes under 20 bytes.
+/// A busy seller has millions of corrections, so each takes under 20 bytes.
 #[derive(Default)]
 pub struct Overlay {
     /// Ascending, once [`Self::finish`] has been called.

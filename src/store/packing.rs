@@ -5,10 +5,10 @@ use alloy::primitives::B256;
 use super::{Result, StoreError};
 use crate::chain::Units;
 
-/// In each byte, the bit that says that another follows.
+/// The continuation bit of each byte in a word.
 const MORE: u64 = 0x8080_8080_8080_8080;
 const LEAST_OVER_A_WORD: u64 = 1 << 56;
-/// What packs groups of seven bits together: in pairs, in fours, then all eight.
+/// Masks and shifts that join 7-bit groups: in pairs, in fours, then all eight.
 const FOLDS: [(u64, u32); 3] = [
     (0x7f00_7f00_7f00_7f00, 1),
     (0x3fff_0000_3fff_0000, 2),
@@ -70,8 +70,8 @@ impl<'a> Unpack<'a> {
         Ok(byte)
     }
 
-    /// Eight bytes at once, since a branch for each is mispredicted as often as lengths vary.
-    /// `None` for a longer number, and near the end.
+    /// Decodes from one 8-byte load, since a branch per byte is often mispredicted. `None` if the
+    /// number is longer, or fewer than eight bytes are left.
     #[inline]
     fn in_one_word(&mut self) -> Option<u64> {
         let word = u64::from_le_bytes(*self.0.first_chunk()?);

@@ -9,7 +9,7 @@ pub struct RangeTable(&'static str);
 
 /// The blocks whose scheme logs were read.
 pub const SCHEME_RANGES: RangeTable = RangeTable("scheme_ranges");
-/// The blocks whose sales are still stored as release 0.2.0 worked them out.
+/// The blocks whose sales are still stored as release 0.2.0 computed them.
 pub const OUTDATED_SALES: RangeTable = RangeTable("outdated_sales");
 
 impl RangeTable {

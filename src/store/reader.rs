@@ -1,4 +1,4 @@
-//! The shared handle on the index: it lends snapshots, and keeps what they have in common.
+//! The shared handle on the index: provides snapshots, and caches connections and the layout.
 
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
@@ -27,6 +27,8 @@ pub struct Index {
     memory_permit: MemoryPermit,
     /// Rises before and after each commit of this process, so it is odd during one.
     generation: AtomicU64,
+    /// The last version in which blocks were taken back, as of this process's last commit.
+    pub(super) last_replacement: AtomicU64,
 }
 
 /// Stops a long read or merge from another thread.
@@ -63,6 +65,7 @@ impl Index {
             layout: Mutex::default(),
             memory_permit: MemoryPermit::default(),
             generation: AtomicU64::new(0),
+            last_replacement: AtomicU64::new(0),
         })
     }
 
@@ -108,7 +111,7 @@ impl Index {
         task.await.unwrap_or(Err(StoreError::Interrupted))
     }
 
-    /// Notes a caller's question for the watchlist, unless `most` others are waiting. It blocks.
+    /// Records a query for the watchlist, unless it has `most` others already. Blocks the thread.
     pub fn note_question(
         &self,
         question: &str,
@@ -119,12 +122,12 @@ impl Index {
         super::watched::note_question(&connect(&self.file)?, question, now, keep_seconds, most)
     }
 
-    /// Keeps the senders of these transactions, or that no endpoint had them today. It blocks.
+    /// Stores transaction senders. `None` records that no endpoint had it today. Blocks the thread.
     pub fn save_senders(&self, found: &[(B256, Option<Address>)], today: u64) -> Result<()> {
         super::senders::save(&mut connect(&self.file)?, found, today)
     }
 
-    /// Keeps each payee with one of its senders. It blocks.
+    /// Stores (payee, transaction sender) pairs. Blocks the thread.
     pub fn save_payee_senders(&self, found: &[(Address, Address)], today: u64) -> Result<()> {
         super::senders::save_for_payees(&mut connect(&self.file)?, found, today)
     }
@@ -139,7 +142,12 @@ impl Index {
         Some(self.generation.load(Ordering::SeqCst)).filter(|number| number.is_multiple_of(2))
     }
 
-    /// Ends every cached answer, after a change that the writer did not make.
+    /// Whether this process has taken back any block since `version`. It reads nothing from disk.
+    pub fn took_blocks_back_since(&self, version: u64) -> bool {
+        self.last_replacement.load(Ordering::SeqCst) > version
+    }
+
+    /// Invalidates every cached answer, after a change that the writer did not make.
     pub fn forget_what_was_read(&self) {
         self.publish(|| *self.layout.locked() = Arc::default());
     }

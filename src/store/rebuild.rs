@@ -31,7 +31,7 @@ pub fn check(data_dir: &Path) -> Result<()> {
     }
 }
 
-/// Gives the blocks that now count as unread. The indexer must not be running, but readers may be.
+/// Returns the blocks that now count as unread. The indexer must be stopped; readers may run.
 ///
 /// SQLite cannot delete a row from a damaged page. So all that can be read is copied to another
 /// file, the blocks are dropped there, and that copy replaces the index in one transaction.
@@ -72,7 +72,7 @@ fn repair_through(data_dir: &Path, path_of_copy: &Path) -> Result<RangeSet> {
     for &blocks in dropped.ranges() {
         change::forget(&changing, blocks)?;
     }
-    // Any of them may rest on what was damaged, and the daemon makes them again.
+    // Seller tables may have been computed from damaged data, and the daemon rebuilds them.
     changing.execute_batch("DELETE FROM seller_tables; DELETE FROM sellers")?;
     Counter::Version.add(&changing, 1)?;
     changing.commit()?;
@@ -85,7 +85,7 @@ fn repair_through(data_dir: &Path, path_of_copy: &Path) -> Result<RangeSet> {
     Ok(dropped)
 }
 
-/// Fails for a table that all blocks depend on.
+/// The spans to fetch again because of `loss`. Fails for a table that all blocks depend on.
 fn spans_lost_with(db: &Connection, loss: &Loss) -> Result<Vec<Span>> {
     let [first, last] = [loss.row_ids.start(), loss.row_ids.end()].map(|id| id.cast_unsigned());
     let mut spans = SPANS.all(db)?;

@@ -1,8 +1,8 @@
 //! Records which transfers a reader relied on, so that it can be told whether they were all read.
 //!
-//! Some blocks are read only for a few addresses. A rule need not know that: whenever it reads a
-//! wallet's transfers to their end, it relies on there being no more, and that is recorded here.
-//! A rule that stops early has found what it looked for, and more transfers would change nothing.
+//! Some blocks are fetched only for a few addresses ("filtered" blocks). Rules need not know that:
+//! reading a wallet's transfers to the end assumes that none are missing, and is recorded here. A
+//! rule that stops early has found what it looked for, so more transfers would change nothing.
 
 use std::cell::{Cell, RefCell};
 
@@ -13,7 +13,7 @@ use super::transfer::{PositionRange, Side};
 use super::{AddressId, Direction, Result, Snapshot};
 use crate::chain::BlockRange;
 
-/// Transfers that some answer rests on.
+/// One address's transfers in a range of blocks, which an answer depends on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Need {
     pub address: Address,
@@ -35,7 +35,7 @@ pub(super) struct Reliance {
     /// Set while every reader sees only the blocks that were read for every address.
     hides_filtered: Cell<bool>,
     entries: RefCell<Vec<Entry>>,
-    /// `Some` while the indexer finds out what to read.
+    /// `Some` during `list_needs`, which the indexer uses to find out what to fetch.
     listed: RefCell<Option<Vec<Need>>>,
 }
 
@@ -80,7 +80,7 @@ impl Snapshot<'_> {
         coverage.whole != coverage.timed
     }
 
-    /// While they are hidden, [`Self::timed`] leaves those blocks out. Gives the setting before.
+    /// While hidden, [`Self::timed`] leaves filtered blocks out. Returns the previous setting.
     pub fn hide_filtered_blocks(&self, is_hidden: bool) -> bool {
         self.reliance.hides_filtered.replace(is_hidden)
     }
@@ -90,7 +90,7 @@ impl Snapshot<'_> {
         Ok(super::watched::ranges(self.db, address, Side::Paid)?.blocks() > 0)
     }
 
-    /// Records a need that reading a wallet would not, since the address may have no wallet yet.
+    /// Records a dependency by address, for an address that may not have an id in the index yet.
     pub fn rely_on(&self, address: Address, side: Side, blocks: BlockRange) {
         if self.is_recording() {
             self.reliance
@@ -148,7 +148,7 @@ impl Snapshot<'_> {
         Ok(first_missing)
     }
 
-    /// For a shortcut to transfers that the reader relies on in another way.
+    /// Runs `read` without recording dependencies, for transfers that are recorded some other way.
     pub fn without_relying<T>(&self, read: impl FnOnce() -> T) -> T {
         let recorded = self.reliance.entries.borrow().len();
         let outcome = read();

@@ -1,4 +1,4 @@
-//! What another process may do to the index: it only takes away, and the indexer fills in again.
+//! Repairs made from outside the indexer. They only delete data, which the indexer fetches again.
 
 use std::io::ErrorKind;
 use std::path::Path;
@@ -28,7 +28,7 @@ pub fn delete(data_dir: &Path) -> anyhow::Result<()> {
         "coldread is indexing {}; stop it first",
         data_dir.display()
     );
-    // The log goes first: beside a new file it would be replayed.
+    // Delete the write-ahead log first, or SQLite would replay it into a new index file.
     for ending in ["sqlite-wal", "sqlite-shm", "sqlite"] {
         let path = DATABASE.path(data_dir).with_extension(ending);
         match std::fs::remove_file(&path) {

@@ -31,7 +31,7 @@ pub enum Scheme {
 }
 
 impl Scheme {
-    /// The index stores a scheme as its place here.
+    /// The index stores a scheme as its position in this array, so the order must not change.
     pub const ALL: [Self; 5] = [
         Self::Exact,
         Self::ExactPermit2,

@@ -1,12 +1,12 @@
 //! The tables `senders` and `payee_senders`: who sent some transactions.
-//! A hash fixes that, so no reorg undoes it.
+//! A transaction's hash determines its sender, so a reorg never invalidates these rows.
 
 use alloy::primitives::{Address, B256};
 use rusqlite::{Connection, OptionalExtension, TransactionBehavior};
 
 use super::{Result, Snapshot};
 
-/// A row that is needed again after this many days is read again.
+/// Rows older than this are deleted, and fetched again if needed.
 const KEPT_DAYS: u64 = 40;
 const DAYS_KEPT_FOR_A_PAYEE: u64 = 365;
 
@@ -20,7 +20,7 @@ impl Snapshot<'_> {
         Ok(found.map(|sender| sender.map(Address::from)))
     }
 
-    /// How many transactions any process has asked for on this day.
+    /// How many transaction senders were requested on this day, by any process.
     pub fn senders_asked_on(&self, day: u64) -> Result<u64> {
         let sql = "SELECT count(*) FROM senders WHERE day = ?";
         Ok(self.db.query_row(sql, [day], |row| row.get(0))?)
@@ -69,7 +69,7 @@ pub fn save(db: &mut Connection, found: &[(B256, Option<Address>)], today: u64) 
     Ok(transaction.commit()?)
 }
 
-/// Takes each payee with one of its senders.
+/// Stores (payee, transaction sender) pairs.
 pub fn save_for_payees(
     db: &mut Connection,
     found: &[(Address, Address)],

@@ -18,6 +18,10 @@ use super::{addresses, blocks, times, watched};
 use crate::chain::clock::Run;
 use crate::chain::{BlockRange, RangeSet};
 use crate::store::transfer::{BlockId, PositionRange, Side, Transfer};
+use crate::util::sync::Lock;
+
+/// About 1.5 MB.
+const MOST_BROAD_SENDERS: usize = 50_000;
 
 /// The two sets of segments.
 #[derive(Clone, Copy)]
@@ -270,6 +274,19 @@ impl<'a> Snapshot<'a> {
             }
         }
         Ok(flows)
+    }
+
+    /// Whether [`Self::note_broad_sender`] was told so, for this version of the index.
+    pub fn is_broad_sender(&self, sender: AddressId, stretch: PositionRange) -> bool {
+        let known = self.layout.broad_senders.locked();
+        known.contains(&(sender, stretch))
+    }
+
+    pub fn note_broad_sender(&self, sender: AddressId, stretch: PositionRange) {
+        let mut known = self.layout.broad_senders.locked();
+        if known.len() < MOST_BROAD_SENDERS {
+            known.insert((sender, stretch));
+        }
     }
 
     /// Visits the recipients of `sender`'s transfers until `visit` breaks, reading no further

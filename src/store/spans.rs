@@ -1,4 +1,4 @@
-//! The `spans` table: which blocks were read, and which segment answers for them.
+//! The `spans` table: which blocks were read, and which segment holds their transfers.
 
 use rusqlite::Connection;
 
@@ -19,9 +19,9 @@ pub struct Span {
 /// What has been read.
 #[derive(Clone, Debug, Default)]
 pub struct Coverage {
-    /// For every address.
+    /// The blocks read for every address.
     pub whole: RangeSet,
-    /// For any: these blocks' times are known.
+    /// The blocks read for at least some addresses, whose timestamps are therefore known.
     pub timed: RangeSet,
     /// The timed blocks whose scheme logs were read.
     pub schemes: RangeSet,
@@ -41,7 +41,7 @@ impl Coverage {
 pub struct SpanTable(&'static str);
 
 pub const SPANS: SpanTable = SpanTable("spans");
-/// Their `transfers` count sales and fees.
+/// The spans of the sales segments. Here `Span::transfers` counts sales and fees.
 pub const SALE_SPANS: SpanTable = SpanTable("sale_spans");
 
 impl SpanTable {

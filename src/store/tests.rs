@@ -1,4 +1,4 @@
-//! The store against a list of transfers, through writes, cuts, merges and sweeps.
+//! Tests the store against a plain list of transfers, through writes, removals, merges and sweeps.
 
 use std::collections::BTreeMap;
 

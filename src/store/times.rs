@@ -53,7 +53,7 @@ pub fn overlapping(db: &Connection, range: BlockRange) -> Result<Vec<Run>> {
     Ok(runs.collect::<rusqlite::Result<_>>()?)
 }
 
-/// Adds a run, joined with its neighbours where the pace carries on.
+/// Adds a run, merged with its neighbours if their block interval continues unchanged.
 pub fn insert(db: &Connection, mut run: Run) -> Result<()> {
     let before = last_up_to(db, run.blocks.from)?;
     if let Some(both) = before.and_then(|before| before.joined(&run)) {

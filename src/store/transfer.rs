@@ -26,7 +26,7 @@ impl Position {
         self.0 & Self::LAST_LOG
     }
 
-    /// The log before it in its block. For the first, one that no block has.
+    /// The previous log in its block. For log 0, a position that no real log has.
     pub fn just_before(self) -> Self {
         Self::new(self.block(), self.log_index().wrapping_sub(1))
     }
@@ -45,7 +45,7 @@ impl FromSql for Position {
 }
 
 /// The positions from `start` up to, but not including, `end`.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct PositionRange {
     pub start: Position,
     pub end: Position,

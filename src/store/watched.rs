@@ -61,8 +61,8 @@ pub fn remove(db: &Connection, cut: BlockRange) -> Result<()> {
     Ok(())
 }
 
-/// The expiry times of questions that are still kept up. Any later one was set while the clock was
-/// ahead, and counts as past. The margin allows for small corrections of the clock.
+/// The range of expiry times that count as live. A later expiry was set while the clock was ahead,
+/// and counts as expired. The margin allows for small corrections of the clock.
 pub fn live_expiries(now: u64, keep_seconds: u64) -> RangeInclusive<u64> {
     const MARGIN_SECONDS: u64 = 3600;
     now + 1..=now + keep_seconds + MARGIN_SECONDS
@@ -77,7 +77,7 @@ pub fn questions(db: &Connection, now: u64, keep_seconds: u64) -> Result<Vec<(St
     Ok(questions.collect::<rusqlite::Result<_>>()?)
 }
 
-/// A full list takes no newcomer: making room for each would let strangers run up the bill.
+/// A full list ignores new questions: evicting old ones would let strangers run up RPC costs.
 pub fn note_question(
     db: &Connection,
     question: &str,

@@ -1,8 +1,9 @@
-//! Every change to the index. Each one is a single transaction, so a kill loses no half of one.
+//! Every change to the index. Each is one transaction, so a kill never leaves one half applied.
 
 use std::fs::File;
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use anyhow::bail;
@@ -17,7 +18,7 @@ use super::interner::Interner;
 use super::sales::{ChannelLookup, stage, upgrade};
 use super::segment::Members;
 use super::spans::{Coverage, SALE_SPANS, SPANS};
-use super::{DATABASE, Direction, Index, Interrupt, Result, compact};
+use super::{DATABASE, Direction, Index, Interrupt, Result, compact, replacements};
 use crate::chain::BlockRange;
 use crate::db::lock_file;
 use crate::store::Chunk;
@@ -77,7 +78,7 @@ impl Writer {
         })
     }
 
-    /// Makes every address quick to find, as a backfill puts off.
+    /// Adds to the look-up table the addresses that a backfill deferred.
     pub fn list_addresses(&mut self) -> Result<()> {
         self.change(|db, interner| interner.list(db))
     }
@@ -100,7 +101,7 @@ impl Writer {
         self.change(|db, interner| stage::set_contracts(db, interner, contracts))
     }
 
-    /// Keeps what was found of older channels, and counts their claims accordingly.
+    /// Stores the results of looking up older channels, and replays those that were identified.
     pub fn identify_channels(&mut self, lookups: &[ChannelLookup]) -> Result<()> {
         self.change(|db, interner| stage::identify_channels(db, interner, lookups))
     }
@@ -117,7 +118,7 @@ impl Writer {
         Ok(())
     }
 
-    /// Says why nothing else can be written. It is tried even when the log is full.
+    /// Records why indexing is blocked. It is attempted even when the write-ahead log is too large.
     pub fn save_problem(&mut self, problem: &str) -> Result<()> {
         let sql = "REPLACE INTO activity
                    SELECT 1, json_set(coalesce((SELECT state FROM activity), '{}'), '$.problem', ?)";
@@ -138,7 +139,7 @@ impl Writer {
             }
         }
         let spans = SPANS.all(&self.db)?;
-        // Sweeping reads the whole dictionary, so it waits until a fair share has been dropped.
+        // Sweeping reads every address, so it waits until enough transfers have been deleted.
         let stored: u64 = spans.iter().map(|span| span.transfers).sum();
         let sweep_is_due = Counter::Dropped.get(&self.db)? > stored / 16 + 1000;
         if sweep_is_due {
@@ -159,7 +160,7 @@ impl Writer {
         self.checkpointer.before_write()?;
         let outcome = self.transact(apply);
         if outcome.is_err() {
-            // It may remember ids that the rollback took back.
+            // The cache may hold ids that were rolled back.
             self.interner = Interner::default();
         }
         self.checkpointer.after_write();
@@ -175,6 +176,9 @@ impl Writer {
             .transaction_with_behavior(TransactionBehavior::Immediate)?;
         apply(&transaction, &mut self.interner)?;
         Counter::Version.add(&transaction, 1)?;
+        let replaced_in = replacements::newest_version(&transaction)?;
+        let last_replacement = &self.index.last_replacement;
+        last_replacement.store(replaced_in, Ordering::SeqCst);
         Ok(self.index.publish(|| transaction.commit())?)
     }
 }

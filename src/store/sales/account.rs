@@ -1,7 +1,7 @@
 //! Replays an account, a channel or an escrowed payment, to tell whose money each of its sales was.
 //!
-//! Anyone can open one in another's name. So only what the payer's own transfers put in buys in its
-//! name. The rest is still followed, as money of the contract that held it.
+//! Anyone can open an account in another's name. So only money from the payer's own transfers
+//! counts as its purchases. The rest is tracked as money of the contract that held it.
 
 use alloy::primitives::{Address, B256};
 use serde::{Deserialize, Serialize};
@@ -60,9 +60,9 @@ pub struct Deposit {
     pub units: Units,
     /// The transfer into the contract that holds the money.
     pub arrival: Option<Leg>,
-    /// The transfer to the sender of that, and any change that it gave.
+    /// The transfer that funded the sender of `arrival`, and any change that was returned.
     pub collection: Vec<Leg>,
-    /// The arrival cannot be a decoy, made to hide a transfer to someone else.
+    /// Whether `arrival` is known to be no decoy, made to hide a transfer to someone else.
     pub is_certain: bool,
     /// The collector that an escrow's log names. Release 0.2.0 did not store it.
     #[serde(default)]
@@ -81,7 +81,7 @@ pub struct Leg {
 /// Gives the account's balance from before the step at a position.
 type BalanceBefore<'a> = &'a dyn Fn(Position) -> Result<Balance>;
 
-/// One step as one edition reads it, and the amendments that follow from it.
+/// The context for applying one step under one edition. It collects the resulting amendments.
 pub struct Turn<'a> {
     at: Position,
     edition: Edition,
@@ -297,7 +297,7 @@ impl Open {
     fn pay(&mut self, units: Units, payout: Option<Leg>, fee: Option<Leg>, out: &mut Turn) {
         let Terms { payer, receiver } = self.terms;
         let payout = payout.filter(|leg| leg.to == receiver);
-        // The money comes from elsewhere than the payer's went, so that transfer was a decoy.
+        // The payout is not from where the deposit went, so the deposit's transfer was a decoy.
         if let Some(leg) = payout.or(fee).filter(|leg| leg.from != self.holder) {
             self.foreign += std::mem::take(&mut self.own);
             self.holder = leg.from;

@@ -1,7 +1,7 @@
 //! The `ambiguous_shares` table: payments whose transaction does not show who took a fee.
 //!
-//! Both readings of each are stored. The other rows up to a window's end choose between them, so
-//! an answer about past blocks does not change when new ones arrive.
+//! Both interpretations of each payment are stored. A query picks one using only the rows up to its
+//! window's end, so an answer about past blocks does not change when new ones arrive.
 
 use std::collections::hash_map::Entry;
 use std::ops::ControlFlow;
@@ -20,9 +20,9 @@ use crate::store::snapshot::Shelf;
 use crate::store::transfer::{Position, PositionRange};
 use crate::store::{AddressId, Direction, Result, Snapshot, StoreError};
 
-/// A wallet takes fees once it is seen beside this many shops, or this many larger payments.
+/// A suspect can be a fee wallet only once paid alongside this many shops, or larger payments.
 const ENOUGH_EVIDENCE: u64 = 3;
-/// A wallet's separate fees are weighed against its other sales up to this many.
+/// At most this many suspected fees are counted when comparing them with a wallet's other sales.
 const MOST_FEES_COUNTED: u64 = 1000;
 
 pub fn insert(db: &Connection, payments: &[(Ambiguous, B256)]) -> Result<()> {
@@ -106,7 +106,8 @@ pub fn delete(db: &Connection, range: PositionRange) -> Result<()> {
     Ok(())
 }
 
-/// Visits the shares of one wallet, or of all, in chain order and as the blocks before `known_to` read them.
+/// Visits the shares of one wallet, or of all, in chain order. Only evidence before `known_to`
+/// decides which interpretation applies.
 pub fn each_share(
     index: &Snapshot,
     party: Option<(AddressId, Direction)>,
@@ -161,8 +162,8 @@ fn takes_fees(
     }
 }
 
-/// A flat fee goes to one wallet while the shops change. If `shop` is also the one that stays
-/// while the others change, it is the fee wallet, whatever a stranger has sent through the router.
+/// A flat fee goes to the same wallet while the shops vary. But if `shop` also appears with many
+/// suspects, `shop` is the fee wallet, whatever a stranger has sent through the router.
 fn takes_flat_fees(
     db: &Connection,
     suspect: AddressId,

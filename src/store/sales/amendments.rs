@@ -1,4 +1,5 @@
-//! The `amendments` table: where the packed transfers do not say whose money moved, or why.
+//! The `amendments` table: corrections where the raw transfers do not show whose money moved, or
+//! why.
 
 use rusqlite::types::Null;
 use rusqlite::{Connection, Row};
@@ -142,13 +143,13 @@ impl Route {
     }
 }
 
-/// Takes amendments that follow from their transactions alone.
+/// Inserts amendments that depend only on their own transaction, not on an account's state.
 pub fn insert(db: &Connection, amendments: &[Amendment]) -> Result<()> {
     let mut each = amendments.iter().enumerate();
     each.try_for_each(|(part, amendment)| insert_row(db, (0, part), None, amendment))
 }
 
-/// Takes all that follow from an account's step, each with its edition unless both have it.
+/// Replaces the amendments of one account step. An edition of `None` means both editions.
 pub fn replace_of_step(
     db: &Connection,
     step: Position,
@@ -206,7 +207,7 @@ pub enum Among {
     Party(AddressId, Direction),
     /// Those that pass on this wallet's payments.
     Origin(AddressId),
-    /// Those that follow from accounts.
+    /// Those produced by replaying channels and escrows.
     Accounts,
     AccountsOf(AddressId, Direction),
     RefundsOf(Position),
@@ -223,7 +224,7 @@ macro_rules! select {
     };
 }
 
-/// Visits them in chain order, and holds none.
+/// Streams the matching amendments in chain order.
 pub fn each(
     db: &Connection,
     edition: Edition,

@@ -21,7 +21,8 @@ pub struct Balance {
 pub struct Open {
     pub terms: Terms,
     pub scheme: Scheme,
-    /// `None` if that was before the index starts, so that it may hold deposits that were not read.
+    /// `None` if it was opened before the index starts, and so may hold deposits that were not
+    /// read.
     pub opened_at: Option<Position>,
     /// Where the deposits went.
     pub holder: Address,
@@ -43,7 +44,7 @@ impl Balances {
         self.0[edition as usize]
     }
 
-    /// They nearly always agree, and are then stored once.
+    /// The two editions' balances are nearly always equal, and are then stored once.
     pub fn pack(&self) -> Vec<u8> {
         let (mut packed, [first, second]) = (Vec::new(), &self.0);
         first.pack(&mut packed);

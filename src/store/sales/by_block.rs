@@ -42,7 +42,7 @@ pub fn unpack(bytes: &mut Unpack, position: Position) -> Result<Sale> {
     Ok(sale)
 }
 
-/// Takes ascending sales of blocks that have none stored.
+/// `sales` must be ascending, and their blocks must have no stored sales yet.
 pub fn insert(db: &Connection, sales: &[(Sale, B256)]) -> Result<()> {
     let mut insert = db.prepare_cached("INSERT INTO sales VALUES (?, ?, ?, ?)")?;
     let (mut packed, mut row_start) = (Vec::new(), None);

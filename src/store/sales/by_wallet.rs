@@ -5,7 +5,7 @@ use rusqlite::Connection;
 use super::shares::Share;
 use super::{Role, Scheme};
 use crate::chain::{BlockRange, Units};
-use crate::store::segment::{self, Label};
+use crate::store::segment::{self, Label, SegmentId};
 use crate::store::spans::{SALE_SPANS, Span};
 use crate::store::transfer::Position;
 use crate::store::{AddressId, Event, Result};
@@ -61,7 +61,7 @@ impl Heading {
     }
 }
 
-/// Takes all shares of blocks that have none stored.
+/// `shares` must be all the shares of `blocks`, which must have none stored yet.
 pub fn insert(
     db: &Connection,
     blocks: BlockRange,
@@ -106,17 +106,20 @@ pub fn insert(
             }
         }
     }
+    let rows = segment::encode(blocks.from, ends.iter().copied(), &events)?;
+    let segment = SegmentId::create(db)?;
+    segment.store(db, rows)?;
     let span = Span {
         blocks,
-        segment: segment::write(db, blocks.from, ends.iter().copied(), &events)?,
+        segment,
         transfers: events.len() as u64,
         whole: true,
     };
     SALE_SPANS.insert(db, span)
 }
 
-/// Trims the spans, and leaves their segments as they are. A span's size only plans merges, so
-/// what is left of it is estimated.
+/// Trims the spans without rewriting their segments. A span's size is used only to plan merges, so
+/// its new size is an estimate.
 pub fn delete(db: &Connection, cut: BlockRange) -> Result<()> {
     let spans = SALE_SPANS.all(db)?.into_iter();
     for span in spans.filter(|span| span.blocks.overlap(cut).is_some()) {

@@ -1,4 +1,5 @@
-//! The transfers with their amendments: each sale from its buyer, and no leg that only carries money.
+//! Transfers with their amendments applied: each sale appears as coming from its buyer, and
+//! transfers into or out of a holding contract are removed.
 
 use std::ops::ControlFlow;
 
@@ -31,7 +32,7 @@ fn apply(overlay: &mut Overlay, amendment: &Amendment, way: Direction, subjects:
         Change::Dropped | Change::PaidOut => (true, None),
         Change::Plain => (true, Some((Kind::Plain, Scheme::Exact))),
         Change::Signed(scheme) => (true, Some((Kind::Authorized, *scheme))),
-        // A sale that is refunded in full is none.
+        // A fully refunded sale does not count.
         Change::Sale(scheme) if event.units > Units(0) => {
             (false, Some((Kind::Authorized, *scheme)))
         }
@@ -67,8 +68,9 @@ fn avoids(routers: &[AddressId], subjects: &[AddressId]) -> bool {
 }
 
 impl<'a> SalesReader<'_, 'a> {
-    /// What `wallets` together sent to, or got from, each peer. A sale is `Authorized` and comes from its buyer; a
-    /// leg of any route is `Forwarded` to its recipient; deposits, payouts and returns are gone.
+    /// What `wallets` together sent to, or got from, each peer. A sale is `Authorized` and comes
+    /// from its buyer. Its recipient sees a routed leg as `Forwarded`. Deposits, payouts and
+    /// returns are omitted.
     pub fn flows(
         &self,
         wallets: &[AddressId],
@@ -96,7 +98,7 @@ impl<'a> SalesReader<'_, 'a> {
         subjects: &[AddressId],
         mut visit: impl FnMut(Flow) -> ControlFlow<()>,
     ) -> Result<()> {
-        // A wallet's own transfers show whom it sent to. Only their blocks show whose money it got.
+        // Recipients show in a wallet's own transfers. Tracing what it received needs whole blocks.
         let side = match way {
             Direction::Sent => Side::Sent,
             Direction::Received => Side::Paid,
@@ -125,7 +127,8 @@ impl<'a> SalesReader<'_, 'a> {
     ) -> Result<Option<Overlay>> {
         let (mut overlay, mut rows) = (Overlay::default(), 0);
         for &wallet in wallets {
-            // An account may drop a transfer that its transaction made plain. That comes next.
+            // Delay each `Plain` amendment, since an account's `Dropped` may follow and override
+            // it.
             let mut plain = None::<Amendment>;
             self.each_amendment(Among::Party(wallet, way), within, |mut amendment| {
                 rows += 1;

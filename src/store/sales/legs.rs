@@ -11,7 +11,7 @@ use crate::store::contracts::{Contract, Contracts};
 use crate::store::marker::{Fee, Marker, Notice, Terms};
 use crate::store::transfer::Transfer;
 
-/// From whoever supplies it to a collector, to the escrow's store, and to the payer.
+/// A refund's longest path: from its funder to a collector, the escrow's store, and the payer.
 const MOST_REFUND_LEGS: usize = 3;
 
 /// What the markers of its transaction say about a transfer.
@@ -34,7 +34,7 @@ pub struct Transaction<'a> {
 }
 
 impl Transaction<'_> {
-    /// Takes the transaction's markers, ascending.
+    /// The account steps of this transaction. `markers` must be all of its markers, ascending.
     pub fn steps(&mut self, markers: &[Marker]) -> Vec<Step> {
         let mut steps = Vec::new();
         for (place, marker) in markers.iter().enumerate() {
@@ -175,7 +175,8 @@ impl Transaction<'_> {
         }
     }
 
-    /// A capture names no receiver, and nothing comes between it and its two transfers.
+    /// Finds the payout and fee transfers. A capture names no receiver, so only the two transfers
+    /// right after its log are considered.
     fn payout(
         &mut self,
         units: Units,
@@ -229,7 +230,7 @@ impl Transaction<'_> {
         among.rfind(|&at| self.parts[at] == Part::Unmarked && is_it(&self.transfers[at]))
     }
 
-    /// A transfer belongs to one marker at most.
+    /// Marks the transfer as used, since it can belong to only one marker.
     fn take(&mut self, at: Option<usize>, part: Part) -> Option<Leg> {
         let transfer = self.transfers[at?];
         self.parts[at?] = part;

@@ -38,8 +38,8 @@ use crate::chain::Units;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Sale {
-    /// The buyer's own transfer; for a claim, a charge or a capture, the contract's log. In a
-    /// basket, each sale after the first stands at the transfer to its shop.
+    /// The buyer's own transfer; for a claim, a charge or a capture, the contract's log. When one
+    /// payment buys from several shops, each sale after the first uses the transfer to its shop.
     pub position: Position,
     pub buyer: AddressId,
     pub seller: AddressId,

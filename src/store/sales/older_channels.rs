@@ -38,7 +38,8 @@ pub fn account_of(contract: Address, id: B256) -> B256 {
     keccak256([contract.as_slice(), id.as_slice()].concat())
 }
 
-/// Lists the account while its first stored step uses a channel without opening it.
+/// Keeps the account in the table only while its first stored step uses a channel without opening
+/// it.
 pub(super) fn track(db: &Connection, account: B256) -> Result<()> {
     let first = steps::first_of(db, account)?;
     let sql = match first.is_some_and(|step| step.needs_an_open_channel()) {
@@ -71,7 +72,7 @@ pub(super) fn save(db: &Connection, lookup: &ChannelLookup) -> Result<()> {
 
 impl Snapshot<'_> {
     /// Up to `most` channels that are used in the stored blocks, have unknown parties, and were not
-    /// asked about within `recently`. A later time than that was stored while the clock was ahead.
+    /// looked up within `recently`. A time after that range means that the clock was ahead.
     pub fn unknown_channels(
         &self,
         recently: RangeInclusive<u64>,

@@ -27,8 +27,8 @@ impl SalesReader<'_, '_> {
         Ok(payees)
     }
 
-    /// As [`Self::payees_in`], with every other recipient of a transfer. It also serves for blocks
-    /// whose sales are not worked out yet, and for rules that have another idea of a payment.
+    /// Like [`Self::payees_in`], plus every other recipient of a transfer. For blocks whose sales
+    /// are not computed yet, and for older rules that define a payment differently.
     pub fn recipients_in(&self, blocks: BlockRange) -> Result<Members> {
         let mut recipients = self.index.recipients_on(Shelf::Transfers, blocks.into())?;
         recipients.add(self.payees_in(blocks)?);
@@ -60,6 +60,21 @@ impl SalesReader<'_, '_> {
             })?;
         }
         Ok(is_found)
+    }
+
+    /// Visits every wallet whose flows have something in `blocks`. One may come more than once.
+    pub fn each_party_in(
+        &self,
+        blocks: BlockRange,
+        mut visit: impl FnMut(AddressId),
+    ) -> Result<()> {
+        let mut visit_both = |from, to| {
+            visit(from);
+            visit(to);
+            Ok(())
+        };
+        (self.index).each_transfer(blocks, None, |it, _| visit_both(it.from, it.to))?;
+        self.each_amendment(Among::All, blocks.into(), |it| visit_both(it.from, it.to))
     }
 
     /// Whether `wallet` got or sent any money in the stored blocks after `block`.

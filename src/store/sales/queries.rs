@@ -230,8 +230,8 @@ impl SalesReader<'_, '_> {
         })
     }
 
-    /// The shares that the blocks before `known_to` have a say in. A prepaid sale comes without
-    /// its transaction's hash.
+    /// Visits the shares that later blocks can change (ambiguous and prepaid ones), as known before
+    /// `known_to`. A prepaid sale comes without its transaction's hash.
     fn each_revisable_share(
         &self,
         party: Option<(AddressId, Direction)>,

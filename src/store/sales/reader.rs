@@ -10,10 +10,10 @@ use crate::store::marker::Marker;
 use crate::store::transfer::{Position, PositionRange};
 use crate::store::{AddressId, Result, Snapshot, StoreError, blocks};
 
-/// Which reading of channels and escrows a reader follows.
+/// Which version of the channel and escrow logic a reader uses.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Edition {
-    /// As release 0.2.0 read the chain. It is frozen, so that its signed reports recompute.
+    /// The logic of release 0.2.0. It is frozen, so that its signed reports can be recomputed.
     Demand2,
     Current,
 }
@@ -41,7 +41,7 @@ impl<'a> Snapshot<'a> {
         }
     }
 
-    /// Of a transfer, or of a sale that has none.
+    /// The transaction hash of the transfer at `position`, or of a sale there with no transfer.
     pub fn transaction_at(&self, position: Position) -> Result<B256> {
         (self.transaction_if_stored(position)?).ok_or(StoreError::Damaged)
     }
@@ -79,7 +79,7 @@ impl SalesReader<'_, '_> {
         Ok(contract.filter(is_known))
     }
 
-    /// Two installations with the same fingerprint believe the same contracts.
+    /// Two installations with the same fingerprint trust the same contracts.
     pub fn contracts_fingerprint(&self) -> B64 {
         match self.edition {
             Edition::Demand2 => self.index.contracts().of_demand_2().fingerprint(),

@@ -41,7 +41,7 @@ impl<'a> Replay<'a> {
         Ok(())
     }
 
-    /// Applies the account's steps in `changed`, and later ones for as long as that changes them.
+    /// Replays the account's steps in `changed`, then later steps until the balances stop changing.
     pub fn account(&mut self, account: B256, changed: PositionRange) -> Result<()> {
         let db = self.db;
         older_channels::track(db, account)?;
@@ -59,7 +59,7 @@ impl<'a> Replay<'a> {
             for step in &page {
                 self.apply(step, &mut balances)?;
                 let has_changed = steps::save_balances(db, step.position, &balances)?;
-                // A later refund may reach a sale that the balance does not name.
+                // Keep going while refunds are possible: one may reach an older, changed sale.
                 let open = balances.of(Edition::Current).open;
                 let can_refund = open.is_some_and(|open| open.refundable.is_some());
                 if step.position >= changed.end && !has_changed && !can_refund {

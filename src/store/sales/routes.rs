@@ -13,10 +13,10 @@ use crate::store::flow::classify;
 use crate::store::transfer::{Position, Transfer};
 use crate::store::{AddressId, Event, Kind, Result};
 
-/// Each leg is stored with the routers before it, so a longer route would cost the square of that.
+/// Caps a route's length: each leg stores all routers before it, so the cost is quadratic.
 const MOST_ROUTERS: usize = 64;
 
-/// What some transactions hold.
+/// The shares and amendments found in some transactions.
 #[derive(Default)]
 pub struct Found {
     shares: Vec<(Share, B256)>,
@@ -27,9 +27,9 @@ pub struct Found {
 /// Part of a payment, in the hands of the recipient of `transfer`.
 struct Parcel<'a> {
     transfer: &'a Transfer<AddressId>,
-    /// Its place among the payments.
+    /// An index into `Follower::payments`.
     payment: usize,
-    /// Those that passed it on.
+    /// The wallets that forwarded it so far.
     routers: Vec<AddressId>,
     kept: Units,
 }
@@ -37,7 +37,7 @@ struct Parcel<'a> {
 struct Payment<'a> {
     transfer: &'a Transfer<AddressId>,
     scheme: Scheme,
-    /// Its own is the first.
+    /// Indexes into `Follower::parcels`, starting with the buyer's own transfer.
     parcels: Vec<usize>,
 }
 
@@ -45,7 +45,7 @@ struct Payment<'a> {
 struct Follower<'a> {
     payments: Vec<Payment<'a>>,
     parcels: Vec<Parcel<'a>>,
-    /// The parcel that each wallet got last, and each payment's own.
+    /// Parcel indexes: the last that each wallet received, and the first of each payment.
     latest: HashMap<AddressId, usize>,
     by_position: HashMap<Position, usize>,
     reached: HashSet<(usize, AddressId)>,
@@ -54,7 +54,7 @@ struct Follower<'a> {
 }
 
 impl Found {
-    /// Takes ascending transfers, and the part of each.
+    /// Analyses ascending `transfers`. `parts` has one entry for each.
     pub fn read(&mut self, transfers: &[Transfer<AddressId>], parts: &[Part]) {
         let mut start = 0;
         for transaction in transfers.chunk_by(Transfer::is_with) {
@@ -124,7 +124,7 @@ impl Found {
             .extend(follower.stray.iter().map(|&share| (share, tx)));
     }
 
-    /// Takes the payments of one transaction.
+    /// Splits the payments of one transaction into shares, setting ambiguous ones aside.
     fn add(&mut self, payments: Vec<Spread>, tx: B256) {
         let (mut shares, mut direct) = (Vec::new(), Vec::new());
         for payment in payments {
@@ -187,7 +187,7 @@ impl<'a> Follower<'a> {
         });
     }
 
-    /// A leg that the packed transfers know already. It is none if what backs it is no payment.
+    /// Handles a leg already classified as forwarded. It becomes plain if its source is no payment.
     fn first_leg(&mut self, leg: &'a Transfer<AddressId>, event: Event) -> Option<Change> {
         let Some(&parcel) = self.by_position.get(&event.backing()) else {
             return Some(Change::Plain);

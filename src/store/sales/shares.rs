@@ -11,7 +11,7 @@ use crate::store::transfer::Position;
 
 /// A share of more than five cents is never taken for a flat fee.
 const LARGEST_FLAT_FEE: Units = Units(50_000);
-/// A payment that ends at fewer wallets is one sale.
+/// A basket is one payment split among several shops. With fewer recipients, it is one sale.
 const SMALLEST_BASKET: usize = 3;
 /// A buyer's payments in one transaction may be a price and up to two fees.
 const MOST_PAYMENTS_WITH_FEES: usize = 3;
@@ -62,9 +62,9 @@ pub enum SuspectedFee {
 
 /// One payment, and where its money went.
 pub struct Spread {
-    /// As if its first recipient were the seller.
+    /// The payment as a direct sale to its first recipient.
     pub paid: Sale,
-    /// Ascending, so that recipient's is the first.
+    /// In chain order, so the first recipient comes first.
     pub holdings: Vec<Holding>,
 }
 
@@ -127,7 +127,7 @@ impl Spread {
         sales.chain(others.map(Holding::handled)).collect()
     }
 
-    /// The two readings of a small payment whose largest share may be a router's flat fee.
+    /// Both interpretations of a small payment whose largest share may be a router's flat fee.
     pub fn with_possible_flat_fee(&self) -> Option<Ambiguous> {
         let largest = largest_of(self.keepers(None))?;
         let is_seller = |seller: &Holding| seller.position == largest.position;
@@ -183,7 +183,7 @@ impl Spread {
         }
     }
 
-    /// The first sale stands where the buyer paid, and bears the fees.
+    /// The first sale takes the position of the buyer's transfer, and carries all the fees.
     fn sales_to(&self, sellers: &[Holding]) -> Vec<Sale> {
         if sellers.iter().any(|seller| seller.routers == 0) {
             return vec![self.paid];
@@ -222,7 +222,7 @@ fn lone_fee_among(shops: &[Holding]) -> Option<Units> {
     }
 }
 
-/// The two readings of one buyer's direct payments in one transaction, if one of them is three
+/// Both interpretations of one buyer's direct payments in one transaction, if one is at least three
 /// quarters of their value and the rest go to other wallets.
 pub fn with_possible_separate_fee(payments: &[Sale]) -> Option<Ambiguous> {
     if payments.len() > MOST_PAYMENTS_WITH_FEES {

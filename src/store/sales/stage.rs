@@ -20,7 +20,7 @@ use crate::store::interner::Interner;
 use crate::store::marker::{Marker, Notice};
 use crate::store::range_table::{OUTDATED_SALES, SCHEME_RANGES};
 use crate::store::transfer::{Position, PositionRange, Transfer};
-use crate::store::{AddressId, Result, StoreError, blocks};
+use crate::store::{AddressId, Result, StoreError, blocks, replacements};
 
 pub struct Stage<'a> {
     pub db: &'a Connection,
@@ -28,7 +28,7 @@ pub struct Stage<'a> {
 }
 
 impl Stage<'_> {
-    /// Takes all markers of `range` and its stored transfers, in place of what it held.
+    /// Replaces the scheme data of `range`, given all of its markers and stored transfers.
     pub fn write(
         &mut self,
         range: BlockRange,
@@ -65,7 +65,7 @@ impl Stage<'_> {
         Ok(())
     }
 
-    /// Reads the kept markers of `range` again, beside transfers that have been added to it.
+    /// Recomputes `range` from its stored markers, after transfers were added to it.
     pub fn write_again(&mut self, range: BlockRange) -> Result<()> {
         let read = SCHEME_RANGES.all(self.db)?;
         for &part in read.overlap(&RangeSet::from_iter([range])).ranges() {
@@ -125,8 +125,8 @@ impl Stage<'_> {
     }
 }
 
-/// Makes `cut` count as unread. The accounts' steps stay: they say nothing about blocks that are
-/// unread, and reading those replaces them.
+/// Marks the scheme logs of `cut` as unread. Account steps stay: they produce no amendments in
+/// unread blocks, and are replaced when those blocks are read again.
 pub fn forget(db: &Connection, cut: BlockRange) -> Result<()> {
     let lost = SCHEME_RANGES.all(db)?.overlap(&RangeSet::from_iter([cut]));
     for &range in lost.ranges() {
@@ -165,6 +165,10 @@ pub fn identify_channels(
     for lookup in lookups {
         older_channels::save(db, lookup)?;
         if lookup.identity.is_some() {
+            // Its claims become sales, so results computed from their blocks are stale.
+            if let Some(first) = steps::first_of(db, lookup.account)? {
+                replacements::note(db, first.position.block())?;
+            }
             replay.account(lookup.account, PositionRange::ALL)?;
         }
     }
@@ -176,7 +180,7 @@ pub fn wallets_in_use(db: &Connection) -> Result<Vec<AddressId>> {
     amendments::wallets(db)
 }
 
-/// Keeps the markers of blocks that more transfers may yet be added to, in place of any earlier.
+/// Replaces the stored markers of filtered blocks, which are needed if more transfers are added.
 pub fn keep_markers(db: &Connection, range: BlockRange, markers: &[Marker]) -> Result<()> {
     let PositionRange { start, end } = range.into();
     let sql = "DELETE FROM markers WHERE position >= ? AND position < ?";
@@ -226,7 +230,7 @@ fn mark_payment(marker: &Marker, transfers: &[Transfer<AddressId>], parts: &mut 
     }
 }
 
-/// What goes into Circle Gateway is a deposit, and what comes out may be takings.
+/// A transfer into Circle Gateway is a deposit, and one out of it may be a seller's revenue.
 fn mark_gateway(
     gateway: AddressId,
     transfers: &[Transfer<AddressId>],

@@ -61,7 +61,7 @@ pub fn last_of(db: &Connection, account: B256) -> Result<Option<Step>> {
     Ok(select(db, rest, [account.0])?.pop())
 }
 
-/// Of all accounts.
+/// The steps of all accounts in `range`.
 pub fn within(db: &Connection, range: PositionRange) -> Result<Vec<Step>> {
     select(
         db,
@@ -78,7 +78,7 @@ pub fn next_account(db: &Connection, account: B256) -> Result<Option<B256>> {
     Ok(next.optional()?)
 }
 
-/// What the account's last step before `position` left. `None` if it has no such step.
+/// The balances after the account's last step before `position`, if it has one.
 pub fn balances_before(
     db: &Connection,
     account: B256,
@@ -95,7 +95,7 @@ pub fn balances_before(
         .transpose()
 }
 
-/// Keeps what the step at `position` left, and says whether that differs from what was kept.
+/// Stores the balances after the step at `position`, and returns whether they changed.
 pub fn save_balances(db: &Connection, position: Position, balances: &Balances) -> Result<bool> {
     let sql = "UPDATE account_steps SET balances = ?2 WHERE position = ?1 AND balances IS NOT ?2";
     Ok(db

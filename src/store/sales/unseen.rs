@@ -8,7 +8,7 @@ use crate::chain::Units;
 use crate::store::transfer::{Position, PositionRange};
 use crate::store::{AddressId, Direction, Result};
 
-/// Takings whose buyers the index cannot show.
+/// Revenue whose buyers the index cannot show.
 #[derive(Clone, Copy, Default)]
 pub struct NotVisible {
     /// Withdrawn from Circle Gateway.
@@ -18,7 +18,8 @@ pub struct NotVisible {
 }
 
 impl SalesReader<'_, '_> {
-    /// For the end of `history` from `since` on. A payout is held against the claims before it.
+    /// Sums the part of `history` from `since` on. Earlier history is read so that a payout counts
+    /// only as far as it exceeds the known claims before it.
     pub fn not_visible(
         &self,
         sellers: &[AddressId],
@@ -80,9 +81,8 @@ impl SalesReader<'_, '_> {
         self.sum_of(Among::Accounts, within, &unseen)
     }
 
-    /// The most that `buyer` is known to have at stake in purchases that are not counted: claims
-    /// on its balance from before the index, and claims on unknown channels up to what it has
-    /// deposited into such channels.
+    /// An upper bound on `buyer`'s known but uncounted purchases: claims on its balance from before
+    /// the index, and claims on unknown channels up to what it has deposited into such channels.
     pub fn unseen_purchases(&self, buyer: AddressId, within: PositionRange) -> Result<Units> {
         let among = Among::AccountsOf(buyer, Direction::Sent);
         let ever = PositionRange {

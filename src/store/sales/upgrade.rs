@@ -1,4 +1,4 @@
-//! Works out the sales of an index that release 0.2.0 wrote, from its stored blocks.
+//! Recomputes the sales of an index that release 0.2.0 wrote, from its stored blocks.
 //!
 //! The migration in `db` lists those blocks in `outdated_sales`. The schemes' logs were not kept,
 //! but the amendments and the accounts' steps still say what they made of each transfer.

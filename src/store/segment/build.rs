@@ -1,8 +1,7 @@
-//! Writes a segment as a stream, so that memory does not follow its size.
+//! Encodes a segment into rows. It needs no database, and so can run beside the thread that writes.
 
-use rusqlite::Connection;
-
-use super::{LONG_LABEL, Label, MANY, Part, SegmentId, members};
+use super::overflow::Overflow;
+use super::{LONG_LABEL, Label, MANY, Row, members};
 use crate::store::flow::classify;
 use crate::store::packing::Pack;
 use crate::store::transfer::Transfer;
@@ -10,17 +9,19 @@ use crate::store::{AddressId, Direction, Event, Result, Totals};
 
 /// A row of this size fills one SQLite page.
 const ROW_BYTES: usize = 4030;
-/// How much of a list stays in its page: enough for most questions about breadth.
+/// How much of a list stays inline in its page: enough for most checks of how many peers it has.
 const INLINE_LIST_BYTES: usize = 400;
 const INLINE_EVENT_BYTES: usize = 200;
 
-/// Takes events sorted by direction, wallet, peer, label and position, each level closed in turn.
-pub struct Builder<'a> {
-    db: &'a Connection,
-    id: SegmentId,
+/// Takes events sorted by direction, wallet, peer, label and position. The caller closes each
+/// group, list and page as it ends.
+#[derive(Default)]
+pub struct Builder {
+    /// Finished rows. A merge drains them as it goes, so memory does not grow with the segment.
+    pub finished: Vec<Row>,
     /// Block numbers are stored as distances from this.
     base: u64,
-    overflow_rows: u32,
+    overflow: Overflow,
     members: [Vec<AddressId>; 2],
     page: Vec<u8>,
     page_wallet: AddressId,
@@ -39,22 +40,12 @@ struct ListDraft {
     rows: Vec<u32>,
 }
 
-impl<'a> Builder<'a> {
-    pub fn new(db: &'a Connection, base: u64) -> Result<Self> {
-        db.execute("INSERT INTO segments DEFAULT VALUES", [])?;
-        Ok(Self {
-            db,
-            id: SegmentId(db.last_insert_rowid().cast_unsigned()),
+impl Builder {
+    pub fn new(base: u64) -> Self {
+        Self {
             base,
-            overflow_rows: 0,
-            members: Default::default(),
-            page: Vec::new(),
-            page_wallet: AddressId::default(),
-            list: ListDraft::default(),
-            totals: Totals::default(),
-            events: Vec::new(),
-            scratch: Vec::new(),
-        })
+            ..Self::default()
+        }
     }
 
     #[inline]
@@ -72,7 +63,7 @@ impl<'a> Builder<'a> {
         self.totals.add(event.into());
     }
 
-    pub fn close_group(&mut self, peer: AddressId, label: Label) -> Result<()> {
+    pub fn close_group(&mut self, peer: AddressId, label: Label) {
         let totals = std::mem::take(&mut self.totals);
         let many = totals.count > 1;
         let distance = u64::from(peer.0 - self.list.peer.0);
@@ -84,17 +75,16 @@ impl<'a> Builder<'a> {
             group.put(label.0 - LONG_LABEL);
         }
         if many {
-            self.pack_many(&mut group, totals)?;
+            self.pack_many(&mut group, totals);
         } else {
             group.extend_from_slice(&self.events);
         }
         self.events.clear();
-        self.append_group(&group)?;
+        self.append_group(&group);
         self.scratch = group;
-        Ok(())
     }
 
-    fn pack_many(&mut self, group: &mut Vec<u8>, totals: Totals) -> Result<()> {
+    fn pack_many(&mut self, group: &mut Vec<u8>, totals: Totals) {
         group.put(totals.count);
         group.put_units(totals.units);
         group.put(totals.first.block() - self.base);
@@ -105,46 +95,37 @@ impl<'a> Builder<'a> {
             group.put((self.events.len() as u64) << 1);
             group.extend_from_slice(&self.events);
         } else {
-            let row = self.next_overflow_row();
-            self.id.write(self.db, Part::Overflow, row, &self.events)?;
+            let row = self.overflow.add(self.events.clone(), &mut self.finished);
             group.put(u64::from(row) << 1 | 1);
         }
-        Ok(())
     }
 
-    fn append_group(&mut self, group: &[u8]) -> Result<()> {
+    fn append_group(&mut self, group: &[u8]) {
         if self.list.inline.len() < INLINE_LIST_BYTES {
             self.list.inline.extend_from_slice(group);
-            return Ok(());
+            return;
         }
         if self.list.rest.len() + group.len() > ROW_BYTES {
-            self.spill_list()?;
+            self.spill_list();
         }
         self.list.rest.extend_from_slice(group);
-        Ok(())
     }
 
-    fn spill_list(&mut self) -> Result<()> {
-        let row = self.next_overflow_row();
-        self.id
-            .write(self.db, Part::Overflow, row, &self.list.rest)?;
+    fn spill_list(&mut self) {
+        let row = self
+            .overflow
+            .add(self.list.rest.clone(), &mut self.finished);
         self.list.rows.push(row);
         self.list.rest.clear();
-        Ok(())
-    }
-
-    fn next_overflow_row(&mut self) -> u32 {
-        self.overflow_rows += 1;
-        self.overflow_rows
     }
 
     /// Does nothing if the wallet got no group.
-    pub fn close_list(&mut self, direction: Direction, wallet: AddressId) -> Result<()> {
+    pub fn close_list(&mut self, direction: Direction, wallet: AddressId) {
         if self.list.inline.is_empty() {
-            return Ok(());
+            return;
         }
         if !self.list.rest.is_empty() {
-            self.spill_list()?;
+            self.spill_list();
         }
         self.scratch.clear();
         self.scratch.put(self.list.rows.len() as u64);
@@ -156,7 +137,7 @@ impl<'a> Builder<'a> {
 
         const ENTRY_HEAD_BYTES: usize = 8;
         if self.page.len() + self.scratch.len() + ENTRY_HEAD_BYTES > ROW_BYTES {
-            self.close_page(direction)?;
+            self.close_page(direction);
         }
         if self.page.is_empty() {
             self.page.put(self.base);
@@ -166,48 +147,48 @@ impl<'a> Builder<'a> {
         self.page.extend_from_slice(&self.scratch);
         self.page_wallet = wallet;
         self.members[direction as usize].push(wallet);
-        Ok(())
     }
 
     /// A page's number is its last wallet, so one seek finds any wallet's page.
-    pub fn close_page(&mut self, direction: Direction) -> Result<()> {
+    pub fn close_page(&mut self, direction: Direction) {
         if !self.page.is_empty() {
             let last = std::mem::take(&mut self.page_wallet);
-            self.id
-                .write(self.db, direction.into(), last.0, &self.page)?;
+            self.finished.push(Row {
+                part: direction.into(),
+                number: last.0,
+                bytes: self.page.clone(),
+            });
             self.page.clear();
         }
-        Ok(())
     }
 
-    pub fn finish(self) -> Result<SegmentId> {
-        members::write(self.db, self.id, self.members)?;
-        Ok(self.id)
+    /// The rows that have not been taken yet.
+    pub fn finish(mut self) -> Result<Vec<Row>> {
+        self.finished.extend(self.overflow.finish());
+        for (direction, wallets) in Direction::BOTH.into_iter().zip(self.members) {
+            self.finished.push(members::encode(direction, wallets)?);
+        }
+        Ok(self.finished)
     }
 }
 
-/// Makes a segment of ascending transfers, none before block `base`.
-pub fn write_transfers(
-    db: &Connection,
-    base: u64,
-    transfers: &[Transfer<AddressId>],
-) -> Result<SegmentId> {
+/// Encodes a segment of ascending transfers, none before block `base`.
+pub fn encode_transfers(base: u64, transfers: &[Transfer<AddressId>]) -> Result<Vec<Row>> {
     let labelled = classify(transfers).into_iter();
     let events = Vec::from_iter(labelled.map(|(kind, event)| (kind.into(), event)));
     let ends = transfers
         .iter()
         .map(|transfer| (transfer.from, transfer.to));
-    write(db, base, ends, &events)
+    encode(base, ends, &events)
 }
 
-/// Makes a segment of events, none before block `base`. `ends` has each one's sender and recipient.
-pub fn write(
-    db: &Connection,
+/// Encodes a segment of events, none before block `base`. `ends` has each one's sender and recipient.
+pub fn encode(
     base: u64,
     ends: impl Iterator<Item = (AddressId, AddressId)> + Clone,
     events: &[(Label, Event)],
-) -> Result<SegmentId> {
-    let mut builder = Builder::new(db, base)?;
+) -> Result<Vec<Row>> {
+    let mut builder = Builder::new(base);
     for direction in Direction::BOTH {
         let wallet_first = |(from, to)| match direction {
             Direction::Sent => (from, to),
@@ -219,7 +200,7 @@ pub fn write(
         let mut order: Vec<(u64, usize)> =
             ends.clone().map(wallet_first).map(pair).zip(0..).collect();
         order.sort_unstable_by_key(|&(pair, _)| pair);
-        // In a loop of their own, the scattered reads wait for memory together.
+        // A separate loop lets the CPU overlap the memory latency of these scattered reads.
         let with_event = |(pair, index): (u64, usize)| (pair, events[index].0, events[index].1);
         let mut sorted = Vec::from_iter(order.into_iter().map(with_event));
         for list in sorted.chunk_by_mut(|a, b| a.0 >> 32 == b.0 >> 32) {
@@ -230,12 +211,12 @@ pub fn write(
                     for &(.., event) in group {
                         builder.push(label, event);
                     }
-                    builder.close_group(AddressId(pair as u32), label)?;
+                    builder.close_group(AddressId(pair as u32), label);
                 }
             }
-            builder.close_list(direction, AddressId((list[0].0 >> 32) as u32))?;
+            builder.close_list(direction, AddressId((list[0].0 >> 32) as u32));
         }
-        builder.close_page(direction)?;
+        builder.close_page(direction);
     }
     builder.finish()
 }

@@ -1,13 +1,13 @@
-//! Which wallets have a list in a segment, so that a question reads only segments that answer it.
+//! Which wallets have a list in a segment, so that a query can skip the other segments.
 
 use foldhash::HashMap;
 use roaring::RoaringBitmap;
 use rusqlite::Connection;
 
-use super::{Part, SegmentId};
+use super::{Part, Row, SegmentId};
 use crate::store::{AddressId, Direction, Result, StoreError};
 
-/// A set of wallets. Those of one time have nearby ids, so it takes a few bits for each.
+/// A set of wallets. Those first seen around the same time have nearby ids, so it compresses well.
 #[derive(Default)]
 pub struct Members(RoaringBitmap);
 
@@ -39,25 +39,18 @@ impl FromIterator<AddressId> for Members {
     }
 }
 
-/// Takes the senders and the recipients, each ascending.
-pub(super) fn write(
-    db: &Connection,
-    segment: SegmentId,
-    wallets: [Vec<AddressId>; 2],
-) -> Result<()> {
-    let mut bytes = 0;
-    for (direction, wallets) in Direction::BOTH.into_iter().zip(wallets) {
-        let ids = wallets.into_iter().map(|wallet| wallet.0);
-        let set = RoaringBitmap::from_sorted_iter(ids).map_err(|_| StoreError::Damaged)?;
-        let mut packed = Vec::with_capacity(set.serialized_size());
-        set.serialize_into(&mut packed)
-            .map_err(|_| StoreError::Damaged)?;
-        segment.write(db, Part::Members, direction as u32, &packed)?;
-        bytes += packed.len();
-    }
-    let mut update = db.prepare_cached("UPDATE segments SET member_bytes = ? WHERE id = ?")?;
-    update.execute((bytes, segment.0))?;
-    Ok(())
+/// Takes the senders or the recipients, ascending.
+pub(super) fn encode(direction: Direction, wallets: Vec<AddressId>) -> Result<Row> {
+    let ids = wallets.into_iter().map(|wallet| wallet.0);
+    let set = RoaringBitmap::from_sorted_iter(ids).map_err(|_| StoreError::Damaged)?;
+    let mut bytes = Vec::with_capacity(set.serialized_size());
+    set.serialize_into(&mut bytes)
+        .map_err(|_| StoreError::Damaged)?;
+    Ok(Row {
+        part: Part::Members,
+        number: direction as u32,
+        bytes,
+    })
 }
 
 /// The memory that each segment's members take once read.

@@ -7,13 +7,14 @@
 mod build;
 mod list;
 mod members;
+mod overflow;
 mod page;
 
 use std::rc::Rc;
 
 use rusqlite::Connection;
 
-pub use build::{Builder, write, write_transfers};
+pub use build::{Builder, encode, encode_transfers};
 pub use list::List;
 pub use members::{Members, member_bytes};
 pub use page::Pages;
@@ -22,6 +23,13 @@ use super::{AddressId, Direction, Flow, Kind, Result, StoreError, Totals, checks
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct SegmentId(pub u64);
+
+/// A row of the `pages` table that is yet to be stored.
+pub struct Row {
+    part: Part,
+    number: u32,
+    bytes: Vec<u8>,
+}
 
 #[derive(Clone, Copy)]
 enum Part {
@@ -41,8 +49,8 @@ impl From<Direction> for Part {
     }
 }
 
-/// A group's first number is `distance from the last peer << 3 | MANY | label`, where a label
-/// stops at `LONG_LABEL`. The rest of a longer one follows, and its events have a distance.
+/// A group starts with `peer id delta << 3 | MANY | min(label, LONG_LABEL)`. For a label of
+/// `LONG_LABEL` or more, the excess follows, and each event also stores its `backing_distance`.
 const MANY: u64 = 4;
 const LONG_LABEL: u64 = 3;
 
@@ -113,9 +121,24 @@ impl SegmentId {
         key >> 32 & 3 == Part::Members as u64
     }
 
-    fn write(self, db: &Connection, part: Part, number: u32, packed: &[u8]) -> Result<()> {
+    /// A new segment, with no rows yet.
+    pub fn create(db: &Connection) -> Result<Self> {
+        db.execute("INSERT INTO segments DEFAULT VALUES", [])?;
+        Ok(Self(db.last_insert_rowid().cast_unsigned()))
+    }
+
+    pub fn store(self, db: &Connection, mut rows: Vec<Row>) -> Result<()> {
+        // SQLite appends a row much faster than it inserts one between others.
+        rows.sort_unstable_by_key(|row| self.key(row.part, row.number));
         let mut insert = db.prepare_cached("INSERT INTO pages VALUES (?, ?, ?)")?;
-        insert.execute((self.key(part, number), packed, checksum::of(packed)))?;
+        for row in rows {
+            let key = self.key(row.part, row.number);
+            insert.execute((key, &row.bytes, checksum::of(&row.bytes)))?;
+            if let Part::Members = row.part {
+                let sql = "UPDATE segments SET member_bytes = member_bytes + ? WHERE id = ?";
+                db.prepare_cached(sql)?.execute((row.bytes.len(), self.0))?;
+            }
+        }
         Ok(())
     }
 

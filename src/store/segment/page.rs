@@ -102,7 +102,7 @@ impl Page {
         Unpack(self.bytes.get(self.at..).unwrap_or_default())
     }
 
-    /// Moves to the first entry that is not below `wallet`, and names it.
+    /// Moves to the first entry that is not below `wallet`, and returns that entry's wallet.
     #[inline]
     fn seek(&mut self, wallet: AddressId) -> Result<AddressId> {
         self.asked = wallet;
