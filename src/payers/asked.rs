@@ -1,8 +1,8 @@
-//! Answers a question about some addresses from the most that has been read for them.
+//! Picks the history and the end block that give the most complete answer about some addresses.
 //!
-//! In full scope, answers rest on the blocks that were read for every address. One about an address
-//! whose history was read by filter rests on that longer history. Either way it ends at the newest
-//! block that is whole for it.
+//! In full scope, an answer normally uses only the blocks that were read for every address. If a
+//! subject's older transfers were fetched with an address filter, it uses that longer history. The
+//! answer ends at the newest block up to which nothing that it needs is missing.
 
 use super::needs::{Asked, Listing, Needs};
 use super::window;
@@ -10,20 +10,20 @@ use super::{Context, Query, QueryError};
 use crate::chain::BlockRange;
 use crate::store::transfer::Side;
 
-/// How often an answer that lacks only recent transfers is tried with an earlier end.
+/// How many earlier end blocks are tried when an answer lacks only recent transfers.
 const EARLIER_ENDS: usize = 3;
 
 pub(super) struct Attempt<T> {
     pub answer: Result<T, QueryError>,
     first_missing: Option<u64>,
     is_short: bool,
-    /// Where the indexer last saw this answer whole.
+    /// The last end block at which the indexer found this answer complete.
     whole_to: Option<u64>,
     is_being_read: bool,
 }
 
 impl<T> Attempt<T> {
-    /// Whether reading by filter would add to it.
+    /// Whether the answer needs transfers that an address-filtered fetch could supply.
     pub fn lacks_transfers(&self) -> bool {
         self.first_missing.is_some()
     }
@@ -79,14 +79,14 @@ impl<T, F: Fn(&Context) -> Result<T, QueryError>> Answering<'_, F> {
         Ok(long.filter(|_| prefers_long).unwrap_or(short))
     }
 
-    /// Whether all that the subjects received in the stored blocks has been read.
+    /// Whether the subjects' incoming transfers have all been read in the recent stored blocks.
     fn has_all_inflows(&self) -> Result<bool, QueryError> {
         let index = self.context.index;
         let (Some(stored), Some(newest)) = (index.timed().ranges().last(), index.timed().newest())
         else {
             return Ok(false);
         };
-        // No answer needs the oldest blocks of a long index, so only its newer half is looked at.
+        // No answer needs the oldest blocks of a long index, so only its newer half is checked.
         let recent = BlockRange {
             from: stored.from.midpoint(newest),
             to: newest,
@@ -99,7 +99,8 @@ impl<T, F: Fn(&Context) -> Result<T, QueryError>> Answering<'_, F> {
         Ok(true)
     }
 
-    /// Failing a recent block at which the answer is whole, it is the one at the newest block.
+    /// The answer at a recent block where it is complete, or else the partial one at the newest
+    /// block.
     fn at_newest_whole_block(&self) -> Result<Attempt<T>, QueryError> {
         let newest = self.attempt(None)?;
         let (mut first_missing, mut whole_to) = (newest.first_missing, newest.whole_to);
@@ -107,7 +108,7 @@ impl<T, F: Fn(&Context) -> Result<T, QueryError>> Answering<'_, F> {
             let Some(missing) = first_missing.filter(|_| self.query.to_block.is_none()) else {
                 break;
             };
-            // A new buyer lacks all of its history, and the answer is whole only before it paid.
+            // A new buyer's history is all unread, so the answer is complete only before it paid.
             let end = match self.recent_end(missing.checked_sub(1))? {
                 Some(end) => Some(end),
                 None => self.recent_end(whole_to.take())?,
@@ -131,10 +132,8 @@ impl<T, F: Fn(&Context) -> Result<T, QueryError>> Answering<'_, F> {
         let Some(end) = stored.transpose()?.flatten() else {
             return Ok(None);
         };
-        let age = context
-            .now
-            .saturating_sub(window::moment(context, end.number)?.time);
-        Ok((age <= context.settings.max_lag.seconds()).then_some(end.number))
+        let is_stale = context.is_too_old(window::moment(context, end.number)?.time);
+        Ok((!is_stale).then_some(end.number))
     }
 
     fn attempt(&self, end_block: Option<u64>) -> Result<Attempt<T>, QueryError> {

@@ -1,47 +1,37 @@
-//! What a buyer has spent in the last day, counting what it has signed and the chain does not show yet.
-
-use std::sync::Arc;
-use std::time::Instant;
+//! What a buyer has spent in the last day, including signed payments that are not on chain yet.
 
 use alloy::primitives::Address;
 use foldhash::HashMap;
-use moka::policy::EvictionPolicy;
-use moka::sync::Cache;
 
-use super::runner::LONGEST_KEPT;
 use super::wallet::window_of;
-use super::window;
-use super::workers::Workers;
-use super::{Context, Lane, Query, QueryError};
+use super::{Context, Query, QueryError, window};
 use crate::chain::{BlockRange, Units};
 use crate::store::{Direction, Scheme};
-use crate::util::shares::Holder;
 use crate::util::time::DAY;
 
-const MOST_RECIPIENTS_CACHED: u64 = 50_000;
-
 /// Payments that a buyer says it has signed.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Signed {
     pub units: Units,
-    /// None of them is in this block or an earlier one. Without it, none is taken to be indexed.
+    /// The payments settle after this block. If `None`, all of them are assumed to be still
+    /// pending.
     pub after_block: Option<u64>,
 }
 
-/// Whom a buyer's own transfer went to.
+/// The recipient of a transfer that the buyer itself sent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum PaidTo {
-    /// A seller, or the router that stood before it.
+    /// A seller, or the router that the buyer paid to reach a seller.
     Address(Address),
     Channels,
 }
 
 #[derive(Clone, Debug)]
 pub struct DailySpend {
-    /// A floor, unless the day is whole.
+    /// A lower bound, unless `is_whole` says that the whole day was read.
     pub units: Units,
     pub is_whole: bool,
-    /// Whether it may have bought through a channel whose claims cannot be attributed.
+    /// Whether the buyer may have paid through a channel whose claims cannot be attributed.
     pub has_unseen: bool,
     /// The newest block that was counted.
     pub block: u64,
@@ -49,60 +39,14 @@ pub struct DailySpend {
     pub landed: Vec<(PaidTo, Units)>,
 }
 
-/// Each buyer's last answer, reused while the index stays the same, since an agent pays in bursts.
-pub struct SpendCache {
-    workers: Arc<Workers>,
-    cached: Cache<Address, Arc<Cached>>,
-}
-
-struct Cached {
-    signed: Signed,
-    spend: DailySpend,
-    generation: u64,
-    read_at: Instant,
-}
-
-impl SpendCache {
-    pub fn new(workers: Arc<Workers>) -> Arc<Self> {
-        let cached = Cache::builder()
-            .max_capacity(MOST_RECIPIENTS_CACHED)
-            .weigher(|_, cached: &Arc<Cached>| cached.spend.landed.len() as u32 + 10)
-            .eviction_policy(EvictionPolicy::lru());
-        Arc::new(Self {
-            workers,
-            cached: cached.build(),
-        })
-    }
-
-    pub async fn get(
-        &self,
-        buyer: Address,
-        signed: Signed,
-        holder: Holder,
-    ) -> Result<DailySpend, QueryError> {
-        let (generation, read_at) = (self.workers.generation(), Instant::now());
-        if let Some(cached) = self.cached.get(&buyer)
-            && (cached.signed, Some(cached.generation)) == (signed, generation)
-            && cached.read_at.elapsed() < LONGEST_KEPT
-        {
-            return Ok(cached.spend.clone());
-        }
-        let count = move |context: &Context| daily_spend(context, buyer, signed);
-        let spend = self.workers.run(Lane::Checks, holder, count).await?;
-        if let Some(generation) = generation {
-            let cached = Cached {
-                signed,
-                spend: spend.clone(),
-                generation,
-                read_at,
-            };
-            self.cached.insert(buyer, Arc::new(cached));
-        }
-        Ok(spend)
+impl DailySpend {
+    /// Approximate size in memory, for the cache's limit.
+    pub(super) fn bytes(&self) -> usize {
+        size_of::<Self>() + size_of_val(&self.landed[..])
     }
 }
 
-fn daily_spend(
+pub(super) fn compute(
     context: &Context,
     buyer: Address,
     signed: Signed,
@@ -126,7 +70,7 @@ fn daily_spend(
     })
 }
 
-/// A channel counts when its deposit is made, so its claims do not count again.
+/// Channel payments count at deposit time, so the seller's later claims are left out.
 fn spent_in(context: &Context, buyer: Address, blocks: BlockRange) -> Result<Units, QueryError> {
     let index = context.index;
     let Some(wallet) = index.wallet_of(buyer)? else {
@@ -142,7 +86,7 @@ fn spent_in(context: &Context, buyer: Address, blocks: BlockRange) -> Result<Uni
     Ok(paid_at_once.sum::<Units>() + index.channel_deposits(wallet, blocks.into())?)
 }
 
-/// The same sum in parts. It reads each payment, and so takes longer.
+/// As [`spent_in`], but by recipient. This is slower, because it reads each payment.
 fn spent_by_recipient(
     context: &Context,
     buyer: Address,

@@ -1,4 +1,4 @@
-//! The one place that says how far a figure can be trusted.
+//! Whether a figure is exact, a lower bound or unknown, given how much of its window was read.
 
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -53,7 +53,7 @@ impl Figure<Units> {
 }
 
 impl<T> Figure<T> {
-    /// For showing it, or something that was summed along with it.
+    /// Transforms the value, and keeps how well it is known.
     pub fn map<U>(self, show: impl FnOnce(T) -> U) -> Figure<U> {
         match self {
             Self::Known(value) => Figure::Known(show(value)),
@@ -75,7 +75,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn unread_is_never_zero() {
+    fn a_zero_from_a_partly_read_window_is_unknown() {
         assert_eq!(Figure::new(Some(0), true), Figure::Known(0));
         assert_eq!(Figure::new(Some(0), false), Figure::Unknown);
         assert_eq!(Figure::new(Some(3), false), Figure::AtLeast(3));

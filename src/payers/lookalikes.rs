@@ -1,4 +1,4 @@
-//! Address poisoning: a sender whose address ends like one that the victim knows.
+//! Detects address poisoning: a sender whose first and last hex digits imitate a known address.
 
 use alloy::primitives::Address;
 
@@ -17,7 +17,7 @@ impl From<Address> for Ends {
     }
 }
 
-/// Whether they are two addresses that are shortened to the same text.
+/// Whether two different addresses look the same when shortened.
 pub fn look_alike(one: Address, other: Address) -> bool {
     one != other && Ends::from(one) == Ends::from(other)
 }

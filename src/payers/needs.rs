@@ -1,4 +1,4 @@
-//! What an answer lacked, as the index recorded it while the rules ran.
+//! Tracks which unread transfers an answer depends on, as the snapshot recorded while rules ran.
 
 use std::cell::{Cell, OnceCell};
 
@@ -15,11 +15,11 @@ pub struct Needs {
     pub(super) first_missing: Cell<Option<u64>>,
     /// Whether some window had gaps, or was stale.
     pub(super) is_short: Cell<bool>,
-    /// Windows end here, and not at the newest stored block.
+    /// If set, windows end at this block instead of the newest stored one.
     pub(super) end_block: Option<u64>,
     /// `None` unless a caller is waiting for an answer about some addresses.
     pub(super) asked: Option<Asked>,
-    /// What the indexer last saved, and whether it is running. Each is read once.
+    /// The indexer's last saved status, and whether it is running. Each is loaded on first use.
     pub(super) activity: OnceCell<Activity>,
     pub(super) is_indexer_running: OnceCell<bool>,
 }
@@ -30,7 +30,7 @@ pub(super) struct Asked {
     pub listing: Listing,
 }
 
-/// Whether a question is on the list of those that are read first.
+/// Whether a query is on the watchlist, whose history the indexer fetches first.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Listing {
     Listed,

@@ -1,15 +1,12 @@
 //! Whether a payee imitates an address that the payer has paid.
 
 use std::sync::Arc;
-use std::time::Instant;
 
 use alloy::primitives::Address;
-use moka::policy::EvictionPolicy;
-use moka::sync::Cache;
 
 use super::lookalikes::Ends;
 use super::reach::wallets_of;
-use super::runner::LONGEST_KEPT;
+use super::recent::Recent;
 use super::window::{self, Window};
 use super::workers::Workers;
 use super::{Context, Lane, Query, QueryError};
@@ -18,111 +15,90 @@ use crate::store::Direction;
 use crate::store::transfer::Position;
 use crate::util::shares::Holder;
 
-/// A wallet that has paid more is read again for each payee.
+/// A longer list is not cached in full, so that payer is read again for each payee.
 const LONGEST_LIST: usize = 10_000;
-const MOST_PAYEES_KEPT: u64 = 100_000;
 
-/// Whom each payer has paid. A list is kept while the index stays the same, since a buyer asks often.
-pub struct PayeeLists {
-    workers: Arc<Workers>,
-    kept: Cache<Address, Arc<Paid>>,
-}
+/// Caches the addresses that each payer has paid, since a buyer asks often. If a payer's list is
+/// too long, the key also names a payee, and the list holds only that payee's look-alikes.
+pub struct PayeeLists(Recent<(Address, Option<Address>), Option<PayeeList>>);
 
 /// The sellers and other recipients of one wallet, in every block that was read.
-struct Paid {
-    /// With the first transfer of one kind to each.
+struct PayeeList {
+    /// Each payee, with the position of the first transfer to it. A payee may appear several times.
     payees: Vec<(Ends, Address, Position)>,
-    /// Otherwise only those are listed that end like the payee that was asked about.
-    has_all: bool,
     shortfall: Option<String>,
-    generation: Option<u64>,
-    read_at: Instant,
 }
 
 impl PayeeLists {
     pub fn new(workers: Arc<Workers>) -> Arc<Self> {
-        let kept = Cache::builder()
-            .max_capacity(MOST_PAYEES_KEPT)
-            .weigher(|_, paid: &Arc<Paid>| paid.payees.len() as u32 + 10)
-            .eviction_policy(EvictionPolicy::lru());
-        Arc::new(Self {
-            workers,
-            kept: kept.build(),
-        })
+        let bytes = |list: &Option<PayeeList>| {
+            let payees = list
+                .as_ref()
+                .map_or(0, |list| size_of_val(&list.payees[..]));
+            size_of::<PayeeList>() + payees
+        };
+        Arc::new(Self(Recent::new(workers, bytes)))
     }
 
-    /// An address that looks like `payee`, and that `from` paid before it ever paid `payee`.
-    /// `None` needs the default window to be whole and recent.
+    /// An address that looks like `payee`, and that `from` paid before it ever paid `payee`. If
+    /// none is found and the default window is partial or stale, this is an error and not `None`.
     pub async fn imitated(
         &self,
         from: Address,
         payee: Address,
         holder: Holder,
     ) -> Result<Option<Address>, QueryError> {
-        let generation = self.workers.generation();
-        if let Some(paid) = self.kept.get(&from)
-            && paid.generation == generation
-            && paid.read_at.elapsed() < LONGEST_KEPT
-        {
-            return paid.imitated_by(payee);
+        for only_like in [None, Some(payee)] {
+            let read = move |context: &Context| PayeeList::read(context, from, only_like);
+            let list = self.0.get((from, only_like), (Lane::Checks, holder), read);
+            if let Some(list) = &*list.await? {
+                return list.imitated_by(payee);
+            }
         }
-        let read = move |context: &Context| Paid::read(context, from, payee, generation);
-        let paid = Arc::new(self.workers.run(Lane::Checks, holder, read).await?);
-        if paid.has_all && generation.is_some() {
-            self.kept.insert(from, paid.clone());
-        }
-        paid.imitated_by(payee)
+        Err(QueryError::Crashed)
     }
 }
 
-impl Paid {
+impl PayeeList {
+    /// `None` if `only_like` is unset and the full list would be too long.
     fn read(
         context: &Context,
         from: Address,
-        payee: Address,
-        generation: Option<u64>,
-    ) -> Result<Self, QueryError> {
-        let index = context.index;
+        only_like: Option<Address>,
+    ) -> Result<Option<Self>, QueryError> {
+        let (index, sales) = (context.index, context.index.sales());
         let end = window::end(context, &Query::about([from]))?;
         let window = Window::read(context, &[], end, context.settings.window.seconds())?;
-        let mut paid = Self {
-            payees: Vec::new(),
-            has_all: true,
-            shortfall: window.shortfall(),
-            generation,
-            read_at: Instant::now(),
-        };
         let everything = BlockRange {
             from: 0,
             to: end.at.block,
         };
         let wallets = wallets_of(index, &[from])?;
-        let mut flows = index
-            .sales()
-            .flows(&wallets, Direction::Sent, everything.into(), &[])?;
+        let mut flows = sales.flows(&wallets, Direction::Sent, everything.into(), &[])?;
+        let mut payees = Vec::new();
+        // Returns whether the list has room for more.
         let mut add = |wallet, first| {
             let address = index.address_of(wallet)?;
-            paid.has_all &= paid.payees.len() < LONGEST_LIST;
-            if paid.has_all || Ends::from(address) == Ends::from(payee) {
-                paid.payees.push((address.into(), address, first));
+            if only_like.is_none_or(|payee| Ends::from(address) == Ends::from(payee)) {
+                payees.push((address.into(), address, first));
             }
-            Ok::<_, QueryError>(())
+            Ok::<_, QueryError>(only_like.is_some() || payees.len() < LONGEST_LIST)
         };
         while let Some(flow) = flows.advance()? {
-            if flow.kind.is_real() {
-                add(flow.peer, flow.totals.first)?;
+            if flow.kind.is_real() && !add(flow.peer, flow.totals.first)? {
+                return Ok(None);
             }
         }
         // A seller that was paid through a router got no transfer from the payer itself.
         for &wallet in &wallets {
-            for sales in index
-                .sales()
-                .totals(wallet, Direction::Sent, everything.into())?
-            {
-                add(sales.peer, sales.totals.first)?;
+            for sold in sales.totals(wallet, Direction::Sent, everything.into())? {
+                if !add(sold.peer, sold.totals.first)? {
+                    return Ok(None);
+                }
             }
         }
-        Ok(paid)
+        let shortfall = window.shortfall();
+        Ok(Some(Self { payees, shortfall }))
     }
 
     fn imitated_by(&self, payee: Address) -> Result<Option<Address>, QueryError> {

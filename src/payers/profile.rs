@@ -1,7 +1,5 @@
 //! All that the page of one address shows, from one snapshot and for one window.
 
-use std::sync::Arc;
-
 use serde::Serialize;
 
 use super::demand::series::Series;
@@ -9,13 +7,13 @@ use super::demand::trend::{self, Trend};
 use super::demand::{self, Demand};
 use super::reach::wallets_of;
 use super::wallet::{self, Wallet};
-use super::{Answer, Context, Lane, Payers, Query, QueryError, Reading, Summary, summary};
+use super::{Context, Query, QueryError, Reading, Summary, summary};
 use crate::store::Role;
 
-/// The leading buyers, whose trails are drawn.
+/// How many of the top buyers the page draws trails for.
 const BUYERS: usize = 100;
 const WALLET_ROWS: usize = 5;
-/// A second trend judges the seller twice more, which the page of a larger one has no time for.
+/// A shorter trend runs the demand analysis twice more, which is too slow for larger sellers.
 const MOST_BUYERS_COMPARED_AGAIN: u64 = 20_000;
 
 #[derive(Serialize)]
@@ -29,18 +27,11 @@ pub struct Profile {
     pub summary: Summary,
     /// `None` under `demand/1`.
     pub trend: Option<Trend>,
-    /// The trend's own default, where the page's default window has no period before it.
+    /// The trend over its own default window, if the page's window has no previous period indexed.
     pub shorter_trend: Option<Trend>,
     pub wallet: Wallet,
-    /// Set if it is a router or the like, or a fee wallet.
+    /// Set if the address is an intermediary, such as a router or a fee wallet.
     pub role: Option<Role>,
-}
-
-impl Payers {
-    /// `query` has one subject.
-    pub async fn profile(&self, query: Query) -> Result<Arc<Answer<Profile>>, QueryError> {
-        self.profiles.ask(query, Lane::Queries, self.holder).await
-    }
 }
 
 pub(super) fn compute(context: &Context, query: &Query) -> Result<Profile, QueryError> {
@@ -77,7 +68,7 @@ pub(super) fn compute(context: &Context, query: &Query) -> Result<Profile, Query
             .role_of(wallet, demand.window.positions())?,
         _ => None,
     };
-    // What the trends lacked is not to be held against the summary.
+    // Discard the trends' record of unread transfers, so that it cannot make the summary partial.
     aside.lacks_transfers()?;
     Ok(Profile {
         summary: summary::compute(&aside, &same_window)?,

@@ -1,4 +1,4 @@
-//! What will become of the blocks that an answer lacks, and what to do about them.
+//! Whether and when the blocks that an answer lacks will be indexed, and what the user can do.
 
 use std::fmt;
 
@@ -24,23 +24,23 @@ pub struct Reading {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Prospect {
-    /// They are read before all else.
+    /// The indexer is fetching the missing blocks ahead of other work.
     ReadFirst(Reading),
-    /// The backfill will get to them.
+    /// The backfill will reach the missing blocks.
     Backfill(Reading),
     /// Only the schemes' logs of stored blocks are missing, and they are being read.
     SchemeLogs,
     NoIndexer,
-    /// They are older than what the settings ask for.
+    /// The missing blocks are older than the configured backfill.
     TooOld,
     ListIsFull,
     TooLarge,
-    /// They are read only for some addresses, and the answer is about others.
+    /// The missing blocks are indexed only for watched addresses, and the answer is about others.
     NotWatched,
 }
 
 impl Context<'_> {
-    /// What the indexer last saved, whether or not it is still running.
+    /// The indexer's last saved status, whether or not it is still running.
     pub(super) fn saved_activity(&self) -> Result<&Activity, StoreError> {
         if let Some(activity) = self.needs.activity.get() {
             return Ok(activity);
@@ -58,7 +58,7 @@ impl Context<'_> {
         is_running.then(|| self.saved_activity()).transpose()
     }
 
-    /// Of the questions about the same addresses, the one that has furthest to go.
+    /// The progress of the least advanced watchlist question about the same addresses.
     pub(super) fn question_progress(&self) -> Result<Option<&QuestionProgress>, StoreError> {
         let Some(asked) = &self.needs.asked else {
             return Ok(None);
@@ -127,7 +127,7 @@ impl Context<'_> {
             }
             _ if is_too_large => Prospect::TooLarge,
             Some(Listing::Refused) => Prospect::ListIsFull,
-            // The indexer has not yet seen what the newest blocks added to its needs.
+            // The question is listed, but the indexer has not yet planned for the newest blocks.
             Some(Listing::Listed) => Prospect::ReadFirst(progress(99, None)),
             Some(Listing::NotOffered) | None => Prospect::NotWatched,
         })
@@ -142,7 +142,7 @@ impl Context<'_> {
 }
 
 impl Prospect {
-    /// Whether it comes from reading addresses on request, as against the index as a whole.
+    /// Whether this concerns fetching the queried addresses on demand, not the index as a whole.
     pub(super) fn is_about_the_question(&self) -> bool {
         matches!(self, Self::ReadFirst(_) | Self::ListIsFull | Self::TooLarge)
     }

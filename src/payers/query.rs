@@ -18,7 +18,7 @@ pub struct Query {
     pub pins: Pins,
     /// `None` for the summary and the demand.
     pub view: Option<View>,
-    /// The rest are for demand alone.
+    /// This field and those below apply only to the demand analysis.
     pub rules: Rules,
     /// List only the buyers of this standing.
     pub standing: Option<Standing>,
@@ -26,7 +26,7 @@ pub struct Query {
     pub buyer: Option<Address>,
 }
 
-/// An answer that needs other transfers read than the summary and the demand do.
+/// A kind of answer that needs different transfers from those of the summary and the demand.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum View {
@@ -34,24 +34,25 @@ pub enum View {
     Trend,
 }
 
-/// What fixes an answer besides its blocks, so that another installation can give the same one.
+/// Inputs that normally come from the index or the settings. Pinning them reproduces an answer, for
+/// a later page or on another installation.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Pins {
-    /// The window counts as lagging although its end is pinned.
+    /// Treats the window as stale, although its end block is pinned.
     pub is_stale: bool,
-    /// Older blocks of the window count as unread, as they were for a list's first page.
+    /// Blocks before this one count as unread, as they were when the first page was served.
     pub read_from: u64,
-    /// The window's length is the one that the default had on a list's first page.
+    /// `window_seconds` is the default that the first page used, and not the caller's choice.
     pub is_default_window: bool,
-    /// Where the history starts, and whether that is said to be all seven days.
+    /// The history's first block, and whether the history was claimed to be complete.
     pub history: Option<(u64, bool)>,
-    /// In place of those in the settings.
+    /// These two lists override the settings.
     pub known_sweepers: Option<Vec<Address>>,
     pub reference_sellers: Option<Vec<Address>>,
 }
 
 impl Query {
-    /// The window's length, unless that is the default's.
+    /// The window's length, if the caller chose it.
     pub fn chosen_window(&self) -> Option<u64> {
         self.window_seconds.filter(|_| !self.pins.is_default_window)
     }

@@ -1,4 +1,4 @@
-//! Questions about a wallet that several rules ask of the store.
+//! Look-ups about a wallet that several rules share.
 
 use std::ops::ControlFlow;
 
@@ -7,14 +7,14 @@ use alloy::primitives::Address;
 use crate::store::transfer::PositionRange;
 use crate::store::{AddressId, Direction, Kind, SalesReader, Snapshot, StoreError};
 
-/// The wallets of those `addresses` that the index has seen.
+/// The ids of those `addresses` that the index has seen.
 pub fn wallets_of(index: &Snapshot, addresses: &[Address]) -> Result<Vec<AddressId>, StoreError> {
     let wallets = addresses.iter().map(|&address| index.wallet_of(address));
     wallets.filter_map(Result::transpose).collect()
 }
 
-/// To how many distinct addresses `sender` made transfers of a kind that `counts`.
-/// Counting stops at `ENOUGH`, where the rule that asks is decided.
+/// The number of distinct addresses to which `sender` made a transfer that `counts` accepts.
+/// Counting stops at `ENOUGH`, the calling rule's threshold.
 pub fn raw_payees_up_to<const ENOUGH: usize>(
     index: &Snapshot,
     sender: AddressId,
@@ -44,7 +44,7 @@ pub fn sellers_up_to<const ENOUGH: usize>(
 struct Distinct<const ENOUGH: usize> {
     wallets: [AddressId; ENOUGH],
     count: usize,
-    /// A list ascends, so most wallets are told to be new by this alone.
+    /// Wallets mostly arrive in ascending order, so comparing with this usually avoids a search.
     highest: AddressId,
 }
 

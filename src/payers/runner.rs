@@ -1,51 +1,29 @@
-//! Keeps recent answers. Identical queries share one computation, which stops when its last caller
-//! leaves.
+//! Answers one kind of query about addresses, from the most history that has been read for them.
 
-use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
+use std::sync::Arc;
 
 use bytes::Bytes;
-use foldhash::HashMap;
-use futures_util::FutureExt;
-use futures_util::future::{BoxFuture, Shared, WeakShared};
 use serde::Serialize;
 
+use super::recent::Recent;
 use super::watchlist::Interest;
 use super::workers::{Lane, Workers};
 use super::{Context, Query, QueryError};
 use crate::config::Scope;
 use crate::util::shares::Holder;
-use crate::util::sync::Lock;
 
-pub const LONGEST_KEPT: Duration = Duration::from_millis(2500);
-const CACHE_BYTES: usize = 6 << 20;
-
-/// A value, and its JSON as every way in gives it.
+/// A value with its serialized JSON, which the routes, MCP tools and commands all return.
 #[derive(Debug)]
 pub struct Answer<T> {
     pub value: T,
     pub json: Bytes,
 }
 
-type Answered<T> = Result<Arc<Answer<T>>, QueryError>;
-type Computation<T> = BoxFuture<'static, Answered<T>>;
-
-/// Answers one kind of query.
 pub struct Runner<T> {
     workers: Arc<Workers>,
     interest: Interest,
     compute: fn(&Context, &Query) -> Result<T, QueryError>,
-    recent: Mutex<Recent<T>>,
-}
-
-/// What holds for one generation of the index, and for [`LONGEST_KEPT`] at most: answers state
-/// their lag, and another process may change the index.
-struct Recent<T> {
-    generation: u64,
-    running: HashMap<(Query, Lane), WeakShared<Computation<T>>>,
-    since: Instant,
-    answers: HashMap<Query, Arc<Answer<T>>>,
-    bytes: usize,
+    recent: Recent<Query, Answer<T>>,
 }
 
 impl<T: Serialize + Send + Sync + 'static> Runner<T> {
@@ -54,112 +32,47 @@ impl<T: Serialize + Send + Sync + 'static> Runner<T> {
         interest: Interest,
         compute: fn(&Context, &Query) -> Result<T, QueryError>,
     ) -> Arc<Self> {
-        let recent = Recent {
-            generation: 0,
-            running: HashMap::default(),
-            since: Instant::now(),
-            answers: HashMap::default(),
-            bytes: 0,
-        };
         Arc::new(Self {
+            recent: Recent::new(workers.clone(), |answer| answer.json.len()),
             workers,
             interest,
             compute,
-            recent: Mutex::new(recent),
         })
     }
 
-    pub async fn ask(&self, query: Query, lane: Lane, holder: Holder) -> Answered<T> {
-        let Some(generation) = self.workers.index.generation() else {
-            return self.computation(query, lane, holder).await;
-        };
-
-        let mut is_own = false;
-        let computation = {
-            let mut recent = self.recent.locked();
-            recent.move_to(generation);
-            if let Some(answer) = recent.answers.get(&query) {
-                return Ok(answer.clone());
-            }
-            recent.join_or_start((query.clone(), lane), || {
-                is_own = true;
-                self.computation(query.clone(), lane, holder)
-            })
-        };
-        let answer = match computation.await {
-            // Another caller's share is no reason to refuse this one.
-            Err(error) if !is_own && error.is_about_a_share() => {
-                self.computation(query.clone(), lane, holder).await?
-            }
-            outcome => outcome?,
-        };
-        self.recent.locked().keep(generation, query, &answer);
-        Ok(answer)
-    }
-
-    fn computation(&self, query: Query, lane: Lane, holder: Holder) -> Computation<T> {
-        let (workers, compute) = (self.workers.clone(), self.compute);
-        // A report pins its demand to the block that its summary has just seen.
+    pub async fn ask(
+        &self,
+        query: Query,
+        lane: Lane,
+        holder: Holder,
+    ) -> Result<Arc<Answer<T>>, QueryError> {
+        let (workers, compute, key) = (self.workers.clone(), self.compute, query.clone());
+        // A check pins `to_block` only to match its summary, so checks do not count as pinned.
         let is_full_scope = workers.watchlist.scope == Scope::All;
         let interest = match (query.to_block, lane) {
             _ if is_full_scope && self.interest == Interest::Window => Interest::None,
             (Some(_), Lane::Queries) => Interest::Pinned,
             _ => self.interest,
         };
-        let shared = workers.clone();
         let work = move |context: &Context| {
-            let (list, question) = (&shared.watchlist, (&query, interest, holder));
+            let (list, question) = (&workers.watchlist, (&query, interest, holder));
             let compute = |context: &Context| compute(context, &query);
-            let (value, wait) = list.answer(&shared.index, context, question, compute)?;
-            // A check must go on, and its report says what was not read.
+            let (value, wait) = list.answer(&workers.index, context, question, compute)?;
+            // A check is not refused. It continues, and its report says what was not read.
             if let Some(wait) = wait.filter(|_| lane == Lane::Queries) {
                 return Err(QueryError::WatchlistShareUsed(wait));
             }
             let json = serde_json::to_vec(&value).unwrap_or_default().into();
-            Ok(Arc::new(Answer { value, json }))
+            Ok(Answer { value, json })
         };
-        async move { workers.run(lane, holder, work).await }.boxed()
-    }
-}
-
-impl<T: Send + Sync + 'static> Recent<T> {
-    fn move_to(&mut self, generation: u64) {
-        if generation == self.generation && self.since.elapsed() < LONGEST_KEPT {
-            return;
-        }
-        let same_index = generation == self.generation;
-        self.running
-            .retain(|_, work| same_index && work.upgrade().is_some());
-        self.answers.clear();
-        (self.generation, self.since, self.bytes) = (generation, Instant::now(), 0);
-    }
-
-    fn join_or_start(
-        &mut self,
-        key: (Query, Lane),
-        start: impl FnOnce() -> Computation<T>,
-    ) -> Shared<Computation<T>> {
-        if let Some(running) = self.running.get(&key).and_then(WeakShared::upgrade) {
-            return running;
-        }
-        let started = start().shared();
-        self.running
-            .extend(started.downgrade().map(|weak| (key, weak)));
-        started
-    }
-
-    fn keep(&mut self, generation: u64, query: Query, answer: &Arc<Answer<T>>) {
-        let fits = self.bytes + answer.json.len() <= CACHE_BYTES;
-        if fits && generation == self.generation {
-            self.bytes += answer.json.len();
-            self.answers.insert(query, answer.clone());
-        }
+        self.recent.get(key, (lane, holder), work).await
     }
 }
 
 #[cfg(test)]
 mod tests {
     use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
+    use std::time::Duration;
 
     use tokio::time::timeout;
 
@@ -192,7 +105,7 @@ mod tests {
     }
 
     #[tokio::test]
-    async fn costly_queries_share_work_hold_up_no_cheap_one_and_stop_when_left() {
+    async fn costly_queries_are_deduplicated_do_not_block_cheap_ones_and_stop_when_abandoned() {
         let folder = tempfile::tempdir().unwrap();
         let workers = Workers::new(
             Index::open(folder.path()).unwrap(),

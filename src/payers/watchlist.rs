@@ -1,4 +1,4 @@
-//! The questions whose history the indexer reads first, and what their answers need.
+//! The watchlist: queries whose history the indexer fetches first, and the transfers they need.
 
 use std::collections::{HashMap, HashSet};
 use std::net::IpAddr;
@@ -21,27 +21,28 @@ use crate::util::limits::RetryAfter;
 use crate::util::shares::{Full, Holder, Resource, share_of};
 use crate::util::sync::Lock;
 
-/// A caller's question is dropped once it is seen to need more than this. `watch` has no limit.
+/// A caller's query is dropped once it exceeds these limits. `indexer.watch` has no limit.
 const MOST_INBOUND_ASKED: u64 = 10_000;
 const MOST_WALLETS_ASKED: usize = 5000;
-/// Wallets that a rule has yet to find to be hubs bring in many others for a while. So past the
-/// limit this many are still read, and only then is the question dropped.
+/// A hub adds many wallets to a query until enough is read to recognise it. So a query over the
+/// limit is dropped only after this many of its wallets have been read.
 const WALLETS_READ_PAST_THE_LIMIT: usize = 900;
-/// An end that is pinned this near the newest block is a report's, which has just seen it.
+/// A `to_block` this close to the newest block is assumed to come from a check, not a real pin.
 const NEAR_THE_HEAD: u64 = 500;
-/// A question's expiry is moved on only when this share of its time has gone.
+/// An entry's expiry is extended only after a tenth of its lifetime, to save writes.
 const RENEWAL_PARTS: u64 = 10;
 
-/// When a question is put on the list.
+/// When a query is added to the watchlist.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Interest {
-    /// Even if its answer is whole, since a verdict gains from a longer history.
+    /// Even if its answer is complete, since a longer history improves a verdict.
     History,
-    /// Only in watchlist scope. In full scope the backfill soon brings a summary's short window.
+    /// Only in watchlist scope. In full scope the backfill soon covers a summary's short window.
     Window,
-    /// Pages pin their links to a block. Once whole, such an answer needs no place on the list.
+    /// Only if its answer is partial. Pages pin their links to a block, and most need no more
+    /// reading.
     Pinned,
-    /// It is never put on the list, as when many addresses are asked about at once.
+    /// Never, as when many addresses are queried at once.
     None,
 }
 
@@ -57,7 +58,7 @@ pub struct Watchlist {
     askers: Arc<Mutex<HashMap<String, (IpAddr, u64)>>>,
 }
 
-/// What of a query decides which transfers it needs.
+/// The fields of a query that determine which transfers it needs.
 #[derive(Serialize, Deserialize)]
 struct Question {
     subjects: Vec<Address>,
@@ -67,7 +68,7 @@ struct Question {
     rules: demand::Rules,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     view: Option<View>,
-    /// For a wallet, whose answer reads each funded wallet that it lists: its offset and limit.
+    /// The offset and limit of a wallet view, which reads each funded wallet on its page.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     page: Option<(usize, usize)>,
 }
@@ -86,9 +87,9 @@ impl Watchlist {
         }
     }
 
-    /// The best answer that the index has now. If more history would improve it, the question goes
-    /// on the list. Where nothing else will read what it lacks and the caller's share of the list
-    /// is used up, that share's wait comes with it.
+    /// The best answer that the index can give. If more history would improve it, the query is
+    /// added to the watchlist. Also returns a retry time if only the watchlist can supply the
+    /// missing transfers and the caller's quota is used up.
     pub fn answer<T>(
         &self,
         index: &Index,
@@ -116,8 +117,9 @@ impl Watchlist {
         Ok((best.answer?, wait))
     }
 
-    /// Whether some block that would be read for a question has not been read for every address.
-    fn lacks_history(&self, context: &Context) -> Result<bool, QueryError> {
+    /// Whether the history that the watchlist would fetch includes blocks that are not fully
+    /// indexed.
+    pub fn lacks_history(&self, context: &Context) -> Result<bool, QueryError> {
         let whole = context.index.coverage().ranges().last();
         let Some(whole) = whole.filter(|_| self.scope == Scope::All) else {
             return Ok(true);
@@ -126,8 +128,8 @@ impl Watchlist {
         Ok(window::first_block(context, end, self.history_seconds)? < whole.from)
     }
 
-    /// Puts a caller's question on the list. If the caller's share is used up, also gives how long
-    /// that lasts.
+    /// Adds a caller's query to the watchlist. If the caller's quota is used up, also returns when
+    /// to retry.
     fn note(
         &self,
         index: &Index,
@@ -204,7 +206,8 @@ fn pinned_block(context: &Context, query: &Query) -> Option<u64> {
     query.to_block.filter(|block| !is_a_reports(*block))
 }
 
-/// Callers' questions come first, the latest first, since someone is waiting for those.
+/// The queries for the indexer to fetch. Callers' come first, newest first, because someone is
+/// waiting for them. The operator's watched addresses follow.
 pub fn list_questions(config: &Config) -> ListQuestions {
     let watched = config
         .indexer
@@ -278,7 +281,7 @@ fn within_limits(
     })
 }
 
-/// How many transfers of the subjects have been seen so far, and what the answer needs.
+/// How many of the subjects' transfers are indexed so far, and the reads that the answer needs.
 fn needs_of(
     index: &Snapshot,
     settings: &config::PayersSettings,
@@ -301,7 +304,7 @@ fn needs_of(
 fn transfers_seen(context: &Context, query: &Query) -> Result<u64, QueryError> {
     Ok(match query.view {
         None => {
-            // Both sides of the subjects are asked for at once, which saves a round.
+            // Request the subjects' inflows and outflows together, to save a round of fetching.
             let history = demand::Period::read(context, query)?.history_blocks();
             for &subject in &query.subjects {
                 context.index.rely_on(subject, Side::Paid, history);

@@ -92,7 +92,7 @@ pub fn end(context: &Context, query: &Query) -> Result<End, QueryError> {
         return Err(QueryError::NotReady(detail.into()));
     };
     let at = moment(context, block)?;
-    let lags = context.now.saturating_sub(at.time) > context.settings.max_lag.seconds();
+    let lags = context.is_too_old(at.time);
     Ok(End {
         at,
         is_stale: query.pins.is_stale || (lags && query.to_block.is_none()),
@@ -127,7 +127,7 @@ pub fn can_show_a_return(seconds: u64) -> bool {
     seconds > DAY + 1
 }
 
-/// Names money that an answer cannot count.
+/// The sentence that explains claims which an answer cannot attribute.
 pub fn unseen_claims(units: Units) -> String {
     format!(
         "{} USDC claimed from channels or escrows that were funded before the index starts is \
@@ -137,7 +137,7 @@ pub fn unseen_claims(units: Units) -> String {
 }
 
 impl Window {
-    /// With no subject, it is about every address.
+    /// With no subjects, a block counts as read only if it was read for every address.
     pub fn read(
         context: &Context,
         subjects: &[Address],
@@ -162,7 +162,7 @@ impl Window {
         })
     }
 
-    /// The window of something that was counted earlier, when `gaps` were its unread blocks.
+    /// Rebuilds the window of an earlier result, with the `gaps` that it had at the time.
     pub fn as_it_was_read(
         context: &Context,
         end: End,
@@ -238,12 +238,13 @@ impl Window {
         Ok(())
     }
 
-    /// Notes that the answer rests on the sales of these blocks, under every scheme.
+    /// Records that the answer needs the scheme logs of `blocks`, so that unread ones make it
+    /// partial.
     pub fn require_schemes(&mut self, index: &Snapshot, blocks: BlockRange) {
         self.scheme_gaps = index.unread_schemes(blocks).ranges().to_vec();
     }
 
-    /// Notes that the figures may lack this much, which makes them a floor.
+    /// Records that the figures may be short by `units`, which makes them lower bounds.
     pub fn add_unseen(&mut self, units: Units) {
         if units > Units(0) {
             self.unseen = Some(self.unseen.unwrap_or_default() + units);
@@ -258,14 +259,15 @@ impl Window {
         self.gaps = gaps.ranges().to_vec();
     }
 
-    /// Lets an answer rest on the blocks that were read.
+    /// Treats the window as fully read, despite its gaps.
     pub fn overlook_gaps(&mut self) {
         self.gaps.clear();
         self.prospect = None;
         self.add_gaps(&RangeSet::default());
     }
 
-    /// The block after its leading gap, which a backfill may be filling. Zero if it has none.
+    /// The first block after a gap at the window's start, which a backfill may be filling. Zero if
+    /// there is no such gap.
     pub fn read_from(&self) -> u64 {
         let leading = self.gaps.first().filter(|gap| gap.from == self.from_block);
         leading.map_or(0, |gap| gap.to + 1)
@@ -294,7 +296,7 @@ impl Window {
         self.gaps.is_empty() && self.scheme_gaps.is_empty() && !self.lacks_others
     }
 
-    /// What is known of something that was counted in this window.
+    /// Marks a count from this window as exact, a lower bound or unknown.
     pub fn figure(&self, number: impl Into<Option<u64>>) -> Figure<u64> {
         Figure::new(
             number.into(),
@@ -319,8 +321,8 @@ impl Window {
         })
     }
 
-    /// The same for the summary, `demand/1` and `demand/2`. What they say about the index as a whole
-    /// is frozen word for word, so its advice goes in a field of its own.
+    /// As [`Self::shortfall`], for the summary, `demand/1` and `demand/2`. Their wording is frozen,
+    /// so advice about the index as a whole goes in a separate field.
     pub(super) fn shortfall_as_released(&self) -> Option<String> {
         match self
             .prospect

@@ -115,10 +115,6 @@ impl Workers {
         self.start(work, Some(place)).outcome().await
     }
 
-    pub fn generation(&self) -> Option<u64> {
-        self.index.generation()
-    }
-
     /// Blocks.
     pub fn read<T>(
         &self,

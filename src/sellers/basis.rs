@@ -1,4 +1,4 @@
-//! What tells one table of sellers from another.
+//! The parameters that identify a table of sellers: its window, end block and rules.
 
 use crate::payers::demand::Rules;
 use crate::payers::{Pins, Query, Window};
@@ -8,12 +8,12 @@ use crate::util::time::DAY;
 /// One day comes first: it is quick to scan, and shows which large payees need no judging.
 pub const STANDARD_WINDOWS: [Option<u64>; 4] = [Some(DAY), None, Some(7 * DAY), Some(30 * DAY)];
 
-#[derive(Clone, Copy, Default, PartialEq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub struct Basis {
     pub window_seconds: Option<u64>,
     pub to_block: Option<u64>,
     pub rules: Rules,
-    /// These two are as in [`Pins`].
+    /// `is_stale` and `read_from` mean the same as in [`Pins`].
     pub is_stale: bool,
     pub read_from: u64,
 }
@@ -41,7 +41,7 @@ impl Basis {
         STANDARD_WINDOWS.map(Self::newest).contains(&self)
     }
 
-    /// The same blocks as `window`, however many have come since.
+    /// Fixes the basis to the blocks of `window`, so that newer blocks do not move it.
     pub fn pinned_to(self, window: &Window) -> Self {
         Self {
             window_seconds: Some(window.seconds),

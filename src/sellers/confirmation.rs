@@ -15,16 +15,20 @@ use crate::store::{AddressId, Snapshot, StoreError};
 #[serde(rename_all = "snake_case")]
 pub enum Confirmation {
     Confirmed,
-    /// Nothing shows it yet, and its senders have not been read.
+    /// There is no evidence yet, and the senders of its transactions have not been fetched.
     Unconfirmed,
     /// Its senders were read, and none is a known facilitator.
     Other,
 }
 
-/// What confirms a payee, besides what the index holds.
+/// Evidence from outside the index that a payee takes x402 payments.
 pub struct Confirmations {
     named: BTreeSet<Address>,
     facilitators: BTreeSet<Address>,
+}
+
+pub(super) fn has_a_facilitator(senders: &[Address], facilitators: &BTreeSet<Address>) -> bool {
+    senders.iter().any(|sender| facilitators.contains(sender))
 }
 
 impl Confirmations {
@@ -49,7 +53,7 @@ impl Confirmations {
             to: to_block,
         };
         let is_confirmed = self.named.contains(&address)
-            || self.has_a_facilitator(&senders)
+            || has_a_facilitator(&senders, &self.facilitators)
             || index
                 .sales()
                 .sold_under_another_scheme(wallet, blocks.into())?;
@@ -60,7 +64,7 @@ impl Confirmations {
         })
     }
 
-    /// Every payee that is `Other`.
+    /// Every payee that is [`Confirmation::Other`], and so takes no x402 payments.
     pub(super) fn others(
         &self,
         index: &Snapshot,
@@ -75,11 +79,6 @@ impl Confirmations {
             }
         }
         Ok(others)
-    }
-
-    pub(super) fn has_a_facilitator(&self, senders: &[Address]) -> bool {
-        let mut senders = senders.iter();
-        senders.any(|sender| self.facilitators.contains(sender))
     }
 
     /// It changes whenever some payee's confirmation may have changed without a new block.

@@ -1,4 +1,4 @@
-//! Finds the table that answers a question: a stored one, a recent one, or one made for it.
+//! Finds the table for a query: a stored one, a cached temporary one, or a newly scanned one.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -19,7 +19,7 @@ use crate::payers::{Context, Lane, QueryError, Window, window};
 use crate::util::shares::Holder;
 use crate::util::sync::Lock;
 
-/// A market with no more stored sales is so quick to scan that it is never shown out of date.
+/// With at most this many stored sales, a scan is so quick that an outdated table is never served.
 const SALES_OF_A_SMALL_MARKET: u64 = 5000;
 /// A table that was made on request is used again for this many times the duration of its scan.
 const REUSE_FACTOR: u32 = 20;
@@ -27,9 +27,9 @@ const REUSE_FACTOR: u32 = 20;
 pub struct Tables {
     pub market: Arc<Market>,
     on_request: Arc<OnRequest>,
-    /// Whether this process keeps the standard windows stored.
+    /// Whether this process keeps the tables of the standard windows up to date.
     pub is_kept_up: AtomicBool,
-    /// Marked as changed each time that it has stored a table.
+    /// Notifies waiting readers each time the daemon stores a table, or fails to.
     pub stored: watch::Sender<()>,
 }
 
@@ -38,7 +38,7 @@ pub struct Opened<'a> {
     pub db: &'a Connection,
     pub table: Table,
     pub totals: Totals,
-    /// With its lag as it is now.
+    /// The table's window, with its lag measured at the time of opening.
     pub window: Window,
     /// Whether it is stored, and so will be replaced by a newer one within minutes.
     pub is_stored: bool,
@@ -49,7 +49,7 @@ impl<T, F: Fn(&Opened) -> Result<T, QueryError> + Send + Sync + 'static> Reader<
 
 enum Found<T> {
     Answer(T),
-    /// The daemon is making this table by itself.
+    /// The daemon's background task will store this table, so the caller should wait.
     Coming,
     Nothing,
 }
@@ -68,7 +68,7 @@ impl Tables {
         self.is_kept_up.load(Ordering::Relaxed)
     }
 
-    /// Waits up to `patience` if no table is at hand. A scan that has begun then goes on.
+    /// Waits up to `patience` for a table. A scan that has started continues after the timeout.
     pub async fn read<T: Send + 'static>(
         self: &Arc<Self>,
         basis: Basis,
@@ -119,7 +119,7 @@ impl Tables {
         Ok(Found::Nothing)
     }
 
-    /// `None` unless a stored table is fit to answer.
+    /// `None` if no stored table matches `basis` and is still valid and recent enough.
     pub fn open_stored<'a>(
         &self,
         context: &Context<'a>,
@@ -135,7 +135,7 @@ impl Tables {
             let is_wanted = table.is_of(basis.window_seconds)
                 && (basis.to_block.is_none() || is_pinned_to_it)
                 && header.is_valid(&self.market, index)?;
-            // While a daemon runs, it is the newest that there can be.
+            // A running daemon keeps rescanning, so its table is the newest available.
             let is_kept_fresh = self.market.config.indexer.scope == Scope::All;
             let is_newest = || is_kept_fresh && !is_small(context) && index.is_being_filled();
             if is_wanted && (is_newest() || header.is_current(&self.market, index)?) {
@@ -168,11 +168,12 @@ impl Tables {
     }
 }
 
-fn is_small(context: &Context) -> bool {
+pub fn is_small(context: &Context) -> bool {
     context.index.stored_sales() <= SALES_OF_A_SMALL_MARKET
 }
 
-/// Whether `asked` is for the table that was made for `made`, as the later pages of a list are.
+/// Whether `asked` equals `made`, or is `made` pinned to this table's blocks, as in a request for a
+/// later page.
 fn is_made_for(made: Basis, header: &Header, asked: Basis) -> bool {
     let pinned = Basis {
         window_seconds: Some(header.seconds),
@@ -195,8 +196,7 @@ fn open<'a>(
         return Ok(None);
     };
     let header = &table.header;
-    let end = window::moment(context, header.to_block)?;
-    let lags = context.now.saturating_sub(end.time) > context.settings.max_lag.seconds();
+    let lags = context.is_too_old(window::moment(context, header.to_block)?.time);
     let pinned = Basis {
         to_block: Some(header.to_block),
         is_stale: asked.is_stale || (lags && asked.to_block.is_none()),

@@ -11,13 +11,13 @@ use crate::db::DatabaseFile;
 use crate::payers::{QueryError, Workers};
 use crate::store::StoreError;
 
-/// Reads the payees that a listing or a report names. It blocks.
+/// Reads the payees that a listing or a report names. Does blocking I/O.
 pub type NamedPayees = Box<dyn Fn() -> anyhow::Result<BTreeSet<Address>> + Send + Sync>;
 
 pub struct Market {
     pub workers: Arc<Workers>,
     pub config: Arc<Config>,
-    /// It holds the daily totals, since they outlive the blocks that they were made from.
+    /// Holds the daily totals, which are kept after their blocks are pruned.
     pub reports_file: Arc<DatabaseFile>,
     /// A table that was made under other settings, or by another release, is not used.
     pub settings_fingerprint: B256,
@@ -49,7 +49,7 @@ impl Market {
         })
     }
 
-    /// Blocks.
+    /// Does blocking I/O.
     pub fn confirmations(&self) -> Result<Confirmations, QueryError> {
         let named = (self.named_payees)().map_err(StoreError::Open)?;
         Ok(Confirmations::new(named, &self.config.volume))

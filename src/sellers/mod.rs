@@ -8,7 +8,9 @@ mod basis;
 mod confirmation;
 mod lookup;
 mod market;
+mod newest_verdicts;
 mod on_request;
+mod pace;
 mod payee_senders;
 mod ranking;
 mod sample;
@@ -17,6 +19,7 @@ mod sum;
 mod table;
 mod totals;
 mod upkeep;
+mod verdict;
 mod verdicts;
 pub mod volume;
 
@@ -28,7 +31,7 @@ use alloy::primitives::Address;
 pub use confirmation::{Confirmation, Confirmations};
 pub use market::NamedPayees;
 pub use ranking::{SellerOrder, SellersAnswer, SellersQuery};
-pub use verdicts::SellerVerdict;
+pub use verdict::SellerVerdict;
 
 use self::basis::Basis;
 use self::lookup::Tables;
@@ -46,7 +49,7 @@ use crate::util::shares::Holder;
 /// Answers questions about many sellers at once, and gives one seller's verdict quickly.
 #[derive(Clone)]
 pub struct Sellers {
-    /// For all other questions about an address, from the same caller's share.
+    /// Answers all other queries about an address, within the same caller's share of the workers.
     pub payers: Payers,
     holder: Holder,
     tables: Arc<Tables>,
@@ -69,7 +72,7 @@ impl Sellers {
         }
     }
 
-    /// The same answers, from this caller's share of the workers.
+    /// A handle whose queries count against `holder`'s share of the workers.
     pub fn on_behalf_of(&self, holder: Holder) -> Self {
         Self {
             payers: self.payers.on_behalf_of(holder),
@@ -114,7 +117,7 @@ impl Sellers {
         verdicts.many(addresses, window_seconds, self.holder).await
     }
 
-    /// For the daemon's own work: it takes no caller's worker, and no place on the watchlist.
+    /// For background tasks: uses no query worker, and does not add the address to the watchlist.
     pub async fn verdict_aside(&self, address: Address) -> Result<SellerVerdict, QueryError> {
         self.verdicts.aside(address).await
     }
@@ -135,15 +138,15 @@ impl Sellers {
         ))
     }
 
-    /// Blocks.
+    /// Does blocking I/O.
     pub fn confirmations(&self) -> Result<Confirmations, QueryError> {
         self.tables.market.confirmations()
     }
 
     /// Keeps the stored tables fresh, and reads who sent the payments of unconfirmed payees.
-    /// It ends only if the scope has no whole market to judge.
+    /// Returns only if the indexer's scope is not `all`, as there is then no market to scan.
     pub async fn keep_up(&self, senders: Arc<SenderReader>) {
-        upkeep::run(&self.tables, senders).await;
+        upkeep::run(&self.tables, &self.verdicts.newest, senders).await;
     }
 
     /// For the indexer: it records the totals of the days that are about to be pruned.
@@ -152,7 +155,7 @@ impl Sellers {
         Box::new(move |blocks, interrupt| {
             let outcome = match goal {
                 Goal::Follow => volume::record_days_up_to(&market, blocks.to, interrupt),
-                // No daemon records the later days, and the history that judges them is going.
+                // No daemon will record the later days, and their history is being pruned.
                 Goal::CatchUp => volume::record_finished_days(&market, blocks.to, interrupt),
             };
             if let Err(error) = outcome {

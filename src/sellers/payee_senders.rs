@@ -1,13 +1,16 @@
-//! Reads who sent a few payments of each unconfirmed payee, the largest payee first.
+//! Fetches the transaction senders of a few payments to each unconfirmed payee, largest payee
+//! first.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
 use alloy::primitives::{Address, B256};
 use anyhow::{Result, bail};
 
-use super::Confirmations;
+use super::confirmation::has_a_facilitator;
 use super::market::Market;
+use super::sample;
 use super::table::{self, PAYMENTS_TO_READ};
 use crate::chain::rpc::today;
 use crate::indexer::SenderReader;
@@ -19,7 +22,7 @@ const DAYS_BETWEEN_READINGS: u64 = 7;
 
 struct Payee {
     address: Address,
-    /// The transactions whose senders are still to be read, the last one first.
+    /// Transactions whose senders have yet to be fetched, taken from the end.
     unread: Vec<B256>,
     senders: Vec<Address>,
     has_an_unknown_sender: bool,
@@ -28,8 +31,9 @@ struct Payee {
 /// Ends when every payee of the stored tables was tried, or today's calls are used up.
 pub async fn read_senders(market: &Arc<Market>, reader: &Arc<SenderReader>) -> Result<()> {
     let (index, settings) = (&market.workers.index, &market.config.volume);
-    // A sample of facilitators is read for a waiting caller, so some calls are left for one.
-    let left_for_a_sample = (settings.sample as u64 * 6 / 5).min(settings.calls_per_day / 5);
+    // Reserve some of the daily RPC calls for the facilitator sample, which a caller waits for.
+    let left_for_a_sample =
+        (sample::most_drawn(settings.sample) as u64).min(settings.calls_per_day / 5);
     let allowed = settings.calls_per_day - left_for_a_sample;
     let calls_left = async || -> Result<usize, StoreError> {
         let asked = index.read_async(|index| index.senders_asked_on(today()));
@@ -39,9 +43,9 @@ pub async fn read_senders(market: &Arc<Market>, reader: &Arc<SenderReader>) -> R
         return Ok(());
     }
     let mut waiting = index.read_async(move |index| due(index, allowed)).await?;
-    let facilitators = Confirmations::new(Default::default(), settings);
+    let facilitators = settings.names().into_keys().collect();
     while !waiting.is_empty() {
-        // No more are begun than the calls are sure to finish.
+        // Start only as many payees as the remaining calls cover, rounded up.
         let affordable = calls_left().await?.div_ceil(PAYMENTS_TO_READ);
         if affordable == 0 {
             break;
@@ -85,11 +89,12 @@ fn with_transactions(
     Ok(found)
 }
 
-/// Gives each payee that is now decided with each of its senders, and why others are not.
+/// Returns a (payee, sender) pair for each sender of each payee that could be classified, and the
+/// problem that stopped the fetching, if any.
 async fn read_some(
     mut payees: Vec<Payee>,
     reader: &Arc<SenderReader>,
-    facilitators: &Confirmations,
+    facilitators: &BTreeSet<Address>,
 ) -> Result<(Vec<(Address, Address)>, Option<String>)> {
     let mut found = Vec::new();
     payees.retain(|payee| !payee.unread.is_empty());
@@ -103,7 +108,7 @@ async fn read_some(
                 Some(&sender) => payee.senders.push(sender),
                 None => payee.has_an_unknown_sender = true,
             }
-            let is_confirmed = facilitators.has_a_facilitator(&payee.senders);
+            let is_confirmed = has_a_facilitator(&payee.senders, facilitators);
             if is_confirmed || (payee.unread.is_empty() && !payee.has_an_unknown_sender) {
                 found.extend(payee.senders.iter().map(|&sender| (payee.address, sender)));
             }

@@ -26,7 +26,7 @@ pub enum SellerOrder {
 }
 
 impl SellerOrder {
-    /// Older rules give no backing, so that order becomes the one by customers.
+    /// Rules before `demand/3` compute no backing, so they sort by customers instead.
     fn under(self, rules: Rules) -> Self {
         match self == Self::Backing && rules != Rules::V3 {
             true => Self::Customers,
@@ -34,7 +34,7 @@ impl SellerOrder {
         }
     }
 
-    /// The columns that decide a seller's place. A figure that is unknown comes last.
+    /// The `ORDER BY` columns for this order. Unknown (`NULL`) figures sort last.
     fn columns(self) -> &'static str {
         macro_rules! then_the_rest {
             ($first:literal) => {
@@ -90,8 +90,8 @@ pub struct SellersAnswer {
 }
 
 impl SellersAnswer {
-    /// A count of a seller's customers. With blocks or funding unread, buyers that it funded would
-    /// pass for customers.
+    /// A customer count, or unknown while blocks or funding are unread: buyers that the seller
+    /// funded could then be mistaken for customers.
     pub fn customers(&self, seller: &Seller, number: Option<u64>) -> Figure<u64> {
         self.window
             .figure(number.filter(|_| self.is_settled(seller)))

@@ -1,8 +1,8 @@
 //! A repeatable sample of a window's transactions, and what it says of their senders.
 //!
-//! It is those with the lowest hashes, so two installations draw the same one, and a window that
-//! moves on keeps most of it. A few payments carry most of the value, so the largest transactions
-//! are taken besides, and stand for themselves alone.
+//! The sample is the transactions with the lowest hashes, so two installations draw the same one,
+//! and a sliding window keeps most of it. A few payments carry most of the value, so the largest
+//! transactions are also included, and are counted exactly instead of being scaled up.
 
 use std::collections::BTreeMap;
 
@@ -16,10 +16,15 @@ use crate::sellers::sum::Sum;
 use crate::store::transfer::Position;
 use crate::store::{AddressId, Sale};
 
-/// For this many that are drawn by hash, one more is taken for its value.
+/// One of the largest transactions is added for every this many sampled by hash.
 const DRAWN_FOR_ONE_LARGE: usize = 5;
 
-/// Takes in sales in chain order.
+/// How many transactions a sample of this size has at most, with the large ones.
+pub fn most_drawn(size: usize) -> usize {
+    size + size / DRAWN_FOR_ONE_LARGE
+}
+
+/// Builds the sample from sales, which must be added in chain order.
 #[derive(Default)]
 pub struct Drawing {
     size: usize,
@@ -37,21 +42,21 @@ pub struct Drawn {
     /// Those that were taken for their value come first.
     sums: Vec<(B256, Sum)>,
     taken_for_value: usize,
-    /// For each seller, its sales in them, each with its transaction's place in `sums`.
+    /// For each seller, its sampled sales, each with its transaction's index in `sums`.
     by_seller: HashMap<AddressId, HashMap<Position, usize>>,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Sample {
-    /// In the whole window.
+    /// The number of transactions in the whole window.
     pub transactions: u64,
     largest: Vec<(B256, Sum)>,
     by_hash: Vec<(B256, Sum)>,
-    /// All that is not in `largest`, which `by_hash` stands for.
+    /// The total of all sales outside `largest`. `by_hash` is scaled up to this.
     rest: Sum,
 }
 
-/// One group's estimate, and how many sampled transactions it rests on.
+/// One group's estimated total, and the number of sampled transactions behind it.
 #[derive(Clone, Copy, Default)]
 pub struct Estimate {
     pub sum: Sum,
@@ -131,7 +136,7 @@ impl Drawing {
 }
 
 impl Drawn {
-    /// Each with its transaction's place, for [`Self::add`].
+    /// The seller's sampled sales, each with the transaction index to pass to [`Self::add`].
     pub fn sales_of(&self, seller: AddressId) -> Option<&HashMap<Position, usize>> {
         self.by_seller.get(&seller)
     }
@@ -164,7 +169,8 @@ impl Sample {
         self.largest.iter().chain(&self.by_hash).map(|(tx, _)| *tx)
     }
 
-    /// Shares the window out among groups, to the last unit. `None` gets what no group is known for.
+    /// Splits the window's total among groups, with no rounding loss. The key `None` gets the part
+    /// whose group is unknown.
     pub fn estimate<G: Ord>(
         &self,
         group_of: impl Fn(B256) -> Option<G>,
@@ -208,7 +214,7 @@ impl Estimate {
     }
 }
 
-/// Each is scaled up by itself.
+/// The four quantities of a sum, which are scaled up independently.
 fn measures(Sum { payments, money }: Sum) -> [u128; 4] {
     [
         payments.into(),

@@ -1,4 +1,4 @@
-//! Some sales: how many, and whose money they were.
+//! The count and value of some sales, with the value split into outside, own and unjudged money.
 
 use std::ops::AddAssign;
 

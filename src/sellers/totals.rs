@@ -30,10 +30,10 @@ pub struct Totals {
     pub unjudged_reason: Option<String>,
 }
 
-/// One UTC day's sales. This is also the stored form of a day that outlives its blocks.
+/// One UTC day's sales. Days are also stored in this form, to be kept after pruning.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct DayTotals {
-    /// Counted from 1970.
+    /// Days since the Unix epoch.
     pub day: u64,
     /// The blocks of the day that were counted.
     pub read: Vec<BlockRange>,

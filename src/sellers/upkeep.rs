@@ -1,40 +1,43 @@
 //! The daemon's task that keeps the tables of the standard windows stored and fresh.
 
-use std::sync::Arc;
 use std::sync::atomic::Ordering;
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use super::basis::{Basis, STANDARD_WINDOWS};
 use super::lookup::Tables;
 use super::market::Market;
+use super::newest_verdicts::NewestVerdicts;
+use super::pace::{Finished, Pace};
 use super::table::Table;
 use super::{payee_senders, scan, volume};
 use crate::config::Scope;
 use crate::db::{Disk, Writing};
 use crate::indexer::{IndexStatus, SenderReader};
+use crate::payers::demand::Pass;
 use crate::payers::{Context, InterruptOnDrop, QueryError};
 use crate::store::Interrupt;
+use crate::util::sync::Lock;
 
-/// How often it looks whether a table is missing, or was overturned by a reorg.
+/// How often to check for a table that is missing, or was invalidated by a reorg.
 const LOOK_EVERY: Duration = Duration::from_millis(500);
-/// The rest after a scan is this many times its duration, so scans take a fifth of one core.
-const REST_FACTOR: u32 = 4;
-/// A backfill needs the processor, and soon outdates any table.
-const REST_FACTOR_IN_A_BACKFILL: u32 = 10;
-const SHORTEST_REST: Duration = Duration::from_secs(1);
 const LONGEST_TURN_MISSED: Duration = Duration::from_mins(4);
 const REST_AFTER_FAILURE: Duration = Duration::from_secs(30);
 const REST_AFTER_FAILED_SENDERS: Duration = Duration::from_secs(60);
 
-pub async fn run(tables: &Tables, senders: Arc<SenderReader>) {
+pub async fn run(tables: &Tables, newest: &Arc<NewestVerdicts>, senders: Arc<SenderReader>) {
     if tables.market.config.indexer.scope == Scope::All {
-        tokio::join!(keep_scanning(tables), keep_confirming(tables, senders));
+        tokio::join!(
+            keep_scanning(tables, newest),
+            keep_confirming(tables, senders)
+        );
     }
 }
 
-async fn keep_scanning(tables: &Tables) {
+async fn keep_scanning(tables: &Tables, newest: &Arc<NewestVerdicts>) {
     let guard = InterruptOnDrop::default();
-    let mut rests_until = Instant::now();
+    let mut pace = Pace::new();
+    let pass = Arc::new(Mutex::new(Pass::default()));
     loop {
         let has_room = Disk::of(&tables.market.config).has_room_for(Writing::Refetchable);
         // Callers scan for themselves while nothing can be stored.
@@ -42,12 +45,12 @@ async fn keep_scanning(tables: &Tables) {
         tokio::time::sleep(LOOK_EVERY).await;
         while has_room.is_ok() {
             let (market, interrupt) = (tables.market.clone(), guard.0.clone());
-            let is_resting = Instant::now() < rests_until;
-            let step = move || scan_one(&market, is_resting, &interrupt);
+            let (newest, pass) = (newest.clone(), pass.clone());
+            let step = move || scan_one(&market, &newest, &mut pass.locked(), pace, &interrupt);
             let outcome = tokio::task::spawn_blocking(step).await;
             match outcome.unwrap_or(Err(QueryError::Crashed)) {
                 Ok(None) => break,
-                Ok(Some(rest)) => rests_until = Instant::now() + rest,
+                Ok(Some(scan)) => pace.note(&scan),
                 // A reorg came during the scan.
                 Err(QueryError::NotReady(_)) => break,
                 Err(error) => {
@@ -63,45 +66,49 @@ async fn keep_scanning(tables: &Tables) {
     }
 }
 
-/// Makes the table that is most due, and gives the rest that is to follow. `None` if none is due.
+/// Rescans the window that most needs it. `None` if no scan is due.
 fn scan_one(
     market: &Market,
-    is_resting: bool,
+    newest: &NewestVerdicts,
+    pass: &mut Pass,
+    pace: Pace,
     interrupt: &Interrupt,
-) -> Result<Option<Duration>, QueryError> {
+) -> Result<Option<Finished>, QueryError> {
     let workers = &market.workers;
-    let Some(basis) = workers.read(interrupt, |context| most_due(market, context, is_resting))?
-    else {
+    let Some(basis) = workers.read(interrupt, |context| most_due(market, context, pace))? else {
         return Ok(None);
     };
     let started = Instant::now();
     let mut db = workers.index.connect_to_write()?;
-    let totals = scan::make_table(market, basis, &mut db, interrupt)?;
-    let is_backfilling = workers.read(interrupt, |context| {
+    let totals = scan::make_table(market, basis, pass, &mut db, interrupt)?;
+    tracing::debug!(window = basis.window_seconds, took = ?started.elapsed(), "judged the market");
+    let is_default_window = basis.window_seconds.is_none();
+    if is_default_window {
+        workers.read(interrupt, |context| newest.load(context))?;
+    }
+    let was_backfilling = workers.read(interrupt, |context| {
         let backfill = IndexStatus::read(context.index, context.now)?.backfill;
         Ok(backfill.is_some_and(|run| run.blocks_left > 0))
     })?;
-    if basis.window_seconds.is_none() && !is_backfilling {
+    if is_default_window && !was_backfilling {
         volume::record_days(market, &totals.days, interrupt)?;
     }
-    let factor = match is_backfilling {
-        true => REST_FACTOR_IN_A_BACKFILL,
-        false => REST_FACTOR,
-    };
-    Ok(Some((started.elapsed() * factor).max(SHORTEST_REST)))
+    Ok(Some(Finished {
+        is_default_window,
+        was_backfilling,
+        started,
+        took: started.elapsed(),
+    }))
 }
 
-/// A window with no valid table comes first, and does not wait for the rest to end.
-fn most_due(
-    market: &Market,
-    context: &Context,
-    is_resting: bool,
-) -> Result<Option<Basis>, QueryError> {
+/// A window with no valid table comes first, and is scanned even during the pause between scans.
+fn most_due(market: &Market, context: &Context, pace: Pace) -> Result<Option<Basis>, QueryError> {
     let (index, db) = (context.index, context.index.connection());
     if index.coverage().blocks() == 0 {
         return Ok(None);
     }
     let (stored, mut outdated) = (Table::all(db)?, Vec::new());
+    let is_resting = pace.is_resting();
     for window in STANDARD_WINDOWS {
         let table = stored.iter().find(|table| table.is_of(window));
         let Some(table) = table else {
@@ -110,11 +117,15 @@ fn most_due(
         if !table.header.is_valid(market, index)? || (!is_resting && table.totals(db)?.is_none()) {
             return Ok(Some(Basis::newest(table.window_seconds)));
         }
-        if !is_resting && !table.header.is_current(market, index)? {
+        let is_due = window.is_none() && pace.is_due_for_decisions(table.header.age());
+        if (is_due || !is_resting) && !table.header.is_current(market, index)? {
+            if is_due {
+                return Ok(Some(Basis::newest(None)));
+            }
             outdated.push(table);
         }
     }
-    // Decisions use the default window, so it has every turn until another has waited long.
+    // Decisions use the default window, so it has priority until another table gets too old.
     let is_urgent = |table: &Table| {
         table.header.age() > (context.settings.max_lag.0 / 2).min(LONGEST_TURN_MISSED)
     };

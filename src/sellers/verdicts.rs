@@ -1,65 +1,30 @@
-//! A seller's demand in one row, for callers that ask about many sellers or ask often. It comes from
-//! the stored table if that is recent. Otherwise it is computed, and kept for a short while.
+//! Finds a seller's verdict for callers that ask about many sellers or ask often. It comes from
+//! the stored table if that is recent. Otherwise it is computed, and cached for a short while.
 
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use alloy::primitives::Address;
-use foldhash::HashMap;
 use futures_util::FutureExt;
-use futures_util::future::{BoxFuture, Shared};
 use moka::policy::EvictionPolicy;
 use moka::sync::Cache;
-use serde::Serialize;
 use tokio::time::timeout;
-use utoipa::ToSchema;
 
 use super::market::Market;
-use super::table::{Seller, Table};
-use crate::chain::Units;
+use super::newest_verdicts::{NewestVerdicts, VERDICT_LIFETIME};
+use super::table::Table;
+use super::verdict::SellerVerdict;
 use crate::payers::demand::{self, Demand, Outlook, Period, Verdict};
-use crate::payers::{Completeness, Context, Figure, Interest, Lane, Query, QueryError, window};
+use crate::payers::{Context, InFlight, Interest, Lane, Query, QueryError, window};
 use crate::util::shares::Holder;
 use crate::util::sync::Lock;
 
 const MOST_KEPT: u64 = 30_000;
-/// From the start of its computation, so that no row is ever a minute old.
-const KEPT_FOR: Duration = Duration::from_secs(45);
 /// The blocks that it lacks may come at any moment.
 const KEPT_WHILE_UNREAD: Duration = Duration::from_millis(500);
 const LONGEST_BATCH: Duration = Duration::from_secs(10);
 /// A batch takes a new snapshot this often, so that it does not hold up the write-ahead log.
 const SNAPSHOT_TIME: Duration = Duration::from_secs(1);
-
-/// A figure is `null` if it rests on something that was not read.
-#[derive(Clone, Debug, Serialize, ToSchema)]
-pub struct SellerVerdict {
-    #[schema(value_type = String)]
-    pub address: Address,
-    pub status: Completeness,
-    pub verdict: Verdict,
-    pub backing_units: Option<Units>,
-    pub seen_customers: Option<u64>,
-    pub customers: Option<u64>,
-    pub returning_customers: Option<u64>,
-    pub payments: Option<u64>,
-    pub units: Option<Units>,
-    /// Where its window ends. `null` if it was not judged in time.
-    pub block: Option<u64>,
-    #[serde(skip)]
-    pub window_seconds: Option<u64>,
-    /// The verdict on the payments that were read and are visible.
-    #[serde(skip)]
-    pub verdict_so_far: Verdict,
-    /// What has yet to be read before the verdict can be trusted, and when it will be there.
-    #[serde(skip)]
-    pub unread: Option<Arc<str>>,
-    /// The blocks of gaps that were too small to withhold the verdict for.
-    #[serde(skip)]
-    pub overlooked_blocks: u64,
-    #[serde(skip)]
-    pub awaits_funding: bool,
-}
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Span {
@@ -70,81 +35,20 @@ enum Span {
 }
 
 type Key = (Address, Span);
-type Judging = Shared<BoxFuture<'static, Result<SellerVerdict, QueryError>>>;
+
+/// A cached verdict. It is used until `good_until`, unless a reorg comes first.
+#[derive(Clone)]
+struct Kept {
+    verdict: SellerVerdict,
+    good_until: Instant,
+    index_version: u64,
+}
 
 pub struct Verdicts {
     market: Arc<Market>,
-    kept: Cache<Key, (SellerVerdict, Instant)>,
-    running: Mutex<HashMap<Address, Judging>>,
-}
-
-impl SellerVerdict {
-    pub fn of(address: Address, demand: &Demand) -> Self {
-        let (figures, is_ok) = (&demand.figures, demand.status == Completeness::Ok);
-        let is_read = demand.window.shortfall().is_none();
-        let paid = figures.payments;
-        let paid = paid.filter(|paid| Figure::new(Some(paid.count), is_read) != Figure::Unknown);
-        Self {
-            address,
-            status: demand.status,
-            verdict: demand.verdict,
-            backing_units: demand.backing().filter(|_| is_read),
-            seen_customers: demand.seen_customers().filter(|_| is_ok),
-            customers: figures.customers.filter(|_| is_ok),
-            returning_customers: demand.returning_customers().filter(|_| is_ok),
-            payments: paid.map(|paid| paid.count),
-            units: paid.map(|paid| paid.units),
-            block: Some(demand.window.to_block),
-            window_seconds: Some(demand.window.seconds),
-            verdict_so_far: demand.verdict_so_far,
-            unread: demand.unread().map(Arc::from),
-            overlooked_blocks: 0,
-            awaits_funding: demand.awaits_funding(),
-        }
-    }
-
-    /// `seller` is a whole row of `table`.
-    fn of_stored(seller: Seller, table: &Table) -> Self {
-        Self {
-            status: Completeness::Ok,
-            verdict: seller.verdict,
-            backing_units: seller.backing_units,
-            seen_customers: seller.seen_customers,
-            customers: seller.customers,
-            returning_customers: seller.returning_customers,
-            payments: seller.payments,
-            units: seller.units,
-            block: Some(table.header.to_block),
-            window_seconds: Some(table.header.seconds),
-            verdict_so_far: seller.verdict,
-            ..Self::unread(seller.address)
-        }
-    }
-
-    /// Whether the verdict rests on all that it needs.
-    pub fn is_whole(&self) -> bool {
-        self.verdict != Verdict::Incomplete && self.unread.is_none() && self.overlooked_blocks == 0
-    }
-
-    pub fn unread(address: Address) -> Self {
-        Self {
-            address,
-            status: Completeness::Partial,
-            verdict: Verdict::Incomplete,
-            backing_units: None,
-            seen_customers: None,
-            customers: None,
-            returning_customers: None,
-            payments: None,
-            units: None,
-            block: None,
-            window_seconds: None,
-            verdict_so_far: Verdict::Incomplete,
-            unread: None,
-            overlooked_blocks: 0,
-            awaits_funding: false,
-        }
-    }
+    kept: Cache<Key, Kept>,
+    running: Arc<InFlight<Address, SellerVerdict>>,
+    pub newest: Arc<NewestVerdicts>,
 }
 
 impl Verdicts {
@@ -153,9 +57,10 @@ impl Verdicts {
             .max_capacity(MOST_KEPT)
             .eviction_policy(EvictionPolicy::lru());
         Arc::new(Self {
+            newest: NewestVerdicts::new(market.clone()),
             market,
             kept: kept.build(),
-            running: Mutex::default(),
+            running: Arc::default(),
         })
     }
 
@@ -168,20 +73,19 @@ impl Verdicts {
         if let Some(verdict) = self.fresh((address, Span::AcrossGaps)) {
             return Ok(verdict);
         }
-        let mut is_own = false;
-        let judging = {
-            let mut running = self.running.locked();
-            let started = running.entry(address).or_insert_with(|| {
-                is_own = true;
-                self.start(address, holder)
-            });
-            started.clone()
-        };
-        match judging.await {
-            // Another caller's share is no reason to refuse this one.
-            Err(error) if !is_own && error.is_about_a_share() => self.start(address, holder).await,
-            outcome => outcome,
+        if let Some(verdict) = self.newest.get(address, holder).await? {
+            return Ok(verdict);
         }
+        let this = self.clone();
+        let start = move || {
+            let (workers, this) = (this.market.workers.clone(), this.clone());
+            let work = move |context: &Context| this.judge_across_gaps(context, address, holder);
+            async move { workers.run(Lane::Checks, holder, work).await }.boxed()
+        };
+        let running = &self.running;
+        running
+            .join_with_grace(address, VERDICT_LIFETIME, start)
+            .await
     }
 
     /// In the order asked. Those that are not reached in time are `incomplete`.
@@ -251,21 +155,15 @@ impl Verdicts {
         oldest: Duration,
     ) -> Result<Option<(SellerVerdict, Duration)>, QueryError> {
         let (index, db) = (context.index, context.index.connection());
-        // Gaps and blocks that were read by filter give a seller a window of its own.
-        if index.has_filtered_blocks() || index.coverage().ranges().len() != 1 {
-            return Ok(None);
-        }
-        let mut tables = Table::all(db)?.into_iter();
-        let Some(table) = tables.find(|table| table.is_of(window_seconds)) else {
+        let Some(table) = Table::fit_for_verdicts(context, &self.market, window_seconds)? else {
             return Ok(None);
         };
-        let (header, end) = (&table.header, window::end(context, &Query::about([]))?);
+        let header = &table.header;
         let time_left = match header.is_of_version(index) {
             true => oldest,
             false => oldest.saturating_sub(header.age()),
         };
-        let is_usable = !time_left.is_zero() && !end.is_stale && header.has_the_same_history(index);
-        if !is_usable || !header.is_valid(&self.market, index)? {
+        if time_left.is_zero() {
             return Ok(None);
         }
         let Some(wallet) = index.wallet_of(address)? else {
@@ -274,27 +172,18 @@ impl Verdicts {
         let seller = table.seller(db, wallet)?.filter(|seller| seller.is_whole);
         Ok(match seller {
             Some(seller) if !index.sales().was_active_after(wallet, header.to_block)? => {
-                Some((SellerVerdict::of_stored(seller, &table), time_left))
+                Some((SellerVerdict::of_stored(&seller, header), time_left))
             }
             _ => None,
         })
     }
 
     fn fresh(&self, key: Key) -> Option<SellerVerdict> {
-        let (verdict, good_until) = self.kept.get(&key)?;
-        (Instant::now() < good_until).then_some(verdict)
-    }
-
-    fn start(self: &Arc<Self>, address: Address, holder: Holder) -> Judging {
-        let (cache, judge) = (self.clone(), self.clone());
-        let work = move |context: &Context| judge.judge_across_gaps(context, address, holder);
-        let task = tokio::spawn(async move {
-            let outcome = cache.market.workers.run(Lane::Checks, holder, work).await;
-            cache.running.locked().remove(&address);
-            outcome
-        });
-        let outcome = task.map(|ended| ended.unwrap_or(Err(QueryError::Crashed)));
-        outcome.boxed().shared()
+        let kept = self.kept.get(&key)?;
+        let index = &self.market.workers.index;
+        let is_fresh =
+            Instant::now() < kept.good_until && !index.took_blocks_back_since(kept.index_version);
+        is_fresh.then_some(kept.verdict)
     }
 
     /// Judges the rows that are still unread, for as long as one snapshot may last.
@@ -331,9 +220,9 @@ impl Verdicts {
     ) -> Result<SellerVerdict, QueryError> {
         let (started, span) = (Instant::now(), Span::Window(window_seconds));
         if let Some((verdict, time_left)) =
-            self.stored(context, address, window_seconds, KEPT_FOR)?
+            self.stored(context, address, window_seconds, VERDICT_LIFETIME)?
         {
-            return Ok(self.keep(span, verdict, started + time_left));
+            return Ok(self.keep(context, span, verdict, started + time_left));
         }
         let query = Query {
             window_seconds,
@@ -356,7 +245,7 @@ impl Verdicts {
             }
         };
         let verdict = SellerVerdict::of(address, &demand);
-        Ok(self.keep(span, verdict, started + time_to_keep(&demand)))
+        Ok(self.keep(context, span, verdict, started + time_to_keep(&demand)))
     }
 
     fn judge_across_gaps(
@@ -371,27 +260,38 @@ impl Verdicts {
             ..Query::about([address])
         };
         let question = (&query, Interest::History, holder);
-        let compute = |context: &Context| match self.stored(context, address, None, KEPT_FOR)? {
-            Some(stored) => Ok(stored),
-            None => across_gaps(context, &query, address),
-        };
+        let compute =
+            |context: &Context| match self.stored(context, address, None, VERDICT_LIFETIME)? {
+                Some(stored) => Ok(stored),
+                None => across_gaps(context, &query, address),
+            };
         let (verdict, time_left) = self
             .market
             .workers
             .answer_about(context, question, compute)?;
-        Ok(self.keep(Span::AcrossGaps, verdict, started + time_left))
+        Ok(self.keep(context, Span::AcrossGaps, verdict, started + time_left))
     }
 
-    fn keep(&self, span: Span, verdict: SellerVerdict, until: Instant) -> SellerVerdict {
-        let key = (verdict.address, span);
-        self.kept.insert(key, (verdict.clone(), until));
+    fn keep(
+        &self,
+        context: &Context,
+        span: Span,
+        verdict: SellerVerdict,
+        good_until: Instant,
+    ) -> SellerVerdict {
+        let kept = Kept {
+            verdict: verdict.clone(),
+            good_until,
+            index_version: context.index.version(),
+        };
+        self.kept.insert((verdict.address, span), kept);
         verdict
     }
 }
 
 fn time_to_keep(demand: &Demand) -> Duration {
     match demand.window.shortfall() {
-        None => KEPT_FOR,
+        None => VERDICT_LIFETIME,
         Some(_) => KEPT_WHILE_UNREAD,
     }
 }

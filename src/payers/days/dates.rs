@@ -8,7 +8,7 @@ use crate::chain::BlockRange;
 use crate::payers::{Context, Query, QueryError, window};
 use crate::util::time::DAY;
 
-/// A day, counted from 1970.
+/// A UTC day, as the number of days since 1970-01-01.
 #[derive(Clone, Copy)]
 pub struct UtcDay(u64);
 
@@ -29,7 +29,7 @@ impl UtcDay {
         start.unwrap_or_default().date_naive()
     }
 
-    /// Its blocks up to the newest stored one. Among unread blocks, its ends are estimates.
+    /// The day's blocks, up to the newest stored one. A bound in unread blocks is an estimate.
     pub fn blocks(self, context: &Context) -> Result<Option<BlockRange>, QueryError> {
         let end = window::end(context, &Query::about([]))?.at;
         let first_block_from = |time: u64| match (end.time + 1).saturating_sub(time) {
@@ -41,7 +41,7 @@ impl UtcDay {
         Ok(last.and_then(|last| BlockRange::new(from, last)))
     }
 
-    /// Whether the stored blocks show that no block after `block` is of this day.
+    /// Whether the stored block times prove that this day ended at or before `block`.
     pub fn has_ended_by(self, context: &Context, block: u64) -> bool {
         let is_later =
             |block| window::moment(context, block).is_ok_and(|at| at.time / DAY > self.0);
@@ -49,7 +49,7 @@ impl UtcDay {
     }
 }
 
-/// A date before 1970 is as good as its first day.
+/// Days since 1970-01-01. An earlier date gives 0.
 fn number_of(date: NaiveDate) -> u64 {
     u64::try_from(date.to_epoch_days()).unwrap_or(0)
 }
@@ -67,7 +67,7 @@ impl Dates {
         self.to.map(number_of)
     }
 
-    /// Those of `days` that are between these dates.
+    /// The part of `days` that lies between these dates.
     pub fn narrow(self, days: Range<u64>) -> Range<u64> {
         let end = self.last_day().map_or(u64::MAX, |last| last + 1);
         days.start.max(self.first_day().unwrap_or(0))..days.end.min(end)

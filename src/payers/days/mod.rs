@@ -14,7 +14,7 @@ use crate::store::StoreError;
 use crate::store::transfer::Position;
 use crate::util::time::DAY;
 
-/// Of the days before the first block that was read, only the last few are listed.
+/// At most this many days before the first indexed block are listed.
 pub const MOST_DAYS_BEFORE: u64 = 31;
 
 #[derive(Clone, Copy, Debug, Serialize, ToSchema)]
@@ -27,7 +27,7 @@ pub struct Day {
 }
 
 impl Day {
-    /// `value`, unless it rests on finding no payment where not everything was read.
+    /// `value`, or `None` if no payment was found on a day that was only partly read.
     pub fn figure<T>(self, payments: u64, value: T) -> Option<T> {
         (payments > 0 || self.status == Completeness::Ok).then_some(value)
     }
@@ -35,7 +35,7 @@ impl Day {
 
 pub struct Days {
     times: Vec<Run>,
-    /// Counted from 1970.
+    /// Days since 1970-01-01.
     first: u64,
     last: u64,
 }
@@ -64,14 +64,14 @@ impl Days {
         vec![T::default(); (self.last - self.first + 1) as usize]
     }
 
-    /// Which of the sums a transfer of the window belongs to.
+    /// The index into [`Self::sums`] of the day on which a transfer happened.
     #[inline]
     pub fn place_of(&self, position: Position) -> usize {
         let time = clock::time_of(&self.times, position.block()).unwrap_or_default();
         ((time / DAY).clamp(self.first, self.last) - self.first) as usize
     }
 
-    /// Oldest first, as the sums are.
+    /// The days, oldest first, in the same order as [`Self::sums`].
     pub fn each(&self, window: &Window) -> impl Iterator<Item = Day> + use<> {
         let lacks_some = window.unseen.is_some();
         self.with_gaps(window).map(move |(number, has_gaps)| Day {
@@ -85,7 +85,7 @@ impl Days {
 
     /// Each day's number, counted from 1970, and whether some of its blocks are unread.
     pub fn with_gaps(&self, window: &Window) -> impl Iterator<Item = (u64, bool)> + use<> {
-        // A gap may reach as far as the blocks on either side of it.
+        // Unread blocks may have no stored time, so the neighbouring blocks bound a gap's days.
         let day_of = |block| clock::time_of(&self.times, block).map(|time| time / DAY);
         let gaps = window.gaps.iter().chain(&window.scheme_gaps);
         let gaps = gaps.filter_map(|gap| gap.overlap(window.range()));

@@ -1,4 +1,4 @@
-//! The demand answer, as it goes out.
+//! The response types of the demand analysis.
 
 use alloy::primitives::{Address, B64, B256};
 use serde::{Serialize, Serializer};

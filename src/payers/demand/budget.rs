@@ -1,5 +1,5 @@
-//! How much one demand answer may read and hold. Past that it is `incomplete`, never a guess.
-//! Dust spends none of it, so that nobody can push an address over for free.
+//! Limits on the work and memory of one demand answer. Past a limit, the verdict is `incomplete`.
+//! Dust counts towards no limit, so nobody can push an address over one for free.
 
 use std::cell::Cell;
 
@@ -7,11 +7,11 @@ use crate::payers::QueryError;
 use crate::store::StoreError;
 
 pub const MOST_BUYERS: usize = 250_000;
-/// Wallets with a real transfer to or from a subject, which look-alikes are compared with.
+/// Limit on the subjects' counterparties, which are held in memory to detect look-alikes.
 pub const MOST_COUNTERPARTIES: usize = 1_000_000;
-/// Pairs of wallets that are held in memory while following the money.
+/// Limit on the (sender, recipient) pairs held in memory while following the money.
 pub const MOST_PAIRS: usize = 400_000;
-/// Pairs of wallets that are read while following the money.
+/// Limit on the work of following the money. Reading one pair of wallets costs one step.
 const MOST_STEPS: u64 = 10_000_000;
 
 #[derive(Debug, thiserror::Error)]
@@ -44,7 +44,7 @@ impl Steps {
         Ok(())
     }
 
-    /// Fails now, if this many more would fail in the end.
+    /// Fails early if `steps` more would exceed the budget. It spends nothing.
     pub fn afford(&self, steps: u64) -> Result<(), Stop> {
         match self.0.get() + steps > MOST_STEPS {
             true => Err(Stop::TooManySteps),

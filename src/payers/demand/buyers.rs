@@ -1,4 +1,4 @@
-//! Buyers while they are being judged, and the part of that which all versions do alike.
+//! The working state of each buyer, and the classification steps that all rule versions share.
 
 use foldhash::HashMap;
 
@@ -14,19 +14,20 @@ use crate::store::{AddressId, Kind, Totals};
 pub struct Buyer {
     pub wallet: AddressId,
     pub paid: Totals,
-    /// The part of what it paid that was the subjects' money.
+    /// The part of `paid` that was the subjects' own money.
     pub own: Units,
-    /// The part of that which the subjects had paid back to it. Only `demand/3` looks for refunds.
+    /// The part of `own` that was refunds. Only `demand/3` looks for refunds.
     pub refunded: Units,
-    /// Whether all of its own money reached it before its first payment in the history, and so was
-    /// no refund.
+    /// Whether the buyer received all of `own` before its first payment in the history, which rules
+    /// out a refund.
     pub was_funded_in_advance: bool,
-    /// Its funder, that one's funder, and so on.
+    /// The buyer's funder, that funder's funder, and so on.
     pub trail: Vec<Link>,
     pub standing: Standing,
-    /// The funder that its cluster is named for. `demand/1` does not say.
+    /// The funder that the buyer's cluster is named after. Always `None` under `demand/1`.
     pub cluster: Option<AddressId>,
-    /// Whether its money was followed back to a hub. Only `demand/3` asks, and only of outside buyers.
+    /// Whether the buyer's money was traced back to a hub. Set only by `demand/3`, for outside
+    /// buyers.
     pub is_seen: Option<bool>,
 }
 
@@ -60,9 +61,9 @@ impl Group {
 }
 
 pub struct Judged {
-    /// Ascending.
+    /// Sorted by wallet id.
     pub buyers: Vec<Buyer>,
-    /// By funder.
+    /// Keyed by the funder that each cluster is named after.
     pub clusters: HashMap<AddressId, Group>,
 }
 
@@ -81,7 +82,7 @@ impl Inquiry<'_> {
         self.subjects.contains(&wallet)
     }
 
-    /// Clusters are found afterwards, among those that this leaves `Unlinked`.
+    /// Never returns `SameFunder`: clusters are found later, among the `Unlinked` buyers.
     pub fn standing(
         &self,
         buyer: &Buyer,
@@ -99,7 +100,8 @@ impl Inquiry<'_> {
         })
     }
 
-    /// Whether it tries many sellers, by the frozen rules, which count a router as one seller.
+    /// The sweeper test of `demand/1` and `demand/2`: few payments here, and many sellers paid. A
+    /// router counts as one seller.
     pub fn sweeps(&self, buyer: &Buyer) -> Result<bool, Stop> {
         if buyer.paid.count > SWEEPER_PAYMENTS {
             return Ok(false);

@@ -11,22 +11,22 @@ use crate::store::{
     AddressId, Event, Flow, FlowStream, Kind, Scheme, Snapshot, StoreError, Totals,
 };
 
-/// A busier routed flow is sorted in several parts, each a share of its blocks.
+/// Bounds memory: a routed flow with more transfers is processed in several passes.
 const MOST_EVENTS_HELD: u64 = 400_000;
 
 #[derive(Default)]
 pub struct Funnel {
     pub payments: Totals,
-    /// The payments under each scheme but EIP-3009, which has the rest.
+    /// The payments under each scheme except EIP-3009, whose total is the remainder.
     pub by_scheme: BTreeMap<Scheme, Totals>,
     pub other_inflows: Totals,
-    /// Ascending, each with what it paid.
+    /// Each buyer and what it paid, sorted by wallet id.
     pub buyers: Vec<(AddressId, Totals)>,
 }
 
-/// Transfers of one sender that are no payments.
+/// Incoming transfers from one sender that are not x402 payments.
 pub enum Other<'a> {
-    /// All of the current flow.
+    /// Every transfer in the stream's current flow.
     Flow(&'a FlowStream<'a>, Flow),
     One(AddressId, Event),
 }
@@ -77,7 +77,8 @@ pub fn read(
     Ok(funnel)
 }
 
-/// One authorized transfer backs one payment, even if a router splits it between two subjects.
+/// Splits a routed flow into payments and other inflows. Only the first leg of each authorized
+/// transfer is a payment, so a router that splits one between two subjects is counted once.
 fn first_on_each_backing(
     flows: &FlowStream,
     across_routers: &HashMap<Position, Position>,
@@ -102,8 +103,8 @@ fn first_on_each_backing(
     Ok((routed, rest))
 }
 
-/// A long route may reach two subjects from different routers. For each payment behind one, this
-/// gives its first leg to any subject.
+/// Maps the authorized transfer behind each multi-router route to its first leg to any subject.
+/// Such a route may reach two subjects through different routers, and must count once.
 fn first_legs_of_long_routes(
     mut flows: FlowStream,
     subjects: &[AddressId],
@@ -148,7 +149,7 @@ impl Funnel {
         Ok(())
     }
 
-    /// A buyer comes once for each router that it paid through.
+    /// Merges duplicates: a buyer has one entry for each router that it paid through.
     fn merge_buyers(&mut self) -> Result<(), Stop> {
         self.buyers.sort_unstable_by_key(|(buyer, _)| *buyer);
         self.buyers.dedup_by(|(later, paid), (earlier, sum)| {

@@ -16,7 +16,7 @@ pub struct LookalikeCounter<'a> {
     wallets: &'a [AddressId],
     history: PositionRange,
     rules: Rules,
-    /// Sorted: each counterparty, with its first real transfer. Read at the first other inflow.
+    /// Each counterparty with its first real transfer, sorted. Loaded on first use.
     familiar: Option<Vec<(Ends, Position, AddressId)>>,
     last_sender: Option<AddressId>,
     pub found: Lookalikes,
@@ -42,7 +42,7 @@ impl<'a> LookalikeCounter<'a> {
         }
     }
 
-    /// Senders come in order.
+    /// Calls must be grouped by sender, so that each sender is counted once.
     pub fn count(&mut self, other: Other) -> Result<(), Stop> {
         let sender = match other {
             Other::Flow(_, flow) => flow.peer,
@@ -66,7 +66,7 @@ impl<'a> LookalikeCounter<'a> {
         Ok(())
     }
 
-    /// From when on `sender` looks like a different address that the subjects know.
+    /// The position from which `sender` looks like a subject or one of their counterparties.
     fn resembles_since(&mut self, sender: AddressId) -> Result<Option<Position>, Stop> {
         let address = self.index.address_of(sender)?;
         let ends = Ends::from(address);

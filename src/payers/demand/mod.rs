@@ -47,11 +47,11 @@ use crate::store::transfer::PositionRange;
 use crate::store::{AddressId, Snapshot, Totals};
 use crate::util::words::count;
 
-/// How much of an answer is wanted.
+/// How much of the answer to compute.
 #[derive(Clone, Copy)]
 enum Detail<'a> {
     Whole,
-    /// No rows of buyers and no look-alikes, as for one seller among many.
+    /// Skips the buyer rows and the look-alikes, which a scan of many sellers does not need.
     Figures(Option<&'a Memo>),
 }
 
@@ -68,8 +68,8 @@ pub fn compute_in(context: &Context, query: &Query, period: Period) -> Result<De
     compute_with_buyers(context, query, period).map(|(demand, _)| demand)
 }
 
-/// The demand of one subject, with what its page charts. Past the budget there is no series, and
-/// under `demand/1` no trend.
+/// The demand of one subject, with the series and trend for its page's charts. The series is `None`
+/// if the budget ran out, and the trend is `None` under `demand/1`.
 pub fn compute_over_time(
     context: &Context,
     query: &Query,
@@ -83,7 +83,7 @@ pub fn compute_over_time(
     Ok((demand, series, trend))
 }
 
-/// Also gives every buyer, ascending, unless the answer runs past its budget.
+/// Also returns every buyer, sorted by wallet id, or `None` if the budget ran out.
 fn compute_with_buyers(
     context: &Context,
     query: &Query,
@@ -169,8 +169,8 @@ fn compute_with(
     Ok((demand, buyers))
 }
 
-/// The payments to one wallet and the number of its buyers, with no trail followed.
-/// `None` if it has too many buyers to count.
+/// The payments to one wallet and its number of buyers, without tracing any funding. `None` if it
+/// has too many buyers to count.
 pub fn payments_to(
     index: &Snapshot,
     wallet: AddressId,
@@ -249,7 +249,7 @@ fn gather(
     }
 }
 
-/// An answer's figures, as far as they have been reached.
+/// The figures computed so far. They are reported even if the budget runs out midway.
 #[derive(Default)]
 struct Draft {
     rules: Rules,
@@ -304,8 +304,8 @@ impl Draft {
             .filter(|_| hidden.overturns(self.verdict(), visible, self.rules))
     }
 
-    /// Where blocks are unread, a figure that was found stands as a floor. A zero would claim that
-    /// those blocks hold none.
+    /// Replaces zeros with `None` for a partly read window. A positive figure is still a lower
+    /// bound, but a zero would claim that the unread blocks hold nothing.
     fn withhold_zeros(&mut self) {
         let (figures, money) = (&mut self.figures, &mut self.money);
         if let Some(by_standing) = &mut figures.by_standing {
@@ -329,7 +329,8 @@ impl Draft {
         }
     }
 
-    /// Takes out what rests on unread transfers, and says why there is no verdict, if there is none.
+    /// Clears the figures that depend on unread transfers. Returns the reason if that leaves the
+    /// verdict incomplete.
     fn withhold_the_unread(
         &mut self,
         context: &Context,
@@ -349,12 +350,12 @@ impl Draft {
         // A refund in an unread block would lower the backing, so what was read is no lower bound.
         if !period.window.is_whole() {
             self.support.backing_units = None;
-            // Where they found a payment, the released rules keep the figures that they always gave.
+            // `demand/1` and `demand/2` are frozen, and keep their zeros if any payment was found.
             if self.rules == Rules::V3 || self.evidence.payments.count == 0 {
                 self.withhold_zeros();
             }
         }
-        // A handful of buyers passes for no demand, whoever funded them.
+        // With so few customers the verdict claims no demand, so their funding cannot change it.
         if !self.money.funding_unread || self.evidence.customers < ENOUGH_CUSTOMERS {
             return Ok(shortfall);
         }

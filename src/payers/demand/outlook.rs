@@ -30,15 +30,15 @@ pub struct Outlook {
     pub source: Source,
 }
 
-/// What will bring the history that is missing.
+/// How the missing history will get into the index.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Source {
-    /// Nothing reads that far back, so only the passing of time will.
+    /// No backfill reaches that far back, so the history only grows as new blocks arrive.
     NewBlocks,
     Backfill,
-    /// The history of the addresses that were asked about is being read first.
+    /// The indexer is fetching the history of these addresses ahead of other work.
     ReadFirst,
-    /// The scope is a watchlist, which reads it once an address is on the list.
+    /// In watchlist scope, an address's history is fetched once the address is on the list.
     Watchlist,
 }
 

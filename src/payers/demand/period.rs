@@ -12,9 +12,9 @@ use crate::store::transfer::PositionRange;
 pub struct Period {
     pub window: Window,
     pub history_from: u64,
-    /// All seven days before the window are there.
+    /// Whether the history includes the full seven days before the window.
     pub history_complete: bool,
-    /// The window's length once all of its history is there: a default one grows until then.
+    /// The window's length once enough history is indexed. A default window grows until then.
     pub settled_window_seconds: u64,
     /// The gap that made the default window shorter.
     pub shortened_by: Option<BlockRange>,
@@ -36,7 +36,8 @@ impl Period {
         let sought_from = window::first_block(context, end.at, history_seconds)?;
         let (oldest, history_complete) = match query.pins.history {
             None => (unbroken_from, wanted_from >= unbroken_from),
-            // A claim to all seven days stands unless older blocks are here to refute it.
+            // A report's claim of a complete history is accepted, unless this index has older
+            // blocks that disprove it.
             Some((from, claimed)) => (
                 from,
                 claimed && (wanted_from >= from || from <= unbroken_from),
@@ -61,8 +62,8 @@ impl Period {
         })
     }
 
-    /// The default period as it would be without gaps, which otherwise shorten it. Gaps that come to
-    /// under a thousandth of the window are taken as read, and their blocks are given beside it.
+    /// The default period, not shortened by small gaps. Gaps that total under a thousandth of the
+    /// window are treated as read. Also returns the number of blocks so ignored.
     pub fn across_gaps(context: &Context, query: &Query) -> Result<(Self, u64), QueryError> {
         let (end, read) = (window::end(context, query)?.at, context.index.timed());
         let oldest = window::moment(context, read.oldest().unwrap_or(end.block))?;
@@ -102,7 +103,8 @@ impl Period {
         Ok((period, overlooked))
     }
 
-    /// `demand/1` knows no scheme but EIP-3009, and so waits for none.
+    /// Makes the window partial if scheme logs are unread. `demand/1` counts only EIP-3009
+    /// payments, and does not need those logs.
     pub fn require_schemes(&mut self, index: &Snapshot, rules: Rules) {
         if rules != Rules::V1 {
             self.window.require_schemes(index, self.history_blocks());

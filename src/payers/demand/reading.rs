@@ -5,7 +5,7 @@ use super::{BuyerRow, Demand, Standing, Verdict};
 use crate::chain::Units;
 
 impl Demand {
-    /// What has yet to be read before this answer can clear the seller.
+    /// What must still be read before this answer can clear the seller of self-dealing.
     pub fn unread(&self) -> Option<&str> {
         let payments = self.figures.payments.map_or(0, |paid| paid.count);
         let could_be_a_ring = self.is_funding_unread() && payments >= ENOUGH_PAYMENTS;
@@ -21,7 +21,7 @@ impl Demand {
         self.verdict == Verdict::Incomplete && self.is_funding_unread() && self.window.is_whole()
     }
 
-    /// As in the figures, but `None` in a window that is too short to show one.
+    /// `None` if the window is too short to hold two payments a day apart.
     pub fn returning_customers(&self) -> Option<u64> {
         let returning = self.figures.returning_customers;
         returning.filter(|_| self.window.can_show_a_return())
@@ -32,8 +32,8 @@ impl Demand {
         money.is_some_and(|money| money.funding_unread)
     }
 
-    /// Whether too little of the customers' funding was seen to call their money outside money,
-    /// because the history is short or for any other reason.
+    /// Whether too little of the customers' funding was traced to call it outside money, because
+    /// the history is short or for any other reason.
     pub fn is_funding_unseen(&self) -> bool {
         self.verdict == Verdict::FundingUnseen || self.is_funding_unread()
     }
@@ -52,7 +52,7 @@ impl Demand {
         !self.window.lacks_others && !may_be_funded
     }
 
-    /// `None` where a buyer that the subjects funded would look the same.
+    /// `None` if unread funding could still change the buyer's standing.
     pub fn standing_of(&self, buyer: &BuyerRow) -> Option<Standing> {
         self.is_settled(buyer.standing).then_some(buyer.standing)
     }

@@ -17,7 +17,7 @@ const MOST_OWN_BUYERS: usize = 100;
 pub struct Rows<'a> {
     pub index: &'a Snapshot<'a>,
     pub clock: &'a Clock,
-    /// Ascending.
+    /// Sorted by wallet id.
     pub buyers: &'a [Buyer],
     /// `None` under `demand/1`.
     pub paths: Option<Paths>,
@@ -38,14 +38,14 @@ impl Rows<'_> {
             ranking.offer(score, || self.index.address_of(buyer.wallet), buyer)?;
         }
         let (page, after) = ranking.finish();
-        // A cluster's member shows what ties it to the others.
+        // A cluster member's trail leads to the shared funder, not back to a subject.
         let rows = page.map(|(address, buyer)| {
             self.row(address, buyer, buyer.standing != Standing::SameFunder)
         });
         Ok((rows.collect::<Result<_, _>>()?, after))
     }
 
-    /// Those that a verdict of `self_dealt` would rest on.
+    /// The buyers that are the evidence for a `self_dealt` verdict.
     pub fn with_most_own_money(&self, limit: usize) -> Result<Vec<BuyerRow>, QueryError> {
         let mut ranking = Ranking::new(0, limit.min(MOST_OWN_BUYERS));
         for buyer in self.buyers.iter().filter(|buyer| buyer.own > Units(0)) {

@@ -1,5 +1,5 @@
-//! What every version of the demand rules shares. `demand/1` is frozen, so a version that needs
-//! another value here takes a copy of its own.
+//! Constants and helpers that all versions of the demand rules share. `demand/1` is frozen, so a
+//! version that needs a different value must define its own.
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -29,12 +29,12 @@ pub enum Standing {
 }
 
 impl Standing {
-    /// Whether it pays with the subjects' money.
+    /// Whether the buyer pays with the subjects' money.
     pub fn is_own(self) -> bool {
         matches!(self, Self::Subject | Self::SellerFunded)
     }
 
-    /// Whether it is a customer, or a part of one.
+    /// Whether the buyer is a customer, alone or as a member of a cluster.
     pub fn is_outside(self) -> bool {
         matches!(self, Self::SameFunder | Self::Unlinked)
     }
@@ -60,7 +60,8 @@ pub fn buyer(kind: Kind, sender: AddressId, subjects: &[AddressId]) -> Option<Ad
     }
 }
 
-/// The older half of what is indexed is left as history, up to seven days.
+/// The default window's length. It leaves half of the indexed period, or seven days if that is
+/// less, as history. With 10 days indexed it is 5 days, and with 37 it is 30.
 pub fn default_window(unbroken_seconds: u64, shortest: u64) -> u64 {
     let history = (unbroken_seconds / 2).min(HISTORY_SECONDS);
     (unbroken_seconds - history)

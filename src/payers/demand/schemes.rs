@@ -1,4 +1,4 @@
-//! What an answer says of the schemes, and of takings whose buyers it cannot show.
+//! An answer's breakdown by payment scheme, and the revenue whose buyers are not visible on chain.
 
 use super::answer::{NotVisible, SchemeShare, Schemes};
 use super::funnel::Funnel;
@@ -58,12 +58,12 @@ impl NotVisible {
         let unattributed = self.unattributed_units.unwrap_or_default();
         match rules {
             Rules::V1 | Rules::V2 => older > visible || visible == Units(0) && gateway > visible,
-            // Neither a ring nor a stranger may use such takings to remove any other verdict.
+            // Hidden revenue overturns only "few buyers" verdicts, so a ring cannot hide behind it.
             Rules::V3 => verdict.finds_few_buyers() && gateway + older + unattributed > visible,
         }
     }
 
-    /// `None` if all is visible.
+    /// `None` if no revenue is hidden.
     pub fn sentence(self) -> Option<String> {
         let sources = [
             (self.gateway_units, "that it drew from Circle Gateway"),

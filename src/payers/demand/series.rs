@@ -24,7 +24,7 @@ pub struct Series {
 pub struct Step {
     /// Unix seconds, on a multiple of `step_seconds`.
     pub start: u64,
-    /// Whether all its blocks were read. If not, `payments` may be too low.
+    /// Whether all of the step's blocks were read. If not, `payments` may be too low.
     pub is_read: bool,
     /// Indexed by `Standing`.
     pub payments: [u64; 5],

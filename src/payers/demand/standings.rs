@@ -1,4 +1,4 @@
-//! Whose money each sale was, by what the demand rules find of its buyer at its seller.
+//! Splits each sale into outside, own and unjudged money, using the demand analysis of its seller.
 
 use std::ops::AddAssign;
 
@@ -14,7 +14,7 @@ use crate::payers::{Context, Figure, Query, QueryError};
 use crate::store::transfer::{Position, PositionRange};
 use crate::store::{AddressId, Direction};
 
-/// Buyers with a link that are held for all sellers together. Later sellers stay unjudged.
+/// Memory limit on the linked buyers held for all sellers. Past it, further sellers stay unjudged.
 const MOST_LINKED_BUYERS: usize = 500_000;
 
 /// The value of some payments, in three parts that add up to it.
@@ -42,7 +42,7 @@ impl RowSplit {
         [self.outside_units, self.own_units, self.unjudged_units]
     }
 
-    /// As [`Self::parts`]. Unjudged money may be either kind, so beside it those are only floors.
+    /// As [`Self::parts`]. If any money is unjudged, the outside and own parts are lower bounds.
     pub fn figures(self, is_all_read: bool) -> [Figure<Units>; 3] {
         let is_all_judged = is_all_read && self.unjudged_units == Some(Units(0));
         [
@@ -77,12 +77,12 @@ impl AddAssign for Split {
     }
 }
 
-/// What was found of one seller's buyers. The default has found nothing.
+/// The demand analysis's findings about one seller's buyers. The default leaves them all unjudged.
 #[derive(Default)]
 pub struct Judgement {
-    /// Whether a buyer with no link would have shown one, had there been any.
+    /// Whether enough was read that finding no link means that a buyer's money is outside money.
     is_settled: bool,
-    /// Those that are anything but unlinked with no own money.
+    /// The buyers that have own money, or a standing other than `Unlinked`.
     linked: HashMap<AddressId, Linked>,
     pub newest_payment: Option<Position>,
 }
@@ -116,7 +116,7 @@ impl Judgement {
         }
     }
 
-    /// `None` where a buyer that the seller funded would look the same.
+    /// `None` if unread or unseen funding could hide that the seller funded this buyer.
     pub fn standing_of(&self, buyer: AddressId) -> Option<Standing> {
         let linked = self.linked.get(&buyer);
         let standing = linked.map_or(Standing::Unlinked, |linked| linked.standing);
@@ -128,7 +128,8 @@ impl Judgement {
         (self.linked.get(&buyer)).is_some_and(|linked| linked.own > Units(0))
     }
 
-    /// Gives each of a buyer's payments its part of that buyer's own money, with no unit lost.
+    /// Splits one payment in proportion to its buyer's own money. The running total keeps rounding
+    /// from losing units.
     pub fn split(&mut self, buyer: AddressId, units: Units) -> Split {
         let mut own_units = Units(0);
         if let Some(linked) = self.linked.get_mut(&buyer) {
@@ -156,7 +157,7 @@ pub struct Standings {
     sellers: HashMap<AddressId, Judgement>,
     linked_buyers: usize,
     pass: Pass,
-    /// Set if the payments that will be split start only here, and not where the window does.
+    /// Set if the caller splits only the payments from this position on, not the whole window's.
     pub first_split: Option<Position>,
 }
 
@@ -191,7 +192,7 @@ impl Standings {
             .judge(context, &query, period)?
             .1
             .unwrap_or_default();
-        // The earlier payments take their part first, so that the rounding is that of the whole window.
+        // Split the earlier payments first, so that rounding matches a split of the whole window.
         if let Some(end) = self.first_split.filter(|_| !judgement.linked.is_empty()) {
             let earlier = PositionRange {
                 end,

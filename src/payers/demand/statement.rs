@@ -65,7 +65,7 @@ pub struct Entry {
     pub router: Option<Address>,
 }
 
-/// `query.buyer` is the buyer, and its page is of each list.
+/// `query.buyer` names the buyer. The query's offset and limit apply to each list.
 pub fn compute(context: &Context, query: &Query) -> Result<Statement, QueryError> {
     if query.offset + query.limit > DEEPEST_ROW {
         let problem = format!("only the newest {DEEPEST_ROW} transfers can be paged");
@@ -128,7 +128,7 @@ struct KeptTransfer {
     router: Option<AddressId>,
 }
 
-/// Keeps the newest transfers of those that stream by.
+/// Keeps only the newest transfers of a stream.
 struct Newest {
     kept: BTreeMap<Reverse<Position>, KeptTransfer>,
     capacity: usize,
@@ -144,7 +144,8 @@ impl Newest {
         }
     }
 
-    /// Takes in the flows to `to` for which `source` names whose money it was.
+    /// Adds the flows to `to`. `source` returns a flow's original sender, or `None` to skip the
+    /// flow.
     fn read(
         &mut self,
         mut flows: FlowStream,
@@ -175,7 +176,7 @@ impl Newest {
         Ok(())
     }
 
-    /// The page, and how many come after it.
+    /// The page, and the number of transfers after it.
     fn finish(self, index: &Snapshot, offset: usize) -> Result<(Vec<Entry>, u64), StoreError> {
         let after = self.seen - self.kept.len() as u64;
         let mut page = Vec::new();

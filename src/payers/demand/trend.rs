@@ -15,7 +15,7 @@ use crate::payers::{Completeness, Context, Query, QueryError, Window, window};
 use crate::store::{AddressId, Totals};
 use crate::util::time::DAY;
 
-const LONGEST_DEFAULT_WINDOW: u64 = 7 * DAY;
+const LONGEST_DEFAULT_PERIOD: u64 = 7 * DAY;
 
 /// A figure is `null`, never zero, if it rests on something that was not read.
 #[derive(Clone, Debug, Serialize, ToSchema)]
@@ -66,7 +66,7 @@ pub struct TrendDay {
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Customer {
     Alone(AddressId),
-    /// Named for its funder.
+    /// Identified by its members' shared funder.
     Cluster(AddressId),
 }
 
@@ -91,7 +91,7 @@ pub fn compute(context: &Context, query: &Query) -> Result<Trend, QueryError> {
     beside(context, &demand, buyers.as_deref())
 }
 
-/// By default both periods fit in what is indexed.
+/// The default is at most half of the indexed period, so that the previous period fits too.
 fn window_seconds(context: &Context, query: &Query) -> Result<u64, QueryError> {
     if let Some(seconds) = query.window_seconds {
         return Ok(seconds);
@@ -99,10 +99,10 @@ fn window_seconds(context: &Context, query: &Query) -> Result<u64, QueryError> {
     let end = window::end(context, query)?.at;
     let unbroken = context.index.timed().range_holding(end.block);
     let since = window::moment(context, unbroken.map_or(end.block, |range| range.from))?;
-    Ok((end.time.saturating_sub(since.time) / 2).clamp(1, LONGEST_DEFAULT_WINDOW))
+    Ok((end.time.saturating_sub(since.time) / 2).clamp(1, LONGEST_DEFAULT_PERIOD))
 }
 
-/// The trend of a demand answer's window. It has no `buyers` if it ran past its budget.
+/// The trend over a demand answer's window. `buyers` is `None` if the demand exceeded its budget.
 pub(super) fn beside(
     context: &Context,
     demand: &Demand,
@@ -144,7 +144,7 @@ pub(super) fn beside(
 }
 
 impl Trend {
-    /// What is missing, besides whatever keeps `demand` from a verdict.
+    /// Why the trend is partial, apart from any reason that the demand itself gives.
     pub fn lack(&self) -> Option<&'static str> {
         match &self.previous {
             _ if self.current.customers.is_none() => {
@@ -176,7 +176,7 @@ impl Takings {
     }
 }
 
-/// `None` unless all of it was read, and it is within the budget.
+/// The demand of the previous period. `None` if that is partly unread, or exceeds the budget.
 fn period_before(
     context: &Context,
     demand: &Demand,

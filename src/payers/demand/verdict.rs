@@ -13,9 +13,9 @@ pub const ENOUGH_PAYMENTS: u64 = 25;
 pub const ENOUGH_CUSTOMERS: u64 = 5;
 /// This much own money, given to buyers in advance, counts however few payments carried it.
 const LARGE_ADVANCE: Units = Units(100_000_000);
-/// Real trade is at least one part in this many of the own money.
+/// Seen customers rule out `self_dealt` if they paid at least 1/9 as much as the own money.
 const REAL_TRADE_PARTS: u128 = 9;
-/// With this many seen customers, a refunded order and an hourly monitor are not held against them.
+/// A seller with this many seen customers is excused one refunded order and an hourly monitor.
 const ESTABLISHED_CUSTOMERS: u64 = 20;
 /// A buyer with no more payments than this placed a single order.
 pub const PAYMENTS_IN_ONE_ORDER: u64 = 3;
@@ -50,7 +50,7 @@ pub enum Verdict {
 }
 
 impl Verdict {
-    /// Whether it found customers with enough payments to speak of, and no ring.
+    /// Whether the verdict reports a meaningful number of customer payments, and no ring.
     pub fn finds_trade(self) -> bool {
         matches!(
             self,
@@ -58,7 +58,7 @@ impl Verdict {
         )
     }
 
-    /// Whether it says that there are few or no buyers.
+    /// Whether the verdict reports few or no buyers.
     pub(super) fn finds_few_buyers(self) -> bool {
         matches!(
             self,
@@ -81,10 +81,10 @@ pub struct Evidence {
     pub unrefunded_own_payments: u64,
     /// The own money of buyers that had it before they first paid.
     pub advanced: Units,
-    /// The most own money of any buyer that placed a single order, and got the money afterwards.
-    /// It leaves out `refunded`, so this is an order that was paid back through another wallet.
+    /// The largest own money of any buyer that placed a single order and got the money afterwards.
+    /// `refunded` is excluded, so this is an order that was paid back through another wallet.
     pub largest_refunded_order: Units,
-    /// The most own money of any other buyer, `refunded` aside.
+    /// The largest own money of any other buyer, excluding `refunded`.
     pub largest_own_regular: Units,
     pub customers: u64,
     pub by_customers: Totals,
@@ -96,7 +96,7 @@ pub struct Evidence {
 }
 
 impl Evidence {
-    /// For a window that was read whole.
+    /// Assumes that the whole window was read.
     pub fn verdict(&self, rules: Rules) -> Verdict {
         if self.payments.count == 0 {
             return Verdict::NoPayments;
@@ -180,7 +180,7 @@ mod tests {
     }
 
     #[test]
-    fn the_frozen_verdicts_turn_at_their_thresholds() {
+    fn demand_2_verdicts_change_exactly_at_their_thresholds() {
         for (payments, own, customers, by_customers, top, expected) in [
             ((0, 0), (0, 0), 0, (0, 0), 0, NoPayments),
             ((24, 240), (24, 240), 0, (0, 0), 0, NoOutsideBuyers),

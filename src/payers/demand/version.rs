@@ -52,7 +52,7 @@ impl Rules {
         }
     }
 
-    /// The flows of `wallets`, as these rules read them in an answer about `subjects`.
+    /// The flows of `wallets`, as this rule version sees them in an answer about `subjects`.
     pub fn flows<'a>(
         self,
         index: &Snapshot<'a>,

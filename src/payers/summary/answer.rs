@@ -1,4 +1,4 @@
-//! The payer summary, as it goes out.
+//! The response types of the payer summary.
 
 use alloy::primitives::Address;
 use serde::Serialize;

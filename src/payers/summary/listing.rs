@@ -1,4 +1,4 @@
-//! Every payer of one address, unranked, so that none has to be held.
+//! Streams every payer of one address, unranked, so that memory use stays constant.
 
 use super::{Classifier, PayerRow};
 use crate::payers::Context;

@@ -1,4 +1,4 @@
-//! Who sent USDC to an address. Payers stream by one at a time, so memory does not follow their number.
+//! Who sent USDC to an address. Payers are streamed, so memory does not grow with their number.
 
 mod answer;
 mod listing;
@@ -9,6 +9,7 @@ pub use listing::{each_payer, has_payers};
 pub use rules::{Label, Pattern, VERSION};
 
 use self::answer::{Inbound, Repeats};
+use self::rules::BROAD_PAYEES;
 use super::number::Number;
 use super::ranking::Ranking;
 use super::reach::{raw_payees_up_to, wallets_of};
@@ -146,6 +147,19 @@ impl Classifier<'_> {
         Ok(())
     }
 
+    /// How many addresses `payer` paid in the window, counted up to `BROAD_PAYEES`.
+    fn payees_of(&self, payer: AddressId) -> Result<usize, StoreError> {
+        let (index, stretch) = (self.context.index, self.window.positions());
+        if index.is_broad_sender(payer, stretch) {
+            return Ok(BROAD_PAYEES);
+        }
+        let payees = raw_payees_up_to::<BROAD_PAYEES>(index, payer, stretch, Kind::is_real)?;
+        if payees == BROAD_PAYEES {
+            index.note_broad_sender(payer, stretch);
+        }
+        Ok(payees)
+    }
+
     fn classify(&self, sent: &Sent) -> Result<Payer, StoreError> {
         let telling = if sent.real.count > 0 {
             sent.real
@@ -154,15 +168,10 @@ impl Classifier<'_> {
         };
         let seen = self.clock.span(telling.first, telling.last)?;
         let pattern = rules::pattern(sent.real.count, seen.1.saturating_sub(seen.0));
-        let (index, stretch) = (self.context.index, self.window.positions());
+        let index = self.context.index;
         let payees = match pattern {
             Pattern::Dust => 0,
-            _ => raw_payees_up_to::<{ rules::BROAD_PAYEES }>(
-                index,
-                sent.wallet,
-                stretch,
-                Kind::is_real,
-            )?,
+            _ => self.payees_of(sent.wallet)?,
         };
         let mut facts = rules::Facts {
             pattern,

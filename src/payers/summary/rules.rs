@@ -31,7 +31,7 @@ pub enum Label {
     RepeatOrNarrow,
 }
 
-/// `seconds` lie between the first real transfer and the last.
+/// `seconds` is the time from the payer's first real transfer to its last.
 pub fn pattern(real_transfers: u64, seconds: u64) -> Pattern {
     match real_transfers {
         0 => Pattern::Dust,
@@ -45,7 +45,7 @@ pub struct Facts {
     pub pattern: Pattern,
     pub is_subject: bool,
     pub is_known_sweeper: bool,
-    /// Distinct addresses that it made real transfers to in the window.
+    /// Distinct addresses that the payer made real transfers to in the window.
     pub payees: usize,
     pub outgoing_fully_read: bool,
 }
@@ -61,7 +61,7 @@ pub fn label(payer: &Facts) -> Label {
     }
 }
 
-/// One sentence on what the label rests on.
+/// One sentence that gives the evidence for the label.
 pub fn evidence(label: Label, payees: usize) -> String {
     match label {
         Label::Dust => "each of its transfers here is under 0.0001 USDC".into(),

@@ -7,7 +7,7 @@ use crate::payers::window::time_at;
 use crate::payers::{Query, QueryError};
 use crate::store::{AddressId, Direction, Flow, Kind, Snapshot, StoreError};
 
-/// The query's page of the wallet's funders, or of those it funded, and how many come after it.
+/// One page of the wallet's funders, or of the wallets it funded, and the number of rows after it.
 pub fn ranked(
     index: &Snapshot,
     wallet: AddressId,

@@ -1,4 +1,5 @@
-//! A wallet's side: what it bought, who funded it and whom it funded. `docs/views.md` states the rules.
+//! The wallet view: what a wallet bought, who funded it and whom it funded. `docs/views.md` states
+//! the rules.
 
 mod fundings;
 mod spending;
@@ -16,7 +17,7 @@ use crate::chain::{BlockRange, Units};
 use crate::store::transfer::Side;
 use crate::store::{AddressId, Direction, Scheme, Totals};
 
-/// Listed for each wallet that it funded.
+/// How many sellers are listed for each funded wallet.
 const LEADING_SELLERS: usize = 3;
 
 const LIMITS: [&str; 2] = [
@@ -108,7 +109,7 @@ pub struct Funded {
     pub sellers_truncated: u64,
 }
 
-/// `query` has one subject, and its page is of each list.
+/// `query` has one subject. Its offset and limit apply to each list.
 pub fn compute(context: &Context, query: &Query) -> Result<Wallet, QueryError> {
     let address = query.subjects.first().copied().unwrap_or_default();
     let (index, period) = (context.index, Period::read(context, query)?);
@@ -122,10 +123,10 @@ pub fn compute(context: &Context, query: &Query) -> Result<Wallet, QueryError> {
         from: period.history_from.min(window.from_block),
         to: window.to_block,
     };
-    // Until then, a deposit or a sale under another scheme would pass for a funding.
+    // Without the scheme logs, a deposit or a sale under another scheme would look like funding.
     window.require_schemes(index, history);
 
-    // No transfer names this id, so an address that was never seen has nothing.
+    // No transfer uses the default id, so an unknown address gets empty results.
     let wallet = index.wallet_of(address)?.unwrap_or_default();
     let purchases = Purchases::read(index, wallet, window.range())?;
     let (sellers, sellers_truncated) = purchases.sellers(index, query.offset, query.limit)?;
@@ -148,7 +149,7 @@ pub fn compute(context: &Context, query: &Query) -> Result<Wallet, QueryError> {
     let takings = sales.not_visible(&[wallet], history.into(), within.start)?;
     window.add_unseen(takings.older_deposits);
     if earned.count + purchases.total().count == 0 && window.unseen.is_none() {
-        // A party to a channel that cannot be identified looks like an unused address.
+        // An address with no activity may still be a party to a channel that cannot be attributed.
         window.add_unseen(sales.unattributed_claims(within)?);
     }
 

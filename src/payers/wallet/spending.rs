@@ -11,7 +11,7 @@ use crate::payers::{Amount, Context, QueryError, Window};
 use crate::store::transfer::Side;
 use crate::store::{AddressId, Direction, SaleTotals, Snapshot, StoreError, Totals};
 
-/// A window whose gaps are the blocks in which this address may have bought unseen.
+/// A window whose gaps are the blocks in which this address's spending has not been read.
 pub fn window_of(
     context: &Context,
     address: Address,
@@ -30,7 +30,7 @@ pub fn window_of(
     Ok(window)
 }
 
-/// Ascending by seller.
+/// Sorted by the seller's wallet id.
 pub struct Purchases(Vec<SaleTotals>);
 
 impl Purchases {

@@ -1,5 +1,5 @@
-//! Judges every seller in one window. It takes many short snapshots that all end at one block, so
-//! that it never keeps the write-ahead log from starting over.
+//! Judges every seller in one window. It uses many short snapshots with the same end block, because
+//! one long read transaction would keep SQLite from resetting its write-ahead log.
 
 mod payee;
 mod sales;
@@ -18,7 +18,7 @@ use super::table::{Draft, Header, SellerRow};
 use super::totals::{DayTotals, Totals};
 use crate::chain::{RangeSet, Units};
 use crate::payers::days::{Days, UtcDay};
-use crate::payers::demand::{Outlook, Period, Rules};
+use crate::payers::demand::{Outlook, Pass, Period, Rules};
 use crate::payers::{Context, QueryError, Window, window};
 use crate::store::{Interrupt, StoreError};
 use crate::util::time::DAY;
@@ -37,23 +37,25 @@ struct Scan<'a> {
     confirmations: Confirmations,
 }
 
-/// Blocks. Writes this window's table into `db`, in place of its last one.
+/// Scans the window and replaces its table in `db`. Blocks the thread.
 pub fn make_table(
     market: &Market,
     basis: Basis,
+    pass: &mut Pass,
     db: &mut Connection,
     interrupt: &Interrupt,
 ) -> Result<Totals, QueryError> {
     let mut draft = Draft::begin(db)?;
-    let (header, totals) = run(market, basis, interrupt, |row| draft.add(row))?;
+    let (header, totals) = run(market, basis, pass, interrupt, |row| draft.add(row))?;
     draft.finish(basis.window_seconds, &header, &totals)?;
     Ok(totals)
 }
 
-/// Blocks. It gives `keep` a row for each payee, in the order of their ids.
+/// Calls `keep` with a row for each payee, in order of id. Blocks the thread.
 pub fn run(
     market: &Market,
     basis: Basis,
+    pass: &mut Pass,
     interrupt: &Interrupt,
     mut keep: impl FnMut(SellerRow) -> Result<(), StoreError>,
 ) -> Result<(Header, Totals), QueryError> {
@@ -78,7 +80,8 @@ pub fn run(
         confirmations,
     };
 
-    let mut judge = Judge::new(&scan.confirmations, scan.basis, &days, scan.draw_sample()?);
+    let drawn = scan.draw_sample()?;
+    let mut judge = Judge::new(&scan.confirmations, scan.basis, &days, drawn, pass);
     let mut payees = payees.iter();
     let window = scan.in_snapshots(|context, period| {
         let Some(wallet) = payees.next() else {
@@ -124,7 +127,7 @@ impl Scan<'_> {
         Ok(window)
     }
 
-    /// Draws the transactions whose senders the volume by facilitator rests on.
+    /// Samples the transactions whose senders are used to estimate the volume by facilitator.
     fn draw_sample(&self) -> Result<Drawn, QueryError> {
         let window = &self.period.window;
         let (left_out, mut unread) = self.market.workers.read(self.interrupt, |context| {
@@ -198,7 +201,7 @@ fn counted_blocks(context: &Context, window: &Window) -> RangeSet {
     stored.overlap(&in_window).without(&gaps)
 }
 
-/// Fills in what a day's totals say of its blocks.
+/// Records which of the day's blocks were counted, and the value of unattributed sales in them.
 fn describe_day(
     context: &Context,
     window: &Window,

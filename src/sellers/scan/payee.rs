@@ -18,7 +18,7 @@ pub struct Judge<'a> {
     basis: Basis,
     days: &'a Days,
     drawn: Drawn,
-    pass: Pass,
+    pass: &'a mut Pass,
     totals: Totals,
     shortfalls: Shortfalls,
 }
@@ -36,13 +36,14 @@ impl<'a> Judge<'a> {
         basis: Basis,
         days: &'a Days,
         drawn: Drawn,
+        pass: &'a mut Pass,
     ) -> Self {
         Self {
             confirmations,
             basis,
             days,
             drawn,
-            pass: Pass::default(),
+            pass,
             totals: Totals {
                 days: days.sums(),
                 ..Totals::default()

@@ -14,15 +14,15 @@ use crate::sellers::totals::DayTotals;
 use crate::store::transfer::Position;
 use crate::store::{AddressId, Direction, Sale, Scheme, Snapshot, StoreError};
 
-/// Sales that can be summed before their money is split. A buyer's own money is shared out among
-/// its groups in this order, so each day gets the same part of it as in an export.
+/// The key by which sales are summed before being split into own and outside money. A buyer's own
+/// money is allocated to its groups in key order, so that each day's share matches an export.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Group {
     /// The default id stands for all buyers that have none of the seller's own money.
     buyer: AddressId,
     day: usize,
     scheme: Scheme,
-    /// Its transaction's place in the sample, if it was drawn.
+    /// The index of its transaction in the sample, if it was sampled.
     drawn: Option<usize>,
 }
 

@@ -1,4 +1,4 @@
-//! A table while it is being written. No reader sees it until it is whole.
+//! A table that is being written. Readers do not see it until it is finished.
 
 use rusqlite::{Connection, TransactionBehavior};
 use serde_json::json;
@@ -20,7 +20,7 @@ impl<'a> Draft<'a> {
     pub fn begin(db: &'a mut Connection) -> Result<Self, StoreError> {
         let sql = "SELECT coalesce(max(id), 0) + 1 FROM seller_tables";
         let id = db.query_row(sql, [], |row| row.get(0))?;
-        // A scan that was stopped has left its rows behind.
+        // An interrupted scan may have left rows behind.
         db.execute("DELETE FROM sellers WHERE table_id >= ?", [id])?;
         let unwritten = Vec::new();
         Ok(Self { db, id, unwritten })
@@ -38,7 +38,7 @@ impl<'a> Draft<'a> {
         Ok(())
     }
 
-    /// Puts it in the place of this window's last table.
+    /// Publishes the table, replacing the previous one for this window.
     pub fn finish(
         self,
         window_seconds: Option<u64>,
@@ -49,7 +49,7 @@ impl<'a> Draft<'a> {
             .db
             .transaction_with_behavior(TransactionBehavior::Immediate)?;
         delete(&transaction, window_seconds)?;
-        // The default window may have grown to the length of another, which it then serves too.
+        // The default window may have grown as long as a fixed one, whose table it then replaces.
         delete(&transaction, Some(header.seconds))?;
         row::insert(&transaction, self.id, self.unwritten.into_iter())?;
         let (header, totals) = (json!(header).to_string(), json!(totals).to_string());

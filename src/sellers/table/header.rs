@@ -1,4 +1,4 @@
-//! Which blocks and settings a table was made from, and whether it still holds.
+//! Which blocks and settings a table was made from, and whether it is still valid.
 
 use std::time::Duration;
 
@@ -13,7 +13,7 @@ use crate::sellers::basis::Basis;
 use crate::sellers::market::Market;
 use crate::store::{Snapshot, StoreError};
 
-#[derive(Serialize, Deserialize)]
+#[derive(PartialEq, Serialize, Deserialize)]
 pub struct Header {
     pub seconds: u64,
     pub to_block: u64,
@@ -29,7 +29,7 @@ pub struct Header {
 }
 
 impl Header {
-    /// For a scan that begins now. `basis` is pinned.
+    /// The header for a scan that starts now. `basis` must be pinned to a window.
     pub fn new(
         context: &Context,
         market: &Market,
@@ -61,14 +61,14 @@ impl Header {
         u64::try_from(millis).map_or(Duration::MAX, Duration::from_millis)
     }
 
-    /// Whether its figures are still true of the blocks that it names. A reorg ends that.
+    /// Whether the figures still hold: the settings are the same, and no reorg replaced its blocks.
     pub fn is_valid(&self, market: &Market, index: &Snapshot) -> Result<bool, StoreError> {
         Ok(self.settings == market.settings_fingerprint
             && index.timed().range_holding(self.to_block).is_some()
             && !index.was_replaced_since(self.index_version, self.to_block)?)
     }
 
-    /// Whether no backfill or pruning has changed the blocks that it rests on.
+    /// Whether backfill and pruning have left the coverage of its window and history unchanged.
     pub fn has_the_same_history(&self, index: &Snapshot) -> bool {
         self.unread == unread_in(index, self.rests_on)
     }

@@ -6,20 +6,23 @@ mod header;
 mod row;
 
 use alloy::primitives::Address;
+use foldhash::HashMap;
 use rusqlite::{Connection, OptionalExtension};
 
 pub use draft::Draft;
 pub use header::Header;
 pub use row::{PAYMENTS_TO_READ, Seller, SellerRow};
 
+use super::market::Market;
 use super::totals::Totals;
 use crate::db::json_in;
 use crate::payers::demand::Verdict;
+use crate::payers::{Context, Query, QueryError, window};
 use crate::store::transfer::Position;
 use crate::store::{AddressId, StoreError};
 use crate::util::json::name_of;
 
-/// A payee, and the payments whose senders would show what it is.
+/// A payee, and the payments whose transaction senders would show whether it takes x402.
 pub type PayeeToRead = (Address, Vec<Position>);
 
 /// A finished table.
@@ -48,7 +51,29 @@ impl Table {
         Ok(tables)
     }
 
-    /// Whether it is of this window. Once 37 days are indexed, the default window is that of 30.
+    /// This window's stored table, if it can stand in for freshly computed verdicts: only newer
+    /// blocks may have been added since its scan. The caller must check its age.
+    pub fn fit_for_verdicts(
+        context: &Context,
+        market: &Market,
+        window_seconds: Option<u64>,
+    ) -> Result<Option<Self>, QueryError> {
+        let index = context.index;
+        // With gaps, or blocks fetched for certain addresses only, the window varies by seller.
+        if index.has_filtered_blocks() || index.coverage().ranges().len() != 1 {
+            return Ok(None);
+        }
+        let mut tables = Self::all(index.connection())?.into_iter();
+        let Some(table) = tables.find(|table| table.is_of(window_seconds)) else {
+            return Ok(None);
+        };
+        let is_fit = !window::end(context, &Query::about([]))?.is_stale
+            && table.header.has_the_same_history(index)
+            && table.header.is_valid(market, index)?;
+        Ok(is_fit.then_some(table))
+    }
+
+    /// Whether it covers this window. With 37 days indexed, the default window equals 30 days.
     pub fn is_of(&self, window_seconds: Option<u64>) -> bool {
         self.window_seconds == window_seconds || Some(self.header.seconds) == window_seconds
     }
@@ -65,6 +90,14 @@ impl Table {
         Ok(select
             .query_row((self.id, wallet), row::seller)
             .optional()?)
+    }
+
+    /// Every seller whose verdict was computed from complete data.
+    pub fn whole_sellers(&self, db: &Connection) -> Result<HashMap<Address, Seller>, StoreError> {
+        let mut select = db.prepare("SELECT * FROM sellers WHERE table_id = ? AND is_whole")?;
+        let sellers = select.query_map([self.id], row::seller)?;
+        let by_address = sellers.map(|seller| seller.map(|seller| (seller.address, seller)));
+        Ok(by_address.collect::<Result<_, _>>()?)
     }
 
     /// One page of the ranked sellers. `order` is the columns of an `ORDER BY`.
@@ -93,8 +126,8 @@ fn delete(db: &Connection, window_seconds: Option<u64>) -> Result<(), StoreError
     Ok(())
 }
 
-/// The payees whose senders were never read, the largest first. After them come those that were
-/// left out on the strength of senders that were read before the day `read_before`.
+/// The payees whose senders were never fetched, largest first. Then come those classified as not
+/// x402 from senders that were fetched before the day `read_before`.
 pub fn payees_to_read(
     db: &Connection,
     read_before: u64,

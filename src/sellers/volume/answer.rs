@@ -1,4 +1,4 @@
-//! The volume as it goes out: its totals, and its rows in each grouping.
+//! The volume response: its totals, and its rows in each grouping.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -130,12 +130,12 @@ pub enum Group {
 }
 
 impl Volume {
-    /// Whether its figures count every sale, and are not just a floor.
+    /// Whether its figures count every sale, and are not just a lower bound.
     pub fn is_all_read(&self) -> bool {
         self.window.figure(0) == Figure::Known(0) && !self.has_unread_days
     }
 
-    /// Whether the same holds for one of its rows.
+    /// Like [`Self::is_all_read`], for one row.
     pub fn is_row_read(&self, row: &Row) -> bool {
         match row.group {
             Group::Day(Day { status, .. }) | Group::Month { status, .. } => {
@@ -168,7 +168,7 @@ pub struct Counted {
     computed_at: String,
     window: Window,
     days: Vec<DayTotals>,
-    /// Says which days are partial, where the window's own gaps may not.
+    /// Describes the days that were only partly read, which the window's gaps may not show.
     unread_days: Option<String>,
     unjudged_reason: Option<String>,
     /// `None` for a volume that was added up from recorded days.

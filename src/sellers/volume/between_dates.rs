@@ -17,7 +17,7 @@ use crate::util::shares::Holder;
 use crate::util::time::DAY;
 use crate::util::words;
 
-/// Dates are answered from days. So is a window that reaches into days that have been pruned.
+/// Chooses daily totals for a date range or a window that includes pruned days, else a scan.
 pub(super) fn choose(
     market: &Market,
     context: &Context,
@@ -65,7 +65,8 @@ pub(super) async fn count(
 ) -> Result<Counted, QueryError> {
     let workers = &tables.market.workers;
     let days_of = |opened: &Opened| Ok(opened.totals.days.clone());
-    // The newest days come from the default window's table. A command does not wait for one.
+    // The newest days come from the default window's table. Without a daemon, it is used only if it
+    // is already stored.
     let mut recent = match tables.is_kept_up() {
         true => {
             tables
@@ -136,7 +137,7 @@ fn add_up(
     let lag_seconds = context.now.saturating_sub(end_time);
     let blocks = BlockRange { from, to };
     let mut window = Window::of_blocks(blocks, read.gaps_in(blocks), seconds, lag_seconds);
-    window.is_stale = *wanted.end() == today && lag_seconds > context.settings.max_lag.seconds();
+    window.is_stale = *wanted.end() == today && context.is_too_old(end_time);
 
     let mut partial = days.iter().filter(|day| day.has_gaps);
     let unread_days = partial.next().map(|first| {

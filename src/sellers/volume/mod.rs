@@ -44,6 +44,6 @@ pub(super) async fn count(
 enum Source {
     /// One table.
     Window(Basis),
-    /// The totals of these days, counted from 1970, wherever each is kept.
+    /// The totals of these days (since the Unix epoch), recorded or scanned.
     Days(std::ops::RangeInclusive<u64>),
 }

@@ -9,6 +9,7 @@ use rusqlite::TransactionBehavior;
 use crate::chain::RangeSet;
 use crate::db::json_in;
 use crate::payers::days::UtcDay;
+use crate::payers::demand::Pass;
 use crate::payers::{Context, Query, QueryError, window};
 use crate::sellers::basis::Basis;
 use crate::sellers::market::Market;
@@ -17,10 +18,10 @@ use crate::sellers::totals::DayTotals;
 use crate::store::{Interrupt, StoreError};
 use crate::util::time::DAY;
 
-/// By the day's number.
+/// Keyed by days since the Unix epoch.
 pub type DaysByNumber = BTreeMap<u64, DayTotals>;
 
-/// Blocks.
+/// Does blocking I/O.
 pub fn read(market: &Market, days: RangeInclusive<u64>) -> Result<DaysByNumber, QueryError> {
     let reading = || -> Result<DaysByNumber> {
         let db = market.reports_file.connect()?;
@@ -60,7 +61,7 @@ fn write<'a>(market: &Market, days: impl Iterator<Item = &'a DayTotals>) -> Resu
     }
 }
 
-/// Blocks. Records the whole days of the default window, and any stored day before them.
+/// Records the default window's complete days, and any stored day before them. Blocks the thread.
 pub fn record_days(
     market: &Market,
     days: &[DayTotals],
@@ -77,8 +78,8 @@ pub fn record_days(
     }
 }
 
-/// Blocks. Scans and records the days up to that of `block` that have no record yet, or
-/// whose record lacks blocks that have been read since.
+/// Scans and records the days up to that of `block` that have no record yet, or whose record lacks
+/// blocks that have been read since. Blocks the thread.
 pub fn record_days_up_to(
     market: &Market,
     block: u64,
@@ -97,7 +98,8 @@ pub fn record_days_up_to(
     let Some(missing) = missing else {
         return Ok(());
     };
-    let (_, totals) = scan::run(market, missing.basis, interrupt, |_| Ok(()))?;
+    let pass = &mut Pass::default();
+    let (_, totals) = scan::run(market, missing.basis, pass, interrupt, |_| Ok(()))?;
     write(
         market,
         totals
@@ -121,10 +123,10 @@ pub fn record_finished_days(
     record_days_up_to(market, block.max(end_of_yesterday), interrupt)
 }
 
-/// Days of which the index holds more blocks than their known totals rest on.
+/// Days for which the index now holds more blocks than their known totals were computed from.
 pub struct Missing {
     pub days: Vec<u64>,
-    /// The window from the start of the first to the last block that is stored of the last.
+    /// The window from the start of the first such day to the newest stored block of the last.
     pub basis: Basis,
 }
 

@@ -64,7 +64,7 @@ fn figures_in(row: &Row) -> rusqlite::Result<(Address, Value)> {
 
 /// Holds each table that the index still stands behind against live answers. Gives the number of
 /// rows compared, or `None` if the index changed meanwhile, so that a difference shows nothing.
-fn compare_tables(index: &Connection, server: &Server, head: u64) -> Option<usize> {
+fn compare_tables(index: &Connection, server: &Server, head: u64, windows: usize) -> Option<usize> {
     let number = |sql: &str| {
         index
             .query_row(sql, [], |row| row.get::<_, u64>(0))
@@ -119,7 +119,7 @@ fn compare_tables(index: &Connection, server: &Server, head: u64) -> Option<usiz
         );
     }
     drop(snapshot);
-    if version() != before || tables.len() < 4 {
+    if version() != before || tables.len() < windows {
         return None;
     }
     assert!(differences.is_empty(), "{differences:#?}");
@@ -150,11 +150,31 @@ fn every_stored_row_equals_a_live_computation_at_its_block() {
             }
             server.wait_until_indexed(chain.head());
             let index = index_of(&install);
-            let compared =
-                eventually(|| compare_tables(&index, &server, chain.head()).ok_or(String::new()));
+            let compare = || compare_tables(&index, &server, chain.head(), 4).ok_or(String::new());
+            let compared = eventually(compare);
             assert!(compared >= 24, "{compared}");
         }
         let oldest = server.get(&format!("/v1/demand/{}?to_block=5", wallet("seller 0")));
         assert_eq!(oldest.status, 503, "nothing was pruned");
     });
+}
+
+/// With no reorg or restart between them, each scan reuses what the scan before it read.
+#[test]
+fn stored_rows_stay_right_as_funding_enters_and_leaves_the_history() {
+    let random = &mut Rng::with_seed(7);
+    let (chain, node) = with_node(Scripted::starting(0, 1_769_299_200, 1, DAY / BLOCKS_A_DAY));
+    grow(&chain, random, 40 * BLOCKS_A_DAY);
+    let settings = "indexer.backfill = '40d'\npayers.max_lag = '3000d'";
+    let install = Install::on(&node, settings);
+    let server = install.serve();
+    for _ in 0..4 {
+        grow(&chain, random, BLOCKS_A_DAY / 2);
+        server.wait_until_indexed(chain.head());
+        let index = index_of(&install);
+        // With this much history, the default window is the one of 30 days.
+        let compare = || compare_tables(&index, &server, chain.head(), 3).ok_or(String::new());
+        let compared = eventually(compare);
+        assert!(compared >= 3 * 6, "{compared}");
+    }
 }

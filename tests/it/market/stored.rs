@@ -52,6 +52,12 @@ fn customers_of_the_shop(ranking: &Value) -> &Value {
     &row_with(&ranking["sellers"], "address", &hex("shop"))["customers"]
 }
 
+fn seller_in_a_decision(server: &Server, name: &str) -> Value {
+    let url = format!("https://{name}.example/api");
+    let terms = json!({"url": url, "payment_required": seller::terms(&url, wallet(name))});
+    server.post("/v1/decide", &terms).json["seller"].take()
+}
+
 #[test]
 fn every_surface_reads_the_stored_table_which_outlasts_a_restart_and_odd_windows() {
     let scene = large_market();
@@ -79,15 +85,42 @@ fn every_surface_reads_the_stored_table_which_outlasts_a_restart_and_odd_windows
         &json!({"addresses": [wallet("shop")], "window": "1d"}),
     );
     assert_has(&verdicts.json["verdicts"][0], stored.clone());
-    let url = "https://shop.example/api";
-    let terms = json!({"url": url, "payment_required": seller::terms(url, wallet("shop"))});
-    assert_has(&server.post("/v1/decide", &terms).json["seller"], stored);
     assert_eq!(customers_of_the_shop(&install.json(&["sellers"])), 777);
 
     drop(server);
     let server = install.serve();
     let asked_at_once = server.get("/v1/sellers?window=7d").json;
     assert_eq!(customers_of_the_shop(&asked_at_once), 777);
+    assert_has(&seller_in_a_decision(&server, "shop"), stored);
+}
+
+#[test]
+fn a_decision_uses_the_newest_scan_without_reading_its_rows_again() {
+    let scene = large_market();
+    let (install, head) = (scene.synced(SETTINGS), scene.chain.head());
+    let server = install.serve();
+    wait_for_tables(&install, &server, head);
+    mark_the_shops_rows(&install);
+    let as_scanned = json!({"customers": 1, "block": head});
+    assert_has(&seller_in_a_decision(&server, "shop"), as_scanned);
+    assert_eq!(
+        seller_in_a_decision(&server, "ring")["verdict"],
+        "self_dealt"
+    );
+}
+
+#[test]
+fn a_decision_does_not_use_a_new_scan_of_blocks_that_the_index_has_left_behind() {
+    let scene = large_market();
+    let install = scene.synced(SETTINGS);
+    let server = install.serve();
+    wait_for_tables(&install, &server, scene.chain.head());
+    let refund = Transfer::plain(wallet("shop"), wallet("agent"), 600_000);
+    let two_minutes_later = scene.chain.mine(&[&[refund]]) + 60;
+    scene.chain.mine_to(two_minutes_later);
+    server.wait_until_indexed(two_minutes_later);
+    let judged_at = seller_in_a_decision(&server, "shop")["block"].as_u64();
+    assert!(judged_at >= Some(two_minutes_later - 30), "{judged_at:?}");
 }
 
 #[test]
@@ -121,11 +154,19 @@ fn a_ranking_is_never_ok_with_sales_that_a_reorg_took_back() {
         ranking.to_string().contains(&hex("orphan"))
     };
     assert_eq!(paths.map(has_the_orphan), [true; 3]);
+    assert_eq!(seller_in_a_decision(&server, "orphan")["customers"], 1);
+    let cached_customers = || {
+        let answer = server.post("/v1/verdicts", &json!({"addresses": [wallet("orphan")]}));
+        answer.json["verdicts"][0]["customers"].clone()
+    };
+    assert_eq!(cached_customers(), 1);
 
     let replacement = Transfer::plain(wallet("somebody"), wallet("else"), 5000);
     scene.chain.reorg(1, 3, &[replacement]);
     server.wait_until_indexed(scene.chain.head());
     assert_eq!(paths.map(has_the_orphan), [false; 3]);
+    assert_eq!(seller_in_a_decision(&server, "orphan")["customers"], 0);
+    assert_eq!(cached_customers(), 0);
     let volume = server.wait_for("/v1/volume", |answer| answer["volume"]["status"] == "ok");
     assert_eq!(volume["volume"]["payments"]["count"], 6030);
 }

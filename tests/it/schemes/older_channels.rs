@@ -39,6 +39,13 @@ fn default_demand(market: &Market, seller: Address) -> Value {
     demand_under("demand/3", &market.install, &[seller], 3 * DAY)
 }
 
+/// A stored table of sellers that covers this block is not shown again.
+fn first_replaced_block(market: &Market) -> u64 {
+    let db = rusqlite::Connection::open(market.install.path().join("data/index.sqlite")).unwrap();
+    let sql = "SELECT min(from_block) FROM replacements";
+    db.query_row(sql, [], |row| row.get(0)).unwrap()
+}
+
 /// The id is what `computeChannelId` of `@x402/evm` 2.29.0 gives.
 #[test]
 fn a_simulated_channel_has_the_id_that_the_sdk_computes() {
@@ -71,6 +78,7 @@ fn claims_are_counted_once_the_calldata_names_the_parties() {
             assert_has(&market.wallet(buyer(0)), spent);
             let frozen = demand_under("demand/2", &market.install, &[seller], 3 * DAY);
             assert_has(&frozen, json!({"status": "ok", "verdict": "no_payments"}));
+            assert_eq!(first_replaced_block(&market), Market::IN_THE_WINDOW);
         }
         market.install.sync();
         assert_eq!(market.node.traffic().transactions, 30);

@@ -16,19 +16,19 @@ use crate::payers::demand::rules::Link;
 use crate::store::{AddressId, Direction};
 
 const MOST_STEPS: usize = 6;
-/// A step carries at least one part in this many of what its sender sent.
+/// A step must carry at least 1/100 of all that its sender sent.
 const STEP_PARTS: u128 = 100;
-/// Of the wallets that one step reaches, only this many are kept: those that received the most.
+/// At each step, only this many new wallets are kept: those that received the most.
 const MOST_WALLETS_A_STEP: usize = 200;
 /// A circle's sales are at least this many times its new money.
 const LEAST_SALES_MULTIPLE: u128 = 3;
 
-/// A circle that the trace cannot see has many shops, and so brings each of them many payments.
+/// A circle that the forward trace misses has many shops, so each shop gets many payments.
 const FEWEST_PAYMENTS: u64 = 10;
 
-/// The search reads up to a thousand wallets, so it is made only where it could matter: for subjects
-/// that live on their sales, and where it could find a tenth of the payments' value.
-/// `sent` is all that the subjects sent out in the history.
+/// The search reads about a thousand wallets, so it runs only if sales are over a tenth of what the
+/// subjects sent, and it could explain a tenth of the payments' value. `sent` is all that the
+/// subjects sent out in the history.
 pub fn is_worth_seeking(graph: &Graph, sent: Units, buyers: &[Buyer]) -> Result<bool, Stop> {
     let payments: u64 = buyers.iter().map(|buyer| buyer.paid.count).sum();
     let paid: Units = buyers.iter().map(|buyer| buyer.paid.units).sum();
@@ -54,7 +54,7 @@ impl Reached {
 }
 
 pub struct Circle {
-    /// Each member but the subjects, with the step by which the subjects' money first reached it.
+    /// The members other than the subjects, each with the step that first reached it.
     members: HashMap<AddressId, Link>,
     received_from_members: HashMap<AddressId, Units>,
     sales: Units,
@@ -110,7 +110,7 @@ impl Circle {
         self.members.contains_key(&wallet)
     }
 
-    /// The most that a member can have recycled. Anyone can draw a wallet into a circle with a tiny gift.
+    /// Caps a member's own money, because anyone can draw a wallet into a circle with a tiny gift.
     pub fn received_from_members(&self, wallet: AddressId) -> Units {
         let received = self.received_from_members.get(&wallet);
         received.copied().unwrap_or_default()
@@ -122,7 +122,7 @@ impl Circle {
         prorate(paid, recycled, self.sales).min(self.sent_by_subjects)
     }
 
-    /// From a member's funder back to a subject. Empty for any other wallet.
+    /// The trail from a member's funder back to a subject. Empty if `wallet` is not a member.
     pub fn path_to(&self, wallet: AddressId) -> Vec<Link> {
         let step_to = |wallet| self.members.get(&wallet).copied();
         Vec::from_iter(std::iter::successors(step_to(wallet), |link| {
@@ -133,7 +133,8 @@ impl Circle {
 
 type Reach = (HashMap<AddressId, Reached>, HashMap<AddressId, Link>);
 
-/// The subjects and the wallets that their money reaches; and the step into each of the latter.
+/// The wallets that the subjects' money reaches, subjects included, and the step by which each
+/// non-subject was first reached.
 fn reach(graph: &Graph, hubs: &mut Hubs) -> Result<Reach, Stop> {
     let (mut reached, mut entered_by) = Reach::default();
     let (mut all_payouts, mut pairs) = (Payouts::new(graph), 0);
@@ -170,7 +171,7 @@ fn reach(graph: &Graph, hubs: &mut Hubs) -> Result<Reach, Stop> {
     Ok((reached, entered_by))
 }
 
-/// The subjects, and those of `reached` from which steps lead back to one.
+/// The subjects, and the wallets in `reached` from which steps lead back to a subject.
 fn reaching_the_subjects(
     graph: &Graph,
     reached: &HashMap<AddressId, Reached>,

@@ -9,15 +9,16 @@ use super::graph::Graph;
 use super::hubs::Hubs;
 use super::rules::{self, LEAST_SHARE, LEVELS, OWNERS_SHARE, Share, WHOLE};
 use crate::chain::Units;
+use crate::payers::demand::Rules;
 use crate::payers::demand::budget::Stop;
 use crate::payers::demand::buyers::{Buyer, Group};
 use crate::payers::demand::rules::{Link, SMALLEST_CLUSTER, Standing};
 use crate::store::AddressId;
 
 pub struct Fleets {
-    /// By the wallet that most of their members lead to.
+    /// Keyed by the wallet that is on the most members' walks.
     pub clusters: HashMap<AddressId, Group>,
-    /// How much of what the outside buyers paid they were seen to receive first.
+    /// The part of the outside buyers' payments that earlier inflows cover. Only for `demand/2`.
     pub funding_seen: Units,
 }
 
@@ -25,9 +26,9 @@ pub struct Fleets {
 struct Step {
     wallet: AddressId,
     level: u8,
-    /// How much of the buyer's money it stands behind.
+    /// The share of the buyer's money that is attributed to this wallet.
     weight: Share,
-    /// The step that it funded, and how.
+    /// The index in the walk of the wallet that this one funded, and the transfers that did so.
     funded: Option<(usize, Link)>,
 }
 
@@ -55,8 +56,10 @@ pub fn find(graph: &Graph, hubs: &mut Hubs, buyers: &mut [Buyer]) -> Result<Flee
     let mut outside = Vec::from_iter(buyers.iter_mut());
     outside.retain(|buyer| buyer.standing == Standing::Unlinked);
     let mut funding_seen = Units(0);
-    for buyer in &outside {
-        funding_seen += walker.funders.read_buyer(buyer.wallet, buyer.paid)?;
+    if graph.rules() == Rules::V2 {
+        for buyer in &outside {
+            funding_seen += walker.funders.read_buyer(buyer.wallet, buyer.paid)?;
+        }
     }
 
     // A newcomer joins one earlier group and never two, so that no stranger can merge customers.
@@ -89,7 +92,7 @@ pub fn find(graph: &Graph, hubs: &mut Hubs, buyers: &mut [Buyer]) -> Result<Flee
 }
 
 impl Walker<'_, '_> {
-    /// The buyer, then its funders level by level. One that was met at a lower level is passed over.
+    /// The buyer, then its funders level by level. A wallet is listed once, at its lowest level.
     fn walk(&mut self, buyer: &Buyer) -> Result<Vec<Step>, Stop> {
         let began = Start::of(buyer.paid);
         let mut walk = vec![Step {
@@ -134,7 +137,8 @@ impl Walker<'_, '_> {
     }
 }
 
-/// A possible owner stands behind all that a wallet does, and a lesser funder behind its part.
+/// A funder large enough to be the owner inherits the wallet's whole weight. A smaller funder
+/// inherits only its share.
 fn carried(weight: Share, share: Share) -> Share {
     match share >= OWNERS_SHARE {
         true => weight,
@@ -142,7 +146,8 @@ fn carried(weight: Share, share: Share) -> Share {
     }
 }
 
-/// The oldest group that the walk touches, or else `new_group`; and the buyer's way into it.
+/// Adds a buyer to the oldest group that its walk touches, or else to `new_group`. Returns the
+/// group, and the buyer's trail to a wallet that it shares with the group.
 fn join(
     walk: &[Step],
     claims: &mut HashMap<AddressId, Claim>,
@@ -173,7 +178,8 @@ fn join(
     (group, trail)
 }
 
-/// Each cluster is named for the wallet on most of its walks: of several, the nearest, then the first.
+/// Names each cluster after the wallet on most of its walks. A tie goes to the wallet nearest the
+/// buyers, and then to the one found first.
 fn name_clusters(
     groups: &[Group],
     claims: &HashMap<AddressId, Claim>,

@@ -13,16 +13,14 @@ use crate::payers::demand::rules::Link;
 use crate::store::transfer::{Position, PositionRange};
 use crate::store::{AddressId, Direction, Flow, FlowStream, Kind, Totals};
 
-/// Twenty at most have the least share, so the list is cut back once it is this long.
+/// At most 20 funders can each have a 5% share, so the list is pruned at this length.
 const MOST_CANDIDATES: usize = 64;
 const EVENTS_A_STEP: u64 = 16;
-/// A wallet with fewer inflows is about as quick to read again as to keep.
-const FEWEST_FLOWS_KEPT: u64 = 32;
 
 /// When and how a buyer began to pay.
 pub struct Start {
     paid: Totals,
-    /// It takes a look into a block, so it is read only if it matters.
+    /// Loaded only when needed, because that means reading a block.
     first_payment: Cell<Option<Units>>,
 }
 
@@ -66,14 +64,8 @@ impl<'a> Funders<'a> {
         })
     }
 
-    /// Reads a buyer, and gives how much of `paid` others had sent it before its last payment.
+    /// Loads a buyer's funders. Returns how much of `paid` it had received before its last payment.
     pub fn read_buyer(&mut self, buyer: AddressId, paid: Totals) -> Result<Units, Stop> {
-        if let Some(supplies) = self.recall(buyer)
-            && surely_had(self.graph, buyer, paid)?
-        {
-            self.hold(buyer, supplies)?;
-            return Ok(paid.units);
-        }
         let point = paid.last;
         let mut received = Units(0);
         let graph = self.graph;
@@ -93,11 +85,13 @@ impl<'a> Funders<'a> {
         Ok(received.min(paid.units))
     }
 
-    /// The supplies, largest first, that had paid for their part of `start` before it was made.
-    /// So nobody becomes a funder only by sending money later. Starts must come in order of time.
+    /// The funders of `wallet`, largest first, that had sent their share of the buyer's first
+    /// payment before it was made. This stops anyone from becoming a funder by sending money later.
+    ///
+    /// Calls must be in order of `start`'s time.
     pub fn before(&mut self, wallet: AddressId, start: &Start) -> Result<Vec<Supply>, Stop> {
         if !self.supplies.contains_key(&wallet) {
-            match self.recall(wallet) {
+            match self.memo.and_then(|memo| memo.supplies.get(wallet)) {
                 Some(supplies) => self.hold(wallet, supplies)?,
                 None => self.read(wallet, |_, _| Ok(()))?,
             }
@@ -129,13 +123,11 @@ impl<'a> Funders<'a> {
     ) -> Result<(), Stop> {
         let graph = self.graph;
         let (mut supplies, mut received) = (Vec::<Supply>::new(), Units(0));
-        let mut flows = 0;
         graph.each_flow(
             wallet,
             Direction::Received,
             graph.history,
             |flow, stream| {
-                flows += 1;
                 received += flow.totals.units;
                 let supply = Supply::of(graph, flow);
                 if supply.link.funder == wallet {
@@ -146,14 +138,10 @@ impl<'a> Funders<'a> {
             },
         )?;
         let supplies = keep_the_large(graph, wallet, supplies, received)?;
-        if let Some(memo) = self.memo.filter(|_| flows >= FEWEST_FLOWS_KEPT) {
+        if let Some(memo) = self.memo {
             memo.supplies.keep(wallet, &supplies);
         }
         self.hold(wallet, supplies)
-    }
-
-    fn recall(&self, wallet: AddressId) -> Option<Vec<Supply>> {
-        self.memo?.supplies.get(wallet)
     }
 
     fn hold(&mut self, wallet: AddressId, supplies: Vec<Supply>) -> Result<(), Stop> {
@@ -163,19 +151,7 @@ impl<'a> Funders<'a> {
     }
 }
 
-/// Whether the inflows that had ended before a buyer's last payment cover all that it paid.
-fn surely_had(graph: &Graph, buyer: AddressId, paid: Totals) -> Result<bool, Stop> {
-    let mut received = Units(0);
-    graph.skim(buyer, Direction::Received, |flow| {
-        if flow.totals.last < paid.last && Supply::of(graph, flow).link.funder != buyer {
-            received += flow.totals.units;
-        }
-        received < paid.units
-    })?;
-    Ok(received >= paid.units)
-}
-
-/// Whose money a flow was, and the router that passed it on. All that a subject sends is its own.
+/// The original sender of a flow, and its router if any. A subject is never treated as a router.
 pub fn sender_of(graph: &Graph, flow: Flow) -> (AddressId, Option<AddressId>) {
     match flow.kind {
         Kind::Forwarded { origin } if origin != flow.peer && !graph.is_subject(flow.peer) => {
@@ -210,7 +186,8 @@ impl Supply {
     }
 }
 
-/// A sender's flows come together, so those of earlier senders are complete and can be weighed.
+/// Adds a flow to the candidate funders. Flows arrive grouped by sender, so the totals of earlier
+/// senders are final, and the small ones can be pruned.
 fn add(supplies: &mut Vec<Supply>, new: Supply, received: Units) {
     if let Some(known) = supplies.iter_mut().find(|known| known.is_from(new.link)) {
         known.link.units += new.link.units;
@@ -227,7 +204,8 @@ fn add(supplies: &mut Vec<Supply>, new: Supply, received: Units) {
     supplies.push(new);
 }
 
-/// Those of an owner's share, and smaller ones too if together they are half of the money.
+/// Keeps the funders of a quarter or more of the turnover. Those of 5% or more are kept too, if
+/// together they supplied half.
 fn keep_the_large(
     graph: &Graph,
     wallet: AddressId,

@@ -1,11 +1,13 @@
 //! The history's real transfers between different wallets, under every scheme and within the budget.
 
+use std::cell::Cell;
 use std::ops::ControlFlow;
 
 use alloy::primitives::Address;
 
 use super::memo::Memo;
 use crate::chain::Units;
+use crate::payers::demand::Rules;
 use crate::payers::demand::budget::{MOST_PAIRS, Steps, Stop};
 use crate::payers::demand::buyers::Inquiry;
 use crate::store::sales::Relayed;
@@ -23,6 +25,8 @@ pub struct Graph<'a> {
     pub memo: Option<&'a Memo>,
     inquiry: &'a Inquiry<'a>,
     zero_address: Option<AddressId>,
+    /// Computed on first use.
+    has_a_routing_subject: Cell<Option<bool>>,
 }
 
 impl<'a> Graph<'a> {
@@ -35,11 +39,16 @@ impl<'a> Graph<'a> {
             steps: Steps::default(),
             memo,
             inquiry,
+            has_a_routing_subject: Cell::new(None),
             zero_address: match memo {
                 Some(memo) => memo.wallets_of(index, &[Address::ZERO])?.pop(),
                 None => index.wallet_of(Address::ZERO)?,
             },
         })
+    }
+
+    pub fn rules(&self) -> Rules {
+        self.inquiry.rules
     }
 
     pub fn subjects(&self) -> &'a [AddressId] {
@@ -50,40 +59,45 @@ impl<'a> Graph<'a> {
         self.inquiry.is_subject(wallet)
     }
 
-    /// What it sends is minted, and is not what was burnt.
+    /// Transfers from the zero address are mints, so burnt money must not be traced through it.
     pub fn is_zero_address(&self, wallet: AddressId) -> bool {
         self.zero_address == Some(wallet)
     }
 
-    /// Whether it holds money for many strangers, as the schemes' contracts do.
+    /// Whether `wallet` is a payment scheme's contract, which holds money for many unrelated users.
     pub fn is_contract(&self, wallet: AddressId) -> Result<bool, Stop> {
         Ok(self.sales.contract_at(wallet)?.is_some())
     }
 
-    /// The legs of long routes that others passed on for `wallet`, and then those that it did.
+    /// The legs of multi-router routes that `wallet` paid for, and then the legs that it forwarded.
     pub fn relayed(&self, wallet: AddressId) -> Result<Vec<Relayed>, Stop> {
         let legs = self.sales.relayed(wallet, self.history, self.subjects())?;
         self.steps.spend(legs.len() as u64)?;
         Ok(legs)
     }
 
-    /// The memo, unless who funded a wallet depends on these subjects.
+    /// The shared cache, unless a subject is a router: funding then depends on who the subjects
+    /// are.
     pub fn memo_of_funding(&self) -> Result<Option<&'a Memo>, Stop> {
         let can_share = self.memo.is_some() && !self.has_a_routing_subject()?;
         Ok(self.memo.filter(|_| can_share))
     }
 
-    /// Whether a subject passed on a payment. Whose money reached a wallet then depends on who asks.
+    /// Whether a subject forwarded a payment. A subject is never treated as a router, so the
+    /// recipient's funder then differs from the one that other queries see.
     fn has_a_routing_subject(&self) -> Result<bool, Stop> {
-        for &subject in self.subjects() {
-            if self.sales.passes_on(subject, self.history)? {
-                return Ok(true);
-            }
+        if let Some(known) = self.has_a_routing_subject.get() {
+            return Ok(known);
         }
-        Ok(false)
+        let mut is_found = false;
+        for &subject in self.subjects() {
+            is_found = is_found || self.sales.passes_on(subject, self.history)?;
+        }
+        self.has_a_routing_subject.set(Some(is_found));
+        Ok(is_found)
     }
 
-    /// What `buyer` bought in the window, by seller and scheme, and whether that is all of it.
+    /// What `buyer` bought in the window, by seller and scheme, and whether the list is complete.
     /// Reading stops after about `enough` rows.
     pub fn purchases_in_window(
         &self,
@@ -122,13 +136,13 @@ impl<'a> Graph<'a> {
         Ok(found)
     }
 
-    /// The amount of the payment here.
+    /// The amount of the payment at `position`.
     pub fn payment_at(&self, position: Position) -> Result<Units, Stop> {
         self.steps.spend(STEPS_A_BLOCK)?;
         Ok(self.sales.amount_at(position)?)
     }
 
-    /// To be called as pairs pile up in memory.
+    /// Enforces the memory budget. Call it with the number of pairs held, as that number grows.
     pub fn hold(&self, pairs: usize) -> Result<(), Stop> {
         if pairs > MOST_PAIRS {
             return Err(Stop::TooManyPairs);
@@ -136,8 +150,8 @@ impl<'a> Graph<'a> {
         Ok(self.index.permit_rows(pairs)?)
     }
 
-    /// Visits a wallet's flows in no order, and perhaps in pieces, for as long as `goes_on` says.
-    /// Gives whether it saw them all.
+    /// Visits a wallet's flows until `goes_on` returns false, and returns whether all were visited.
+    /// Flows are unordered, and one may arrive in several pieces.
     pub fn skim(
         &self,
         wallet: AddressId,

@@ -1,4 +1,5 @@
-//! Wallets that pay so many strangers, as exchanges do, that they link nobody.
+//! Detects hubs: wallets such as exchanges, which pay so many strangers that sharing one as a
+//! funder is no evidence of a common owner.
 
 use foldhash::{HashMap, HashSet};
 
@@ -11,7 +12,7 @@ use crate::store::{AddressId, Direction};
 
 pub struct Hubs<'a> {
     graph: &'a Graph<'a>,
-    /// Ascending.
+    /// Sorted by wallet id.
     buyers: &'a [AddressId],
     known: HashMap<AddressId, bool>,
 }
@@ -45,7 +46,8 @@ impl<'a> Hubs<'a> {
         Ok(is_hub)
     }
 
-    /// A first look stops as soon as it would be a hub even if every buyer were among its payees.
+    /// Tries a quick scan first, which stops once `wallet` has so many payees that it is a hub even
+    /// if every buyer is among them.
     fn read(&self, wallet: AddressId) -> Result<bool, Stop> {
         let (mut payees, mut small_pieces) = (HashSet::default(), 0);
         let is_undecided = self.graph.skim(wallet, Direction::Sent, |flow| {

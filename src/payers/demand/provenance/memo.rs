@@ -1,5 +1,5 @@
-//! What a pass over many sellers keeps of the wallets that it reads. The busiest wallets deal
-//! with nearly every seller, and would otherwise be read again for each.
+//! A cache of facts about wallets, shared by all sellers in a scan. Most buyers and funders deal
+//! with several sellers, and would otherwise be read again for each.
 
 use std::cell::{Cell, RefCell};
 use std::collections::hash_map::Entry;
@@ -13,16 +13,19 @@ use crate::payers::demand::rules::Link;
 use crate::store::transfer::Position;
 use crate::store::{AddressId, Snapshot, StoreError};
 
-/// About 13 MB, 10 MB, 3 MB and 4 MB. A table that is full starts over.
+/// About 13 MB, 3 MB and 4 MB. A table that fills up is cleared.
 const MOST_TURNOVERS: usize = 450_000;
-const MOST_LISTED: usize = 100_000;
 const MOST_HABITS: usize = 100_000;
 const MOST_PAYEE_COUNTS: usize = 200_000;
+const MOST_BYTES_OF_LISTS: usize = 20 << 20;
+/// The overhead of the hash table and the allocator for each list.
+const BYTES_A_LIST: usize = 56;
 
-/// Holds for one window whose history was read whole, and depends on no subject.
+/// Valid for one fully read history, whoever the subjects are. Each entry depends only on its own
+/// wallet's flows, so it can be invalidated alone.
 #[derive(Default)]
 pub struct Memo {
-    /// The least that a wallet's turnover can be, and whether that is all of it.
+    /// A lower bound on each wallet's turnover, and whether the bound is exact.
     turnovers: Bounded<(u64, bool), MOST_TURNOVERS>,
     pub supplies: ListCache<Supply>,
     pub sources: SourceCache,
@@ -35,10 +38,10 @@ pub struct Memo {
 /// One value for each of up to `MOST` wallets.
 pub struct Bounded<T, const MOST: usize>(RefCell<HashMap<AddressId, T>>);
 
-/// How many wallets got a hub's payout from a wallet.
+/// How many wallets received at least 1 USDC from a wallet.
 #[derive(Clone, Copy)]
 pub enum PayeeCount {
-    /// So few that it is no hub, whoever asks.
+    /// Too few for a hub, whoever the seller's buyers are.
     Few,
     AtLeast(u32),
 }
@@ -46,7 +49,7 @@ pub enum PayeeCount {
 /// A short list for each wallet.
 pub struct ListCache<T> {
     lists: RefCell<HashMap<AddressId, Box<[T]>>>,
-    held: Cell<usize>,
+    bytes: Cell<usize>,
 }
 
 pub type SourceCache = ListCache<Source>;
@@ -54,7 +57,7 @@ pub type SourceCache = ListCache<Source>;
 /// How a buyer spent its money in the window.
 #[derive(Clone, Copy)]
 pub struct Habits {
-    /// It is exact only up to a crawler's number of sellers.
+    /// Counting may stop once the buyer has paid enough sellers to be a crawler.
     pub sellers_paid: usize,
     pub may_use_a_reference: bool,
 }
@@ -72,7 +75,8 @@ pub struct Source {
 pub enum Turnover {
     Exactly(Units),
     AtLeast(Units),
-    /// No amount would be followed further: it pays only the subjects, or is not read yet.
+    /// The trace ends here whatever the amount: the wallet pays only the subjects, is the zero
+    /// address, or is not read yet.
     DeadEnd,
 }
 
@@ -80,15 +84,29 @@ pub enum Turnover {
 #[derive(Clone, Copy)]
 pub struct Supply {
     pub link: Link,
-    /// Of the wallet's turnover.
+    /// The funder's share of the wallet's turnover.
     pub share: Share,
     pub first: Position,
-    /// What it is known to have sent before the point that was last asked about.
+    /// What the funder is known to have sent before the position that was last queried.
     pub sent_so_far: Units,
 }
 
 impl Memo {
-    /// `None` unless what is kept tells whether it is `largest` at most.
+    /// Invalidates a wallet whose flows in the history have changed.
+    pub fn forget(&mut self, wallet: AddressId) {
+        self.turnovers.0.get_mut().remove(&wallet);
+        self.payee_counts.0.get_mut().remove(&wallet);
+        self.supplies.forget(wallet);
+        self.sources.forget(wallet);
+    }
+
+    /// Drops what depends on the window, or on which addresses the index knows.
+    pub fn forget_the_window(&mut self) {
+        self.habits.0.get_mut().clear();
+        self.wallets.get_mut().clear();
+    }
+
+    /// The cached turnover, if the cache can tell whether it exceeds `largest`.
     pub fn turnover(&self, wallet: AddressId, largest: Units) -> Option<Turnover> {
         let (least, is_exact) = self.turnovers.get(wallet)?;
         match Units(least.into()) {
@@ -107,7 +125,7 @@ impl Memo {
         self.turnovers.keep(wallet, kept);
     }
 
-    /// The wallets of those `addresses` that the index has seen.
+    /// The ids of those `addresses` that the index has seen.
     pub fn wallets_of(
         &self,
         index: &Snapshot,
@@ -148,7 +166,7 @@ impl<T> Default for ListCache<T> {
     fn default() -> Self {
         Self {
             lists: RefCell::default(),
-            held: Cell::default(),
+            bytes: Cell::default(),
         }
     }
 }
@@ -160,11 +178,21 @@ impl<T: Copy> ListCache<T> {
 
     pub fn keep(&self, wallet: AddressId, list: &[T]) {
         let mut lists = self.lists.borrow_mut();
-        if self.held.get() >= MOST_LISTED {
+        if self.bytes.get() >= MOST_BYTES_OF_LISTS {
             lists.clear();
-            self.held.set(0);
+            self.bytes.set(0);
         }
-        self.held.update(|held| held + list.len().max(1));
+        self.bytes.update(|bytes| bytes + bytes_of(list));
         lists.insert(wallet, list.into());
     }
+
+    fn forget(&mut self, wallet: AddressId) {
+        if let Some(list) = self.lists.get_mut().remove(&wallet) {
+            *self.bytes.get_mut() -= bytes_of(&list);
+        }
+    }
+}
+
+fn bytes_of<T>(list: &[T]) -> usize {
+    BYTES_A_LIST + size_of_val(list)
 }

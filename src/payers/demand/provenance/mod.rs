@@ -36,7 +36,7 @@ use crate::store::{AddressId, Totals};
 pub struct Provenance {
     trace: Trace,
     circle: Option<Circle>,
-    /// How much of what the outside buyers paid they were seen to receive first.
+    /// The part of the outside buyers' payments that earlier inflows cover. Only for `demand/2`.
     pub funding_seen: Units,
     /// `None` under `demand/2`.
     pub backing: Option<Units>,

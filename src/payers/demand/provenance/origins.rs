@@ -22,15 +22,15 @@ const MOST_WALLETS: usize = 64;
 struct Branch {
     wallet: AddressId,
     steps: u8,
-    /// The place in the tree of the wallet that this one sent money to.
+    /// The index in the tree of the wallet that this one sent money to.
     recipient: Option<usize>,
-    /// The part of that money which has not been followed to a hub yet.
+    /// The part of what this wallet sent that has not been traced to a hub yet.
     unexplained: Units,
 }
 
 pub struct Origins<'a> {
     graph: &'a Graph<'a>,
-    /// That of a pass over many sellers, if what it holds is true for these subjects too.
+    /// The scan's shared cache, if it is valid for these subjects.
     shared: Option<&'a SourceCache>,
     own: SourceCache,
 }
@@ -91,7 +91,7 @@ impl<'a> Origins<'a> {
     }
 }
 
-/// Credits a hub's transfer to the buyer, taking the smallest amount on the way down to it.
+/// Credits a hub's transfer to the buyer, capped by the smallest amount on the path between them.
 fn explain(tree: &mut [Branch], place: usize, from_hub: Units) {
     let way_down = std::iter::successors(Some(place), |&place| tree[place].recipient);
     let way_down = Vec::from_iter(way_down);

@@ -28,7 +28,7 @@ pub fn assign(
     circle: Option<&Circle>,
     buyers: &mut [Buyer],
 ) -> Result<(), Stop> {
-    // A week's refunds must be held against a week's payments, not against the window's alone.
+    // Funding is summed over the whole history, so it is compared with the history's payments.
     let mut accounts = Accounts::default();
     for buyer in buyers.iter() {
         let is_in_circle = circle.is_some_and(|circle| circle.has_member(buyer.wallet));
@@ -93,8 +93,8 @@ fn add_circling_money(circle: &Circle, accounts: &mut Accounts) {
     }
 }
 
-/// Marks the own money that is a refund: what the subjects sent straight to a buyer who paid
-/// first, and so brought the money. Refunds come call by call, where a ring refills its wallets in lumps.
+/// Marks the own money that is a refund: what the subjects sent directly to a buyer who had paid
+/// first. Refunds must come call by call, since a ring refills its wallets in lump sums.
 pub fn find_refunds(inquiry: &Inquiry, graph: &Graph, buyers: &mut [Buyer]) -> Result<(), Stop> {
     let own = buyers.iter().map(|buyer| buyer.own).sum();
     // Refunds matter only where own money could decide the verdict.

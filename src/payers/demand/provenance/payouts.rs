@@ -1,4 +1,4 @@
-//! Where a wallet's money went. What a router passes on is its payer's, not the router's.
+//! Where a wallet's money went. What a router forwards counts as sent by the router's payer.
 
 use std::collections::BTreeMap;
 
@@ -33,7 +33,7 @@ impl Payout {
         }
     }
 
-    /// As an entry of a trail.
+    /// Converts the payout to an entry of a buyer's trail.
     pub fn link(self, funder: AddressId) -> Link {
         Link {
             funder,
@@ -50,11 +50,12 @@ impl Payout {
     }
 }
 
-/// What is known of a wallet that was paid with an authorization, and so may be a router.
+/// The cache entry for a wallet that was paid with an authorization, and so may be a router.
 enum Payee {
-    /// Too busy to have been read whole, for what has been asked about it so far.
+    /// Too many payouts to load so far. `asked` is the cost of the look-ups made for it, and
+    /// `tried` is the limit at which loading last gave up.
     Busy { asked: u64, tried: u64 },
-    /// All that it passed on, by payer.
+    /// Everything that the wallet forwarded, sorted by payer.
     Read(Vec<(AddressId, Payout)>),
 }
 
@@ -73,14 +74,14 @@ impl<'a> Payouts<'a> {
         }
     }
 
-    /// One for each recipient but the subjects and the wallet itself.
+    /// One payout for each recipient, except the subjects and the wallet itself.
     pub fn of(&mut self, wallet: AddressId) -> Result<Vec<Payout>, Stop> {
         let mut payouts = self.including_subjects(wallet)?;
         payouts.retain(|payout| !self.graph.is_subject(payout.to));
         Ok(payouts)
     }
 
-    /// One for each recipient but the wallet itself.
+    /// One payout for each recipient, except the wallet itself.
     pub fn including_subjects(&mut self, wallet: AddressId) -> Result<Vec<Payout>, Stop> {
         let graph = self.graph;
         let mut payouts = Vec::new();
@@ -95,7 +96,8 @@ impl<'a> Payouts<'a> {
                     let units = Units(direct.units.0 - sum(&routed).0);
                     payouts.extend(routed.into_iter().chain([Payout { units, ..direct }]));
                 }
-                // A subject cannot disown what it sends by sending it on at once.
+                // A subject is never treated as a router, or it could hide funding by forwarding
+                // it.
                 Kind::Forwarded { origin } if origin != wallet && !graph.is_subject(wallet) => {
                     passed_on.entry(origin).or_default().push(direct);
                     legs += 1;
@@ -113,7 +115,8 @@ impl<'a> Payouts<'a> {
         Ok(payouts)
     }
 
-    /// What a router passed on beyond what each payer gave it. That was its own money.
+    /// What a router forwarded beyond what each payer gave it, which counts as the router's own
+    /// money.
     fn unbacked(
         &self,
         router: AddressId,
@@ -133,8 +136,8 @@ impl<'a> Payouts<'a> {
         Ok(own)
     }
 
-    /// What the payee of `paid` passed on for `payer`, by recipient. The index has no look-up by
-    /// payer, so this reads the payee's payouts or the payer's blocks, whichever is less.
+    /// What the payee of `paid` forwarded for `payer`, by recipient. The index has no look-up by
+    /// payer, so this reads the payee's payouts or the payer's blocks, whichever is cheaper.
     fn passed_on_for(
         &mut self,
         payer: AddressId,
@@ -147,7 +150,8 @@ impl<'a> Payouts<'a> {
             *asked += paid.totals.count * STEPS_A_BLOCK;
             if *asked >= *tried * 2 {
                 *tried = *asked;
-                // The legs that count lie in the payer's own blocks, whichever way finds them.
+                // The relevant legs are all in blocks where the payer sent a transfer, so the
+                // answer need not depend on the router's history being complete.
                 let (index, most) = (self.graph.index, *tried);
                 payee = index
                     .without_relying(|| self.read_whole(paid.peer, most))?
@@ -211,7 +215,7 @@ impl<'a> Payouts<'a> {
     }
 }
 
-/// Moves what a later router passed on from its own payouts to those of its payer.
+/// Credits what a later router on a route forwarded to the original payer, not to that router.
 fn along_long_routes(wallet: AddressId, payouts: Vec<Payout>, legs: &[Relayed]) -> Vec<Payout> {
     if legs.is_empty() {
         return payouts;

@@ -10,22 +10,19 @@ use crate::chain::Units;
 use crate::payers::demand::budget::Stop;
 use crate::store::{AddressId, Direction, Kind};
 
-/// A pass remembers the habits of a buyer with this many sellers. Others are quick to read again.
-const FEWEST_SELLERS_KEPT: usize = 32;
-
 pub struct Purchases {
     buyer: AddressId,
     by_seller: HashMap<AddressId, Units>,
-    /// How many sellers it paid. A payment that is split counts once, because whoever receives
-    /// a payment could otherwise make its buyer look like a crawler.
+    /// How many sellers the buyer paid. A split payment counts once, because its recipient could
+    /// otherwise make the buyer look like a crawler.
     sellers_paid: usize,
-    /// False if reading stopped once it had paid as many sellers as a crawler does.
+    /// False if reading stopped early, once the buyer had paid enough sellers to be a crawler.
     is_all: bool,
 }
 
 impl Purchases {
-    /// A crawler pays thousands of sellers, and most sellers have crawlers among their buyers. So
-    /// this reads no more than it takes to know one.
+    /// Reads only enough purchases to recognise a crawler. A crawler pays thousands of sellers, and
+    /// most sellers have crawlers among their buyers.
     pub fn read(graph: &Graph, buyer: AddressId) -> Result<Self, Stop> {
         let first = Self::read_up_to(graph, buyer, CRAWLER_SELLERS + CRAWLER_SELLERS / 4)?;
         match first.is_all || first.sellers_paid >= CRAWLER_SELLERS {
@@ -65,23 +62,21 @@ impl Purchases {
                     .iter()
                     .any(|seller| self.by_seller.contains_key(seller)),
         };
-        if let Some(memo) = graph
-            .memo
-            .filter(|_| self.by_seller.len() >= FEWEST_SELLERS_KEPT)
-        {
+        if let Some(memo) = graph.memo {
             memo.habits.keep(self.buyer, habits);
         }
         habits
     }
 
-    /// This buyer's part of the subjects' backing.
+    /// This buyer's contribution to the subjects' backing.
     ///
-    /// Every amount comes from the buyer's side, where a dollar has one seller. That is why the
-    /// backing that one buyer gives to all sellers never adds up to more than its stake.
+    /// Amounts come from the buyer's purchases, where each dollar has one seller. So the backing
+    /// that a buyer gives to all sellers never exceeds its stake: its net spending at reference
+    /// sellers.
     pub fn backing(mut self, graph: &Graph, references: &[AddressId]) -> Result<Units, Stop> {
         if !self.is_all {
             let all = Self::read_all(graph, self.buyer)?;
-            // This also tells a pass, which then need not read them all again for the next seller.
+            // `habits` also updates the scan's cache, which may save this read for the next seller.
             return match all.habits(graph, references).may_use_a_reference {
                 true => all.backing(graph, references),
                 false => Ok(Units(0)),
@@ -107,7 +102,7 @@ impl Purchases {
         Ok(prorate(net_here, stake, net_here + elsewhere))
     }
 
-    /// All that each of its sellers, and each subject, sent to the buyer in the history.
+    /// The total that each of the buyer's sellers, and each subject, sent to it in the history.
     fn returned_by_seller(&self, graph: &Graph) -> Result<HashMap<AddressId, Units>, Stop> {
         let mut returned = HashMap::<AddressId, Units>::default();
         graph.skim(self.buyer, Direction::Received, |flow| {

@@ -21,14 +21,14 @@ pub const ROUNDS: u8 = 32;
 pub const LEVELS: u8 = 5;
 
 pub const HUB_PAYEES: usize = 200;
-/// Sending less makes no payee count: a hub must cost something to fake.
+/// A smaller total does not count towards `HUB_PAYEES`, so that a hub costs money to fake.
 pub const HUB_PAYOUT: Units = Units(1_000_000);
 
 pub const CRAWLER_SELLERS: usize = 50;
 /// A crawler that pays one seller this much is that seller's customer after all.
 const CRAWLER_SPENDING: Units = Units(5_000_000);
 
-/// `amount × part / whole`, with `part` taken as `whole` at most.
+/// `amount × part / whole`, with `part` capped at `whole`.
 pub fn prorate(amount: Units, part: Units, whole: Units) -> Units {
     if part >= whole {
         return amount;
@@ -66,7 +66,7 @@ impl Traced {
         (self.0 / turnover.0.max(1)).min(WHOLE.into()) as Share
     }
 
-    /// In a wallet with a larger turnover, this is under the least share.
+    /// The largest turnover in which this amount is still at least `LEAST_SHARE`.
     pub fn largest_turnover(self) -> Units {
         Units(self.0 / u128::from(LEAST_SHARE))
     }
@@ -80,7 +80,7 @@ pub fn is_over_a_tenth(part: Units, whole: Units) -> bool {
     part.0.saturating_mul(10) > whole.0
 }
 
-/// `paid_here` is what it paid to the subjects.
+/// `paid_here` is what the buyer paid to the subjects.
 pub fn is_crawler(sellers_paid: usize, paid_here: Units) -> bool {
     sellers_paid >= CRAWLER_SELLERS && paid_here < CRAWLER_SPENDING
 }
@@ -89,7 +89,8 @@ pub fn tries_many(sellers_paid: usize, payments_here: u64) -> bool {
     sellers_paid >= SWEEPER_PAYEES && payments_here <= SWEEPER_PAYMENTS
 }
 
-/// `payees` each got a hub's payout from it, and `buyers` of those are buyers here.
+/// `payees` wallets each received `HUB_PAYOUT` or more, and `buyers` of them are the seller's
+/// buyers.
 pub fn is_hub(payees: usize, buyers: usize) -> bool {
     payees > HUB_PAYEES && buyers * 2 < payees
 }
@@ -108,7 +109,7 @@ mod tests {
     }
 
     #[test]
-    fn the_largest_turnover_is_the_last_that_keeps_the_least_share() {
+    fn largest_turnover_is_the_last_value_at_which_the_share_reaches_the_minimum() {
         let traced = Traced::of(Units(1001), 333_333);
         let largest = traced.largest_turnover();
         assert!(traced.share_of(largest) >= LEAST_SHARE);

@@ -14,25 +14,25 @@ use crate::payers::demand::rules::Link;
 use crate::store::transfer::Position;
 use crate::store::{AddressId, Direction};
 
-/// Passing money along a pair that is in memory takes far less than reading one.
+/// Processing a payout in memory is far cheaper than reading one, so several cost one step.
 const PAYOUTS_A_STEP: usize = 8;
 
 #[derive(Clone, Copy, Default)]
 pub struct Reached {
     /// The subjects' money that came here.
     pub all: Traced,
-    /// The part of it that had not been through a buyer.
+    /// The part of `all` that had not already passed through a buyer.
     pub fresh: Traced,
-    /// The last transfer that brought any of it.
+    /// The last transfer that brought any of the subjects' money.
     pub last: Position,
-    /// It is known to have at least this turnover, and so passes nothing on yet.
+    /// A lower bound on the wallet's turnover. The trace stops here until `all` is 5% of it.
     diluted_by: Units,
 }
 
 /// A wallet that passes the subjects' money on.
 struct Relay {
     turnover: Units,
-    /// The round in which it first did. The subjects' is 0.
+    /// The round in which the wallet became a relay, or 0 for a subject.
     since: u8,
     share: Share,
     fresh_share: Share,
@@ -119,7 +119,7 @@ impl Trace {
 }
 
 impl Tracer<'_> {
-    /// Takes relays with their new shares, and gives the wallets that got more, ascending.
+    /// Applies the relays' new shares. Returns the wallets that received more, sorted by id.
     fn pass_on(
         &mut self,
         rises: impl Iterator<Item = (AddressId, Share, Share)>,
@@ -149,7 +149,8 @@ impl Tracer<'_> {
         Ok(changed)
     }
 
-    /// The shares of all and of fresh money that a wallet passes on, if it passes any.
+    /// The shares of a wallet's turnover that are `all` and `fresh`. `None` if the trace ends
+    /// there.
     fn shares(&mut self, wallet: AddressId, round: u8) -> Result<Option<(Share, Share)>, Stop> {
         let reached = self.trace.reached(wallet).unwrap_or_default();
         let largest = reached.all.largest_turnover();
@@ -202,12 +203,12 @@ fn turnover_of(graph: &Graph, wallet: AddressId, largest: Units) -> Result<Turno
     Ok(turnover)
 }
 
-/// It is exact only if it is `largest` at most.
+/// The result is exact only if the turnover is at most `largest`.
 fn read_turnover(graph: &Graph, wallet: AddressId, largest: Units) -> Result<Turnover, Stop> {
     if graph.is_zero_address(wallet) {
         return Ok(Turnover::DeadEnd);
     }
-    // Counting on a little spares a new count in each round that brings more.
+    // Counting past `largest` avoids a recount in each later round that traces more money here.
     let enough = largest + largest;
     let (mut sent, mut pays_others) = (Units(0), false);
     graph.skim(wallet, Direction::Sent, |flow| {
@@ -249,14 +250,15 @@ impl Source {
 #[derive(Default)]
 pub struct Paths {
     largest: HashMap<AddressId, Source>,
-    /// For a relay, the largest of those that were relays before it. These never go in a circle.
+    /// For each relay, its largest source among the earlier relays. These links never form a cycle.
     nearer: HashMap<AddressId, Source>,
-    /// It has the way to those of its members that the trace did not reach.
+    /// Supplies the paths to the circle's members that the trace did not reach.
     circle: Option<Circle>,
 }
 
 impl Paths {
-    /// From the wallet's funder back to a subject. Empty if none of their money reached it.
+    /// The trail from the wallet's funder back to a subject. Empty if no own money reached the
+    /// wallet.
     pub fn to(&self, wallet: AddressId) -> Vec<Link> {
         if let Some(circle) = &self.circle
             && !self.largest.contains_key(&wallet)

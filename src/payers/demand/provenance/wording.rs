@@ -1,4 +1,4 @@
-//! What a `demand/2` or `demand/3` answer says in words. It says where money went, never why.
+//! The explanatory text of a `demand/2` or `demand/3` answer. It says where money went, never why.
 
 use super::rules::{is_over_a_tenth, prorate};
 use crate::chain::Units;
@@ -53,7 +53,7 @@ pub fn meaning(
     if is_third_version {
         own_share += &format!(" ({})", percent(own.units, all.units));
     }
-    // `demand/3` calls money outside money only once it has seen where it came from.
+    // `demand/3` says "outside" only of money that it has traced back to a hub.
     let customers = match is_third_version {
         true => "Buyers with no link found",
         false => "Outside buyers",

@@ -1,4 +1,4 @@
-//! Answers the trail rule's questions from the store, each at most once where it can.
+//! Looks up funders and hubs in the store for `demand/1`, and caches the results.
 
 use std::ops::ControlFlow;
 
@@ -13,10 +13,11 @@ use crate::payers::demand::rules::Link;
 use crate::store::transfer::{Position, PositionRange};
 use crate::store::{AddressId, Direction, Event, Totals};
 
-/// A wallet on this many trails gets a timeline, so that cost does not grow as trails × inflows.
+/// After this many look-ups, a wallet's funder over time is precomputed. Otherwise the cost would
+/// grow as trails × inflows.
 const ASKS_BEFORE_TIMELINE: u32 = 8;
 const MOST_TIMELINE_EVENTS: u64 = 500_000;
-/// A question that cuts through a busy pair reads at most about this many of its transfers.
+/// A look-up that ends inside a busy pair's transfers reads at most about this many of them.
 const MOST_EVENTS_A_CUT: u64 = 200_000;
 const EVENTS_A_STEP: u64 = 16;
 
@@ -26,9 +27,9 @@ pub struct Funders<'a> {
     subjects: &'a [AddressId],
     buyers: &'a [(AddressId, Totals)],
     hubs: HashMap<AddressId, bool>,
-    /// How often each funder's own funder was asked for.
+    /// How many times each funder's own funder has been looked up.
     asks: HashMap<AddressId, u32>,
-    /// A wallet's funder after each transfer that changed the answer, ascending.
+    /// Each wallet's largest funder after each transfer that changed it, in chain order.
     timelines: HashMap<AddressId, Vec<Link>>,
     timeline_events: u64,
     steps: Steps,
@@ -86,7 +87,7 @@ impl<'a> Funders<'a> {
         Ok(leader.map(link))
     }
 
-    /// Gives up if the wallet has more inflows than may be held.
+    /// `None` if the wallet's inflows would exceed the memory limit.
     fn read_timeline(&mut self, wallet: AddressId) -> Result<Option<Vec<Link>>, Stop> {
         let mut inflows: Vec<(AddressId, Event)> = Vec::new();
         let mut flows =
@@ -121,7 +122,7 @@ impl<'a> Funders<'a> {
         Ok(Some(timeline))
     }
 
-    /// Stops as soon as it would be a hub even if every buyer were among its payees.
+    /// Stops once `wallet` has so many payees that it is a hub even if every buyer is among them.
     fn read_is_hub(&mut self, wallet: AddressId) -> Result<bool, Stop> {
         let is_buyer = |payee| {
             self.buyers

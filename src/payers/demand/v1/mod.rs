@@ -46,7 +46,8 @@ fn follow_the_money(inquiry: &Inquiry, paid: Vec<(AddressId, Totals)>) -> Result
     Ok(buyers)
 }
 
-/// One small refund from a subject to a go-between must not taint the crowd behind it.
+/// Unlinks buyers from a subject that sent their intermediary under 80% of what they paid. One
+/// small refund to an intermediary must not mark all the buyers behind it as seller-funded.
 fn forgive_small_refunds(inquiry: &Inquiry, buyers: &mut [Buyer]) -> Result<(), Stop> {
     #[derive(Default)]
     struct Through {

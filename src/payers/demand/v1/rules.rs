@@ -1,4 +1,4 @@
-//! The rules of `demand/1`. They read nothing themselves: the store answers their questions.
+//! The rules of `demand/1`. They do no I/O, and get their data through [`Funding`].
 
 use crate::chain::Units;
 use crate::payers::demand::rules::Link;
@@ -8,7 +8,7 @@ use crate::store::{AddressId, Totals};
 const HUB_PAYEES: usize = 200;
 const LONGEST_TRAIL: usize = 4;
 
-/// What following the money needs to know.
+/// The look-ups that building a buyer's trail needs.
 pub trait Funding {
     type Error;
     fn is_subject(&self, wallet: AddressId) -> bool;
@@ -22,7 +22,8 @@ pub fn outfunds(sender: &Totals, leader: &Totals) -> bool {
     sender.units > leader.units || (sender.units == leader.units && sender.first < leader.first)
 }
 
-/// `payees` got real transfers from it, and `buyers` of those are buyers here.
+/// `payees` wallets got real transfers from the wallet, and `buyers` of them are the seller's
+/// buyers.
 pub fn is_hub(payees: usize, buyers: usize) -> bool {
     payees > HUB_PAYEES && buyers * 2 < payees
 }
@@ -54,7 +55,7 @@ pub fn trail<F: Funding>(
     Ok(trail)
 }
 
-/// The wallet just before the subject on a trail that reaches one through it.
+/// The intermediary just before the subject, if the trail reaches a subject through one.
 pub fn go_between(trail: &[Link], is_subject: impl Fn(AddressId) -> bool) -> Option<AddressId> {
     match trail {
         [.., before, last] if is_subject(last.funder) => Some(before.funder),

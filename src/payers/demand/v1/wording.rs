@@ -1,4 +1,4 @@
-//! What a `demand/1` answer says in words.
+//! The explanatory text of a `demand/1` answer.
 
 use crate::payers::demand::Verdict;
 
@@ -14,7 +14,7 @@ pub const LIMITS: [&str; 4] = [
 
 pub fn meaning(verdict: Verdict) -> &'static str {
     match verdict {
-        // These rules never give the two later verdicts.
+        // `demand/1` never gives `Mixed` or `FundingUnseen`.
         Verdict::Incomplete | Verdict::Mixed | Verdict::FundingUnseen => {
             "Not everything was read, so no verdict is given."
         }
