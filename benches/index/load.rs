@@ -19,37 +19,36 @@ fn wrk(daemon: &Daemon, folder: &Path, paths: &[String]) -> f64 {
 
 /// Requests a second. Each request is the arguments of `wrk.format`, in Lua.
 pub fn rate(daemon: &Daemon, folder: &Path, requests: &[String]) -> f64 {
-    rate_over("-d4s", daemon, folder, requests)
+    rate_with("", daemon, folder, requests)
 }
 
-/// As [`rate`], for one second, in which no request may be sent twice.
+/// As [`rate`], but no request is sent twice: `wrk` interrupts itself after the last one.
 pub fn rate_of_one_round(daemon: &Daemon, folder: &Path, requests: &[String]) -> f64 {
-    let rate = rate_over("-d1s", daemon, folder, requests);
-    assert!(
-        rate * 1.1 < requests.len() as f64,
-        "too few requests for {rate} a second"
-    );
-    rate
+    let stop = "local ffi = require('ffi')
+        ffi.cdef('int getpid(); int kill(int, int);')
+        wrk.thread:stop()
+        ffi.C.kill(ffi.C.getpid(), 2)";
+    rate_with(stop, daemon, folder, requests)
 }
 
-fn rate_over(duration: &str, daemon: &Daemon, folder: &Path, requests: &[String]) -> f64 {
+/// `at_the_end` is Lua code that runs each time the last request is reached.
+fn rate_with(at_the_end: &str, daemon: &Daemon, folder: &Path, requests: &[String]) -> f64 {
     let script = format!(
-        "local given, requests, at = {{{{{}}}}}, {{}}, 0\n\
-         init = function() for n, r in ipairs(given) do requests[n] = wrk.format(r[1], r[2], r[3], r[4]) end end\n\
-         request = function() at = at % #requests + 1; return requests[at] end\n",
+        "local given, requests, at = {{{{{}}}}}, {{}}, 0
+         init = function()
+           for n, r in ipairs(given) do requests[n] = wrk.format(r[1], r[2], r[3], r[4]) end
+         end
+         request = function()
+           at = at % #requests + 1
+           if at == #requests then {at_the_end} end
+           return requests[at]
+         end",
         requests.join("},{")
     );
     std::fs::write(folder.join("paths.lua"), script).unwrap();
     let mut command = Command::new("wrk");
     command
-        .args([
-            "-t1",
-            "-c32",
-            duration,
-            "-s",
-            "paths.lua",
-            &daemon.server.url,
-        ])
+        .args(["-t1", "-c32", "-d4s", "-s", "paths.lua", &daemon.server.url])
         .current_dir(folder);
     let report = String::from_utf8(command.output().expect("wrk is not installed").stdout).unwrap();
     assert!(

@@ -2,7 +2,8 @@
 //!
 //! `cargo bench --bench index -- [plain] [demand] [outflows] [burst] [reader] [calls]
 //! [first-seller HOURS] [first-start] [estimates] [schemes MINUTES] [sales PERCENT] [market DAYS]
-//! [market-scaling DAYS] [market-harsh DAYS] [history DAYS] [versions BUYERS] [versions-busy DAYS] [cryo] [envio]`
+//! [market-scaling DAYS] [market-harsh DAYS] [serving DAYS] [history DAYS] [versions BUYERS]
+//! [versions-busy DAYS] [cryo] [envio]`
 
 mod burst;
 mod calls;
@@ -55,6 +56,7 @@ fn main() {
             "market" => market::run(number(args.next())),
             "market-scaling" => market::scaling(number(args.next())),
             "market-harsh" => market::harsh(number(args.next())),
+            "serving" => market::serving(number(args.next())),
             "plain" => plain::run(),
             "demand" => demand::run(),
             "burst" => burst::run(),

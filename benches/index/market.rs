@@ -8,8 +8,8 @@ use coldread::sim::web::seller;
 use coldread::sim::{Busy, Chain, Node, RealMarket};
 use serde_json::{Value, json};
 
-use crate::load;
 use crate::rig::{Daemon, Install, block_now, cpu_seconds_of_commands, meanwhile, median, timed};
+use crate::{decide, load};
 
 const REAL: RealMarket = RealMarket { percent: 100 };
 const SETTINGS: &str = "payers.max_lag = '100d'";
@@ -121,6 +121,16 @@ pub fn harsh(days: u64) {
         rounds[0].0.1,
         ours / theirs
     );
+}
+
+/// Summaries and decisions under `wrk`, as in the `history` benchmark, on an index that can be kept.
+pub fn serving(days: u64) {
+    let Synced { chain, install, .. } = &Synced::new(days, Some(REAL));
+    let daemon = install.serve();
+    load::run(&daemon, chain, install.path());
+    println!("peak RSS: {:.0} MiB", daemon.peak_mib());
+    drop(daemon);
+    decide::run(install, chain);
 }
 
 pub fn run(days: u64) {
