@@ -10,14 +10,14 @@ use super::values::{Retain, Tokens};
 use crate::util::time::DAY;
 
 const LONGEST_NAME: usize = 40;
-/// An agent's memory of payees reaches back this far.
+/// Decisions look this far back in an agent's payment history, so it must be kept as long.
 const SHORTEST_RETAIN: u64 = 30 * DAY;
 
 #[derive(Clone, Debug, Deserialize, PartialEq)]
 #[serde(deny_unknown_fields)]
 pub struct AgentSettings {
     pub token: Tokens,
-    /// As in a request, and read by the same code.
+    /// The same format as a request's `policy`, and parsed by the same code.
     #[serde(default)]
     pub policy: Value,
 }

@@ -19,7 +19,7 @@ const MOST_SOURCES: usize = 16;
 #[serde(deny_unknown_fields)]
 pub struct AnchorSettings {
     pub schedule: Schedule,
-    /// With none, anchoring is off.
+    /// An empty list turns anchoring off.
     #[serde(deserialize_with = "urls")]
     pub calendars: Vec<SecretUrl>,
     #[serde(deserialize_with = "sources")]
@@ -93,13 +93,13 @@ fn is_short_and_distinct<T: PartialEq>(list: &[T], most: usize) -> bool {
 #[derive(Clone, Debug, Deserialize)]
 #[serde(try_from = "String")]
 pub struct Schedule {
-    /// With seconds first.
+    /// The cron line in six-field form, which starts with seconds.
     pub six_fields: String,
     cron: Cron,
 }
 
 impl Schedule {
-    /// The last time at or before `now` that it names.
+    /// The latest scheduled time at or before `now`.
     pub fn last_due(&self, now: DateTime<Utc>) -> Option<DateTime<Utc>> {
         let second = DateTime::from_timestamp(now.timestamp(), 0)?;
         self.cron.find_previous_occurrence(&second, true).ok()
@@ -135,7 +135,7 @@ impl TryFrom<String> for Schedule {
             6 => fields.join(" "),
             _ => return Err("expected cron fields such as \"10 0 * * *\", or \"@daily\"".into()),
         };
-        // The options with which the scheduler reads it.
+        // These options must match those of the scheduler's own parser.
         let parser = CronParser::builder()
             .seconds(Seconds::Required)
             .dom_and_dow(true);
@@ -149,7 +149,7 @@ impl TryFrom<String> for Schedule {
     }
 }
 
-/// A site on a list of allowed ones. A host that starts with `*.` stands for its subdomains.
+/// An allowlist entry for a site. A host that starts with `*.` matches its subdomains.
 #[derive(Clone, Debug, Deserialize, PartialEq)]
 #[serde(try_from = "String")]
 pub struct Origin(SecretUrl);

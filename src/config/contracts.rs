@@ -24,7 +24,7 @@ pub struct Contracts {
     pub auth_capture: Vec<Address>,
     #[serde(deserialize_with = "addresses")]
     pub collectors: Vec<Address>,
-    /// It may repeat `collectors`, where an operator of release 0.2.0 would have added them.
+    /// May overlap `collectors`, where an operator of release 0.2.0 would have listed these.
     #[serde(deserialize_with = "addresses")]
     pub allowance_collectors: Vec<Address>,
     #[serde(deserialize_with = "addresses")]

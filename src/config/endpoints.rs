@@ -12,7 +12,7 @@ use super::SecretUrl;
 #[derive(Clone, Debug, PartialEq)]
 pub struct Endpoints(pub Vec<BudgetedUrl>);
 
-/// Each call of a batch counts. Zero is no limit.
+/// An endpoint and its call limits. Each call in a batch counts, and zero means no limit.
 #[derive(Clone, Debug, Deserialize, PartialEq)]
 #[serde(deny_unknown_fields)]
 pub struct BudgetedUrl {

@@ -18,7 +18,7 @@ fn lines() -> impl Iterator<Item = (&'static str, &'static str, &'static str)> {
     })
 }
 
-/// For the setting at `path`, or for the list that holds it. For a table, its first line.
+/// An example for the setting at `path`, or for its nearest parent. A table shows its first key.
 pub fn at(path: &[String]) -> Option<String> {
     let exactly = |path: &[String]| {
         let (name, tables) = path.split_last()?;
@@ -34,7 +34,7 @@ pub fn at(path: &[String]) -> Option<String> {
         .find_map(|length| exactly(&path[..length]))
 }
 
-/// For a line that is not TOML, if its key is one of ours. Nothing of the line is repeated.
+/// An example for a line of invalid TOML, if its key is known. The line's value is never echoed.
 pub fn like(line: &str) -> Option<String> {
     let name = line.split_once('=')?.0.rsplit('.').next()?.trim();
     let (_, key, value) = lines().find(|(_, key, _)| *key == name)?;

@@ -93,7 +93,7 @@ fn explain(error: figment::Error) -> String {
     format!("{}: {cause}{origin}", error.path.join("."))
 }
 
-/// The parser's own rendering quotes the line, which may hold a key; this names it instead.
+/// An error gives only the line's number. The parser's own would quote it, and could leak a secret.
 fn parse_table(source: &str) -> Result<Table, String> {
     source.parse().map_err(|error: toml::de::Error| {
         let offset = error.span().map_or(0, |span| span.start);

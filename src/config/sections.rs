@@ -38,14 +38,14 @@ pub enum Scope {
     Watchlist,
 }
 
-/// The shortest history that gives a whole verdict, with a day to spare.
+/// The shortest history that gives a complete verdict, plus one day.
 pub const VERDICT_HISTORY: Span = Span(Duration::from_secs(15 * DAY));
 /// The value of `indexer.backfill` in `config.toml`.
 const DEFAULT_BACKFILL: Span = Span(Duration::from_secs(28 * 3600));
 
 impl IndexerSettings {
     /// How far back the history of watched addresses, and of those asked about, is read.
-    /// An operator who has chosen a `backfill` has chosen this too, unless `watch_backfill` is set.
+    /// Defaults to `backfill` if the operator changed that, and otherwise to [`VERDICT_HISTORY`].
     pub fn watch_backfill_seconds(&self) -> u64 {
         let unset = match self.backfill == DEFAULT_BACKFILL {
             true => VERDICT_HISTORY,
@@ -96,7 +96,7 @@ pub struct PayersSettings {
 }
 
 impl PayersSettings {
-    /// A report pins each list of addresses, and one with a longer list is not recomputed.
+    /// A report records these address lists, and is not recomputed if one is longer than this.
     pub const MOST_LISTED: usize = 1000;
 
     pub(super) fn check(&self) -> Result<(), String> {

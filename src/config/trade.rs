@@ -14,7 +14,7 @@ use crate::util::text::parse_address;
 pub const TRADED_CHAINS: [u64; 3] = [1, 8453, 42161];
 /// For a request that names no chain.
 pub const DEFAULT_CHAIN: u64 = 1;
-/// No honest token has more, and amounts stay far from overflow.
+/// No legitimate token has more decimals, and the cap keeps amounts far from overflow.
 pub const MOST_DECIMALS: u8 = 36;
 
 #[derive(Clone, Debug, Deserialize, PartialEq)]

@@ -296,7 +296,7 @@ pub fn sockets_by_name<'de, D: Deserializer<'de>>(
     Ok(sockets.map(|(name, socket)| (name, socket.0)).collect())
 }
 
-/// Reads a first `~` as a shell does.
+/// Expands a leading `~` to the home directory.
 pub fn with_home(path: &Path) -> PathBuf {
     match (path.strip_prefix("~"), std::env::home_dir()) {
         (Ok(rest), Some(home)) => home.join(rest),

@@ -32,7 +32,7 @@ pub struct VolumeSettings {
 }
 
 impl VolumeSettings {
-    /// The operator's names take the place of those that are built in.
+    /// Facilitator names by sender address. The operator's entries override the built-in ones.
     pub fn names(&self) -> HashMap<Address, &str> {
         let mut names = HashMap::new();
         for (name, SenderList(addresses)) in BUILT_IN.iter().chain(&self.facilitators) {

@@ -17,7 +17,7 @@ struct RestartTiming {
     first_wait: Duration,
     /// A restarted task counts as healthy once it has run this long.
     healthy_after: Duration,
-    /// After this long, its earlier failures no longer count against it.
+    /// A run that lasts this long resets the count of consecutive restarts.
     forgiven_after: Duration,
 }
 
@@ -119,7 +119,7 @@ mod tests {
     use super::*;
     use crate::config::Config;
 
-    /// A task that panics this often and then runs until it is stopped, beside a steady one.
+    /// Supervises a task that panics `panics` times and then recovers, and one that never fails.
     fn supervise(panics: u32) -> (Arc<App>, Supervisor) {
         let app = App::new(Config::default());
         let mut tasks = Supervisor::new(app.clone(), CancellationToken::new());

@@ -1,4 +1,4 @@
-//! A simulated OpenTimestamps calendar. It writes the format by hand, apart from the code under test.
+//! A simulated OpenTimestamps calendar. It encodes proofs independently of the code under test.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
@@ -100,7 +100,7 @@ impl Calendar {
         }
     }
 
-    /// Lines with dotted keys that anchor at `calendars`, and read headers from their Bitcoin.
+    /// TOML settings that anchor at `calendars`, and read headers from their simulated Bitcoin.
     pub fn settings(calendars: &[Self]) -> String {
         let urls: Vec<String> = calendars.iter().map(Self::url).collect();
         let esplora = calendars.first().map(|first| first.bitcoin.url());
@@ -150,7 +150,7 @@ async fn upgrade(State(book): State<Shared>, Path(commitment): Path<String>) -> 
     Ok(steps.concat())
 }
 
-/// Waits out a stall.
+/// The calendar's current behaviour, once it is no longer `Stalls`.
 async fn conduct(book: &Shared) -> Conduct {
     loop {
         let conduct = book.locked().conduct.clone();

@@ -30,7 +30,7 @@ impl Transfer {
     }
 }
 
-/// A transfer in its place. If it is authorized, the log before it says so.
+/// A transfer with its position in the chain. An authorized one follows an `AuthorizationUsed` log.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Logged {
     pub block: u64,
@@ -115,7 +115,8 @@ pub trait Chain: Send + Sync {
     fn hash(&self, block: u64) -> B256;
     /// Visits the transfers of these blocks in order, each with its block's hash.
     fn each_transfer(&self, from: u64, to: u64, visit: &mut dyn FnMut(&Logged, B256));
-    /// Visits at least those that one of `parties` sent or received. A long chain can be quicker so.
+    /// Visits at least the transfers to or from `parties`. A long chain may override this for
+    /// speed.
     fn each_transfer_of(
         &self,
         _parties: &[Address],
@@ -132,7 +133,7 @@ pub trait Chain: Send + Sync {
     }
 }
 
-/// An address that follows from a name.
+/// A deterministic address derived from a name.
 pub fn wallet(name: &str) -> Address {
     Address::from_word(keccak256(name))
 }
@@ -149,7 +150,7 @@ pub(super) fn base_time(block: u64) -> u64 {
     clock::time_of(&BASE_SCHEDULE, block).unwrap_or(0)
 }
 
-/// Random-looking bytes that follow from a seed.
+/// Deterministic pseudo-random bytes derived from a seed.
 pub(super) fn noise<const N: usize>(seed: u64) -> [u8; N] {
     let mut bytes = [0; N];
     fastrand::Rng::with_seed(seed.wrapping_mul(0x9e37_79b9_7f4a_7c15)).fill(&mut bytes);

@@ -1,4 +1,4 @@
-//! The ways in which a simulated node can be difficult. By default it is not.
+//! The faults and limits that a simulated node can have. By default it has none.
 
 use std::collections::VecDeque;
 use std::ops::RangeInclusive;
@@ -21,13 +21,13 @@ pub struct Faults {
     pub chain_id: Option<u64>,
     pub delay: Duration,
     pub gzip: bool,
-    /// The most blocks of one log request, and the answer to more.
+    /// The maximum blocks per log request, and the response when that is exceeded.
     pub range_cap: Option<(u64, Canned)>,
-    /// The most logs of one answer. The refusal suggests a range that fits.
+    /// The maximum logs per response. The error suggests a range that fits.
     pub result_cap: Option<usize>,
-    /// The most contract addresses of one log filter, and the answer to more.
+    /// The maximum contract addresses per log filter, and the response when that is exceeded.
     pub address_cap: Option<(usize, Canned)>,
-    /// The most calls of one batch, and the answer to more.
+    /// The maximum calls per batch, and the response when that is exceeded.
     pub batch_cap: Option<(usize, Canned)>,
     /// Log requests wider than this are never answered.
     pub hangs_over: Option<u64>,
@@ -37,17 +37,17 @@ pub struct Faults {
     pub refuses: Option<(RangeInclusive<u64>, Canned)>,
     /// Answers for the next log requests, one each.
     pub next_log_answers: VecDeque<Canned>,
-    /// Logs come from a backend that has no block after this one, and says nothing of it.
+    /// The log backend silently omits blocks after this one.
     pub logs_stop_at: Option<u64>,
-    /// Or from one that has pruned the logs before this block, and says nothing of it.
+    /// The log backend has pruned the blocks before this one, and silently omits them.
     pub logs_start_at: u64,
-    /// Or from one that is this many blocks behind.
+    /// The log backend is this many blocks behind the head.
     pub logs_lag: u64,
     /// A request that ends past the backend's newest block gets no logs at all.
     pub is_blank_past_its_head: bool,
-    /// Or from one that ends each answer after this many logs.
+    /// The log backend silently truncates each response to this many logs.
     pub logs_cut_at: Option<usize>,
-    /// Only one log request in this many, at random, meets such a backend.
+    /// Only one log request in this many, at random, reaches the faulty backend described above.
     pub faulty_one_in: u64,
     /// The logs of these blocks are left out of every answer.
     pub hides: Option<RangeInclusive<u64>>,
@@ -69,7 +69,7 @@ pub struct Faults {
     pub log_times: LogTimes,
     /// Logs come shuffled, and some twice.
     pub scrambles: bool,
-    /// The share of requests that get a passing error, a cut body, or logs from a lagging backend.
+    /// The share of requests that get a transient error, a truncated body, or lagging logs.
     pub flakiness: f64,
     /// Runs once, between making the next log answer and sending it.
     pub during_next_logs: Option<Box<dyn FnOnce() + Send>>,
@@ -146,8 +146,9 @@ impl Canned {
 }
 
 impl Faults {
-    /// The default endpoints as reported: caps on results and addresses, and no old blocks; a narrow
-    /// range but all history; and no logs at all. `oldest` is the first one's oldest block.
+    /// The reported limits of the three default endpoints: the first caps results and addresses,
+    /// and has no blocks before `oldest`; the second has all history but a narrow range; the third
+    /// serves no logs.
     pub fn like_the_defaults(oldest: u64) -> [Self; 3] {
         let archive = Canned::error(403, -32602, "Archive data needs a personal token");
         let blocked = "Request blocked. Details: blocked parameter: params.0.address.#";

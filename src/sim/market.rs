@@ -1,4 +1,4 @@
-//! The demo's market: a few sellers, each paid in a telling way, among unrelated traffic.
+//! The demo's market: a few sellers, each with a distinct payment pattern, among unrelated traffic.
 
 use alloy::primitives::Address;
 use fastrand::Rng;

@@ -157,7 +157,7 @@ impl Logs {
     }
 }
 
-/// With the fields that other indexers insist on.
+/// A block header, including the fields that other indexers require.
 pub fn header(chain: &dyn Chain, block: u64) -> Value {
     let parent = match block == chain.first() {
         true => B256::ZERO,

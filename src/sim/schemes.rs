@@ -58,7 +58,7 @@ pub fn fee_wallet() -> Address {
     wallet("fee wallet")
 }
 
-/// The same logs, from a contract that only pretends.
+/// The same logs, emitted by an impostor contract.
 pub fn forged(mut logs: Vec<Log>) -> Vec<Log> {
     for log in &mut logs {
         if let Log::Event(event) = log {
@@ -274,7 +274,7 @@ impl Escrowed {
             .unwrap_or(ESCROW_COLLECTORS[self.minor_version])
     }
 
-    /// The type that it has in an event, and its words.
+    /// The fee's Solidity type in this version's events, and the encoded fee and its receiver.
     fn stated_fee(self, units: u128) -> (&'static str, [B256; 2]) {
         let (kind, fee) = match self.minor_version {
             0 => ("uint16", self.fee_rate),

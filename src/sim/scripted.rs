@@ -18,9 +18,9 @@ struct State {
     first: u64,
     head: u64,
     blocks: BTreeMap<u64, Contents>,
-    /// The pace from each block on. Before the first entry, it is Base's.
+    /// The block timing from each key on. Before the first entry, Base's schedule applies.
     paces: BTreeMap<u64, Run>,
-    /// The fork that each block on belongs to.
+    /// The id of the fork that starts at each key.
     forks: BTreeMap<u64, u64>,
     calldata: BTreeMap<B256, Vec<u8>>,
     /// Rises with every transaction and fork, so that no hash comes twice.
@@ -33,7 +33,7 @@ impl Scripted {
         Self::with(0, base_block_at(now))
     }
 
-    /// A chain of one block, that goes on with `blocks` every `seconds`.
+    /// A chain with only block `first`, which then grows by `blocks` blocks every `seconds`.
     pub fn starting(first: u64, time: u64, blocks: u64, seconds: u64) -> Self {
         let chain = Self::with(first, first);
         let pace = Run::steady(first, u64::MAX, time, blocks, seconds);
@@ -175,7 +175,7 @@ impl State {
         tx
     }
 
-    /// Those that are mined, each with its hash.
+    /// The contents of the mined blocks in this range, each with its block hash.
     fn between(&self, from: u64, to: u64) -> impl Iterator<Item = (&Contents, B256)> {
         let later = self.blocks.range(from..);
         let mined = later.take_while(move |(block, _)| **block <= to.min(self.head));

@@ -1,8 +1,8 @@
-//! How long to leave something alone after it failed.
+//! Exponential backoff between retries.
 
 use std::time::{Duration, Instant};
 
-/// A provider's own wait is honoured up to this, so that a wild one cannot stop us for good.
+/// Caps the wait that a provider asks for, so that an absurd value cannot stall us indefinitely.
 const LONGEST_ASKED_WAIT: Duration = Duration::from_secs(3600);
 
 /// The wait before a retry: `first`, doubled once for each earlier failure.

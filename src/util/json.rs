@@ -239,7 +239,7 @@ mod tests {
     }
 
     #[test]
-    fn half_a_character_is_mended_only_for_a_lenient_reader() {
+    fn lone_surrogates_are_replaced_only_in_lenient_mode() {
         let input = br#"["\ud83c", "\udf0a\ud83c\udf0a", "\\ud83c", "\ud83c\n"]"#;
         let expected = ["\u{fffd}", "\u{fffd}\u{1f30a}", "\\ud83c", "\u{fffd}\n"];
         assert_eq!(lenient(input).unwrap(), serde_json::json!(expected));

@@ -12,7 +12,7 @@ use governor::{DefaultKeyedRateLimiter, Quota};
 
 use crate::util::sync::Lock;
 
-/// Idle keys are dropped after this many calls, so that memory follows the recent callers.
+/// Idle keys are dropped after this many calls, so that only recent callers take up memory.
 const CALLS_PER_SWEEP: u32 = 4096;
 
 /// How long a refused caller should wait.

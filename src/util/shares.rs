@@ -209,7 +209,7 @@ mod tests {
     }
 
     #[tokio::test]
-    async fn a_long_queue_of_one_caller_is_passed() {
+    async fn one_callers_long_queue_does_not_delay_another_caller() {
         let (pool, long) = (Pool::new(Resource::Checks, 1, 1), Duration::from_secs(600));
         let running = pool.try_take(caller(1), 1);
         let mut queue = [1, 1, 1, 2].map(|number| pool.take(caller(number), 1, long).boxed());

@@ -108,7 +108,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn foreign_text_loses_escapes_and_is_cut() {
+    fn untrusted_text_is_stripped_of_control_characters_and_truncated() {
         assert_eq!(clean("a\u{1b}[31m\u{202e}b\nc", 20), "a[31mb c");
         assert_eq!(clean("abcdef", 4), "abc…");
         assert_eq!(clean("abcd", 4), "abcd");
@@ -116,7 +116,7 @@ mod tests {
     }
 
     #[test]
-    fn a_url_in_the_query_is_no_scheme() {
+    fn a_scheme_inside_the_query_string_is_not_taken_for_the_urls_own() {
         let urls = ["a.example?to=http://b", "http://a.example"].map(with_scheme);
         assert_eq!(urls, ["https://a.example?to=http://b", "http://a.example"]);
     }

@@ -22,11 +22,11 @@ const MONTH: u64 = 30 * Busy::BLOCKS_A_DAY;
 const PAIR_TRANSFERS_A_MONTH: u64 = 4_410_000;
 const PAYMENTS_A_SELLER: u64 = 10;
 const BUYERS_A_SELLER: u64 = 5;
-/// Of a million blocks, how many hold such a sale. There are about 890,000 payments in as many.
+/// How many blocks per million hold such a sale. A million blocks have about 890,000 payments.
 const ROUTED: u32 = 88_000;
 const UPTO: u32 = 36_500;
 const PERMIT2: u32 = 90;
-/// No share is known for escrows.
+/// A guess, since the real share of escrows is unknown.
 const ESCROWED: u32 = 200;
 /// A channel is opened, claimed from and paid out within this many blocks: 650 logs a day.
 const CHANNEL_BLOCKS: u64 = 2660;
@@ -39,7 +39,7 @@ const BUYERS_OF_THE_LARGEST_RING: u64 = 2000;
 const RING_PRICE: u128 = 20_000;
 const PAYMENTS_A_REFILL: u32 = 10;
 const CIRCLE: u64 = 6;
-/// The chain ends on this beat, so it holds the same whenever it is made.
+/// The `beat` of the last block. It is fixed, so the contents do not depend on the end block.
 const LAST_BEAT: u64 = 1 << 40;
 
 /// Eleven transfers a block, 5% of them authorized and 3.4% of no value, between addresses of
@@ -75,7 +75,8 @@ impl Busy {
         self.head.store(block, Ordering::Relaxed);
     }
 
-    /// The address with this rank of popularity in `block`. The first keeps its place for the last four days.
+    /// The address with this popularity rank in `block`. Rank 1 is constant over the last four
+    /// days.
     pub fn ranked(&self, rank: u64, block: u64) -> Address {
         let days_ago = self.end.saturating_sub(block) / Self::BLOCKS_A_DAY;
         let generation = (days_ago + (rank - 1) % ADDRESS_DAYS) / ADDRESS_DAYS;
@@ -100,7 +101,7 @@ impl Busy {
         noise(9 << 60 | ring << 32 | member).into()
     }
 
-    /// What a block holds follows from this.
+    /// The block's position relative to the chain's end, which seeds its contents.
     fn beat(&self, block: u64) -> u64 {
         LAST_BEAT + block - self.end
     }
@@ -201,7 +202,8 @@ impl Busy {
         contents
     }
 
-    /// The transfers that take the next places of a block. A buyer is funded just before it pays.
+    /// Scripted transfers that come before a block's random ones. A buyer is funded just before
+    /// paying.
     fn planted(&self, random: &mut Rng, block: u64) -> Vec<Transfer> {
         let (mut planted, beat) = (Vec::new(), self.beat(block));
         let (payer, seller) = Self::pair();
@@ -248,7 +250,7 @@ impl Chain for Busy {
         0
     }
 
-    /// A balance is summed from here on, so this cannot be far back.
+    /// Balances are summed from this block on each request, so it must be recent.
     fn first_state(&self) -> u64 {
         self.end.saturating_sub(128)
     }

@@ -38,14 +38,14 @@ enum Kind {
     Crawl,
     TopUp,
     CashOut,
-    /// This and the next are authorized transfers that x402 did not ask for.
+    /// `Swap` and `Payout` are authorized transfers that are not x402 payments.
     Swap,
     Payout,
 }
 
 #[derive(Clone, Copy)]
 pub struct RealMarket {
-    /// Its size, against the real one.
+    /// Its size, as a percentage of the real market.
     pub percent: u64,
 }
 

@@ -23,7 +23,7 @@ pub enum CallOutcome {
     Hang,
 }
 
-/// `Err` answers the whole HTTP request.
+/// `Err` replaces the whole HTTP response, even within a batch.
 type Pieces = Result<Vec<Vec<u8>>, CallOutcome>;
 
 pub fn answer(node: &Shared, request: &[u8]) -> CallOutcome {
@@ -85,7 +85,7 @@ fn one(node: &Shared, call: &Value) -> Pieces {
     Ok(vec![format!("{opening}{result}}}").into()])
 }
 
-/// One value, or a list of them. None means any.
+/// Parses a filter field: one value or a list. An empty result matches anything.
 fn allowed<T: DeserializeOwned + Ord>(given: &Value) -> Vec<T> {
     let one = || Vec::from_iter(T::deserialize(given).ok());
     let mut values = Vec::deserialize(given).unwrap_or_else(|_| one());
@@ -164,7 +164,7 @@ impl Shared {
         Ok(header)
     }
 
-    /// It does not look for the hash on the chain.
+    /// Makes up a transaction for any hash, without checking that it is on the chain.
     fn transaction(&self, hash: &Value) -> Result<Value, CallOutcome> {
         self.traffic.locked().transactions += 1;
         match (B256::deserialize(hash), self.faults.locked().transactions) {
@@ -299,7 +299,7 @@ impl Shared {
         Ok(logs)
     }
 
-    /// The range to answer with. It is empty where the node is to say nothing.
+    /// The block range for a `blockHash` filter. An empty range gives no logs and no error.
     fn by_hash(&self, hash: B256, newest: u64) -> Result<(u64, u64), CallOutcome> {
         let block = u64::from_be_bytes(hash.0.last_chunk().copied().unwrap_or_default());
         let is_known = block <= newest && self.chain.hash(block) == hash;

@@ -9,7 +9,7 @@ use super::shops::{FICKLE, url};
 use super::{Hit, Page, Web};
 use crate::sim::wallet;
 
-/// Those of the monitor's first look.
+/// The requests of the monitor's first check. After these, the shop's `payTo` changes.
 const REQUESTS_BEFORE_THE_MOVE: u32 = 4;
 const LARGEST_PAGE: usize = 1000;
 
@@ -84,7 +84,8 @@ impl Web {
     }
 }
 
-/// Gives the settings that use it all. `on_alert` gets the text of each delivery.
+/// Starts the list, shop and webhook, and returns their settings. `on_alert` gets each alert's
+/// text.
 pub fn open(web: &Web, on_alert: impl Fn(&str) + Send + Sync + 'static) -> String {
     let own_terms = |host: &str, payee| terms(&url(host), wallet(payee));
     let items = LISTED.map(|(name, payee, about)| {

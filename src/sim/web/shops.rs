@@ -24,7 +24,7 @@ pub const SHOPS: [(&str, &str); 6] = [
     ("down.example", "Answers 503"),
 ];
 
-/// Its payTo moves soon after the demo starts.
+/// A shop whose `payTo` changes soon after the demo starts.
 pub const FICKLE: &str = "fickle.example";
 
 pub fn url(host: &str) -> String {
