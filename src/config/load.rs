@@ -86,9 +86,13 @@ fn explain(error: figment::Error) -> String {
         Kind::Message(message) if message == NOT_A_LIST => Some(NOT_A_LIST),
         _ => None,
     };
-    let cause = match wrong_type.zip(example::at(&error.path)) {
-        Some((fault, line)) => format!("{fault}; for example, {line}"),
-        None => error.kind.to_string(),
+    let cause = match (wrong_type.zip(example::at(&error.path)), &error.kind) {
+        (Some((fault, line)), _) => format!("{fault}; for example, {line}"),
+        (None, Kind::UnknownField(_, known)) => format!(
+            "unknown field; delete it, or correct it to one of: {}. After an upgrade, see CHANGELOG.md",
+            known.join(", ")
+        ),
+        (None, kind) => kind.to_string(),
     };
     format!("{}: {cause}{origin}", error.path.join("."))
 }

@@ -49,6 +49,7 @@ fn migrate(database: &Database, path: &Path) -> Result<()> {
     let mut connection = open_alone(path)?;
     connection.pragma_update(None, "synchronous", "FULL")?;
     connection.pragma_update(None, "foreign_keys", false)?;
+    connection.pragma_update(None, "secure_delete", database.durable)?;
     let transaction = connection.transaction_with_behavior(TransactionBehavior::Exclusive)?;
     // A backup of a damaged file may already violate foreign keys, so only new violations count.
     let orphans_before = orphans(&transaction)?;
@@ -62,7 +63,17 @@ fn migrate(database: &Database, path: &Path) -> Result<()> {
     }
     let adds_none = orphans(&transaction)? <= orphans_before;
     ensure!(adds_none, "a row would refer to one that is not there");
-    Ok(transaction.commit()?)
+    transaction.commit()?;
+    // Older releases left copies of reports in unused space, where deleting a report misses them.
+    if database.durable
+        && let Err(error) = connection.execute_batch("VACUUM")
+    {
+        tracing::warn!(
+            "removed reports may stay readable in {}: {error}",
+            path.display()
+        );
+    }
+    Ok(())
 }
 
 fn orphans(db: &Connection) -> rusqlite::Result<u64> {

@@ -62,6 +62,28 @@ fn commands_that_start_together_leave_the_schema_of_a_fresh_file() {
 }
 
 #[test]
+fn what_an_older_release_left_in_unused_space_is_erased() {
+    for_each_release(|release| {
+        let install = release.offline("full", "");
+        let secret = "apikey=left-behind";
+        let leave_behind = format!(
+            "CREATE TABLE removed AS SELECT replace(hex(zeroblob(20000)), '00', '{secret}');
+             DROP TABLE removed"
+        );
+        open(&install, "reports")
+            .execute_batch(&leave_behind)
+            .unwrap();
+        let is_on_disk = || {
+            let bytes = std::fs::read(install.path().join("data/reports.sqlite")).unwrap();
+            String::from_utf8_lossy(&bytes).contains(secret)
+        };
+        assert!(is_on_disk());
+        install.json(&["reports", "list"]);
+        assert!(!is_on_disk());
+    });
+}
+
+#[test]
 fn the_directory_gets_the_schema_of_a_fresh_file() {
     let (install, fresh) = (V0_2_0.offline("full", ""), fresh());
     install.json(&["find"]);
