@@ -139,11 +139,23 @@ pub fn first_from(db: &Connection, block: u64) -> Result<Option<Block>> {
     Ok(read_row(db, ROW_FROM, block, only_that)?.pop())
 }
 
-pub fn transaction_at(db: &Connection, position: Position) -> Result<Option<B256>> {
-    let block = first_from(db, position.block())?;
-    let mut transfers = block.iter().flat_map(|block| &block.transfers);
-    let transfer = transfers.find(|transfer| transfer.position == position);
-    Ok(transfer.map(|found| found.tx))
+/// The transaction of the transfer at each of `positions`, which ascend. Each row is read once.
+pub fn transactions_at(db: &Connection, positions: &[Position]) -> Result<Vec<Option<B256>>> {
+    let (mut row, mut found) = (Vec::<Block>::new(), Vec::new());
+    for (place, &position) in positions.iter().enumerate() {
+        let number = position.block();
+        if row.last().is_none_or(|last| last.id.number < number) {
+            let is_last = place + 1 == positions.len();
+            let most = if is_last { 1 } else { usize::MAX };
+            let unpack = |first, packed: &[u8]| unpack_row(first, packed, number, most);
+            row = read_row(db, ROW_FROM, number, unpack)?;
+        }
+        let block = row.iter().find(|block| block.id.number == number);
+        let mut transfers = block.into_iter().flat_map(|block| &block.transfers);
+        let transfer = transfers.find(|transfer| transfer.position == position);
+        found.push(transfer.map(|transfer| transfer.tx));
+    }
+    Ok(found)
 }
 
 /// The newest stored block that is `block` or earlier.

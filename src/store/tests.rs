@@ -118,6 +118,11 @@ fn the_store_agrees_with_a_list_of_transfers() {
         let check = |snapshot: &Snapshot| {
             assert_eq!(snapshot.transfers(), model.len() as u64);
             assert_eq!(snapshot.transaction_at(sample.position)?, sample.tx);
+            let mut some = Vec::from_iter(model.iter().step_by(3));
+            some.sort_by_key(|transfer| transfer.position);
+            let (positions, expected): (Vec<_>, Vec<_>) =
+                some.iter().map(|t| (t.position, Some(t.tx))).unzip();
+            assert_eq!(snapshot.transactions_if_stored(&positions)?, expected);
             assert_agrees(snapshot, &model, sample.from, blocks)
         };
         index.read(&Interrupt::default(), check).unwrap();

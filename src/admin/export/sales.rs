@@ -50,8 +50,12 @@ impl RowFilter {
             .each_sale_of(seller, way, within, self.to_block, |sale| own.push(sale))?;
         own.retain(|sale| unread.range_holding(sale.position.block()).is_none());
         own.sort_unstable_by_key(|sale| sale.position);
-        for sale in own {
-            sales.push((sale, index.transaction_at(sale.position)?));
+        let positions = Vec::from_iter(own.iter().map(|sale| sale.position));
+        for (sale, tx) in own
+            .into_iter()
+            .zip(index.transactions_if_stored(&positions)?)
+        {
+            sales.push((sale, tx.ok_or(StoreError::Damaged)?));
         }
         Ok(sales)
     }

@@ -47,10 +47,18 @@ impl<'a> Snapshot<'a> {
     }
 
     pub fn transaction_if_stored(&self, position: Position) -> Result<Option<B256>> {
-        match blocks::transaction_at(self.db, position)? {
-            None => steps::transaction_at(self.db, position),
-            found => Ok(found),
+        Ok(self.transactions_if_stored(&[position])?.pop().flatten())
+    }
+
+    /// As [`Self::transaction_if_stored`], for `positions` that ascend.
+    pub fn transactions_if_stored(&self, positions: &[Position]) -> Result<Vec<Option<B256>>> {
+        let mut found = blocks::transactions_at(self.db, positions)?;
+        for (tx, &position) in found.iter_mut().zip(positions) {
+            if tx.is_none() {
+                *tx = steps::transaction_at(self.db, position)?;
+            }
         }
+        Ok(found)
     }
 
     /// The stored blocks of `range` whose scheme logs have not been read yet.
