@@ -8,6 +8,7 @@ use coldread::sim::web::seller;
 use coldread::sim::{Busy, Chain, Node, RealMarket};
 use serde_json::{Value, json};
 
+use crate::harness::Server;
 use crate::rig::{Daemon, Install, block_now, cpu_seconds_of_commands, meanwhile, median, timed};
 use crate::{decide, load};
 
@@ -143,12 +144,26 @@ pub fn run(days: u64) {
         median(rounds.map(|round| round.0)),
         median(rounds.map(|round| round.1))
     );
-    meanwhile(|| synced.chain.set_head(block_now()), || following(&synced));
+    let follow = || synced.chain.set_head(block_now());
+    println!("-- on the first day, when few payees' senders are read");
+    meanwhile(follow, || following(&synced, synced.install.serve()));
+    println!("-- once all payees' senders are read");
+    meanwhile(follow, || following(&synced, with_all_senders(&synced)));
     after_a_restart(&synced, days);
 }
 
-fn following(synced: &Synced) {
-    let daemon = synced.install.serve();
+/// The default budget of calls would take about two weeks to read them.
+fn with_all_senders(synced: &Synced) -> Daemon {
+    let mut serve = synced.install.0.command(&["serve"]);
+    serve.env("COLDREAD_VOLUME__CALLS_PER_DAY", "1000000");
+    let daemon = Daemon::of(Server::start(serve));
+    while daemon.get("/v1/volume").0["volume"]["unconfirmed_units"] != "0" {
+        std::thread::sleep(Duration::from_secs(1));
+    }
+    daemon
+}
+
+fn following(synced: &Synced, daemon: Daemon) {
     let is_there = |window| {
         daemon
             .server
