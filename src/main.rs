@@ -1,8 +1,14 @@
+use mimalloc::sys::mi_option_purge_delay;
+
 /// The system's allocator makes threads wait for each other, or else keeps each one's peak.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
+/// By default freed memory is kept for seconds, and the peaks of a scan and of queries add up.
+const MILLIS_TO_KEEP_FREED_MEMORY: std::ffi::c_long = 10;
+
 fn main() -> std::process::ExitCode {
+    mimalloc::option_set(mi_option_purge_delay, MILLIS_TO_KEEP_FREED_MEMORY);
     configure_sqlite_memory();
     coldread::run()
 }
