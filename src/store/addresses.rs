@@ -8,9 +8,8 @@ use rusqlite::{Connection, OptionalExtension, ToSql};
 use super::address_filter::AddressFilter;
 use super::bulk::insert_rows;
 use super::counters::Counter;
-use super::segment::Members;
 use super::transfer::Transfer;
-use super::{Result, StoreError, address_ids};
+use super::{Result, StoreError, WalletSet, address_ids};
 
 /// An address, by its id in this index. Ids mean nothing elsewhere, and are never reused.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -84,7 +83,7 @@ pub fn insert(db: &Connection, new: &[(AddressId, Address)]) -> Result<()> {
 }
 
 /// Garbage collection: deletes every address that is not in `in_use`.
-pub fn sweep(db: &Connection, in_use: &Members) -> Result<()> {
+pub fn sweep(db: &Connection, in_use: &WalletSet) -> Result<()> {
     let mut unused = Vec::new();
     let mut select = db.prepare("SELECT id FROM addresses")?;
     for wallet in select.query_map([], |row| row.get(0).map(AddressId))? {

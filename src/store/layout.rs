@@ -6,10 +6,10 @@ use foldhash::{HashMap, HashSet};
 use rusqlite::Connection;
 
 use super::contracts::Contracts;
-use super::segment::{Members, SegmentId, member_bytes};
+use super::segment::{SegmentId, member_bytes, read_members};
 use super::spans::{Coverage, SALE_SPANS, SPANS, Span};
 use super::transfer::{BlockId, PositionRange};
-use super::{AddressId, Direction, Result, blocks, times};
+use super::{AddressId, Direction, Result, WalletSet, blocks, times};
 use crate::chain::Quantity;
 use crate::chain::clock::Run;
 
@@ -35,7 +35,7 @@ pub struct Layout {
 pub struct Entry {
     pub span: Span,
     /// The segment's wallets, by direction. Loaded lazily, and reused by later layouts.
-    members: Option<Arc<[OnceLock<Members>; 2]>>,
+    members: Option<Arc<[OnceLock<WalletSet>; 2]>>,
 }
 
 impl Layout {
@@ -94,7 +94,7 @@ impl Entry {
         let members = match slot.get() {
             Some(members) => members,
             None => {
-                let members = Members::read(db, self.span.segment, way)?;
+                let members = read_members(db, self.span.segment, way)?;
                 slot.get_or_init(|| members)
             }
         };

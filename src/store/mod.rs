@@ -38,6 +38,7 @@ mod spans;
 mod tests;
 mod times;
 pub mod transfer;
+mod wallet_set;
 mod watched;
 mod writer;
 
@@ -51,6 +52,7 @@ pub use sales::{Edition, Role, Sale, SaleTotals, SalesReader};
 pub use scheme::Scheme;
 pub use snapshot::Snapshot;
 pub use spans::Coverage;
+pub use wallet_set::WalletSet;
 pub use watched::live_expiries;
 pub use writer::Writer;
 

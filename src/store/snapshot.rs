@@ -12,9 +12,9 @@ use super::counters::Counter;
 use super::layout::{Entry, Layout};
 use super::memory_permit::{FEW_ROWS, MemoryPermit, Turn};
 use super::reliance::Reliance;
-use super::segment::{Group, List, Members, Pages};
+use super::segment::{Group, List, Pages, read_members};
 use super::{AddressId, Coverage, Direction, FlowStream, Interrupt, Kind, Result, StoreError};
-use super::{addresses, blocks, times, watched};
+use super::{WalletSet, addresses, blocks, times, watched};
 use crate::chain::clock::Run;
 use crate::chain::{BlockRange, RangeSet};
 use crate::store::transfer::{BlockId, PositionRange, Side, Transfer};
@@ -369,10 +369,10 @@ impl<'a> Snapshot<'a> {
     }
 
     /// The recipients in every segment that has some of `stretch`.
-    pub(super) fn recipients_on(&self, shelf: Shelf, stretch: PositionRange) -> Result<Members> {
-        let mut recipients = Members::default();
+    pub(super) fn recipients_on(&self, shelf: Shelf, stretch: PositionRange) -> Result<WalletSet> {
+        let mut recipients = WalletSet::default();
         for entry in &self.entries(shelf)[self.spans_over(shelf, stretch)] {
-            recipients.add(Members::read(
+            recipients.add_all(read_members(
                 self.db,
                 entry.span.segment,
                 Direction::Received,

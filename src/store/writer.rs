@@ -16,9 +16,9 @@ use super::contracts::Contracts;
 use super::counters::Counter;
 use super::interner::Interner;
 use super::sales::{ChannelLookup, stage, upgrade};
-use super::segment::Members;
+use super::segment::read_members;
 use super::spans::{Coverage, SALE_SPANS, SPANS};
-use super::{DATABASE, Direction, Index, Interrupt, Result, compact, replacements};
+use super::{DATABASE, Direction, Index, Interrupt, Result, WalletSet, compact, replacements};
 use crate::chain::BlockRange;
 use crate::db::lock_file;
 use crate::store::Chunk;
@@ -184,10 +184,10 @@ impl Writer {
 }
 
 fn sweep_addresses(db: &Connection) -> Result<()> {
-    let mut in_use = Members::from_iter(stage::wallets_in_use(db)?);
+    let mut in_use = WalletSet::from_iter(stage::wallets_in_use(db)?);
     for span in SPANS.all(db)? {
         for direction in Direction::BOTH {
-            in_use.add(Members::read(db, span.segment, direction)?);
+            in_use.add_all(read_members(db, span.segment, direction)?);
         }
     }
     addresses::sweep(db, &in_use)?;

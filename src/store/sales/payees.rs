@@ -6,15 +6,14 @@ use super::amendments::{Among, Change};
 use super::by_wallet::Heading;
 use super::{SalesReader, Scheme};
 use crate::chain::{BlockRange, Quantity};
-use crate::store::segment::Members;
 use crate::store::snapshot::Shelf;
 use crate::store::transfer::{PositionRange, Side};
-use crate::store::{AddressId, Direction, Result};
+use crate::store::{AddressId, Direction, Result, WalletSet};
 
 impl SalesReader<'_, '_> {
     /// Every seller, router, fee wallet and scheme contract that got a payment in `blocks`, and
     /// some that were paid only shortly before or after.
-    pub fn payees_in(&self, blocks: BlockRange) -> Result<Members> {
+    pub fn payees_in(&self, blocks: BlockRange) -> Result<WalletSet> {
         let (index, within) = (self.index, PositionRange::from(blocks));
         let mut payees = index.recipients_on(Shelf::Sales, within)?;
         let mut select = index.db.prepare(
@@ -23,15 +22,15 @@ impl SalesReader<'_, '_> {
              WHERE source > 0 AND position >= ?1 AND position < ?2",
         )?;
         let revisable = select.query_map((within.start, within.end), |row| row.get(0))?;
-        payees.add(revisable.collect::<rusqlite::Result<_>>()?);
+        payees.add_all(revisable.collect::<rusqlite::Result<_>>()?);
         Ok(payees)
     }
 
     /// Like [`Self::payees_in`], plus every other recipient of a transfer. For blocks whose sales
     /// are not computed yet, and for older rules that define a payment differently.
-    pub fn recipients_in(&self, blocks: BlockRange) -> Result<Members> {
+    pub fn recipients_in(&self, blocks: BlockRange) -> Result<WalletSet> {
         let mut recipients = self.index.recipients_on(Shelf::Transfers, blocks.into())?;
-        recipients.add(self.payees_in(blocks)?);
+        recipients.add_all(self.payees_in(blocks)?);
         Ok(recipients)
     }
 

@@ -5,38 +5,17 @@ use roaring::RoaringBitmap;
 use rusqlite::Connection;
 
 use super::{Part, Row, SegmentId};
-use crate::store::{AddressId, Direction, Result, StoreError};
+use crate::store::{AddressId, Direction, Result, StoreError, WalletSet};
 
-/// A set of wallets. Those first seen around the same time have nearby ids, so it compresses well.
-#[derive(Default)]
-pub struct Members(RoaringBitmap);
-
-impl Members {
-    pub fn read(db: &Connection, segment: SegmentId, direction: Direction) -> Result<Self> {
-        let packed = segment.read(db, Part::Members, direction as u32)?;
-        let wallets = RoaringBitmap::deserialize_from(&*packed);
-        wallets.map(Self).map_err(|_| StoreError::Damaged)
-    }
-
-    #[inline]
-    pub fn contains(&self, wallet: AddressId) -> bool {
-        self.0.contains(wallet.0)
-    }
-
-    /// Ascending.
-    pub fn iter(&self) -> impl Iterator<Item = AddressId> {
-        self.0.iter().map(AddressId)
-    }
-
-    pub fn add(&mut self, other: Self) {
-        self.0 |= other.0;
-    }
-}
-
-impl FromIterator<AddressId> for Members {
-    fn from_iter<I: IntoIterator<Item = AddressId>>(wallets: I) -> Self {
-        Self(wallets.into_iter().map(|wallet| wallet.0).collect())
-    }
+/// The segment's senders or its recipients.
+pub fn read_members(
+    db: &Connection,
+    segment: SegmentId,
+    direction: Direction,
+) -> Result<WalletSet> {
+    let packed = segment.read(db, Part::Members, direction as u32)?;
+    let wallets = RoaringBitmap::deserialize_from(&*packed);
+    wallets.map(WalletSet).map_err(|_| StoreError::Damaged)
 }
 
 /// Takes the senders or the recipients, ascending.

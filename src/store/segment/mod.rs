@@ -16,7 +16,7 @@ use rusqlite::Connection;
 
 pub use build::{Builder, encode, encode_transfers};
 pub use list::List;
-pub use members::{Members, member_bytes};
+pub use members::{member_bytes, read_members};
 pub use page::Pages;
 
 use super::{AddressId, Direction, Flow, Kind, Result, StoreError, Totals, checksum};

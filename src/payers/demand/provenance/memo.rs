@@ -11,12 +11,12 @@ use super::rules::Share;
 use crate::chain::Units;
 use crate::payers::demand::rules::Link;
 use crate::store::transfer::Position;
-use crate::store::{AddressId, Snapshot, StoreError};
+use crate::store::{AddressId, Snapshot, StoreError, WalletSet};
 
-/// About 13 MB, 3 MB and 4 MB. A table that fills up is cleared.
+/// About 13 MB, 3 MB and 1 MB. A table that fills up is cleared.
 const MOST_TURNOVERS: usize = 450_000;
 const MOST_HABITS: usize = 100_000;
-const MOST_PAYEE_COUNTS: usize = 200_000;
+const MOST_POSSIBLE_HUBS: usize = 100_000;
 const MOST_BYTES_OF_LISTS: usize = 20 << 20;
 /// The overhead of the hash table and the allocator for each list.
 const BYTES_A_LIST: usize = 56;
@@ -30,7 +30,7 @@ pub struct Memo {
     pub supplies: ListCache<Supply>,
     pub sources: SourceCache,
     pub habits: Bounded<Habits, MOST_HABITS>,
-    pub payee_counts: Bounded<PayeeCount, MOST_PAYEE_COUNTS>,
+    pub payee_counts: PayeeCounts,
     /// For the few addresses that every answer looks up, such as the reference sellers.
     wallets: RefCell<HashMap<Address, Option<AddressId>>>,
 }
@@ -44,6 +44,13 @@ pub enum PayeeCount {
     /// Too few for a hub, whoever the seller's buyers are.
     Few,
     AtLeast(u32),
+}
+
+/// Nearly every wallet has few payees. Those take as little as a bit each, and are never cleared.
+#[derive(Default)]
+pub struct PayeeCounts {
+    few: RefCell<WalletSet>,
+    at_least: Bounded<u32, MOST_POSSIBLE_HUBS>,
 }
 
 /// A short list for each wallet.
@@ -95,7 +102,7 @@ impl Memo {
     /// Invalidates a wallet whose flows in the history have changed.
     pub fn forget(&mut self, wallet: AddressId) {
         self.turnovers.0.get_mut().remove(&wallet);
-        self.payee_counts.0.get_mut().remove(&wallet);
+        self.payee_counts.forget(wallet);
         self.supplies.forget(wallet);
         self.sources.forget(wallet);
     }
@@ -159,6 +166,27 @@ impl<T: Copy, const MOST: usize> Bounded<T, MOST> {
             kept.clear();
         }
         kept.insert(wallet, value);
+    }
+}
+
+impl PayeeCounts {
+    pub fn get(&self, wallet: AddressId) -> Option<PayeeCount> {
+        match self.few.borrow().contains(wallet) {
+            true => Some(PayeeCount::Few),
+            false => self.at_least.get(wallet).map(PayeeCount::AtLeast),
+        }
+    }
+
+    pub fn keep(&self, wallet: AddressId, count: PayeeCount) {
+        match count {
+            PayeeCount::Few => self.few.borrow_mut().insert(wallet),
+            PayeeCount::AtLeast(payees) => self.at_least.keep(wallet, payees),
+        }
+    }
+
+    fn forget(&mut self, wallet: AddressId) {
+        self.few.get_mut().remove(wallet);
+        self.at_least.0.get_mut().remove(&wallet);
     }
 }
 
